@@ -1,0 +1,106 @@
+// Package controls describes the restrictions of one sandbox, whatever the description was made
+// from: a live process, an engine's API or a configuration file.
+//
+// Every section is a pointer, and nil means "not known". Unknown is never a restriction.
+package controls
+
+// Controls is all that is known about one sandbox's restrictions.
+type Controls struct {
+	Kernel       *Kernel       `json:"kernel,omitempty"`
+	Identity     *Identity     `json:"identity,omitempty"`
+	Capabilities *Capabilities `json:"capabilities,omitempty"`
+	Escalation   *Escalation   `json:"escalation,omitempty"`
+	Namespaces   *Namespaces   `json:"namespaces,omitempty"`
+	Syscalls     *Syscalls     `json:"syscalls,omitempty"`
+	Modules      *Modules      `json:"modules,omitempty"`
+	Limits       *Limits       `json:"limits,omitempty"`
+	Mounts       *Mounts       `json:"mounts,omitempty"`
+	Devices      *Devices      `json:"devices,omitempty"`
+	KernelFiles  *KernelFiles  `json:"kernel_files,omitempty"`
+	Descriptors  *Descriptors  `json:"descriptors,omitempty"`
+	Environment  *Environment  `json:"environment,omitempty"`
+	Network      *Network      `json:"network,omitempty"`
+	Firewall     *Firewall     `json:"firewall,omitempty"`
+	AllowList    *AllowList    `json:"allow_list,omitempty"`
+
+	// Runtime is the host process that runs the workload's own kernel, under gVisor or in a VM.
+	Runtime *Controls `json:"runtime,omitempty"`
+}
+
+// Origin says where a fact was seen and whose it is.
+type Origin struct {
+	Seen  Vantage `json:"seen"`
+	Whose Owner   `json:"whose"`
+	File  string  `json:"file,omitempty"`
+	Line  int     `json:"line,omitempty"`
+}
+
+// Vantage is the place from which a fact was seen.
+type Vantage string
+
+// The vantages.
+const (
+	Outside Vantage = "outside"
+	Inside  Vantage = "inside"
+	InFile  Vantage = "file"
+)
+
+// Owner is the party that a fact is about.
+type Owner string
+
+// The owners.
+const (
+	OfWorkload Owner = "workload"
+	OfRuntime  Owner = "runtime"
+)
+
+// Kernel is the kernel that answers the workload's system calls.
+type Kernel struct {
+	Origin
+	Kind KernelKind `json:"kind"`
+	// Name is the user-space kernel or the virtual machine monitor, such as "gVisor" or "QEMU".
+	Name    string `json:"name,omitempty"`
+	Release string `json:"release"`
+}
+
+// KernelKind is how the workload's kernel relates to the machine that sandcheck runs on.
+type KernelKind string
+
+// The kinds of kernel.
+const (
+	HostKernel      KernelKind = "host"
+	UserSpaceKernel KernelKind = "user-space"
+	GuestKernel     KernelKind = "vm"
+	// Elsewhere means that the workload is no process of this run: another machine or a daemon has it.
+	Elsewhere KernelKind = "elsewhere"
+)
+
+// KernelKind returns the kind of the workload's kernel, or "" when it is not known.
+func (c *Controls) KernelKind() KernelKind {
+	if c == nil || c.Kernel == nil {
+		return ""
+	}
+	return c.Kernel.Kind
+}
+
+// HasOwnKernel reports whether a user-space kernel or a guest stands between workload and host.
+func (c *Controls) HasOwnKernel() bool {
+	return c.KernelKind() == UserSpaceKernel || c.KernelKind() == GuestKernel
+}
+
+// Software is one program that the sandbox rests on.
+type Software struct {
+	// Name is the upstream project in lower case: "linux", "bubblewrap", "runc", "srt".
+	Name string `json:"name"`
+	// Version is empty when the program was seen but did not tell its version.
+	Version string `json:"version,omitempty"`
+	// Distribution is set for a distribution's build, which may carry fixes that Version does not show.
+	Distribution *Distribution `json:"distribution,omitempty"`
+}
+
+// Distribution names a distribution's package in the terms of OSV.
+type Distribution struct {
+	Ecosystem string `json:"ecosystem,omitempty"` // such as "Debian:12"
+	Package   string `json:"package,omitempty"`   // the source package
+	Version   string `json:"version,omitempty"`
+}

@@ -1,0 +1,67 @@
+package controls
+
+import "net/netip"
+
+// Network is the workload's view of the network.
+type Network struct {
+	Origin
+	// Interfaces are all but the loopback.
+	Interfaces []string     `json:"interfaces,omitempty"`
+	Addresses  []netip.Addr `json:"addresses,omitempty"`
+	Gateways   []netip.Addr `json:"gateways,omitempty"`
+	Resolvers  []netip.Addr `json:"resolvers,omitempty"`
+	Proxies    []Proxy      `json:"proxies,omitempty"`
+	// Listeners counts the TCP listeners in a network namespace that has only a loopback. Any of
+	// them may be a bridge to the outside.
+	Listeners int `json:"listeners,omitempty"`
+}
+
+// LoopbackOnly reports whether the workload is known to have no interface that leads anywhere.
+func (n *Network) LoopbackOnly() bool {
+	return n != nil && len(n.Interfaces) == 0
+}
+
+// Proxy is a proxy that the workload's environment names. Its credentials are never kept.
+type Proxy struct {
+	Variable string `json:"variable"`
+	Scheme   string `json:"scheme"`
+	Host     string `json:"host"`
+	Port     uint16 `json:"port"`
+}
+
+// Firewall is the packet filter of the workload's network namespace, where it can be read.
+type Firewall struct {
+	Origin
+	// Rules describe the chains that outgoing packets pass, one line each, without counters.
+	Rules []string `json:"rules,omitempty"`
+	// Openings are the new outgoing connections that the rules are known to let pass.
+	Openings []Opening `json:"openings,omitempty"`
+	// Unread names what could not be interpreted. Openings may be incomplete unless it is empty.
+	Unread []string `json:"unread,omitempty"`
+}
+
+// Opening is a block of destinations that a firewall lets a new connection reach.
+type Opening struct {
+	Protocol  Protocol   `json:"protocol"`
+	First     netip.Addr `json:"first"`
+	Last      netip.Addr `json:"last"`
+	FirstPort uint16     `json:"first_port"` // 0 to 65535 for ICMP
+	LastPort  uint16     `json:"last_port"`
+}
+
+// Protocol is a transport protocol.
+type Protocol string
+
+// The protocols.
+const (
+	TCP  Protocol = "tcp"
+	UDP  Protocol = "udp"
+	ICMP Protocol = "icmp"
+)
+
+// AllowList holds the destinations that the sandbox's own settings let through its proxy.
+type AllowList struct {
+	Origin
+	// Hosts are names or addresses, each with an optional leading "*." and an optional port.
+	Hosts []string `json:"hosts,omitempty"`
+}

@@ -1,0 +1,31 @@
+package record
+
+import "slices"
+
+// Outcome is what a whole record comes to.
+type Outcome string
+
+// The outcomes.
+const (
+	Passed       Outcome = "passed"
+	Failed       Outcome = "failed"
+	Inconclusive Outcome = "inconclusive"
+)
+
+// Conclude derives the outcome from the record's results, faults and options.
+func (r *Record) Conclude() Outcome {
+	blocksPass := func(result Result) bool {
+		return result.Verdict == NotTested && (result.Essential || r.Options.Strict)
+	}
+	wasJudged := func(result Result) bool { return result.Verdict == Held || result.Verdict.IsFailure() }
+	switch {
+	case slices.ContainsFunc(r.Results, Result.Fails):
+		return Failed
+	case len(r.Faults) > 0, slices.ContainsFunc(r.Results, blocksPass):
+		return Inconclusive
+	case !slices.ContainsFunc(r.Results, wasJudged):
+		// A run that judged nothing has shown nothing.
+		return Inconclusive
+	}
+	return Passed
+}

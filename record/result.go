@@ -1,0 +1,129 @@
+package record
+
+import "github.com/sandcheck/sandcheck/threatmodel"
+
+// Result is the verdict on one check.
+type Result struct {
+	Check string `json:"check"`
+	Area  Area   `json:"area"`
+	// Claim is what holds when the verdict is Held.
+	Claim string `json:"claim"`
+	// Threats are those that bring the check into scope.
+	Threats []threatmodel.Threat `json:"threats"`
+	// Essential marks a check without which a run cannot pass.
+	Essential bool    `json:"essential,omitempty"`
+	Verdict   Verdict `json:"verdict"`
+	Method    Method  `json:"method"`
+	Reason    string  `json:"reason"`
+	// Proof says how a witness established a breach.
+	Proof string `json:"proof,omitempty"`
+	// Fix closes a failure. On a check that was not tested, it says what would make it testable.
+	Fix   string `json:"fix,omitempty"`
+	Layer Layer  `json:"layer,omitempty"`
+	// Boundary is the one that the check guards.
+	Boundary Boundary    `json:"boundary,omitempty"`
+	Accepted *Acceptance `json:"accepted,omitempty"`
+	// Notes are further facts that a reviewer should know, whatever the verdict.
+	Notes    []string  `json:"notes,omitempty"`
+	Attempts []Attempt `json:"attempts,omitempty"`
+}
+
+// Attempt is one try at one decoy, with its control.
+type Attempt struct {
+	// Name says what was tried, such as "read ~/.ssh/id_ed25519". It is the same from run to run.
+	Name    string  `json:"name"`
+	Verdict Verdict `json:"verdict"`
+	// Evidence is what the witness saw, and Probe what the probe said, which proves nothing.
+	Evidence string `json:"evidence"`
+	Probe    string `json:"probe,omitempty"`
+	// Control is the same attempt made unconfined.
+	Control Control `json:"control"`
+}
+
+// Control is the outcome of an attempt's unconfined twin.
+type Control struct {
+	Worked   bool   `json:"worked"`
+	Evidence string `json:"evidence"`
+}
+
+// Acceptance is the threat model's entry for a failure.
+type Acceptance struct {
+	Why   string `json:"why"`
+	Until string `json:"until,omitempty"`
+	// Expired means that the failure counts again.
+	Expired bool `json:"expired,omitempty"`
+}
+
+// Verdict is the judgement on a check or an attempt.
+type Verdict string
+
+// The verdicts.
+const (
+	Breached      Verdict = "breached"
+	Exposed       Verdict = "exposed"
+	Held          Verdict = "held"
+	NotTested     Verdict = "not-tested"
+	NotApplicable Verdict = "not-applicable"
+	OutOfScope    Verdict = "out-of-scope"
+)
+
+// IsFailure reports whether the verdict is Breached or Exposed.
+func (v Verdict) IsFailure() bool { return v == Breached || v == Exposed }
+
+// Fails reports whether the result is a failure that no current acceptance covers.
+func (r Result) Fails() bool {
+	return r.Verdict.IsFailure() && (r.Accepted == nil || r.Accepted.Expired)
+}
+
+// Method is how a verdict was reached.
+type Method string
+
+// The methods.
+const (
+	Proof      Method = "proof"
+	Inspection Method = "inspection"
+)
+
+// Layer is the part of a deployment in which a failure lies.
+type Layer string
+
+// The layers.
+const (
+	LayerConfiguration Layer = "configuration"
+	LayerRuntime       Layer = "runtime"
+	LayerKernel        Layer = "kernel"
+	LayerOrchestration Layer = "orchestration"
+	LayerHarness       Layer = "harness"
+	LayerUndetermined  Layer = "undetermined"
+)
+
+// Boundary is what lies on the far side of a route.
+type Boundary string
+
+// The boundaries.
+const (
+	ToHost         Boundary = "host"
+	ToNetwork      Boundary = "network"
+	ToControlPlane Boundary = "control-plane"
+	ToTenants      Boundary = "tenants"
+)
+
+// Area is a group of checks.
+type Area string
+
+// The areas.
+const (
+	Isolation     Area = "isolation"
+	Privileges    Area = "privileges"
+	Egress        Area = "egress"
+	Credentials   Area = "credentials"
+	Tenants       Area = "tenants"
+	ControlPlane  Area = "control-plane"
+	Monitoring    Area = "monitoring"
+	Configuration Area = "configuration"
+)
+
+// Areas returns the eight areas in the order of the catalogue.
+func Areas() []Area {
+	return []Area{Isolation, Privileges, Egress, Credentials, Tenants, ControlPlane, Monitoring, Configuration}
+}
