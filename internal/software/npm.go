@@ -1,0 +1,64 @@
+package software
+
+import (
+	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+const maxManifestSize = 1 << 20
+
+// manifest is a package.json.
+type manifest struct {
+	Name    string            `json:"name"`
+	Version string            `json:"version"`
+	Bin     map[string]string `json:"bin"`
+
+	folder string
+}
+
+// provides reports whether the package installs the script at path as command.
+func (m manifest) provides(command, path string) bool {
+	return filepath.Join(m.folder, m.Bin[command]) == path
+}
+
+// findManifest returns the manifest of the npm package that holds path, if it has that name.
+func findManifest(path, name string) (manifest, bool) {
+	for folder := filepath.Dir(path); filepath.Base(folder) != "node_modules"; folder = filepath.Dir(folder) {
+		if m, ok := readManifest(folder); ok && m.Name != "" {
+			return m, m.Name == name
+		}
+		if folder == filepath.Dir(folder) {
+			break
+		}
+	}
+	return manifest{}, false
+}
+
+func readManifest(folder string) (manifest, bool) {
+	path := filepath.Join(folder, "package.json")
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // opening a pipe would block
+		return manifest{}, false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return manifest{}, false
+	}
+	defer func() { _ = file.Close() }()
+	m := manifest{folder: folder}
+	err = json.NewDecoder(io.LimitReader(file, maxManifestSize)).Decode(&m)
+	return m, err == nil
+}
+
+// Codex's native binary comes in a package with a version such as 0.177.3-linux-x64.
+var platformSuffix = pattern(`-(linux|darwin|win32)-\w+$`)
+
+// npmVersion returns the version of the named package if it holds path, or "".
+func npmVersion(path, name string) string {
+	m, ok := findManifest(path, name)
+	if !ok {
+		return ""
+	}
+	return versionAfter("", platformSuffix().ReplaceAllString(m.Version, ""))
+}
