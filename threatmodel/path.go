@@ -20,10 +20,12 @@ func Locate(path, base, home string) string {
 
 func inHome(p string) bool { return p == "~" || strings.HasPrefix(p, "~/") }
 
-// checkPath refuses what a shell would expand. Taken literally it names a file that does not exist,
-// and a file that does not exist is never reached.
+// checkPath refuses what a shell would expand, and slips of typing. Taken literally they name a file
+// that does not exist, and a file that does not exist is never reached.
 func checkPath(p string) *fault {
 	switch {
+	case strings.Contains(p, "://"):
+		return &fault{"a path is meant here, not a URL", "name a file or folder on this machine; hosts go under network"}
 	case strings.HasPrefix(p, "~") && !inHome(p):
 		return &fault{quote(p) + ": only ~ and ~/ are expanded", "write the full path, or ~/ for your own home folder"}
 	case strings.HasPrefix(p, "$HOME/") || strings.HasPrefix(p, "${HOME}/") || p == "$HOME" || p == "${HOME}":
@@ -34,8 +36,12 @@ func checkPath(p string) *fault {
 		return &fault{quote(p) + ": patterns are not expanded", "name the folder, or each file in an entry of its own"}
 	case strings.Contains(p, `\`) || strings.HasPrefix(strings.TrimLeft(p, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"), ":/"):
 		return &fault{quote(p) + " is not a Linux path", "separate folders with /, and write spaces without a backslash"}
-	case strings.Contains(p, "://"):
-		return &fault{"a path is meant here, not a URL", "name a file or folder on this machine; hosts go under network"}
+	case strings.Contains(p, " /") || strings.Contains(p, " ~/") || strings.Contains(p, " ./") || strings.Contains(p, ",/") || strings.Contains(p, ",~/"):
+		return &fault{quote(p) + " looks like more than one path", "give each path an entry of its own"}
+	case strings.IndexAny(p, "“”„‘’«") == 0:
+		return &fault{quote(p) + " starts with a typographic quote", `use plain " quotes`}
+	case strings.ContainsFunc(p, func(c rune) bool { return c == '\n' || c == '\u200b' || c == '\ufeff' }):
+		return &fault{quote(p) + " has a line break or an invisible character", "remove it"}
 	}
 	return nil
 }
