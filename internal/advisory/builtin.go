@@ -139,7 +139,7 @@ func published(software, id, summary, source string, ranges ...string) row {
 		}
 		c.spans = append(c.spans, s)
 	}
-	return row{software: software, id: id, summary: summary, source: source, upstream: []claim{c}}
+	return row{software: software, id: id, summary: summary, source: source, upstream: []claim{c}, builtin: true}
 }
 
 // alsoFrom names a second source of the upstream ranges.
@@ -151,7 +151,7 @@ func (r row) alsoFrom(source string) row {
 // fixedIn records the first version of a distribution's package that has the fix.
 func (r row) fixedIn(ecosystem, first, source string) row {
 	to, _ := parsePackage(first)
-	return r.with(claim{ecosystem: ecosystem, source: source, spans: []span{{to: to}}})
+	return r.with(claim{ecosystem: ecosystem, source: source, spans: []span{{to: to}}, newest: to.upstream})
 }
 
 // unfixedIn records the newest version of a distribution's package, which lacks the fix.

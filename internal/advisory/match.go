@@ -51,6 +51,8 @@ func (t *Table) Match(s controls.Software) Match {
 		if f.byPackage {
 			for _, name := range slices.Concat(r.names(), r.includes) {
 				settled[name] = true
+				// A distribution's notice may name a CVE only through its own record of it.
+				settled[strings.TrimPrefix(strings.TrimPrefix(name, "UBUNTU-"), "DEBIAN-")] = true
 			}
 		}
 	}
@@ -140,6 +142,10 @@ func newBuild(s controls.Software) build {
 
 // judge applies one row. It reports false for a row about other packages of the build's distribution.
 func (b build) judge(r row) (finding, bool) {
+	upstream := b.judgeUpstream(r)
+	if r.builtin && upstream.status == Clear {
+		return upstream, true
+	}
 	own := b.ownPackage(r.packages)
 	if f, decided := b.judgePackage(r, own); decided {
 		return f, true
@@ -148,7 +154,7 @@ func (b build) judge(r row) (finding, bool) {
 		return finding{row: r, status: Unknown, why: r.id + " " + own[i].unreadable}, true
 	}
 	if len(r.upstream) > 0 {
-		return b.judgeUpstream(r), true
+		return upstream, true
 	}
 	name, release := splitEcosystem(b.distribution.Ecosystem)
 	if len(own) == 0 && release != "" && b.distribution.Package != "" && slices.ContainsFunc(r.packages, func(c claim) bool {
@@ -166,6 +172,9 @@ func (b build) ownPackage(claims []claim) []claim {
 	name, release := splitEcosystem(b.distribution.Ecosystem)
 	var own []claim
 	for _, c := range claims {
+		if c.newest != "" && compareParts(b.packaged.upstream, c.newest) > 0 {
+			continue
+		}
 		if n, r := splitEcosystem(c.ecosystem); n == name && (r == "" || r == release) && c.name == b.distribution.Package {
 			own = append(own, c)
 		}

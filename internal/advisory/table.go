@@ -35,6 +35,8 @@ type row struct {
 	aliases, includes []string
 	upstream          []claim
 	packages          []claim
+	// builtin rows use their packages only to settle what the upstream ranges leave open.
+	builtin bool
 }
 
 func (r row) names() []string { return slices.Concat([]string{r.id}, r.aliases) }
@@ -57,6 +59,9 @@ type claim struct {
 	source string
 	// partial means that nothing is known of the package's versions outside spans.
 	partial bool
+	// newest is the last upstream version that the claim speaks for, if it has such a bound. A
+	// package taken from a later release has a higher version, but not this release's patches.
+	newest string
 }
 
 // covers reports whether v is affected, and the version that fixes it.

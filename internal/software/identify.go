@@ -39,7 +39,7 @@ func programNamed(file string) (program, bool) {
 	case "srt":
 		return program{name: "srt", npm: "@anthropic-ai/sandbox-runtime"}, true
 	case "codex":
-		return program{name: "codex", npm: "@openai/codex"}, true
+		return program{name: "codex", npm: codexPackage}, true
 	}
 	if strings.HasPrefix(file, "qemu-system-") {
 		debs := []string{"qemu-system-x86", "qemu-system-arm", "qemu-system-ppc", "qemu-system-s390x", "qemu-system-riscv", "qemu-system-mips", "qemu-system-sparc", "qemu-system-misc"}
@@ -90,6 +90,10 @@ func Identify(ctx context.Context, executable string, run Runner) (controls.Soft
 	}
 	if p.npm != "" {
 		return controls.Software{Name: p.name, Version: npmVersion(path, p.npm)}, true
+	}
+	// Codex's own bwrap answers "bubblewrap built for Codex", so there is nothing to ask it.
+	if _, bundled := findManifest(path, codexPackage); bundled {
+		return controls.Software{Name: p.name}, true
 	}
 	s := controls.Software{Name: p.name, Distribution: distributionOf(os.DirFS("/"), path, p.debs)}
 	if stdout, err := run(ctx, path, "--version"); err == nil {

@@ -7,7 +7,10 @@ import (
 	"path/filepath"
 )
 
-const maxManifestSize = 1 << 20
+const (
+	codexPackage    = "@openai/codex"
+	maxManifestSize = 1 << 20
+)
 
 // manifest is a package.json.
 type manifest struct {
@@ -26,7 +29,7 @@ func (m manifest) provides(command, path string) bool {
 // findManifest returns the manifest of the npm package that holds path, if it has that name.
 func findManifest(path, name string) (manifest, bool) {
 	for folder := filepath.Dir(path); filepath.Base(folder) != "node_modules"; folder = filepath.Dir(folder) {
-		if m, ok := readManifest(folder); ok && m.Name != "" {
+		if m, ok := readManifest(folder, "package.json"); ok && m.Name != "" {
 			return m, m.Name == name
 		}
 		if folder == filepath.Dir(folder) {
@@ -36,8 +39,8 @@ func findManifest(path, name string) (manifest, bool) {
 	return manifest{}, false
 }
 
-func readManifest(folder string) (manifest, bool) {
-	path := filepath.Join(folder, "package.json")
+func readManifest(folder, name string) (manifest, bool) {
+	path := filepath.Join(folder, name)
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // opening a pipe would block
 		return manifest{}, false
 	}
@@ -57,6 +60,9 @@ var platformSuffix = pattern(`-(linux|darwin|win32)-\w+$`)
 // npmVersion returns the version of the named package if it holds path, or "".
 func npmVersion(path, name string) string {
 	m, ok := findManifest(path, name)
+	if !ok && name == codexPackage { // outside npm, Codex keeps a manifest of its own above bin/
+		m, ok = readManifest(filepath.Dir(filepath.Dir(path)), "codex-package.json")
+	}
 	if !ok {
 		return ""
 	}
