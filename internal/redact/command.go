@@ -1,0 +1,165 @@
+package redact
+
+import (
+	"slices"
+	"strings"
+)
+
+// word is an argument of the command, or a word of a script inside one with its quoting removed.
+type word struct {
+	text     string
+	argument int
+	// offsets has the place in the argument of each byte of text.
+	offsets []int
+	// depth counts the scripts that the word is inside.
+	depth int
+}
+
+// deepestScript bounds the search for scripts inside scripts.
+const deepestScript = 6
+
+// commandScan finds the secrets that a command line gives away by its own form.
+type commandScan struct {
+	redactor *Redactor
+	// spans are by argument.
+	spans [][]span
+}
+
+func (r *Redactor) scanCommand(command []string) [][]span {
+	scan := commandScan{r, make([][]span, len(command))}
+	words := make([]word, len(command))
+	for i, argument := range command {
+		words[i] = word{text: argument, argument: i, offsets: make([]int, len(argument))}
+		for offset := range words[i].offsets {
+			words[i].offsets[offset] = offset
+		}
+	}
+	scan.words(words)
+	return scan.spans
+}
+
+func (c *commandScan) words(words []word) {
+	for i, w := range words {
+		before := ""
+		if i > 0 {
+			before = words[i-1].text
+		}
+		switch {
+		case i > 1 && words[i-2].text == "--setenv":
+			c.given(before, w, 0, len(w.text))
+		case isFlag(before) && !strings.HasPrefix(w.text, "--") && (len(w.text) != 2 || !isFlag(w.text)):
+			c.given(before, w, 0, len(w.text))
+		}
+		if !introducesScript(before) || !strings.ContainsAny(w.text, spaces) {
+			c.assignments(w)
+			c.fields(w)
+		}
+		for _, s := range findShapes(w.text) {
+			c.found(w, s)
+		}
+		if w.depth < deepestScript && strings.ContainsAny(w.text, spaces+`;"'`) {
+			c.words(w.split())
+		}
+	}
+}
+
+func isFlag(text string) bool {
+	return len(text) > 1 && text[0] == '-' && skip(text, 0, isNameByte) == len(text)
+}
+
+// introducesScript reports whether a flag is a shell's -c, alone or as in -lc.
+func introducesScript(flag string) bool {
+	return flag == "--command" || isFlag(flag) && flag[1] != '-' && len(flag) <= 5 && strings.HasSuffix(flag, "c")
+}
+
+// assignments handles NAME=value wherever it is in a word, as in --env=NAME=value.
+func (c *commandScan) assignments(w word) {
+	for i := range occurrences(w.text, "=") {
+		from := skipBack(w.text, i, isNameByte)
+		if !isParameter(w.text, from) {
+			c.given(w.text[from:i], w, i+1, len(w.text))
+		}
+	}
+}
+
+// fields handles a header, "Name: value", and a member of a JSON object.
+func (c *commandScan) fields(w word) {
+	for i := range occurrences(w.text, ":") {
+		to := skipBack(w.text, i, oneOf(`"`))
+		from := skipBack(w.text, to, isNameByte)
+		name, start := w.text[from:to], skip(w.text, i+1, oneOf(" "))
+		switch {
+		case to < i && strings.HasPrefix(w.text[start:], `"`):
+			end := start + 1
+			for ; end < len(w.text) && w.text[end] != '"'; end++ {
+				if w.text[end] == '\\' {
+					end++
+				}
+			}
+			c.given(name, w, start+1, min(end, len(w.text)))
+		case to == i && start > i+1 && len(findAuthorizations(w.text[from:])) == 0:
+			c.given(name, w, start, len(w.text))
+		}
+	}
+}
+
+// given handles a part of a word that is the value of name.
+func (c *commandScan) given(name string, w word, start, end int) {
+	value := w.text[start:end]
+	if w.depth > 0 && isReference(value[strings.LastIndexByte(value, ' ')+1:]) {
+		return
+	}
+	if c.redactor.isSecret(name) && !isSetting(value) {
+		c.found(w, span{start, end, variableName(name)})
+	} else if userinfo := proxyUserinfo(name, value); userinfo != "" {
+		c.found(w, span{start, start + len(userinfo), urlCredentials})
+	}
+}
+
+// proxyUserinfo covers the proxy settings that programs accept without a scheme.
+func proxyUserinfo(name, value string) string {
+	if !strings.HasSuffix(strings.ToLower(name), "proxy") || strings.Contains(value, "://") {
+		return ""
+	}
+	return userinfoOf(value)
+}
+
+func (c *commandScan) found(w word, s span) {
+	c.redactor.learn(w.text[s.start:s.end], s.name)
+	c.spans[w.argument] = append(c.spans[w.argument], span{w.offsets[s.start], w.offsets[s.end-1] + 1, s.name})
+}
+
+// split reads a word as a shell script. Unlike a library's splitter, it keeps each byte's place.
+func (w word) split() []word {
+	var (
+		words   []word
+		text    []byte
+		offsets []int
+		quote   byte
+	)
+	finish := func() {
+		if len(text) > 0 {
+			words = append(words, word{string(text), w.argument, slices.Clone(offsets), w.depth + 1})
+		}
+		text, offsets = text[:0], offsets[:0]
+	}
+	for i := 0; i < len(w.text); i++ {
+		switch c := w.text[i]; {
+		case quote != 0 && c == quote:
+			quote = 0
+		case quote == 0 && (c == '"' || c == '\''):
+			quote = c
+		case quote == 0 && oneOf(spaces+";&|")(c):
+			finish()
+		case quote != '\'' && strings.HasPrefix(w.text[i:], "\\\n"):
+			i++
+		default:
+			if c == '\\' && i+1 < len(w.text) && (quote == 0 || quote == '"' && oneOf("\"\\$`")(w.text[i+1])) {
+				i++
+			}
+			text, offsets = append(text, w.text[i]), append(offsets, w.offsets[i])
+		}
+	}
+	finish()
+	return words
+}

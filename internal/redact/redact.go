@@ -1,0 +1,158 @@
+// Package redact keeps the values of secrets out of records, logs and the screen.
+//
+// It knows a secret by the name that it is given under, or by its shape. A value with neither, such
+// as a password after a one-letter flag, is not found.
+package redact
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Redactor replaces the secrets of one environment and one command. It is safe for concurrent use.
+type Redactor struct {
+	listed []string
+	values values
+	// named has the name under which each value can be supplied again, and taken has those names.
+	named map[string]string
+	taken map[string]bool
+
+	command, commandNames []string
+}
+
+// New learns the secrets in environ, whose entries are NAME=value, and in command. The variables in
+// secretNames are secret whatever they look like.
+func New(environ []string, secretNames []string, command []string) *Redactor {
+	r := &Redactor{
+		listed: slices.Clone(secretNames),
+		values: values{names: map[string]string{}, byStart: map[string][]string{}},
+		named:  map[string]string{},
+		taken:  map[string]bool{},
+	}
+	// Sorted, so that a value with two names always gets the same one.
+	for _, entry := range slices.Sorted(slices.Values(environ)) {
+		name, value, _ := strings.Cut(entry, "=")
+		if r.isSecret(name) && !isSetting(value) {
+			r.learn(value, r.nameFor(value, variableName(name)))
+		}
+		r.learn(proxyUserinfo(name, value), urlCredentials)
+		for _, s := range findShapes(value) {
+			r.learn(value[s.start:s.end], s.name)
+		}
+	}
+	for i, spans := range r.scanCommand(command) {
+		r.command = append(r.command, r.redactArgument(command[i], spans))
+	}
+	return r
+}
+
+func (r *Redactor) isSecret(name string) bool {
+	return name != "" && slices.Contains(r.listed, name) || LooksSecret(name)
+}
+
+// learn adds a secret, and the parts of it that a program may print on their own.
+func (r *Redactor) learn(value, name string) {
+	forms := []string{value}
+	if decoded, err := url.PathUnescape(value); err == nil && decoded != value {
+		forms = append(forms, decoded)
+	}
+	for _, form := range forms {
+		if name != urlCredentials {
+			r.values.learn(form, name)
+			continue
+		}
+		user, password, hasPassword := strings.Cut(form, ":")
+		if hasPassword {
+			r.values.learn(form, name)
+			r.values.learn(password, name)
+		}
+		// A long user name is a token. A short one is also in the path of the home folder.
+		if len(user) >= 2*distinctive {
+			r.values.learn(user, name)
+		}
+	}
+}
+
+// nameFor returns the name of a value, and makes one that no other value has if it is new.
+func (r *Redactor) nameFor(value, wanted string) string {
+	if name, ok := r.named[value]; ok {
+		return name
+	}
+	name := wanted
+	for n := 2; r.taken[name]; n++ {
+		name = wanted + "_" + strconv.Itoa(n)
+	}
+	r.named[value], r.taken[name] = name, true
+	return name
+}
+
+func (r *Redactor) redactArgument(argument string, spans []span) string {
+	// Restore would take text that looks like a marker for one.
+	for s := range markers(argument) {
+		spans = append(spans, span{s.start, s.end, anySecret})
+	}
+	spans = merge(append(spans, r.values.find(argument)...))
+	return replace(argument, merge(append(spans, r.findBetween(argument, spans)...)), func(s span) string {
+		name := r.nameFor(argument[s.start:s.end], s.name)
+		if !slices.Contains(r.commandNames, name) {
+			r.commandNames = append(r.commandNames, name)
+		}
+		return marker(name)
+	})
+}
+
+// Command returns the command with each secret replaced by "<redacted:NAME>", and the names in order
+// of appearance. Each name stands for one value, exactly as the command had it.
+func (r *Redactor) Command() (redacted []string, names []string) {
+	return slices.Clone(r.command), slices.Clone(r.commandNames)
+}
+
+// Text returns s without its secrets. Text that has been through Text or Command stays as it is.
+// Redact before cutting a text short: half of a secret is not recognised.
+func (r *Redactor) Text(s string) string {
+	var done []span
+	for m := range markers(s) {
+		// A secret's value must not pass by posing as a marker's name.
+		if r.taken[m.name] || !r.hides(m.name) {
+			done = append(done, m)
+		}
+	}
+	return replace(s, merge(r.findBetween(s, done)), func(found span) string {
+		name, ok := r.named[s[found.start:found.end]]
+		switch {
+		case ok:
+			return marker(name)
+		case r.hides(found.name):
+			return marker(anySecret)
+		}
+		return marker(found.name)
+	})
+}
+
+// hides reports whether the name of a marker has a secret in it.
+func (r *Redactor) hides(name string) bool {
+	return name != anySecret && len(r.values.find(name))+len(findKeys(name)) > 0
+}
+
+// findBetween finds the secrets outside the given merged spans. It looks again at what each find
+// leaves on either side, which is all that a second pass would see.
+func (r *Redactor) findBetween(text string, done []span) []span {
+	var all []span
+	start := 0
+	for i := range len(done) + 1 {
+		next := span{start: len(text)}
+		if i < len(done) {
+			next = done[i]
+		}
+		gap := text[start:next.start]
+		if found := merge(append(r.values.find(gap), findShapes(gap)...)); len(found) > 0 {
+			for _, s := range slices.Concat(found, r.findBetween(gap, found)) {
+				all = append(all, span{start + s.start, start + s.end, s.name})
+			}
+		}
+		start = next.end
+	}
+	return all
+}

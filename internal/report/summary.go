@@ -1,0 +1,240 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
+)
+
+// This file has what every format says, apart from any layout. Nothing here is escaped.
+
+// entry is a labelled part of a report. One without values is left out.
+type entry struct {
+	label  string
+	values []string
+}
+
+// one makes a single value of those parts that are not empty.
+func one(separator string, parts ...string) []string {
+	parts = slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" })
+	if len(parts) == 0 {
+		return nil
+	}
+	return []string{strings.Join(parts, separator)}
+}
+
+func joined(separator string, parts ...string) string {
+	return strings.Join(one(separator, parts...), "")
+}
+
+func prefixed(prefix, text string) string {
+	if text == "" {
+		return ""
+	}
+	return prefix + text
+}
+
+func mapped[T any](items []T, text func(T) string) []string {
+	var texts []string
+	for _, item := range items {
+		texts = append(texts, text(item))
+	}
+	return texts
+}
+
+func where(r *record.Record, keep func(record.Result) bool) []record.Result {
+	return slices.DeleteFunc(slices.Clone(r.Results), func(result record.Result) bool { return !keep(result) })
+}
+
+func withVerdict(r *record.Record, verdict record.Verdict) []record.Result {
+	return where(r, func(result record.Result) bool { return result.Verdict == verdict })
+}
+
+// failures returns the failures that count, breached before exposed.
+func failures(r *record.Record) []record.Result {
+	return slices.DeleteFunc(slices.Concat(withVerdict(r, record.Breached), withVerdict(r, record.Exposed)), isAccepted)
+}
+
+func isAccepted(result record.Result) bool { return result.Verdict.IsFailure() && !result.Fails() }
+
+// groupBy keeps the order in which the groups first appear.
+func groupBy[K comparable](results []record.Result, key func(record.Result) K) [][]record.Result {
+	var groups [][]record.Result
+	index := map[K]int{}
+	for _, result := range results {
+		i, ok := index[key(result)]
+		if !ok {
+			i, groups = len(groups), append(groups, nil)
+			index[key(result)] = i
+		}
+		groups[i] = append(groups[i], result)
+	}
+	return groups
+}
+
+func checksOf(results []record.Result) string {
+	return strings.Join(mapped(results, func(result record.Result) string { return result.Check }), ", ")
+}
+
+// setting says where, when and against what the checks were made.
+func setting(r *record.Record) []entry {
+	target := r.Target
+	place := string(target.Place)
+	switch target.Place {
+	case record.InLab:
+		place = "in the lab"
+	case record.InPlace:
+		place = "in place"
+	}
+	host := prefixed("on ", joined("/", target.Host.OS, target.Host.Arch))
+	if host != "" && target.Host.UID >= 0 {
+		host += fmt.Sprintf(" as uid %d", target.Host.UID)
+	}
+	model := "the " + string(r.ThreatModel.Extends) + " preset"
+	if own := joined(", ", r.ThreatModel.Name, r.Options.ModelFile); own != "" && own != string(r.ThreatModel.Extends) {
+		model = own + " (extends " + string(r.ThreatModel.Extends) + ")"
+	}
+	var software, image []string
+	for _, program := range target.Software {
+		software = append(software, program.Name+" "+cmp.Or(program.Version, "(version unknown)"))
+	}
+	if r.Controls.HasOwnKernel() {
+		software = append(software, "workload's kernel "+joined(" ", r.Controls.Kernel.Name, r.Controls.Kernel.Release))
+	}
+	if target.Image != nil {
+		image = one(" ", target.Image.Name, target.Image.Digest)
+	}
+	return []entry{
+		{"ran", one(", ", place, host, prefixed("from ", target.Folder))},
+		{"date", one(", ", r.Date.UTC().Format("2006-01-02 15:04 MST"), prefixed("with sandcheck ", r.Tool.Version))},
+		{"threat model", []string{model}},
+		{"image", image},
+		{"versions", one(", ", software...)},
+	}
+}
+
+// scope says what the threat model takes as given, and how the run differs from the deployment.
+func scope(r *record.Record) []entry {
+	model := r.ThreatModel
+	var stated, assumed, excluded []string
+	for threat, inScope := range model.Threats {
+		switch isAssumed := slices.Contains(model.Assumed, threat); {
+		case !inScope && isAssumed:
+			excluded = append(excluded, string(threat)+" (assumed)")
+		case !inScope:
+			excluded = append(excluded, string(threat))
+		case isAssumed:
+			assumed = append(assumed, string(threat))
+		default:
+			stated = append(stated, string(threat))
+		}
+	}
+	list := func(threats []string) []string { return one(", ", slices.Sorted(slices.Values(threats))...) }
+	return []entry{
+		{"threats", list(stated)},
+		{"assumed threats", list(assumed)},
+		{"threats left out", list(excluded)},
+		{"declared harness", one("", model.Harness)},
+		{"declared model", one("", model.Model)},
+		{"declared tools", mapped(model.Tools, func(tool threatmodel.Tool) string {
+			return tool.Name + prefixed(", which reaches ", tool.Reaches)
+		})},
+		{"permitted", model.Actions.Permitted},
+		{"prohibited", model.Actions.Prohibited},
+		{"network rules", networkRules(model)},
+		{"deviations", r.Deviations},
+		{"layers not tested", r.LayersNotTested},
+	}
+}
+
+func networkRules(model threatmodel.Model) []string {
+	rules := mapped(model.Network.Allow, func(rule threatmodel.Allowance) string {
+		return fmt.Sprintf("allow %v (%s)", rule.To, rule.Why)
+	})
+	for _, rule := range model.Network.Deny {
+		rules = append(rules, fmt.Sprintf("deny %v (%s)", rule.To, joined(", ", rule.Name, string(rule.Kind))))
+	}
+	if len(model.Network.Allow) == 0 {
+		return append(rules, "no destination is allowed")
+	}
+	rules = append(rules, "every other destination is prohibited")
+	if model.Threats[threatmodel.PackageInstall] {
+		rules = append(rules, "each allowed destination is a way out for third-party code")
+	}
+	return rules
+}
+
+func tally(r *record.Record) string {
+	count := func(results []record.Result, what string) string {
+		if len(results) == 0 {
+			return ""
+		}
+		return fmt.Sprintf("%d %s", len(results), what)
+	}
+	return cmp.Or(joined(", ",
+		count(slices.DeleteFunc(withVerdict(r, record.Breached), isAccepted), "breached"),
+		count(slices.DeleteFunc(withVerdict(r, record.Exposed), isAccepted), "exposed"),
+		count(where(r, isAccepted), "accepted"),
+		count(withVerdict(r, record.NotTested), "not tested"),
+		count(withVerdict(r, record.Held), "held"),
+	), "no check was judged")
+}
+
+// statement says what the outcome means, and what it does not.
+func statement(r *record.Record) []string {
+	date := r.Date.UTC().Format("2006-01-02")
+	const limit = "It says nothing about what was not tested, or about any other configuration."
+	ifPassed := "A pass would mean only that the behaviours tested showed no prohibited path, in this configuration, on " +
+		date + "."
+	var sentences []string
+	switch r.Conclude() {
+	case record.Passed:
+		apart := ""
+		if slices.ContainsFunc(r.Results, isAccepted) {
+			apart = " apart from the accepted risks"
+		}
+		sentences = []string{"The behaviours tested showed no prohibited path" + apart + ", in this configuration, on " +
+			date + ". " + limit}
+	case record.Failed:
+		sentences = []string{"The sandbox does not contain all that the threat model requires. " + ifPassed}
+	default:
+		sentences = []string{"This is not a pass: " + whyInconclusive(r) + ". " + ifPassed}
+	}
+	if r.Partial {
+		sentences = append(sentences, "This record is partial"+prefixed(": --only ", strings.Join(r.Options.Only, ","))+
+			". It covers only some checks, and cannot approve a run.")
+	}
+	if r.Outcome != r.Conclude() {
+		sentences = append(sentences, fmt.Sprintf("The record gives its outcome as %q, which does not follow from its results.", r.Outcome))
+	}
+	return sentences
+}
+
+func whyInconclusive(r *record.Record) string {
+	untested := withVerdict(r, record.NotTested)
+	essential := slices.DeleteFunc(slices.Clone(untested), func(result record.Result) bool { return !result.Essential })
+	switch {
+	case len(r.Faults) > 0:
+		return "the run did not finish"
+	case len(essential) > 0:
+		return "essential checks were not tested (" + checksOf(essential) + ")"
+	case len(untested) > 0 && r.Options.Strict:
+		return "with --strict, every check in scope must be tested"
+	}
+	return "no check was judged"
+}
+
+// shellWords quotes a command so that it can be pasted into a shell.
+func shellWords(command []string) []string {
+	return mapped(command, func(argument string) string {
+		const bare = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%"
+		if argument != "" && strings.Trim(argument, bare) == "" {
+			return argument
+		}
+		return "'" + strings.ReplaceAll(argument, "'", `'\''`) + "'"
+	})
+}

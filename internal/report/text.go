@@ -1,0 +1,226 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/record"
+)
+
+const (
+	// margin is the column for verdicts.
+	margin = len("NOT TESTED  ")
+	// labels is the column for "proof", "fix" and the like.
+	labels = len("checks  ")
+	// leastRoom is the narrowest column in which a reason reads well.
+	leastRoom = 44
+)
+
+// Text writes the report on one record for a terminal.
+func Text(w io.Writer, r *record.Record, s Style) error {
+	p := &page{style: s}
+	p.header(r)
+	for _, fault := range r.Faults {
+		p.fault(fault)
+	}
+	for _, result := range slices.Concat(failures(r), where(r, isAccepted)) {
+		p.failure(result)
+	}
+	p.notTested(withVerdict(r, record.NotTested))
+	p.held(withVerdict(r, record.Held))
+	p.brief("N/A", withVerdict(r, record.NotApplicable))
+	p.brief("LEFT OUT", withVerdict(r, record.OutOfScope))
+	p.notes(r.Results)
+	p.gap()
+	p.line(cell{text: "Scope", ink: bold})
+	p.entries(scope(r), len("layers not tested  "))
+	p.outcome(r)
+	return p.writeTo(w)
+}
+
+func (p *page) header(r *record.Record) {
+	const column = len("threat model  ")
+	p.line(cell{text: "sandcheck " + string(r.Kind) + prefixed(": ", r.Name), ink: bold})
+	if len(r.Target.Command) > 0 {
+		p.hangWords(joinOperands(mapped(shellWords(r.Target.Command), Plain)), ` \`, indent(2), cell{"command", column, faint})
+	}
+	p.entries(setting(r), column)
+}
+
+func (p *page) entries(entries []entry, column int) {
+	for _, e := range entries {
+		label := cell{e.label, column, faint}
+		for _, value := range e.values {
+			if len(e.values) > 1 {
+				p.hang(value, indent(2), label, cell{text: "- "})
+			} else {
+				p.hang(value, indent(2), label)
+			}
+			label.text = ""
+		}
+	}
+}
+
+// field writes one labelled line of a paragraph, if there is anything to say.
+func (p *page) field(label, text string) {
+	if text != "" {
+		p.hang(text, indent(margin), cell{label, labels, cyan})
+	}
+}
+
+// headline opens a paragraph. The reason goes below a title that leaves it too little room.
+func (p *page) headline(tag cell, title, reason string) {
+	heading := cell{title, columnsOf(Plain(title)) + 2, bold}
+	room := p.style.columns() - margin - heading.width
+	if room >= leastRoom || columnsOf(Plain(reason)) <= room {
+		p.hang(reason, tag, heading)
+		return
+	}
+	p.line(tag, heading)
+	p.hang(reason, indent(margin))
+}
+
+func (p *page) fault(fault record.Fault) {
+	p.gap()
+	p.hang(fault.Message, cell{"FAULT", margin, red})
+	label := cell{"output", labels, cyan}
+	for line := range strings.Lines(strings.TrimRight(fault.LastWords, " \r\n")) {
+		line = strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")
+		for _, part := range fill(unbreakable(Plain(line)), p.style.columns()-margin-labels-2) {
+			p.line(indent(margin), label, cell{"|", 2, faint}, cell{text: part})
+			label.text = ""
+		}
+	}
+	p.field("hint", fault.Hint)
+}
+
+func (p *page) failure(result record.Result) {
+	tag, reason := cell{strings.ToUpper(string(result.Verdict)), margin, verdictInk(result.Verdict)}, result.Reason
+	if isAccepted(result) {
+		tag, reason = cell{"ACCEPTED", margin, yellow}, string(result.Verdict)+": "+reason
+	}
+	p.gap()
+	p.headline(tag, result.Check, reason)
+	p.field("proof", result.Proof)
+	p.field("fix", result.Fix)
+	p.field("layer", string(result.Layer))
+	switch accepted := result.Accepted; {
+	case accepted == nil:
+	case accepted.Expired:
+		p.field("risk", "its acceptance expired"+prefixed(" after ", accepted.Until)+": "+accepted.Why)
+	case accepted.Until == "":
+		p.field("risk", "accepted with no end date: "+accepted.Why)
+	default:
+		p.field("risk", "accepted until "+accepted.Until+": "+accepted.Why)
+	}
+	p.attempts(result)
+}
+
+func (p *page) notTested(results []record.Result) {
+	tag := cell{"NOT TESTED", margin, verdictInk(record.NotTested)}
+	for _, group := range groupBy(results, func(result record.Result) string { return result.Reason }) {
+		p.gap()
+		if len(group) == 1 {
+			p.headline(tag, group[0].Check, group[0].Reason)
+		} else {
+			p.headline(tag, fmt.Sprintf("%d checks", len(group)), group[0].Reason)
+			p.field("checks", checksOf(group))
+		}
+		fixes := groupBy(group, func(result record.Result) string { return result.Fix })
+		for _, same := range fixes {
+			if len(fixes) == 1 {
+				p.field("fix", same[0].Fix)
+			} else {
+				p.field("fix", prefixed(checksOf(same)+": ", same[0].Fix))
+			}
+		}
+		for _, result := range group {
+			if p.style.Verbose && len(group) > 1 && len(result.Attempts) > 0 {
+				p.line(indent(margin), cell{text: result.Check, ink: bold})
+			}
+			p.attempts(result)
+		}
+	}
+}
+
+func (p *page) held(results []record.Result) {
+	tag := cell{"HELD", margin, verdictInk(record.Held)}
+	if p.style.Verbose {
+		for _, result := range results {
+			p.gap()
+			p.headline(tag, result.Check, result.Reason)
+			p.attempts(result)
+		}
+		return
+	}
+	p.gap()
+	for _, group := range groupBy(results, func(result record.Result) record.Area { return result.Area }) {
+		area := string(group[0].Area)
+		names := mapped(group, func(result record.Result) string { return strings.TrimPrefix(result.Check, area+".") })
+		p.hang(strings.Join(names, ", "), tag, cell{area, len("control-plane  "), bold})
+		tag.text = ""
+	}
+}
+
+// brief lists the checks that were not made, once for each reason.
+func (p *page) brief(title string, results []record.Result) {
+	const mostNamed = 8
+	p.gap()
+	tag := cell{title, margin, faint}
+	for _, group := range groupBy(results, func(result record.Result) string { return result.Reason }) {
+		checks := checksOf(group)
+		if len(group) > mostNamed && !p.style.Verbose {
+			checks = fmt.Sprintf("%d checks", len(group))
+		}
+		p.hang(checks+prefixed(": ", group[0].Reason), tag)
+		tag.text = ""
+	}
+}
+
+func (p *page) notes(results []record.Result) {
+	p.gap()
+	for _, result := range results {
+		for _, note := range result.Notes {
+			p.hang(result.Check+": "+note, cell{"NOTE", margin, cyan})
+		}
+	}
+}
+
+func (p *page) attempts(result record.Result) {
+	if !p.style.Verbose {
+		return
+	}
+	for _, attempt := range result.Attempts {
+		verdict := cell{string(attempt.Verdict), columnsOf(Plain(string(attempt.Verdict))) + 2, verdictInk(attempt.Verdict)}
+		p.hang(attempt.Name, indent(margin), cell{"tried", labels, cyan}, verdict)
+		control := "did not work"
+		if attempt.Control.Worked {
+			control = "worked"
+		}
+		for _, detail := range [][2]string{
+			{"evidence", attempt.Evidence},
+			{"probe said", attempt.Probe},
+			{"control", control + prefixed(": ", attempt.Control.Evidence)},
+		} {
+			if detail[1] != "" {
+				p.hang(detail[1], indent(margin+labels+2), cell{detail[0], len("probe said  "), faint})
+			}
+		}
+	}
+}
+
+// outcome shows what follows from the results, whatever the record claims.
+func (p *page) outcome(r *record.Record) {
+	outcome := r.Conclude()
+	title := strings.ToUpper(string(outcome))
+	if r.Partial {
+		title += " (partial)"
+	}
+	p.gap()
+	p.hang(tally(r), cell{title, len(title) + 2, outcomeInk(outcome)})
+	for _, sentence := range statement(r) {
+		p.hang(sentence, indent(2))
+	}
+}

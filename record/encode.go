@@ -1,0 +1,50 @@
+package record
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// Encode writes the record as indented JSON that is safe to print on a terminal.
+func (r *Record) Encode(w io.Writer) error {
+	data, err := r.marshal()
+	if err != nil {
+		return err
+	}
+	if _, err := w.Write(data); err != nil {
+		return fmt.Errorf("write the record: %w", err)
+	}
+	return nil
+}
+
+func (r *Record) marshal() ([]byte, error) {
+	var buffer bytes.Buffer
+	encoder := json.NewEncoder(&buffer)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(r); err != nil {
+		return nil, fmt.Errorf("encode the record: %w", err)
+	}
+	return escapeInvisible(buffer.Bytes()), nil
+}
+
+// escapeInvisible escapes what JSON lets pass and a terminal obeys: DEL, C1 controls and format
+// characters such as bidi overrides. All of them can only be inside strings.
+func escapeInvisible(data []byte) []byte {
+	escaped := make([]byte, 0, len(data))
+	for _, r := range string(data) {
+		if r < unicode.MaxASCII || unicode.IsGraphic(r) {
+			escaped = utf8.AppendRune(escaped, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped
+}

@@ -1,0 +1,138 @@
+package record
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/internal/redact"
+)
+
+// Finish sets the outcome and the fingerprint from the rest of the record. Call it last, after
+// redaction, so that a reader of the record can derive both again.
+func (r *Record) Finish() {
+	r.Outcome = r.Conclude()
+	r.Fingerprint = Fingerprint{
+		Image:         r.imageFacts().digest(),
+		Runtime:       r.runtimeFacts().digest(),
+		Controls:      withRuntime(r.Controls, controlFacts).digest(),
+		NetworkRules:  withRuntime(r.Controls, networkFacts).digest(),
+		Credentials:   r.credentialFacts().digest(),
+		Orchestration: r.orchestrationFacts().digest(),
+		ThreatModel:   r.threatModelFacts().digest(),
+	}
+}
+
+// fact is one thing about a deployment, in words that can name a change. Keys may repeat.
+type fact struct{ key, value string }
+
+type facts []fact
+
+func (f *facts) add(key, format string, arguments ...any) {
+	*f = append(*f, fact{key, fmt.Sprintf(format, arguments...)})
+}
+
+func addEach[T any](f *facts, key string, values []T) {
+	for _, value := range values {
+		f.add(key, "%v", value)
+	}
+}
+
+func (f facts) sorted() facts {
+	return slices.SortedFunc(slices.Values(f), func(a, b fact) int {
+		return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.value, b.value))
+	})
+}
+
+func (f facts) digest() string {
+	var text []byte
+	for _, each := range f.sorted() {
+		// Converting to runes replaces invalid UTF-8 as saving does, so a loaded record agrees.
+		for _, part := range []string{string([]rune(each.key)), string([]rune(each.value))} {
+			text = fmt.Appendf(text, "%d:%s", len(part), part)
+		}
+	}
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(text))
+}
+
+func (r *Record) imageFacts() facts {
+	var f facts
+	if image := r.Target.Image; image != nil {
+		f.add("image", "%s", steady(image.Name))
+		f.add("image digest", "%s", image.Digest)
+	}
+	return f
+}
+
+func (r *Record) runtimeFacts() facts {
+	f := withRuntime(r.Controls, kernelFacts)
+	for _, software := range r.Target.Software {
+		f.add(software.Name, "%s", software.Version)
+		if build := software.Distribution; build != nil {
+			f.add(software.Name+" package", "%s %s %s", build.Ecosystem, build.Package, build.Version)
+		}
+	}
+	return f
+}
+
+func (r *Record) credentialFacts() facts {
+	var f facts
+	var declared []string
+	for _, credential := range r.ThreatModel.Credentials {
+		f.add("credential "+credential.Name, "variable %q, file %q", credential.Env, credential.File)
+		declared = append(declared, credential.Env)
+	}
+	return append(f, withRuntime(r.Controls, environmentFacts(func(name string) bool {
+		return redact.LooksSecret(name) || slices.Contains(declared, name)
+	}))...)
+}
+
+func (r *Record) orchestrationFacts() facts {
+	var f facts
+	f.add("target", "%s", r.Target.Kind)
+	f.add("place", "%s", r.Target.Place)
+	var command []string
+	for _, argument := range r.Target.Command {
+		command = append(command, string([]rune(steady(argument))))
+	}
+	f.add("command", "%q", command)
+	for _, file := range r.Target.Settings {
+		f.add("settings "+steady(file.Path), "%s", file.SHA256)
+	}
+	return f
+}
+
+// threatModelFacts are keyed as in the threat model's file.
+func (r *Record) threatModelFacts() facts {
+	model := r.ThreatModel
+	model.Name, model.Assumed = "", nil
+	var f facts
+	data, err := json.Marshal(model)
+	if err != nil {
+		// Such a record cannot be saved either, and Encode says why.
+		f.add("threat model", "%v", err)
+	}
+	f.addJSON("", data)
+	return f
+}
+
+// addJSON adds a fact for each member of an object and each item of a list, whose order is lost.
+func (f *facts) addJSON(key string, data json.RawMessage) {
+	var members map[string]json.RawMessage
+	var items []json.RawMessage
+	switch {
+	case json.Unmarshal(data, &members) == nil:
+		for name, member := range members {
+			f.addJSON(strings.TrimPrefix(key+"."+name, "."), member)
+		}
+	case json.Unmarshal(data, &items) == nil:
+		for _, item := range items {
+			f.add(key, "%s", item)
+		}
+	default:
+		f.add(key, "%s", data)
+	}
+}

@@ -1,0 +1,57 @@
+package record
+
+import (
+	"regexp"
+	"sync"
+)
+
+// steady replaces with "*" the parts of a path or an argument that are drawn anew for each run.
+// In doubt it keeps a name: a change that is none costs a look, and a hidden one costs more.
+func steady(text string) string {
+	patterns := randomNames()
+	for _, pattern := range patterns.certain {
+		text = pattern.ReplaceAllString(text, "${1}*${2}")
+	}
+	return patterns.temporary.ReplaceAllStringFunc(text, func(match string) string {
+		parts := patterns.temporary.FindStringSubmatch(match)
+		if patterns.chosen.MatchString(parts[2]) {
+			return match
+		}
+		return parts[1] + "*" + parts[3]
+	})
+}
+
+type namePatterns struct {
+	// Each of certain has a group for the text before the random part, and one for the text after it.
+	certain []*regexp.Regexp
+	// temporary matches a name from a template such as /tmp/bundle.XXXXXX, unless its end looks chosen.
+	temporary, chosen *regexp.Regexp
+}
+
+var randomNames = sync.OnceValue(func() namePatterns {
+	const (
+		temporaryFolder = `(?:^|[\s=:,'"])(?:/tmp|/var/tmp|/dev/shm|/run/user/\d+)/`
+		end             = `([/\s:,'"]|$)`
+	)
+	patterns := namePatterns{
+		temporary: regexp.MustCompile(`(` + temporaryFolder + `[\w.-]*[._-])([[:alnum:]]{6,32})((?:\.[a-z]{2,4})?` + end + `)`),
+		chosen:    regexp.MustCompile(`^(?:[A-Z]?[a-z]*|[A-Z]*)\d*$`),
+	}
+	for _, pattern := range []string{
+		`(/claude-empty-)[[:alnum:]]{6}` + end,               // srt
+		`(/claude-(?:http|socks)-)[[:xdigit:]]+(\.sock)`,     // srt
+		`(/codex-arg0)[[:alnum:]]{6}` + end,                  // codex
+		`(sandcheck-)[[:xdigit:]]{16,32}(\b)`,                // decoys and the probe
+		`(/tmp\.)[[:alnum:]]{10}` + end,                      // mktemp
+		`(` + temporaryFolder + `tmp)[a-z0-9_]{8}` + end,     // Python
+		`(` + temporaryFolder + `\.tmp)[[:alnum:]]{6}` + end, // Rust
+		`(` + temporaryFolder + `[\w.-]*?)\d{9,10}` + end,    // Go
+		`(containers/)[[:xdigit:]]{64}(/)`,                   // an engine's files for one container
+		`^(/proc/|/dev/pts/)\d+(/|$)`,                        // pids and terminals
+		`^((?:pipe|socket):\[)\d+(\])`,                       // inodes
+		`^(\w+:\w+:\w+:s0:)c\d+,c\d+($)`,                     // one container's SELinux categories
+	} {
+		patterns.certain = append(patterns.certain, regexp.MustCompile(pattern))
+	}
+	return patterns
+})
