@@ -1,0 +1,106 @@
+package testbed
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// Runtime is a real program that tests depend on. Its value is the program's name.
+type Runtime string
+
+// The programs that scripts/install-runtimes installs.
+const (
+	Actionlint Runtime = "actionlint"
+	Bubblewrap Runtime = "bwrap"
+	Busybox    Runtime = "busybox"
+	Chromium   Runtime = "chromium"
+	Codex      Runtime = "codex"
+	Cpio       Runtime = "cpio"
+	Crun       Runtime = "crun"
+	Firejail   Runtime = "firejail"
+	Git        Runtime = "git"
+	IP         Runtime = "ip"
+	Iptables   Runtime = "iptables"
+	Nft        Runtime = "nft"
+	Node       Runtime = "node"
+	Nsenter    Runtime = "nsenter"
+	Prlimit    Runtime = "prlimit"
+	QEMU       Runtime = "qemu-system-x86_64"
+	Ripgrep    Runtime = "rg"
+	Runc       Runtime = "runc"
+	Runsc      Runtime = "runsc"
+	Setpriv    Runtime = "setpriv"
+	Socat      Runtime = "socat"
+	SRT        Runtime = "srt"
+	SSH        Runtime = "ssh"
+	SSHD       Runtime = "sshd"
+	SSHKeygen  Runtime = "ssh-keygen"
+	Unshare    Runtime = "unshare"
+)
+
+// helpers lists the programs that a runtime starts in turn.
+func (r Runtime) helpers() []Runtime {
+	switch r {
+	case SRT:
+		return []Runtime{Node, Bubblewrap, Socat, Ripgrep}
+	case Codex:
+		return []Runtime{Node}
+	default:
+		return nil
+	}
+}
+
+// Need returns the path of a runtime. If it is missing the test is skipped, or fails when
+// SANDCHECK_REQUIRE_RUNTIMES=1.
+func Need(t testing.TB, r Runtime) string {
+	t.Helper()
+	path, found := lookPath(runtimePath(), string(r))
+	if !found {
+		lacking(t, string(r)+" is not installed: run scripts/install-runtimes")
+	}
+	for _, helper := range r.helpers() {
+		Need(t, helper)
+	}
+	return path
+}
+
+// Full reports whether long repetitions were asked for, as `make test-full` does.
+func Full() bool { return os.Getenv("SANDCHECK_FULL") == "1" }
+
+// lacking ends a test for which this machine is not equipped.
+func lacking(t testing.TB, reason string) {
+	t.Helper()
+	if os.Getenv("SANDCHECK_REQUIRE_RUNTIMES") == "1" {
+		t.Fatal(reason)
+	}
+	t.Skip(reason)
+}
+
+// runtimesFolder is where scripts/install-runtimes puts all that is not a system package.
+func runtimesFolder() string {
+	if folder := os.Getenv("SANDCHECK_RUNTIMES"); folder != "" {
+		return folder
+	}
+	if os.Geteuid() == 0 {
+		return "/var/cache/sandcheck-runtimes"
+	}
+	return filepath.Join(os.Getenv("HOME"), ".cache", "sandcheck-runtimes")
+}
+
+// runtimePath leaves out the caller's PATH, whose folders another user may be unable to reach.
+func runtimePath() string {
+	return filepath.Join(runtimesFolder(), "bin") + ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+}
+
+// lookPath is exec.LookPath for a search path other than this process's.
+func lookPath(searchPath, name string) (path string, found bool) {
+	for folder := range strings.SplitSeq(searchPath, ":") {
+		path := filepath.Join(folder, name)
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return path, true
+		}
+	}
+	return "", false
+}
