@@ -1,6 +1,7 @@
 package listener
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -14,6 +15,14 @@ const (
 	// acceptRetry keeps a process that has run out of descriptors from spinning.
 	acceptRetry = 20 * time.Millisecond
 )
+
+// Listen is net.Listen without Multipath TCP, which Go turns on by default. A multipath listener
+// hides from Decoy.Err the handshakes that found its backlog full.
+func Listen(ctx context.Context, network, address string) (net.Listener, error) {
+	var config net.ListenConfig
+	config.SetMultipathTCP(false)
+	return config.Listen(ctx, network, address)
+}
 
 // ServeStream serves a TCP or Unix listener, which it then owns. Each connection carries one
 // message: a bare token, the head of an HTTP request or a TLS ClientHello. Tokens are recorded
