@@ -33,6 +33,7 @@ func TestEveryShapeOfFileGivesTheSameResult(t *testing.T) {
 		"answer": `{"vulns": [` + sample + `]}`,
 		"pages":  `{"vulns": [` + other + `], "next_page_token": "x"} {"vulns": [` + sample + `]}`,
 		"lines":  other + "\r\n\r\n{}\r\n" + sample + "\r\n",
+		"typed":  strings.NewReplacer("SEMVER", " semver", `"Go"`, `"go"`, "1.4.0", "v1.4.0").Replace(sample),
 		"BOM":    "\ufeff" + sample,
 		"UTF-16": utf16,
 	} {

@@ -163,7 +163,7 @@ func (b build) judge(r row) (finding, bool) {
 	}) {
 		return finding{}, false
 	}
-	why := fmt.Sprintf("%s gives versions only for distributions' packages (%s), and this build cannot be compared with those", r.id, r.packages[0].ecosystem)
+	why := fmt.Sprintf("%s gives versions only for ecosystems such as %q, which this build is not known to belong to", r.id, r.packages[0].ecosystem)
 	return finding{row: r, status: Unknown, why: why}, true
 }
 

@@ -36,7 +36,8 @@ func (a affected) subject() (subject, bool) {
 		// A "docker" or "runc" here is a client library.
 	default:
 		if name != "srt" { // distributions use that name for a video transport
-			s = subject{software: packageSoftware(name), distribution: true}
+			// A module or npm name under a misspelt ecosystem must not pass for other software.
+			s = subject{software: cmp.Or(packageSoftware(name), moduleSubject(name).software, npmSoftware(name)), distribution: true}
 		}
 	}
 	return s, s.software != ""

@@ -130,7 +130,7 @@ func (a affected) packageClaim() claim {
 func (a affected) claim(parse versionParser) claim {
 	var c claim
 	for _, r := range a.Ranges {
-		switch r.Type {
+		switch strings.ToUpper(strings.TrimSpace(r.Type)) {
 		case "SEMVER", "ECOSYSTEM":
 			spans, err := spansOf(r.Events, parse)
 			if err != nil {

@@ -107,6 +107,7 @@ const gitRange = `"ranges": [{"type": "GIT", "repo": "https://github.com/moby/mo
 func TestWhatCannotBeEvaluatedIsUnknown(t *testing.T) {
 	docker := func(body string) string { return part("Go", "github.com/docker/docker", body) }
 	for affected, why := range map[string]string{
+		part("Golang", "github.com/docker/docker", everyVersion): `"Golang"`,
 		docker(gitRange):     "commits",
 		"{" + gitRange + "}": "commits",
 		"{" + gitRange + `, "versions": ["v27.0.0"]}`:                                               "commits",
