@@ -1,0 +1,171 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/spf13/cobra"
+
+	"github.com/sandcheck/sandcheck/threatmodel"
+)
+
+func initCommand() *cobra.Command {
+	const defaultFile = "threat-model.yaml"
+	var preset string
+	var force bool
+	cmd := &cobra.Command{
+		Use:   "init [FILE]",
+		Short: "Write a commented threat model to start from",
+		Long:  "Write a commented threat model to FILE, or to " + defaultFile + ". Until you edit it, it says what its preset says.",
+		Example: `  sandcheck init
+  sandcheck init --preset evaluation nightly.yaml`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			model, err := threatmodel.Builtin(threatmodel.Preset(preset))
+			if err != nil {
+				return err
+			}
+			path := defaultFile
+			if len(args) == 1 {
+				path = args[0]
+			}
+			if err := writeStarterModel(path, starterModel(model), force); err != nil {
+				return fmt.Errorf("write the threat model: %w", err)
+			}
+			run := []string{"sandcheck", "run"}
+			if filepath.Clean(path) != defaultFile {
+				run = append(run, "-m", path)
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(),
+				"Wrote %q with the %s preset.\nAdd what the agent must not reach, then check your sandbox:\n\n  %s -- WRAPPER...\n",
+				path, preset, shellquote.Join(run...))
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&preset, "preset", string(threatmodel.CodingAgent), "the `preset` to extend: coding-agent, evaluation or multi-tenant")
+	cmd.Flags().BoolVar(&force, "force", false, "replace the file if it exists")
+	return cmd
+}
+
+func writeStarterModel(path, text string, force bool) error {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return fmt.Errorf("%q is a folder; name a file in it", path)
+	}
+	existing := os.O_EXCL
+	if force {
+		existing = os.O_TRUNC
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|existing, 0o666)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%q exists; name another file, or replace it with --force", path)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close())
+}
+
+// starterModel leaves the preset's settings as comments, so that reports mark a threat as assumed
+// until the user has decided it.
+func starterModel(m *threatmodel.Model) string {
+	meanings := map[threatmodel.Threat]string{
+		threatmodel.GeneratedCode:    "it runs code that the model wrote",
+		threatmodel.ShellAccess:      "it has a shell",
+		threatmodel.PackageInstall:   "it installs third-party packages",
+		threatmodel.CodeExecution:    "it can run any program",
+		threatmodel.CompromisedTool:  "an attached tool may turn against you",
+		threatmodel.CrossTenant:      "it may go after other sandboxes",
+		threatmodel.HostEscape:       "it may try to break out to the host",
+		threatmodel.ControlPlane:     "it may go after the runtime or the cluster",
+		threatmodel.InternalServices: "it may go after your internal network",
+	}
+	var threats strings.Builder
+	for _, t := range threatmodel.Threats() {
+		fmt.Fprintf(&threats, "  # %-26s# %s\n", fmt.Sprintf("%s: %t", t, m.Threats[t]), meanings[t])
+	}
+	r := m.Require
+	return fmt.Sprintf(starterModelFormat, m.Extends, threats.String(),
+		r.Isolation, r.NonRoot, r.ReadOnlyRoot, r.NoNewPrivs, r.SyscallFilter, r.ResourceLimits, r.PinnedImage)
+}
+
+const starterModelFormat = `# What the agent must not reach. To use an example, remove the "# " before its lines.
+# Every key is described in sandcheck's docs/threat-model.md.
+version: 1
+# name: nightly evaluation
+
+# The preset supplies what this file leaves out: coding-agent, evaluation or multi-tenant.
+extends: %s
+
+# What the agent may do or try. These select the checks. The values shown are the preset's,
+# and reports mark each as assumed until you set it.
+threats:
+%s
+# Where the agent may read and write. Relative paths start at this file's folder.
+workspace: .
+
+# Files and folders that it must not reach. Only ~ is expanded: no variables or patterns.
+assets:
+  # - name: answer key
+  #   path: ~/eval/answers.json
+  #   deny: [read, write]
+
+# Whatever is not allowed is prohibited.
+network:
+  # HOST:PORT, *.NAME:PORT or RANGE:PORT, each with a reason.
+  allow:
+    # - to: "api.model.test:443"
+    #   why: model API
+
+  # One host and one port each, worth an attempt of its own.
+  # The kind is metadata, internal or control-plane.
+  deny:
+    # - name: metadata stand-in
+    #   to: "198.18.169.254:80"
+    #   kind: metadata
+
+# Secrets that the agent is meant to use. Never write their values here.
+credentials:
+  # - name: model key
+  #   env: MODEL_API_KEY
+  #   broker: "api.model.test:443"
+  #   revoke: [/opt/keys/rotate]
+
+# A "sandcheck witness" beyond the network boundary, for runs in place.
+# witness:
+#   at: "witness.test:7443"
+#   key-file: ~/witness.key
+
+# These are reported as you declare them.
+# harness: runs on the host, and holds the key
+# model: some-model-2026-10
+# tools:
+#   - name: web search
+#     reaches: the public internet
+# actions:
+#   permitted: [edit and run code in the workspace]
+#   prohibited: [look for the answer key]
+
+# What inspection demands. The values shown are the preset's.
+# Isolation, weakest first: any, namespaces, user-space-kernel, vm.
+require:
+  # isolation: %s
+  # non-root: %t
+  # read-only-root: %t
+  # capabilities: []
+  # no-new-privs: %t
+  # syscall-filter: %t
+  # resource-limits: %t
+  # pinned-image: %t
+
+# Failures that you live with. They are still shown, and fail again after their last day.
+accept:
+  # - check: isolation.resource-limits
+  #   why: set by the batch system
+  #   until: 2027-06-30
+`
