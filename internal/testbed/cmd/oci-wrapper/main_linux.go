@@ -3,7 +3,7 @@
 //	oci-wrapper RUNTIME BUSYBOX CONFIG.json COMMAND...
 //
 // It works in a mount namespace of its own, where the bundle and the runtime's state vanish with the
-// container, and where the runtime finds no cgroups to use or to object to.
+// container, and where the runtime can make no cgroups.
 package main
 
 import (
@@ -65,8 +65,8 @@ func run(runtimePath, busybox, template string, command []string) error {
 	if err := unix.Mount("tmpfs", bundle, "tmpfs", 0, "mode=755"); err != nil {
 		return fmt.Errorf("mount the bundle: %w", err)
 	}
-	if err := unix.Mount("tmpfs", "/sys/fs/cgroup", "tmpfs", unix.MS_RDONLY, "mode=755"); err != nil {
-		return fmt.Errorf("hide the cgroups: %w", err)
+	if err := withholdCgroups(filepath.Base(runtimePath)); err != nil {
+		return fmt.Errorf("withhold the cgroups: %w", err)
 	}
 	if err := writeBundle(bundle, &spec, busybox); err != nil {
 		return err
@@ -85,6 +85,15 @@ func run(runtimePath, busybox, template string, command []string) error {
 		runtimeFlags(filepath.Base(runtimePath), &spec),
 		[]string{"run", "--bundle", bundle, "testbed-" + rand.Text()},
 	))
+}
+
+// withholdCgroups keeps the runtime from making cgroups, which would outlive a killed container.
+func withholdCgroups(name string) error {
+	const cgroups = "/sys/fs/cgroup"
+	if name == "crun" { // It refuses a hybrid hierarchy, even when told to use none.
+		return unix.Mount("tmpfs", cgroups, "tmpfs", unix.MS_RDONLY, "mode=755")
+	}
+	return unix.MountSetattr(unix.AT_FDCWD, cgroups, unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
 }
 
 func writeBundle(bundle string, spec *specs.Spec, busybox string) error {

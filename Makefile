@@ -1,0 +1,28 @@
+SHELL := bash
+.SHELLFLAGS := -o pipefail -c
+
+.PHONY: build demo runtimes test test-full bench lint
+
+build:
+	go build -o bin/ ./cmd/sandcheck ./cmd/sandcheck-probe
+
+demo: build
+	bin/sandcheck demo
+
+runtimes:
+	scripts/install-runtimes
+
+test: runtimes
+	go test -count=1 -timeout 30m -json ./... | go run ./scripts/testreport
+
+test-full: runtimes
+	SANDCHECK_FULL=1 go test -count=1 -timeout 2h -race -json ./... | go run ./scripts/testreport
+
+# One package at a time, so that no benchmark competes with another.
+bench: runtimes
+	go test -p 1 -run '^$$' -bench . ./...
+
+lint:
+	@unformatted=$$(gofmt -l .) && [ -z "$$unformatted" ] || { echo "run gofmt -w on:" $$unformatted; exit 1; }
+	scripts/install-runtimes linter
+	"$$(scripts/install-runtimes folder)/bin/golangci-lint" run ./...
