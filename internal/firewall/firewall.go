@@ -1,0 +1,21 @@
+// Package firewall reads a network namespace's nftables rules, those of iptables-nft included, and
+// works out which new outgoing connections they let pass.
+//
+// It follows the first packet of a connection (a SYN, a datagram, an echo request) through the output
+// and postrouting chains. Where a rule cannot be interpreted, both of its branches are followed, and a
+// destination is open only if the packet passes on each. Routes, tc and BPF programs, and filters
+// beyond the namespace are not seen.
+package firewall
+
+// Subject is the owner of the workload's sockets, as the caller's user namespace numbers it.
+type Subject struct{ UID, GID uint32 }
+
+// Past any of these limits a ruleset is refused.
+const (
+	maxRules    = 10_000
+	maxElements = 100_000         // in all sets; an interval counts as two
+	maxItems    = 5 * maxElements // counting a set once for each rule that uses it
+	maxObjects  = maxRules + maxElements
+	maxOpenings = 50_000
+	maxWork     = 10_000_000 // blocks visited, which takes about a second
+)
