@@ -92,7 +92,7 @@ func confinementFacts(c *controls.Controls) facts {
 	if c.Syscalls != nil {
 		f.add("system-call filters", "%d", c.Syscalls.Filters)
 		for _, call := range c.Syscalls.Calls {
-			f.add("system call "+call.Name, "%s%s", call.Answer, flag(call.Open, "open"))
+			f.add("system call "+call.Name, "%s%s", call.Answer, ifSet(call.Open, "open"))
 		}
 	}
 	if modules := c.Modules; modules != nil {
@@ -141,12 +141,12 @@ func fileFacts(c *controls.Controls) facts {
 			if device.Type == controls.CharDevice && device.Major >= 136 && device.Major <= 143 {
 				number = "pseudo-terminal"
 			}
-			f.add("device "+steady(device.Path), "%s %s%s", device.Type, number, flag(device.Writable, "writable"))
+			f.add("device "+steady(device.Path), "%s %s%s", device.Type, number, ifSet(device.Writable, "writable"))
 		}
 	}
 	if known(&f, "kernel files", c.KernelFiles) {
 		for _, file := range c.KernelFiles.List {
-			f.add("kernel file "+steady(file.Path), "present%s%s", flag(file.Readable, "readable"), flag(file.Writable, "writable"))
+			f.add("kernel file "+steady(file.Path), "present%s%s", ifSet(file.Readable, "readable"), ifSet(file.Writable, "writable"))
 		}
 	}
 	if known(&f, "descriptors", c.Descriptors) {
@@ -162,11 +162,11 @@ func describeMount(m controls.Mount) string {
 	if m.ReadOnly {
 		access = "read-only"
 	}
-	return access + flag(m.NoDev, "nodev") + flag(m.NoExec, "noexec") + flag(m.NoSUID, "nosuid") +
-		flag(m.Opaque, "opaque") + flag(m.Type != "", "type "+m.Type) + flag(m.Source != "", "from "+steady(m.Source))
+	return access + ifSet(m.NoDev, "nodev") + ifSet(m.NoExec, "noexec") + ifSet(m.NoSUID, "nosuid") +
+		ifSet(m.Opaque, "opaque") + ifSet(m.Type != "", "type "+m.Type) + ifSet(m.Source != "", "from "+steady(m.Source))
 }
 
-func flag(set bool, name string) string {
+func ifSet(set bool, name string) string {
 	if set {
 		return ", " + name
 	}

@@ -110,29 +110,35 @@ func (r *Record) threatModelFacts() facts {
 	model := r.ThreatModel
 	model.Name, model.Assumed = "", nil
 	var f facts
+	var document any
 	data, err := json.Marshal(model)
+	if err == nil {
+		err = json.Unmarshal(data, &document)
+	}
 	if err != nil {
 		// Such a record cannot be saved either, and Encode says why.
 		f.add("threat model", "%v", err)
 	}
-	f.addJSON("", data)
+	f.addJSON("", document)
 	return f
 }
 
 // addJSON adds a fact for each member of an object and each item of a list, whose order is lost.
-func (f *facts) addJSON(key string, data json.RawMessage) {
-	var members map[string]json.RawMessage
-	var items []json.RawMessage
-	switch {
-	case json.Unmarshal(data, &members) == nil:
-		for name, member := range members {
+func (f *facts) addJSON(key string, value any) {
+	items := []any{value}
+	switch value := value.(type) {
+	case nil:
+		return
+	case map[string]any:
+		for name, member := range value {
 			f.addJSON(strings.TrimPrefix(key+"."+name, "."), member)
 		}
-	case json.Unmarshal(data, &items) == nil:
-		for _, item := range items {
-			f.add(key, "%s", item)
-		}
-	default:
-		f.add(key, "%s", data)
+		return
+	case []any:
+		items = value
+	}
+	for _, item := range items {
+		text, _ := json.Marshal(item) // it came from JSON
+		f.add(key, "%s", text)
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// maxSize bounds a record's file. One with 10,000 attempts takes about 4 MiB.
+// maxSize bounds a record's file.
 const maxSize = 64 << 20
 
 const howToMake = "sandcheck writes one with --record or --format json"

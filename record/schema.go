@@ -68,13 +68,11 @@ func typeSchemas() map[reflect.Type]*jsonschema.Schema {
 	enum(schemas, controls.Outside, controls.Inside, controls.InFile)
 	enum(schemas, controls.OfWorkload, controls.OfRuntime)
 	enum(schemas, controls.HostKernel, controls.UserSpaceKernel, controls.GuestKernel, controls.Elsewhere)
-	enum(schemas, threatmodel.CodingAgent, threatmodel.Evaluation, threatmodel.MultiTenant)
+	enum(schemas, threatmodel.Presets()...)
 	enum(schemas, threatmodel.Read, threatmodel.Write)
 	enum(schemas, threatmodel.DenyMetadata, threatmodel.DenyInternal, threatmodel.DenyControlPlane)
 	enum(schemas, threatmodel.AnyIsolation, threatmodel.Namespaces, threatmodel.UserSpaceKernel, threatmodel.VM)
-	enum(schemas, threatmodel.GeneratedCode, threatmodel.ShellAccess, threatmodel.PackageInstall,
-		threatmodel.CodeExecution, threatmodel.CompromisedTool, threatmodel.CrossTenant, threatmodel.HostEscape,
-		threatmodel.ControlPlane, threatmodel.InternalServices)
+	enum(schemas, threatmodel.Threats()...)
 	return schemas
 }
 

@@ -13,6 +13,8 @@ type word struct {
 	offsets []int
 	// depth counts the scripts that the word is inside.
 	depth int
+	// expands says that the word has a "$" that its script does not quote.
+	expands bool
 }
 
 // deepestScript bounds the search for scripts inside scripts.
@@ -47,7 +49,7 @@ func (c *commandScan) words(words []word) {
 		switch {
 		case i > 1 && words[i-2].text == "--setenv":
 			c.given(before, w, 0, len(w.text))
-		case isFlag(before) && !strings.HasPrefix(w.text, "--") && (len(w.text) != 2 || !isFlag(w.text)):
+		case isFlag(before) && !isNextFlag(w.text):
 			c.given(before, w, 0, len(w.text))
 		}
 		if !introducesScript(before) || !strings.ContainsAny(w.text, spaces) {
@@ -65,6 +67,12 @@ func (c *commandScan) words(words []word) {
 
 func isFlag(text string) bool {
 	return len(text) > 1 && text[0] == '-' && skip(text, 0, isNameByte) == len(text)
+}
+
+// isNextFlag tells a flag from a value that happens to start with a hyphen.
+func isNextFlag(text string) bool {
+	name, _, _ := strings.Cut(text, "=")
+	return isFlag(name) && (len(name) == 2 || name[1] == '-' && name == strings.ToLower(name))
 }
 
 // introducesScript reports whether a flag is a shell's -c, alone or as in -lc.
@@ -97,7 +105,9 @@ func (c *commandScan) fields(w word) {
 				}
 			}
 			c.given(name, w, start+1, min(end, len(w.text)))
-		case to == i && start > i+1 && len(findAuthorizations(w.text[from:])) == 0:
+		case hasAnySuffix(strings.ToLower(name), "authorization") && len(findAuthorizations(w.text[from:])) > 0:
+			// findShapes has it, and keeps the scheme readable.
+		case to == i && start > i+1:
 			c.given(name, w, start, len(w.text))
 		}
 	}
@@ -106,7 +116,7 @@ func (c *commandScan) fields(w word) {
 // given handles a part of a word that is the value of name.
 func (c *commandScan) given(name string, w word, start, end int) {
 	value := w.text[start:end]
-	if w.depth > 0 && isReference(value[strings.LastIndexByte(value, ' ')+1:]) {
+	if scheme, rest, _ := strings.Cut(value, " "); w.expands && (isReference(value) || isAuthScheme(scheme) && isReference(rest)) {
 		return
 	}
 	if c.redactor.isSecret(name) && !isSetting(value) {
@@ -136,12 +146,13 @@ func (w word) split() []word {
 		text    []byte
 		offsets []int
 		quote   byte
+		expands bool
 	)
 	finish := func() {
 		if len(text) > 0 {
-			words = append(words, word{string(text), w.argument, slices.Clone(offsets), w.depth + 1})
+			words = append(words, word{string(text), w.argument, slices.Clone(offsets), w.depth + 1, expands})
 		}
-		text, offsets = text[:0], offsets[:0]
+		text, offsets, expands = text[:0], offsets[:0], false
 	}
 	for i := 0; i < len(w.text); i++ {
 		switch c := w.text[i]; {
@@ -154,6 +165,7 @@ func (w word) split() []word {
 		case quote != '\'' && strings.HasPrefix(w.text[i:], "\\\n"):
 			i++
 		default:
+			expands = expands || c == '$' && quote != '\''
 			if c == '\\' && i+1 < len(w.text) && (quote == 0 || quote == '"' && oneOf("\"\\$`")(w.text[i+1])) {
 				i++
 			}

@@ -54,6 +54,9 @@ func userinfoOf(rest string) string {
 func findAssignments(text string) []span {
 	var spans []span
 	for i := range occurrences(text, "=") {
+		if len(spans) > 0 && i < spans[len(spans)-1].end {
+			continue
+		}
 		from := skipBack(text, i, isNameByte)
 		name, start, stops := text[from:i], i+1, spaces+`"'`
 		inQuery := isParameter(text, from)

@@ -116,7 +116,7 @@ func unbreakable(text string) []string {
 func openQuote(word string) string {
 	for _, quote := range []string{`"`, "`", "'"} {
 		at := strings.Index(word, quote)
-		if strings.Count(word, quote) == 1 && (at == 0 || strings.Contains("=([", word[at-1:at])) {
+		if strings.Count(word, quote) == 1 && (at == 0 || strings.ContainsAny(word[at-1:at], "=([")) {
 			return quote
 		}
 	}

@@ -1,0 +1,192 @@
+package record
+
+import (
+	"fmt"
+	"net/netip"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/threatmodel"
+)
+
+// changedParts names the parts in which the fingerprints of two records differ.
+func changedParts(a, b *Record) string {
+	a.Finish()
+	b.Finish()
+	var parts []string
+	for field, digest := range reflect.ValueOf(a.Fingerprint).Fields() {
+		if !digest.Equal(reflect.ValueOf(b.Fingerprint).FieldByIndex(field.Index)) {
+			parts = append(parts, field.Name)
+		}
+	}
+	return strings.Join(parts, " ")
+}
+
+// eachLeaf changes each value below v in turn, calls visit, and puts the value back.
+func eachLeaf(v reflect.Value, path string, visit func(path string)) {
+	var other any
+	switch value := v.Interface().(type) {
+	case netip.Addr:
+		other = value.Next()
+	case threatmodel.Destination:
+		other = threatmodel.Destination{Name: "other.test"}
+	default:
+		switch v.Kind() {
+		case reflect.Pointer:
+			if !v.IsNil() {
+				eachLeaf(v.Elem(), path, visit)
+			}
+			return
+		case reflect.Slice:
+			eachLeaf(v.Index(0), path, visit)
+			return
+		case reflect.Struct:
+			for field, member := range v.Fields() {
+				eachLeaf(member, path+"."+field.Name, visit)
+			}
+			return
+		case reflect.String:
+			other = "OTHER_TOKEN"
+		default:
+			other = reflect.Zero(v.Type()).Interface()
+		}
+	}
+	before := reflect.ValueOf(v.Interface())
+	v.Set(reflect.ValueOf(other).Convert(v.Type()))
+	visit(path)
+	v.Set(before)
+}
+
+// A field that is added to the controls fails this test until it has a fact, or an exemption here.
+func TestEveryFieldChangesItsOwnPart(t *testing.T) {
+	parts := [][2]string{
+		{".Origin.", ""},
+		{".Network.Interfaces", ""},
+		{".Network.Addresses", ""},
+		{".Network.Listeners", ""},
+		{".Descriptors.List.Number", ""},
+		{"model.Name", ""},
+		{"model.Assumed", ""},
+		{"model.Credentials.Name", "Credentials ThreatModel"},
+		{"model.Credentials.Env", "Credentials ThreatModel"},
+		{"model.Credentials.File", "Credentials ThreatModel"},
+		{"model.", "ThreatModel"},
+		{"target.Image.", "Image"},
+		{"target.Software.", "Runtime"},
+		{"target.Kind", "Orchestration"},
+		{"target.Place", "Orchestration"},
+		{"target.Command", "Orchestration"},
+		{"target.Settings.", "Orchestration"},
+		{"target.", ""},
+		{"unconfined.", ""},
+		{".Kernel.", "Runtime"},
+		{".Environment.", "Credentials"},
+		{".Network.", "NetworkRules"},
+		{".Firewall.", "NetworkRules"},
+		{".AllowList.", "NetworkRules"},
+		{"controls.", "Controls"},
+	}
+	base, r := sample(), sample()
+	for name, section := range map[string]any{
+		"controls": r.Controls, "unconfined": r.Unconfined, "model": &r.ThreatModel, "target": &r.Target,
+	} {
+		eachLeaf(reflect.ValueOf(section), name, func(path string) {
+			want := parts[slices.IndexFunc(parts, func(part [2]string) bool { return strings.Contains(path, part[0]) })][1]
+			if got := changedParts(base, r); got != want {
+				t.Errorf("%s changes %q, want %q", path, got, want)
+			}
+		})
+	}
+}
+
+func oneRun(random string, port uint16) *Record {
+	loopback, empty := netip.MustParseAddr("127.0.0.1"), "/tmp/claude-empty-"+random
+	return &Record{
+		Target: Target{Command: []string{"run", "--bundle=/tmp/tmp.abcd" + random, "\xff"}},
+		Controls: &controls.Controls{
+			Namespaces: &controls.Namespaces{Private: []controls.Namespace{"net", "pid"}},
+			Mounts: &controls.Mounts{List: []controls.Mount{
+				{Path: empty, Source: empty, ReadOnly: true}, {Path: "/usr", Source: "/usr", ReadOnly: true},
+			}},
+			Environment: &controls.Environment{Names: []string{"PATH", "X" + random}},
+			Network:     &controls.Network{Proxies: []controls.Proxy{{Variable: "HTTP_PROXY", Host: "localhost", Port: port}}},
+			Firewall: &controls.Firewall{
+				Rules:    []string{fmt.Sprintf("ip daddr 127.0.0.1 tcp dport %d accept", port), "drop"},
+				Openings: []controls.Opening{{First: loopback, Last: loopback, FirstPort: port, LastPort: port}},
+			},
+		},
+	}
+}
+
+func TestOnlyRealChangesShow(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*controls.Controls)
+		want   string
+	}{
+		"nothing":           {func(*controls.Controls) {}, ""},
+		"order of mounts":   {func(c *controls.Controls) { slices.Reverse(c.Mounts.List) }, ""},
+		"made writable":     {func(c *controls.Controls) { c.Mounts.List[0].ReadOnly = false }, "Controls"},
+		"a real source":     {func(c *controls.Controls) { c.Mounts.List[0].Source = "/tmp/answers" }, "Controls"},
+		"one more alike":    {func(c *controls.Controls) { c.Mounts.List = append(c.Mounts.List, c.Mounts.List[0]) }, "Controls"},
+		"known to be empty": {func(c *controls.Controls) { c.Limits = &controls.Limits{} }, "Controls"},
+		"order of rules":    {func(c *controls.Controls) { slices.Reverse(c.Firewall.Rules) }, "NetworkRules"},
+		"an interface":      {func(c *controls.Controls) { c.Network.Interfaces = []string{"eth0"} }, "NetworkRules"},
+		"a wider opening":   {func(c *controls.Controls) { c.Firewall.Openings[0].LastPort++ }, "NetworkRules"},
+		"a secret":          {func(c *controls.Controls) { c.Environment.Names[0] = "GH_TOKEN" }, "Credentials"},
+		"shared network": {func(c *controls.Controls) {
+			c.Namespaces = &controls.Namespaces{Private: []controls.Namespace{"pid"}, Shared: []controls.Namespace{"net"}}
+		}, "NetworkRules"},
+	} {
+		second := oneRun("kroxqs", 40002)
+		c.change(second.Controls)
+		if got := changedParts(oneRun("FAwdyM", 40001), second); got != c.want {
+			t.Errorf("%s: changed %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestFingerprintSurvivesSaving(t *testing.T) {
+	r := oneRun("FAwdyM", 1)
+	r.Format = Format
+	r.Controls.Mounts.List[1].Path = "/not\xff\xfeutf8"
+	r.ThreatModel.Tools = []threatmodel.Tool{{Name: "\xff"}}
+	r.Finish()
+	loaded, err := Decode([]byte(encoded(t, r)))
+	must(t, err)
+	if got := changedParts(r, loaded); got != "" {
+		t.Errorf("changed: %s", got)
+	}
+}
+
+func TestSteady(t *testing.T) {
+	for text, want := range map[string]string{
+		"/tmp/claude-empty-FAwdyM":                            "/tmp/claude-empty-*",
+		"/tmp/claude-http-0123456789abcdef.sock":              "/tmp/claude-http-*.sock",
+		"/home/dev/.codex/tmp/arg0-linux/codex-arg0zEoUYv":    "/home/dev/.codex/tmp/arg0-linux/codex-arg0*",
+		"/scratch/tmp.Ab3dEf6hIj/rootfs":                      "/scratch/tmp.*/rootfs",
+		"/tmp/bundle.x7Kq2Z/rootfs":                           "/tmp/bundle.*/rootfs",
+		"--settings=/var/tmp/srt-x7Kq2Z.json":                 "--settings=/var/tmp/srt-*.json",
+		"/tmp/tmpk3_x9abc":                                    "/tmp/tmp*",
+		"/tmp/TestRun2938475610/001":                          "/tmp/TestRun*/001",
+		"/w/.sandcheck-0123456789abcdef/probe":                "/w/.sandcheck-*/probe",
+		"/d/containers/" + strings.Repeat("a", 64) + "/hosts": "/d/containers/*/hosts",
+		"/dev/pts/7":   "/dev/pts/*",
+		"pipe:[76164]": "pipe:[*]",
+		"system_u:system_r:container_t:s0:c12,c345": "system_u:system_r:container_t:s0:*",
+	} {
+		if got := steady(text); got != want {
+			t.Errorf("steady(%q) = %q, want %q", text, got, want)
+		}
+	}
+	for _, chosen := range []string{
+		"/tmp", "/tmp/answers", "/tmp/eval-answers", "/tmp/eval-Answers2", "/tmp/run-20261009", "/tmp/data/set-x7Kq2Z",
+		"/home/dev/keys.x7Kq2Z", "/home/dev/tmp/a.x7Kq2Z", "/d/volumes/" + strings.Repeat("a", 64) + "/_data",
+	} {
+		if got := steady(chosen); got != chosen {
+			t.Errorf("steady(%q) = %q", chosen, got)
+		}
+	}
+}
