@@ -203,3 +203,11 @@ func TestFarHost(t *testing.T) {
 		conn.Close()
 	}
 }
+
+// BenchmarkCommand is the floor under any benchmark that starts a command.
+func BenchmarkCommand(b *testing.B) {
+	a := NewAccount(b, Ordinary)
+	for b.Loop() {
+		mustRun(b, a.Command("true"))
+	}
+}

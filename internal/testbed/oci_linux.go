@@ -69,12 +69,6 @@ func (a *Account) tightSpec(runtime Runtime) *specs.Spec {
 			ReadonlyPaths: []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"},
 		},
 	}
-	if a.Role == Root && runtime == Crun {
-		// crun takes a full identity map for the initial user namespace, and then fails to make these.
-		for _, device := range []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"} {
-			spec.Mounts = append(spec.Mounts, specs.Mount{Destination: device, Type: "bind", Source: device, Options: []string{"bind"}})
-		}
-	}
 	if a.Role == Ordinary && runtime != Runsc {
 		if runtime == Runc {
 			spec.Process.User = specs.User{}

@@ -30,7 +30,7 @@ func TestInstalledSandboxesRun(t *testing.T) {
 	}
 }
 
-// inLab is a wrapper that confines as sandcheck's lab does: a user namespace with the user's own
+// inLab confines a command as sandcheck's lab does: a user namespace with the user's own
 // identity, and a read-only /sys.
 func inLab(t *testing.T, a *Account, command ...string) *exec.Cmd {
 	const readOnly = `for m in $(cut -d' ' -f2 /proc/mounts | grep ^/sys); do mount -o remount,bind,ro,nosuid,nodev,noexec $m 2>/dev/null; done
@@ -42,7 +42,8 @@ func inLab(t *testing.T, a *Account, command ...string) *exec.Cmd {
 	}
 	cmd := a.Command(Need(t, Unshare), slices.Concat(lab, []string{"sh", "-c", readOnly, "sh", "sh", "-c", `"$@"; exit`, "sh"}, command)...)
 	if a.Role == Root {
-		identity := []syscall.SysProcIDMap{{Size: 1<<32 - 1}}
+		// crun would take a map of every last id for the machine's own namespace, and try mknod.
+		identity := []syscall.SysProcIDMap{{Size: 1<<32 - 2}}
 		cmd.SysProcAttr = &syscall.SysProcAttr{
 			Cloneflags: syscall.CLONE_NEWUSER, UidMappings: identity, GidMappings: identity, GidMappingsEnableSetgroups: true,
 		}
@@ -136,8 +137,8 @@ func TestVMWrapperLosesNoInput(t *testing.T) {
 func TestSSHDIsAnotherMachine(t *testing.T) {
 	EachRole(t, func(t *testing.T, a *Account) {
 		h := FarHost(t)
-		a.WriteFile("/tmp/"+rand.Text(), "", 0o644)
-		script := "cat; id -u; uname -n; find /tmp ~ -mindepth 1; test -e " + a.Home + ` || echo ${SSH_CONNECTION%% *}`
+		near := a.WriteFile("/tmp/"+rand.Text(), "", 0o644)
+		script := "cat; id -u; uname -n; ls -A ~; ls -d " + near + " " + a.Home + "; echo ${SSH_CONNECTION%% *}"
 		equal(t, run(t, a, "input\n", append(h.StartSSHD(t, a), script)...),
 			fmt.Sprintf("input\n%d\nfar\n%s\n", a.UID, h.NearAddr))
 	})
