@@ -80,6 +80,8 @@ func (s source) syntaxFault(at position, message string) *Error {
 	line := s.line(at.line)
 	fix := `line up the keys of one entry, and put a space after each ":" and "-"`
 	switch {
+	case strings.HasPrefix(line, "```"):
+		fix = "remove the Markdown fence"
 	case strings.Contains(line, "]:") || strings.Contains(line, " *"):
 		fix = quoteWildcard
 	case strings.Contains(message, "escape"):

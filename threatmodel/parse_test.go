@@ -138,7 +138,7 @@ var misshapenFiles = []badFile{
 	{"name: x", "1:1", `"version" is missing`, "version: 1"},
 	{"version: 1.5", "1:10", "not a version", "version: 1"},
 	{"future: 1\nversion: 2", "2:10", "newer", "upgrade"},
-	{"verison: 1", "1:1", "unknown key", `"version"`},
+	{"versioon: 1", "1:1", "unknown key", `"version"`},
 	{"- version: 1", "1:1", "not a list", "key: value"},
 	{v1 + "extends: eval", "2:10", "unknown preset", `"evaluation"`},
 	{v1 + "threats:\n  shell_access: true", "3:3", "unknown key", `"shell-access"`},
@@ -187,7 +187,14 @@ var faultyFiles = []badFile{
 	{v1 + "---\n---\nname: x", "4:1", "second YAML document", "---"},
 	{v1 + "name: a\nname: b", "3:1", "already set on line 2", "join"},
 	{v1 + "threats:\n\tshell-access: true", "3:1", "tab", "spaces"},
-	{v1 + "threats:\n\u00a0\u00a0shell-access: true", "3:1", "U+00A0", "spaces"},
+	{v1 + "threats:\n\u3000shell-access: true", "3:1", "U+3000", "spaces"},
+	{"```yaml\n" + v1 + "```", "1:1", "bad YAML", "fence"},
+	{v1 + "extends: evl   \n", "2:10", "unknown preset", ""},
+	{v1 + "require: { isolation: kvm   , non-root: true }", "2:23", "unknown isolation", ""},
+	{v1 + "require:\n  non-root:false", "3:3", "runs into", "space"},
+	{v1 + "assets:\n  -path: /a", "3:3", "unknown key", "space"},
+	{v1 + "assets:\n-\npath: /a", "3:1", "empty", "remove"},
+	{v1 + "assets: &a\npath: /a", "2:1", "empty", "remove"},
 	{v1 + "workspace: /a\tb", "2:14", "tab", "space"},
 	{v1 + "name: caf\xe9", "2:10", "not UTF-8", "UTF-8"},
 	{v1 + "name: \x1b[2J", "2:7", "control character", "remove"},
@@ -233,6 +240,11 @@ func TestBadFiles(t *testing.T) {
 
 func TestTabsBetweenValuesAreSpaces(t *testing.T) {
 	wantModel(t, mustParse(t, v1+"name:\tnightly run\t# why\n\t\n\t# note\n"), mustParse(t, v1+"name: nightly run"))
+}
+
+func TestNoBreakSpacesBetweenValuesAreSpaces(t *testing.T) {
+	text := v1 + "assets:\n  - path: /a\n    deny: [read, write]\n"
+	wantModel(t, mustParse(t, strings.ReplaceAll(text, " ", "\u00a0")), mustParse(t, text))
 }
 
 func TestAnyCheckIsAcceptedWithoutACatalogue(t *testing.T) {
@@ -292,7 +304,7 @@ func oversizeFiles() []struct{ name, text, want string } {
 		{"block depth", strings.Repeat("- ", maxDepth+1) + "x", "nested"},
 		{"keys", numbered(maxKeys+1, "k%d: v\n"), "64 keys"},
 		{"key length", strings.Repeat("k", maxKeyLength+1) + ": v", "longer than"},
-		{"empty entries", strings.Repeat("-\n", maxEmpty+1), "empty values"},
+		{"run", strings.Repeat("<", maxRun+1), "in a row"},
 		{"empty keys", strings.Repeat("- a:\n", maxEmpty+1), "empty values"},
 		{"empty flow keys", strings.Repeat("- {a}\n", maxEmpty+1), "empty values"},
 		{"aliases", bomb, "aliases expand"},

@@ -20,6 +20,8 @@ const (
 	maxKeys      = 64
 	maxKeyLength = 64
 	maxEmpty     = 5_000
+	// maxRun bounds a run of "<", which the lexer counts again at each member.
+	maxRun = 200
 	// maxExpansion bounds the bytes that aliases stand for.
 	maxExpansion = 4 << 20
 )
@@ -45,17 +47,22 @@ func readSource(data []byte) (source, *Error) {
 	if err != nil {
 		return source{}, at.fault(err.Error(), "save the file as UTF-8")
 	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded))
+	text := tidy(string(decoded))
 
 	tabs := map[position]bool{}
-	marks, indenting, indentTab := 0, true, position{}
+	marks, run, indenting, indentTab := 0, 0, true, position{}
 	for _, c := range text {
-		if strings.ContainsRune("\n\t:,[]{}-?&*!#|>%'\"", c) {
+		if strings.ContainsRune("\n\t:,[]{}-?&*!#|<>%@`'\"", c) {
 			if marks++; marks > maxMarks {
 				return source{}, at.fault("the file has more than 250,000 line ends and punctuation marks", "name folders, wildcards and ranges in place of their members")
 			}
 		}
+		if run++; c != '<' {
+			run = 0
+		}
 		switch {
+		case run > maxRun:
+			return source{}, at.fault(fmt.Sprintf(`the file has more than %d "<" in a row`, maxRun), "remove them")
 		case c == '\n':
 			at, indenting, indentTab = position{at.line + 1, 0}, true, position{}
 		case c == '\t':
@@ -78,7 +85,27 @@ func readSource(data []byte) (source, *Error) {
 		at.column++
 	}
 	// The lexer drops tabs from values and from its count of columns.
-	return source{strings.ReplaceAll(text, "\t", " ") + "\n", tabs}, nil
+	return source{strings.ReplaceAll(text, "\t", " "), tabs}, nil
+}
+
+// tidy evens out line ends and spaces without moving anything. Text copied from a web page has
+// no-break spaces between its values, and spaces at the end of a line upset the lexer's columns.
+func tidy(text string) string {
+	const noBreakSpace = '\u00a0'
+	previous := '\n'
+	text = strings.Map(func(c rune) rune {
+		if c == noBreakSpace && strings.ContainsRune("\n :-,", previous) {
+			c = ' '
+		}
+		previous = c
+		return c
+	}, strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text))
+	var trimmed strings.Builder
+	for line := range strings.Lines(text) {
+		trimmed.WriteString(strings.TrimRight(line, " \t\n"))
+		trimmed.WriteByte('\n')
+	}
+	return trimmed.String()
 }
 
 // line returns one line, or nothing if there is no such line.

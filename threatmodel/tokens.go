@@ -114,6 +114,10 @@ func checkShape(tokens token.Tokens) *Error {
 				return at.tooManyKeys()
 			}
 			if lacksValue(t.Type, at, tokens[i+1:]) {
+				// After a dash or an anchor, the parser would take the next key for the value.
+				if t.Type == token.SequenceEntryType || (i+1 < len(tokens) && isAnchorOn(tokens[i+1], at.line)) {
+					return at.fault("this entry is empty", "fill it in, or remove it")
+				}
 				empty++
 			}
 		}
@@ -125,6 +129,10 @@ func checkShape(tokens token.Tokens) *Error {
 		}
 	}
 	return nil
+}
+
+func isAnchorOn(t *token.Token, line int) bool {
+	return t.Type == token.AnchorType && positionOf(t).line == line
 }
 
 // keyPosition is where the key that ends the tokens starts, with its anchor or the star of its alias.
@@ -170,7 +178,7 @@ func endsWithValue(tokens token.Tokens) bool {
 
 // lacksValue reports whether nothing belongs to a dash or key in block style.
 func lacksValue(opener token.Type, at position, rest token.Tokens) bool {
-	if len(rest) > 2 && rest[0].Type == token.AnchorType {
+	if len(rest) >= 2 && isAnchorOn(rest[0], at.line) {
 		rest = rest[2:]
 	}
 	if len(rest) == 0 {

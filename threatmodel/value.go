@@ -43,6 +43,9 @@ type keys map[string]func(value)
 // mapping reads the keys in the file's order. Nothing at all is a mapping without keys.
 func (v value) mapping(known keys) {
 	names := func() []string { return slices.Sorted(maps.Keys(known)) }
+	if name, _, ok := strings.Cut(v.text, ":"); ok && known[name] != nil {
+		v.fail(fmt.Sprintf("%q runs into its value", name+":"), "put a space after the colon")
+	}
 	if v.kind != mappingNode && v.kind != emptyNode {
 		v.fail(fmt.Sprintf("%s needs keys and values, not %s", v.key, v.kind), `write "key: value", with these keys: `+strings.Join(names(), ", "))
 	}
@@ -62,6 +65,9 @@ func fixForKey(p pair, known []string) string {
 	key := p.key.text
 	if name, _, ok := strings.Cut(key, ":"); ok && slices.Contains(known, name) {
 		return fmt.Sprintf("put a space after %q", name+":")
+	}
+	if name, ok := strings.CutPrefix(key, "-"); ok && slices.Contains(known, name) {
+		return `put a space after the "-"`
 	}
 	if place := placeOf(key); place != "" {
 		return "it belongs " + place + ": check its indentation"
