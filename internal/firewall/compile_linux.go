@@ -1,6 +1,7 @@
 package firewall
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -47,13 +48,7 @@ func (c *compiler) step(name string, data attributes) error {
 	case "bitwise":
 		c.mask(data)
 	case "byteorder":
-		t := c.read(data.number(unix.NFTA_BYTEORDER_SREG), int(data.number(unix.NFTA_BYTEORDER_LEN)))
-		if t.swapped || t.size != 4 || data.number(unix.NFTA_BYTEORDER_SIZE) != 4 {
-			t = t.derived()
-		} else {
-			t.swapped = true
-		}
-		c.write(data.number(unix.NFTA_BYTEORDER_DREG), t)
+		c.swap(data)
 	case "cmp":
 		c.compare(data)
 	case "range":
@@ -149,10 +144,34 @@ func (c *compiler) compare(data attributes) {
 	case unix.NFT_CMP_EQ, unix.NFT_CMP_NEQ:
 		c.require(within(t, value, value, op == unix.NFT_CMP_NEQ))
 	case unix.NFT_CMP_LTE, unix.NFT_CMP_GT:
+		// nft writes a range as a lower bound and then an upper one, which reads better as one test.
+		if n := len(c.conditions) - 1; n >= 0 && op == unix.NFT_CMP_LTE && c.conditions[n].isLowerBound(t) {
+			c.conditions[n].items[0][0].high = value
+			return
+		}
 		c.require(within(t, make([]byte, len(value)), value, op == unix.NFT_CMP_GT))
 	default:
 		c.require(within(t, value, ones(len(value)), op == unix.NFT_CMP_LT))
 	}
+}
+
+func (c condition) isLowerBound(t term) bool {
+	if c.negated || c.opaque != "" || len(c.terms) != 1 || len(c.items) != 1 {
+		return false
+	}
+	own := c.terms[0]
+	return own.field == t.field && own.size == t.size && own.swapped == t.swapped && bytes.Equal(own.mask, t.mask) &&
+		bytes.Equal(c.items[0][0].high, ones(t.size))
+}
+
+func (c *compiler) swap(data attributes) {
+	t := c.read(data.number(unix.NFTA_BYTEORDER_SREG), int(data.number(unix.NFTA_BYTEORDER_LEN)))
+	if t.size == 4 && !t.swapped && data.number(unix.NFTA_BYTEORDER_SIZE) == 4 {
+		t.swapped = true
+	} else {
+		t = t.derived()
+	}
+	c.write(data.number(unix.NFTA_BYTEORDER_DREG), t)
 }
 
 func (c *compiler) mask(data attributes) {

@@ -121,7 +121,7 @@ func (t term) isPrefix() bool {
 }
 
 func (r *ruleset) spanText(t term, s span) string {
-	if low, high, ok := t.widen(s, t.addressSize()); ok {
+	if low, high, ok := t.widen(s, t.addressSize()); ok && t.addressSize() > 0 {
 		return addressesText(address(low), address(high))
 	}
 	if bytes.Equal(s.low, s.high) {

@@ -4,7 +4,8 @@
 // It follows the first packet of a connection (a SYN, a datagram, an echo request) through the output
 // and postrouting chains. Where a rule cannot be interpreted, both of its branches are followed, and a
 // destination is open only if the packet passes on each. Routes, tc and BPF programs, and filters
-// beyond the namespace are not seen.
+// beyond the namespace are not seen. Tables of the legacy iptables are named but not read, and an
+// ordinary user often cannot even tell that they are there.
 package firewall
 
 // Subject is the owner of the workload's sockets, as the caller's user namespace numbers it.

@@ -14,7 +14,7 @@ type table struct {
 	name   string
 }
 
-func (t table) String() string {
+func (t table) title() string {
 	families := map[byte]string{unix.NFPROTO_IPV4: "ip", unix.NFPROTO_IPV6: "ip6", unix.NFPROTO_INET: "inet", unix.NFPROTO_NETDEV: "netdev"}
 	return families[t.family] + " " + printable(t.name)
 }
@@ -110,7 +110,7 @@ func (l *loader) chain(m member) (*chain, error) {
 	if known := l.chains[m]; known != nil {
 		return known, nil
 	}
-	c := &chain{table: m.table.String(), name: printable(m.name)}
+	c := &chain{table: m.title(), name: printable(m.name)}
 	// The kernel numbers these from a counter that the whole machine shares.
 	if strings.HasPrefix(m.name, "__chain") {
 		l.anonymous++

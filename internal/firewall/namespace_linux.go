@@ -71,7 +71,8 @@ func links() ([]link, error) {
 // legacyTables reads a list of the thread's namespace. A table appears there on its first use.
 func legacyTables(list string) ([]string, error) {
 	names, err := os.ReadFile("/proc/thread-self/net/" + list)
-	if errors.Is(err, fs.ErrNotExist) {
+	// The list belongs to the machine's root unless the namespace had a root of its own when it was made.
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 		return nil, nil
 	}
 	return slices.Sorted(strings.FieldsSeq(string(names))), err

@@ -26,7 +26,7 @@ type object struct {
 	attributes
 }
 
-// ask sends a request with text attributes, and yields each object of the answer.
+// ask sends a request with text attributes, and hands over each object of the answer.
 func (s *session) ask(message, flags int, family byte, names map[int]string, each func(object) error) error {
 	request := nl.NewNetlinkRequest(unix.NFNL_SUBSYS_NFTABLES<<8|message, flags)
 	request.AddData(&nl.Nfgenmsg{NfgenFamily: family, Version: unix.NFNETLINK_V0})
@@ -83,11 +83,12 @@ type attributes []byte
 
 func (a attributes) all() iter.Seq2[uint16, attributes] {
 	return func(yield func(uint16, attributes) bool) {
-		list, _ := nl.ParseRouteAttr(a)
-		for _, attribute := range list {
-			if !yield(attribute.Attr.Type&nl.NLA_TYPE_MASK, attribute.Value) {
+		for rest := a; len(rest) >= unix.NLA_HDRLEN; {
+			size, kind := int(binary.NativeEndian.Uint16(rest)), binary.NativeEndian.Uint16(rest[2:])
+			if size < unix.NLA_HDRLEN || size > len(rest) || !yield(kind&nl.NLA_TYPE_MASK, rest[unix.NLA_HDRLEN:size]) {
 				return
 			}
+			rest = rest[min(len(rest), (size+unix.NLA_ALIGNTO-1)&^(unix.NLA_ALIGNTO-1)):]
 		}
 	}
 }

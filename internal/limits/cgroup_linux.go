@@ -100,8 +100,8 @@ func (c cgroup) folders(mounts []*mountinfo.Info, controller string) []string {
 		for ; below != "."; below = path.Dir(below) {
 			folders = append(folders, path.Join(top, below))
 		}
-		if len(folders) >= len(longest) {
-			longest = append(folders, top)
+		if folders = append(folders, top); len(folders) > len(longest) {
+			longest = folders
 		}
 	}
 	return longest
