@@ -35,7 +35,7 @@ func TestFullReceiveBufferIsAnError(t *testing.T) {
 
 func TestFullBacklogIsAnError(t *testing.T) {
 	l := listen()
-	_ = rawSocket(l).Control(func(fd uintptr) { _ = syscall.Listen(int(fd), 0) })
+	_ = rawSocket(l).Control(func(fd uintptr) { _ = syscall.Listen(int(fd), 4) })
 	address := &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: l.Addr().(*net.TCPAddr).Port}
 	for range 10 {
 		fd := must(syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_NONBLOCK, 0))
@@ -43,7 +43,16 @@ func TestFullBacklogIsAnError(t *testing.T) {
 		_ = syscall.Connect(fd, address)
 	}
 	d, _ := startStream(t, l)
-	wantError(t, d.Err(), "the kernel dropped")
+	wantError(t, d.Settle(bounded(t), sendTo(d)), "backlog")
+}
+
+// A client that closes without reading its answer leaves resets, which the kernel may count as the
+// listener's drops.
+func TestClientsThatHangUpAreNoLoss(t *testing.T) {
+	d, _ := startStream(t, listen())
+	for range 5000 {
+		settle(t, d)
+	}
 }
 
 func TestOnlyEchoRequestsCount(t *testing.T) {

@@ -2,16 +2,17 @@ package listener
 
 import (
 	"io"
+	"net"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// kernelDrops counts the packets that the kernel dropped for a socket: datagrams that found the
-// receive buffer full, and handshakes that found the backlog full. It is 0 where it is not known.
+// kernelDrops counts the datagrams that the kernel dropped for a socket, as when its receive buffer
+// was full. It is 0 where it is not known, and for a listener, whose count includes stray resets.
 func kernelDrops(socket io.Closer) uint32 {
 	raw := rawSocket(socket)
-	if raw == nil {
+	if _, isListener := socket.(net.Listener); isListener || raw == nil {
 		return 0
 	}
 	var info [unix.SK_MEMINFO_VARS]uint32
@@ -21,4 +22,17 @@ func kernelDrops(socket io.Closer) uint32 {
 			uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
 	})
 	return info[unix.SK_MEMINFO_DROPS]
+}
+
+// backlogWasFull tells, just after an accept, whether the kernel may have turned handshakes away
+// before it. Only an accept shortens the queue, so a full one is now short of one at most.
+func backlogWasFull(l net.Listener) (full bool) {
+	if raw := rawSocket(l); raw != nil {
+		_ = raw.Control(func(fd uintptr) {
+			// For a listener, these two fields hold the queue's length and its limit.
+			info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO)
+			full = err == nil && info.Sacked > 0 && info.Unacked >= info.Sacked
+		})
+	}
+	return full
 }

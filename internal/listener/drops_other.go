@@ -2,6 +2,11 @@
 
 package listener
 
-import "io"
+import (
+	"io"
+	"net"
+)
 
 func kernelDrops(io.Closer) uint32 { return 0 }
+
+func backlogWasFull(net.Listener) bool { return false }

@@ -1,7 +1,6 @@
 package listener
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -15,14 +14,6 @@ const (
 	// acceptRetry keeps a process that has run out of descriptors from spinning.
 	acceptRetry = 20 * time.Millisecond
 )
-
-// Listen is net.Listen without Multipath TCP, which Go turns on by default. A multipath listener
-// hides from Decoy.Err the handshakes that found its backlog full.
-func Listen(ctx context.Context, network, address string) (net.Listener, error) {
-	var config net.ListenConfig
-	config.SetMultipathTCP(false)
-	return config.Listen(ctx, network, address)
-}
 
 // ServeStream serves a TCP or Unix listener, which it then owns. Each connection carries one
 // message: a bare token, the head of an HTTP request or a TLS ClientHello. Tokens are recorded
@@ -38,6 +29,9 @@ func serveListener(l net.Listener, log *Log, speak protocol) *Decoy {
 			conn, err := l.Accept()
 			switch {
 			case err == nil:
+				if backlogWasFull(l) {
+					d.noteShed(errors.New("its backlog of connections was full"))
+				}
 				d.admit(conn, speak)
 			case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
 				d.noteShed(err)

@@ -37,7 +37,7 @@ func expect(log *Log) token.Token {
 	return sent
 }
 
-func listen() net.Listener { return must(Listen(context.Background(), "tcp", "127.0.0.1:0")) }
+func listen() net.Listener { return must(net.Listen("tcp", "127.0.0.1:0")) }
 
 func startStream(t *testing.T, l net.Listener) (*Decoy, *Log) {
 	log := NewLog()

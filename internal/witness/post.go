@@ -101,7 +101,7 @@ func (p *post) close() {
 }
 
 func listenTCP(ctx context.Context, address netip.AddrPort) (net.Listener, error) {
-	return listener.Listen(ctx, "tcp"+family(address.Addr()), address.String())
+	return new(net.ListenConfig).Listen(ctx, "tcp"+family(address.Addr()), address.String())
 }
 
 // addrPort converts the address of a TCP or UDP socket.
