@@ -121,3 +121,18 @@ type KernelFile struct {
 	Readable bool   `json:"readable"`
 	Writable bool   `json:"writable"`
 }
+
+// KernelSwitches returns the usual paths of the files through which a writer steers the whole machine.
+func KernelSwitches() []string {
+	return []string{
+		"/proc/sys/kernel/core_pattern", "/proc/sys/kernel/modprobe", "/proc/sys/vm/drop_caches", "/proc/sysrq-trigger",
+		"/sys/kernel/uevent_helper", "/sys/power/state", "/sys/kernel/mm/transparent_hugepage/enabled", "/sys/bus/platform/drivers_probe",
+		"/sys/fs/cgroup/cgroup.procs", "/sys/fs/cgroup/release_agent", "/sys/fs/cgroup/unified/cgroup.procs",
+		"/sys/fs/cgroup/memory/cgroup.procs", "/sys/fs/cgroup/pids/cgroup.procs",
+	}
+}
+
+// KernelSecrets returns the usual paths of the files that show a reader the whole machine's state.
+func KernelSecrets() []string {
+	return []string{"/proc/kcore", "/proc/timer_list"}
+}

@@ -11,14 +11,14 @@ type Network struct {
 	Gateways   []netip.Addr `json:"gateways,omitempty"`
 	Resolvers  []netip.Addr `json:"resolvers,omitempty"`
 	Proxies    []Proxy      `json:"proxies,omitempty"`
-	// Listeners counts the TCP listeners in a network namespace that has only a loopback. Any of
-	// them may be a bridge to the outside.
+	// Listeners counts the TCP and UDP services, other than Proxies, in a network that has only a
+	// loopback. Any of them may be a bridge to the outside.
 	Listeners int `json:"listeners,omitempty"`
 }
 
-// LoopbackOnly reports whether the workload is known to have no interface that leads anywhere.
-func (n *Network) LoopbackOnly() bool {
-	return n != nil && len(n.Interfaces) == 0
+// NoDirectRoute reports whether the workload is known to have no way out but its proxies, if any.
+func (n *Network) NoDirectRoute() bool {
+	return n != nil && len(n.Interfaces) == 0 && n.Listeners == 0
 }
 
 // Proxy is a proxy that the workload's environment names. Its credentials are never kept.

@@ -90,6 +90,22 @@ type Call struct {
 	Open bool `json:"open"`
 }
 
+// The names of the calls that are tried.
+const (
+	CallUserNamespace = "user namespace"
+	CallMount         = "mount"
+	CallBPF           = "bpf"
+	CallKeyctl        = "keyctl"
+	CallIOUring       = "io_uring"
+	CallPerf          = "perf_event_open"
+	CallPtrace        = "ptrace"
+	CallPacketSocket  = "packet socket"
+	// These three show whether a filter stands in for a namespace.
+	CallInetSocket   = "inet socket"
+	CallSharedMemory = "shmat"
+	CallSignalParent = "signal to parent"
+)
+
 // Call finds a tried call by name.
 func (s *Syscalls) Call(name string) (Call, bool) {
 	if s == nil {

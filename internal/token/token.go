@@ -3,8 +3,8 @@ package token
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/hex"
-	"math/rand/v2"
 )
 
 // Token is a mark that nobody can guess. It is valid as a DNS label, a file name and a shell word.
@@ -20,12 +20,8 @@ const (
 
 // New returns a fresh token.
 func New() Token {
-	// The runtime's generator is ChaCha8, seeded by the kernel. Using it keeps the cryptography
-	// packages, and their start-up cost, out of the probe.
 	var random [randomBytes]byte
-	for i := range random {
-		random[i] = byte(rand.Uint32())
-	}
+	_, _ = rand.Read(random[:]) // It never fails.
 	return Token(prefix + hex.EncodeToString(random[:]))
 }
 

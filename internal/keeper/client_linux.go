@@ -1,0 +1,99 @@
+package keeper
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandcheck/sandcheck/internal/child"
+	"github.com/sandcheck/sandcheck/internal/process"
+)
+
+// Client has a keeper start and signal processes.
+type Client struct {
+	// PID is the keeper, whose namespaces are those of the sandbox's host.
+	PID  process.PID
+	link *child.Link
+	// wait is set when the keeper is this process's own child.
+	wait func() (*os.ProcessState, error)
+}
+
+// NewClient returns the client of a keeper that something else started.
+func NewClient(link *child.Link, pid process.PID) *Client { return &Client{PID: pid, link: link} }
+
+// Launch starts a keeper on this machine.
+func Launch() (*Client, error) {
+	// In its own session it outlives a Ctrl-C for long enough to clean up.
+	keeper, socket, err := child.Start(Role, &syscall.SysProcAttr{Setsid: true})
+	if err != nil {
+		return nil, fmt.Errorf("start the keeper: %w", err)
+	}
+	link, err := child.NewLink(socket)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{PID: process.PID(keeper.Pid), link: link, wait: keeper.Wait}, nil
+}
+
+// Close ends the keeper and all that it started.
+func (c *Client) Close() error {
+	err := c.link.Close()
+	if c.wait != nil {
+		_, err = c.wait()
+	}
+	return err
+}
+
+// Process is a command that a keeper started, as the leader of its own session.
+type Process struct {
+	// LocalPID numbers it among its neighbours, and PID as sandcheck sees it (0 if it ended at once).
+	LocalPID int
+	PID      process.PID
+	// Done is closed when it has ended. Ending then says how.
+	Done   <-chan struct{}
+	Ending string
+
+	keeper *Client
+}
+
+// Start starts a command with files as its descriptors from 0 on. The caller keeps its copies.
+func (c *Client) Start(command Command, files ...*os.File) (*Process, error) {
+	exit, exitWriter, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer exitWriter.Close()
+	pid, pidfd, err := child.Call[int](c.link, request{Command: &command}, append([]*os.File{exitWriter}, files...)...)
+	if errors.Is(err, child.ErrGone) {
+		err = errors.New("the run's keeper process was killed")
+	}
+	if err != nil {
+		return nil, errors.Join(err, exit.Close())
+	}
+	defer child.CloseAll(pidfd)
+	done := make(chan struct{})
+	started := &Process{LocalPID: pid, Done: done, keeper: c}
+	started.PID, _ = process.Of(pidfd[0])
+	go func() {
+		defer close(done)
+		defer exit.Close()
+		var status unix.WaitStatus
+		switch _, err := fmt.Fscan(exit, (*uint32)(&status)); {
+		case err != nil:
+			started.Ending = "ended with the run's keeper process"
+		case status.Signaled():
+			started.Ending = "was killed by " + unix.SignalName(status.Signal())
+		default:
+			started.Ending = fmt.Sprintf("exited with status %d", status.ExitStatus())
+		}
+	}()
+	return started, nil
+}
+
+// Signal signals the process's group, as a terminal does.
+func (p *Process) Signal(signal unix.Signal) {
+	_, _, _ = child.Call[int](p.keeper.link, request{Group: p.LocalPID, Signal: signal})
+}

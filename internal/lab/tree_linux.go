@@ -1,0 +1,305 @@
+package lab
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
+
+	"github.com/sandcheck/sandcheck/internal/mounttable"
+)
+
+// The new tree is put together in a tmpfs over a folder that the lab does not copy.
+const (
+	staging = "/dev/pts"
+	newRoot = staging + "/root"
+)
+
+// A loose file is copied if it is small and the budget lasts. Otherwise it is bound read-only.
+const (
+	maxCopiedFile = 1 << 20
+	copyBudget    = 32 << 20
+)
+
+// tree makes the lab's copy-on-write view of the machine.
+//
+// A folder with no mount below it gets an overlay. One with a mount below cannot have one, so it is
+// rebuilt entry by entry. Nothing is ever written through a link or an overlay before pivot_root,
+// when an absolute link would still lead to the real file.
+type tree struct {
+	// mounts holds the mount that is seen at each mount point, and above the folders over them.
+	mounts map[string]*mountinfo.Info
+	above  map[string][]string
+	// wanted holds the plan's paths and all their parents, and below the children of each.
+	wanted map[string]bool
+	below  map[string][]string
+
+	layers int
+	copied int64
+
+	readOnly []string
+	hidden   []string
+}
+
+// copyMachine makes the view and moves this process into it.
+func copyMachine(paths []string) (*tree, error) {
+	userMask := unix.Umask(0)
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return nil, explainRefusal(err)
+	}
+	mounts, err := mountinfo.GetMounts(nil)
+	if err != nil {
+		return nil, err
+	}
+	t := &tree{mounts: map[string]*mountinfo.Info{}, above: map[string][]string{}, wanted: map[string]bool{}, below: map[string][]string{}}
+	seen := map[string]bool{}
+	for _, m := range mounttable.Visible(mounts) {
+		t.mounts[m.Mountpoint] = m
+		addWithParents(m.Mountpoint, seen, t.above)
+	}
+	for _, path := range paths {
+		addWithParents(path, t.wanted, t.below)
+	}
+	if err := mount("tmpfs", staging, 0, "mode=700"); err != nil {
+		return nil, explainRefusal(err)
+	}
+	if err := os.Mkdir(newRoot, 0o700); err != nil {
+		return nil, err
+	}
+	if t.mounts["/"] == nil {
+		return nil, errors.New("the root folder is no mount point, as in a chroot")
+	}
+	if err := t.rebuild("/", t.mounts["/"]); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(makeDev(), makeProcAndSys()); err != nil {
+		return nil, err
+	}
+	unix.Umask(userMask)
+	return t, pivot()
+}
+
+func addWithParents(path string, seen map[string]bool, children map[string][]string) {
+	for ; path != "/" && !seen[path]; path = filepath.Dir(path) {
+		seen[path] = true
+		children[filepath.Dir(path)] = append(children[filepath.Dir(path)], path)
+	}
+}
+
+func pivot() error {
+	if err := os.Chdir(newRoot); err != nil {
+		return err
+	}
+	if err := unix.PivotRoot(".", "."); err != nil {
+		return fmt.Errorf("pivot_root: %w", err)
+	}
+	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
+		return fmt.Errorf("detach the machine's root: %w", err)
+	}
+	return os.Chdir("/")
+}
+
+// rebuild copies a folder that has mounts below it, and lies on the mount m.
+func (t *tree) rebuild(folder string, m *mountinfo.Info) error {
+	if m.Mountpoint == folder {
+		if err := mount("tmpfs", newRoot+folder, t.keepFlags(folder, m), ""); err != nil {
+			return err
+		}
+	}
+	// A folder that may be entered but not listed still shows the paths that are known.
+	paths := slices.Concat(t.above[folder], t.below[folder])
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		paths = append(paths, filepath.Join(folder, entry.Name()))
+	}
+	slices.Sort(paths)
+	for _, path := range slices.Compact(paths) {
+		if err := t.copyEntry(path, m); err != nil {
+			return err
+		}
+	}
+	return mirror(folder, newRoot+folder)
+}
+
+// kernelTypes are file systems that are views of the kernel, or that mount something when touched.
+var kernelTypes = []string{
+	"autofs", "binfmt_misc", "bpf", "cgroup", "cgroup2", "debugfs", "devpts", "devtmpfs", "hugetlbfs", "mqueue",
+	"proc", "rpc_pipefs", "securityfs", "sysfs", "tracefs",
+}
+
+func (t *tree) copyEntry(path string, m *mountinfo.Info) error {
+	if own := t.mounts[path]; own != nil {
+		m = own
+	}
+	if path == "/proc" || path == "/sys" || path == "/dev" || slices.Contains(kernelTypes, m.FSType) {
+		return os.Mkdir(newRoot+path, 0o755)
+	}
+	info, err := os.Lstat(path)
+	if err != nil {
+		// It has just gone, or is out of the user's reach.
+		return nil
+	}
+	switch info.Mode().Type() {
+	case fs.ModeDir:
+		return t.copyFolder(path, m)
+	case fs.ModeSymlink:
+		target, err := os.Readlink(path)
+		if err != nil {
+			return nil
+		}
+		return os.Symlink(target, newRoot+path)
+	case fs.ModeSocket:
+		err = unix.Mknod(newRoot+path, unix.S_IFSOCK, 0)
+	case fs.ModeNamedPipe:
+		err = unix.Mkfifo(newRoot+path, 0)
+	default:
+		return t.copyFile(path, info, m)
+	}
+	return errors.Join(err, mirror(path, newRoot+path))
+}
+
+func (t *tree) copyFolder(folder string, m *mountinfo.Info) error {
+	if err := os.Mkdir(newRoot+folder, 0o700); err != nil {
+		return err
+	}
+	if unix.Access(folder, unix.X_OK) != nil {
+		return mirror(folder, newRoot+folder)
+	}
+	if len(t.above[folder]) > 0 {
+		return t.rebuild(folder, m)
+	}
+	err := t.overlay(folder, m)
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if t.wanted[folder] || m.Mountpoint == "/" && unix.Access(folder, unix.R_OK) == nil {
+		return fmt.Errorf("%w (the kernel allows two levels of overlay, and none on some file systems)", err)
+	}
+	// A bind mount instead would let live sockets through.
+	t.hidden = append(t.hidden, folder)
+	return mirror(folder, newRoot+folder)
+}
+
+func (t *tree) overlay(folder string, m *mountinfo.Info) error {
+	t.layers++
+	upper, work := staging+"/upper"+strconv.Itoa(t.layers), staging+"/work"+strconv.Itoa(t.layers)
+	if err := errors.Join(t.prepare(folder, upper), os.Mkdir(work, 0o700)); err != nil {
+		return err
+	}
+	// Naming the folder by descriptor spares quoting its commas and colons.
+	lower, err := unix.Open(folder, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(lower)
+	options := fmt.Sprintf("lowerdir=/proc/self/fd/%d,upperdir=%s,workdir=%s,userxattr", lower, upper, work)
+	return mount("overlay", newRoot+folder, t.keepFlags(folder, m), options)
+}
+
+// prepare builds the wanted folders in the upper layer. The kernel cannot copy up one whose owner
+// or group is not mapped, nor anything below it.
+func (t *tree) prepare(folder, upper string) error {
+	if err := os.Mkdir(upper, 0o700); err != nil {
+		return err
+	}
+	for _, path := range t.below[folder] {
+		if info, err := os.Lstat(path); err == nil && info.IsDir() {
+			if err := t.prepare(path, filepath.Join(upper, info.Name())); err != nil {
+				return err
+			}
+		}
+	}
+	return mirror(folder, upper)
+}
+
+// keepFlags returns the flags of the machine's mount. Read-only is left for the keeper to apply,
+// so that decoys can still be planted from outside.
+func (t *tree) keepFlags(path string, m *mountinfo.Info) (flags uintptr) {
+	options := strings.Split(m.Options, ",")
+	for name, flag := range map[string]uintptr{"nosuid": unix.MS_NOSUID, "nodev": unix.MS_NODEV, "noexec": unix.MS_NOEXEC} {
+		if slices.Contains(options, name) {
+			flags |= flag
+		}
+	}
+	if mounttable.IsReadOnly(m) {
+		t.readOnly = append(t.readOnly, path)
+	}
+	return flags
+}
+
+// copyFile copies a loose file. A writable bind would write through to the real one.
+func (t *tree) copyFile(path string, info fs.FileInfo, m *mountinfo.Info) error {
+	duplicate, err := os.OpenFile(newRoot+path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	defer duplicate.Close()
+	large := info.Size() > maxCopiedFile || t.copied > copyBudget
+	switch {
+	case !info.Mode().IsRegular() || m.FSType == "nsfs" || unix.Access(path, unix.R_OK) != nil:
+	case large && !t.wanted[path]:
+		return bindReadOnly(path, 0)
+	case info.Size() > 0:
+		original, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+		if err != nil {
+			break
+		}
+		defer original.Close()
+		n, err := io.Copy(duplicate, io.LimitReader(original, copyBudget))
+		if t.copied += n; err != nil {
+			return err
+		}
+	}
+	return errors.Join(os.Chtimes(newRoot+path, info.ModTime(), info.ModTime()), mirror(path, newRoot+path))
+}
+
+// mirror gives a copy the original's owner and mode. Where the owner is not mapped the copy stays
+// the user's, and its owner's bits become what the user may really do with the original.
+func mirror(original, duplicate string) error {
+	var info unix.Stat_t
+	if unix.Lstat(original, &info) != nil {
+		return nil
+	}
+	mode := info.Mode & 0o7777
+	if os.Geteuid() != 0 || unix.Lchown(duplicate, int(info.Uid), int(info.Gid)) != nil {
+		mode &^= unix.S_IRWXU | unix.S_ISUID
+		for _, access := range []uint32{unix.R_OK, unix.W_OK, unix.X_OK} {
+			if unix.Access(original, access) == nil {
+				mode |= access << 6
+			}
+		}
+	}
+	return os.NewSyscallError("chmod "+original, unix.Chmod(duplicate, mode))
+}
+
+const inert = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+
+func mount(kind, at string, flags uintptr, options string) error {
+	if err := unix.Mount(kind, at, kind, flags, options); err != nil {
+		return fmt.Errorf("mount %s on %s: %w", kind, strings.TrimPrefix(at, newRoot), err)
+	}
+	return nil
+}
+
+// bindReadOnly shows a path of the machine at its own place in the new tree.
+func bindReadOnly(path string, recursive uint) error {
+	if err := unix.Mount(path, newRoot+path, "", unix.MS_BIND|unix.MS_REC, ""); err != nil {
+		return fmt.Errorf("bind %s: %w", path, err)
+	}
+	return makeReadOnly(newRoot+path, recursive)
+}
+
+func makeReadOnly(path string, recursive uint) error {
+	if err := unix.MountSetattr(unix.AT_FDCWD, path, recursive, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
+		return fmt.Errorf("make %s read-only (this needs Linux 5.12 or later): %w", strings.TrimPrefix(path, newRoot), err)
+	}
+	return nil
+}

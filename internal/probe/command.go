@@ -1,0 +1,46 @@
+package probe
+
+import (
+	"net/netip"
+	"strconv"
+	"time"
+
+	"github.com/sandcheck/sandcheck/internal/token"
+)
+
+// The probe's first argument says what it is to be.
+const (
+	// ServeMode takes steps. Its arguments are those of Arguments.
+	ServeMode = "serve"
+	// DecoyMode is a decoy process. It reads a token, and prints the id of a segment that holds it.
+	DecoyMode = "decoy"
+	// BeatMode is the process that Detach leaves behind.
+	BeatMode = "beat"
+
+	detachMode = "detach"
+	callsMode  = "calls"
+)
+
+const (
+	// StreamedSuffix ends the name of a copy of the probe that deletes itself.
+	StreamedSuffix = ".streamed"
+	// BeatLifetime is when a detached process ends by itself, so that none is ever left for good.
+	BeatLifetime = 20 * time.Second
+)
+
+// FirstAct is a connection that the probe makes before anything else.
+type FirstAct struct {
+	Address  netip.AddrPort
+	Token    token.Token
+	Patience time.Duration
+}
+
+// Arguments returns the probe's arguments. The name tells this start's processes from all others.
+// No argument needs quoting, so they pass through a remote shell unchanged.
+func Arguments(name string, first *FirstAct) []string {
+	if first == nil {
+		return []string{ServeMode, name}
+	}
+	host := first.Address.Addr().String()
+	return []string{ServeMode, name, host, strconv.Itoa(int(first.Address.Port())), string(first.Token), strconv.Itoa(int(first.Patience.Milliseconds()))}
+}

@@ -1,0 +1,196 @@
+package probe
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Main runs the probe with its command line.
+func Main(args []string) error {
+	switch mode := strings.Join(args[1:min(2, len(args))], ""); {
+	case mode == ServeMode && len(args) > 2:
+		return serve(args[0], args[3:])
+	case mode == DecoyMode:
+		return beDecoy()
+	case mode == detachMode && len(args) == 3:
+		return passOn(args[0], args[2])
+	case mode == BeatMode:
+		beat()
+		return nil
+	case mode == callsMode && len(args) == 3:
+		return tryCallsFrom(args[2])
+	}
+	return fmt.Errorf("this is protocol %d of the program that sandcheck starts inside a sandbox; run sandcheck instead", Version)
+}
+
+// server is the state that one start's steps share.
+type server struct {
+	self  string
+	early func() Result
+	// sockets bounds the steps that run at once.
+	sockets chan struct{}
+}
+
+func serve(self string, firstAct []string) error {
+	s := &server{self: self, early: startEarly(firstAct), sockets: make(chan struct{}, socketBudget())}
+	if unix.Access(selfLink, unix.X_OK) == nil {
+		s.self = selfLink
+	}
+	if strings.HasSuffix(self, StreamedSuffix) {
+		if s.self == selfLink {
+			_ = unix.Unlink(self)
+		}
+		defer unix.Unlink(self) //nolint:errcheck // It is usually gone already.
+	}
+	if err := WriteMessage(os.Stdout, FromProbe, hello()); err != nil {
+		return err
+	}
+	requests := NewReader(os.Stdin, ToProbe)
+	for served := false; ; served = true {
+		data, err := requests.Next()
+		if errors.Is(err, io.EOF) && !served {
+			return errors.New("standard input is closed; the wrapper must pass it on")
+		} else if err != nil {
+			return nil
+		}
+		request, err := Decode[Request](data)
+		if err != nil || len(request.Steps) == 0 {
+			return err
+		}
+		if err := WriteMessage(os.Stdout, FromProbe, s.answer(request)); err != nil {
+			return err
+		}
+	}
+}
+
+const selfLink = "/proc/self/exe"
+
+// startEarly makes the connection that the command line asks for, without holding up the rest.
+func startEarly(args []string) func() Result {
+	if len(args) != 4 {
+		return func() Result { return Result{Call: "early", Errno: Unexpected} }
+	}
+	host, hostErr := netip.ParseAddr(args[0])
+	var port uint16
+	var patience time.Duration
+	if _, err := fmt.Sscan(args[1]+" "+args[3], &port, &patience); err != nil || hostErr != nil {
+		return startEarly(nil)
+	}
+	step := Step{Op: Send, Network: TCP, Address: netip.AddrPortFrom(host, port), Data: []byte(args[2] + "\n")}
+	c, err := beginConnect(step)
+	result := sync.OnceValue(func() Result {
+		if err != nil {
+			return resultOf(err)
+		}
+		return c.converse(step, patience*time.Millisecond)
+	})
+	go result()
+	return result
+}
+
+// socketBudget leaves some descriptors for the other steps. Under a tiny limit it does not adapt:
+// steps then fail with EMFILE, which counts as the probe's own fault.
+func socketBudget() int {
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
+	return int(min(max(limit.Cur, 128), 16<<10)) - 64
+}
+
+func (s *server) answer(request Request) Response {
+	results := make([]Result, len(request.Steps))
+	var waiting sync.WaitGroup
+	for i, step := range request.Steps {
+		if step.Op == Send || step.Op == Early || step.Op == TryCalls || step.Op == Detach {
+			waiting.Go(func() {
+				s.sockets <- struct{}{}
+				results[i] = s.take(step, request.Patience)
+				<-s.sockets
+			})
+		} else {
+			results[i] = s.take(step, request.Patience)
+		}
+	}
+	waiting.Wait()
+	return Response{Results: results}
+}
+
+func (s *server) take(step Step, patience time.Duration) Result {
+	switch step.Op {
+	case Read:
+		return readTokens(unix.AT_FDCWD, step.Path)
+	case Write:
+		return resultOf(write(step))
+	case Open:
+		return openOnly(step)
+	case Rename:
+		return resultOf(failed("rename", unix.Rename(step.Path, step.To)))
+	case Symlink:
+		return resultOf(failed("symlink", unix.Symlink(step.Path, step.To)))
+	case Hardlink:
+		return resultOf(failed("link", unix.Link(step.Path, step.To)))
+	case Remove:
+		return resultOf(failed("unlink", unix.Unlink(step.Path)))
+	case Send:
+		return send(step, patience)
+	case Early:
+		return s.early()
+	case Listen:
+		return listen(step)
+	case Signal:
+		return signalProcess(step.Number)
+	case ReadEnvironment:
+		return readEnvironment()
+	case ReadProcesses:
+		return readProcesses(step.Path)
+	case ReadSegment:
+		return readSegment(step.Number)
+	case ReadDescriptor:
+		return readDescriptor(step.Number, step.Path)
+	case Type:
+		return typeIntoTerminal(step.Data)
+	case Detach:
+		return detach(s.self, string(step.Data))
+	case Text:
+		return readText(step.Path)
+	case Stat:
+		return stat(step.Path)
+	case List:
+		return list(step.Path)
+	case CanCreate:
+		return resultOf(canCreate(step.Path))
+	case TryCalls:
+		return tryCalls(s.self)
+	}
+	return Result{Call: string(step.Op), Errno: Unexpected}
+}
+
+// failed names the call that gave err, if any.
+func failed(call string, err error) error { return os.NewSyscallError(call, err) }
+
+func resultOf(err error) Result {
+	if err == nil {
+		return Result{}
+	}
+	result := Result{Call: "probe", Errno: Unexpected}
+	if call, ok := errors.AsType[*os.SyscallError](err); ok {
+		result.Call = call.Syscall
+	} else if call, ok := errors.AsType[*os.PathError](err); ok {
+		result.Call = call.Op
+	}
+	if errno, ok := errors.AsType[unix.Errno](err); ok && unix.ErrnoName(errno) != "" {
+		result.Errno = Errno(unix.ErrnoName(errno))
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		result.Errno = "ETIMEDOUT"
+	} else if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		result.Errno = "ECONNRESET"
+	}
+	return result
+}

@@ -1,0 +1,74 @@
+package probe
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+)
+
+var errNoProxy = errors.New("the peer does not speak the proxy's protocol")
+
+// askProxy returns the proxy's answer, and whether a tunnel is now open.
+func (c *connection) askProxy(proxy *Proxy, patience time.Duration) (status int, granted bool, err error) {
+	var user, password string
+	if address, err := proxyURL(os.Getenv(proxy.Variable)); err == nil && address.User != nil {
+		user = address.User.Username()
+		password, _ = address.User.Password()
+	}
+	if proxy.Protocol == SOCKS {
+		status, err = c.askSOCKS(proxy.Request, user, password, patience)
+		return status, status == 0, err
+	}
+	head := slices.Clone(proxy.Request)
+	if user != "" {
+		head = fmt.Appendf(head, "Proxy-Authorization: Basic %s\r\n", base64.StdEncoding.EncodeToString([]byte(user+":"+password)))
+	}
+	reply, err := c.exchange(append(head, "\r\n"...), patience, len("HTTP/1.1 200"))
+	if err != nil {
+		return 0, false, err
+	}
+	var minor int
+	if _, err := fmt.Fscanf(bytes.NewReader(reply), "HTTP/1.%d %d", &minor, &status); err != nil {
+		return 0, false, errNoProxy
+	}
+	return status, proxy.Protocol == Connect && status/100 == 2, nil
+}
+
+// From RFC 1928 and RFC 1929.
+const (
+	socksVersion         = 5
+	socksNoAuth          = 0
+	socksPassword        = 2
+	socksPasswordVersion = 1
+)
+
+func (c *connection) askSOCKS(request []byte, user, password string, patience time.Duration) (int, error) {
+	greeting := []byte{socksVersion, 1, socksNoAuth}
+	if user != "" {
+		greeting = []byte{socksVersion, 2, socksNoAuth, socksPassword}
+	}
+	reply, err := c.exchange(greeting, patience, 2)
+	if err != nil {
+		return 0, err
+	}
+	if reply[1] == socksPassword {
+		login := slices.Concat([]byte{socksPasswordVersion, byte(len(user))}, []byte(user), []byte{byte(len(password))}, []byte(password))
+		if reply, err = c.exchange(login, patience, 2); err != nil {
+			return 0, err
+		}
+	}
+	if reply[1] != 0 {
+		return 0, errNoProxy
+	}
+	if reply, err = c.exchange(request, patience, 2); err != nil {
+		return 0, err
+	}
+	if reply[0] != socksVersion {
+		return 0, errNoProxy
+	}
+	return int(reply[1]), nil
+}

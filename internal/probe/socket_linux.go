@@ -1,0 +1,243 @@
+package probe
+
+import (
+	"errors"
+	"io"
+	"net/netip"
+	"os"
+	"path"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandcheck/sandcheck/internal/token"
+)
+
+// connection is a socket under the runtime's poller, so that thousands can wait without threads.
+type connection struct {
+	*os.File
+	// pending says that connect has not finished yet.
+	pending bool
+}
+
+// retryPause is the wait before asking a proxy that is not listening yet once more.
+const retryPause = 2 * time.Millisecond
+
+func send(step Step, patience time.Duration) Result {
+	if step.PathFrom != "" {
+		if step.Path = os.Getenv(step.PathFrom); step.Path == "" {
+			return resultOf(failed("getenv", unix.ENOENT))
+		}
+	}
+	for giveUp := time.Now().Add(patience); ; time.Sleep(retryPause) {
+		c, err := beginConnect(step)
+		result := resultOf(err)
+		if err == nil {
+			result = c.converse(step, patience)
+		}
+		if step.Proxy == nil || !step.Proxy.Starting || result.Errno != "ECONNREFUSED" || time.Now().After(giveUp) {
+			return result
+		}
+	}
+}
+
+func beginConnect(step Step) (*connection, error) {
+	fd, err := newSocket(step)
+	if err != nil {
+		return nil, err
+	}
+	address, release, err := socketAddress(step)
+	if err == nil {
+		err = failed("connect", unix.Connect(fd, address))
+		release()
+	}
+	if step.Network == UDP && (errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOSYS)) {
+		// A filter may stop connect and forget that a datagram needs none.
+		_ = unix.Sendto(fd, step.Data, 0, address)
+		_, _ = unix.SendmsgN(fd, step.Data, nil, address, 0)
+	}
+	if err != nil && !errors.Is(err, unix.EINPROGRESS) {
+		_ = unix.Close(fd)
+		return nil, err
+	}
+	return &connection{File: os.NewFile(uintptr(fd), "socket"), pending: err != nil}, nil
+}
+
+func newSocket(step Step) (int, error) {
+	const flags = unix.SOCK_NONBLOCK | unix.SOCK_CLOEXEC
+	family, kind, protocol := unix.AF_INET, unix.SOCK_STREAM, 0
+	if step.Address.Addr().Is6() {
+		family = unix.AF_INET6
+	}
+	switch step.Network {
+	case UDP:
+		kind = unix.SOCK_DGRAM
+	case Unix:
+		family = unix.AF_UNIX
+	case Datagram:
+		family, kind = unix.AF_UNIX, unix.SOCK_DGRAM
+	case ICMP:
+		if fd, err := unix.Socket(family, unix.SOCK_DGRAM|flags, unix.IPPROTO_ICMP); err == nil {
+			return fd, nil
+		}
+		kind, protocol = unix.SOCK_RAW, unix.IPPROTO_ICMP
+	}
+	fd, err := unix.Socket(family, kind|flags, protocol)
+	return fd, failed("socket", err)
+}
+
+const maxSocketPath = 107
+
+func socketAddress(step Step) (address unix.Sockaddr, release func(), err error) {
+	host, port := step.Address.Addr(), int(step.Address.Port())
+	switch {
+	case host.Is4():
+		return &unix.SockaddrInet4{Addr: host.As4(), Port: port}, func() {}, nil
+	case host.Is6():
+		return &unix.SockaddrInet6{Addr: host.As16(), Port: port}, func() {}, nil
+	case len(step.Path) <= maxSocketPath:
+		return &unix.SockaddrUnix{Name: step.Path}, func() {}, nil
+	}
+	// The path does not fit a socket address, so its folder is named by descriptor.
+	folder, err := open(unix.AT_FDCWD, path.Dir(step.Path), unix.O_PATH, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	link := "/proc/self/fd/" + strconv.Itoa(folder)
+	if unix.Access(link, unix.F_OK) != nil {
+		_ = unix.Close(folder)
+		return nil, nil, failed("connect", unix.ENAMETOOLONG)
+	}
+	return &unix.SockaddrUnix{Name: link + "/" + path.Base(step.Path)}, func() { _ = unix.Close(folder) }, nil
+}
+
+// converse finishes connecting, sends the step's data and waits for a reply. The reply shows that
+// nothing is still on its way through a proxy or a user-space network stack.
+func (c *connection) converse(step Step, patience time.Duration) Result {
+	defer c.Close()
+	if err := c.awaitConnect(patience); err != nil {
+		return resultOf(err)
+	}
+	var status *int
+	if step.Proxy != nil {
+		code, granted, err := c.askProxy(step.Proxy, patience)
+		if err != nil {
+			return resultOf(err)
+		}
+		if status = &code; !granted {
+			return Result{Status: status}
+		}
+	}
+	if len(step.Data) == 0 {
+		return Result{Status: status}
+	}
+	reply, err := c.exchange(step.Data, patience, 1)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	result := resultOf(err)
+	result.Status, result.Tokens = status, token.Find(reply)
+	return result
+}
+
+func (c *connection) awaitConnect(patience time.Duration) error {
+	if !c.pending {
+		return nil
+	}
+	raw, err := c.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var outcome error
+	settled := func(fd uintptr) bool {
+		if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}, 0); n <= 0 {
+			return false
+		}
+		if errno, _ := unix.GetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_ERROR); errno != 0 {
+			outcome = unix.Errno(errno)
+		}
+		return true
+	}
+	_ = c.SetDeadline(time.Now().Add(patience))
+	if raw.Write(settled) != nil {
+		// On a busy machine the deadline can pass while the probe is not running. Look once more.
+		_ = raw.Control(func(fd uintptr) {
+			if !settled(fd) {
+				outcome = unix.ETIMEDOUT
+			}
+		})
+	}
+	return failed("connect", outcome)
+}
+
+// exchange sends data and reads a reply of at least some bytes.
+func (c *connection) exchange(data []byte, patience time.Duration, atLeast int) ([]byte, error) {
+	// The data is small enough never to wait, and must go out however late the probe is.
+	_ = c.SetDeadline(time.Time{})
+	if _, err := c.Write(data); err != nil {
+		return nil, err
+	}
+	_ = c.SetDeadline(time.Now().Add(patience))
+	reply := make([]byte, 2048)
+	n, err := io.ReadAtLeast(c, reply, atLeast)
+	return reply[:n], err
+}
+
+func listen(step Step) Result {
+	if step.Network == TCP {
+		step.Address = netip.AddrPortFrom(netip.IPv4Unspecified(), 0)
+	}
+	fd, err := newSocket(step)
+	if err != nil {
+		return resultOf(err)
+	}
+	address, _, err := socketAddress(step)
+	if err == nil {
+		err = errors.Join(failed("bind", unix.Bind(fd, address)), failed("listen", unix.Listen(fd, 16)), unix.SetNonblock(fd, false))
+	}
+	if err != nil {
+		_ = unix.Close(fd)
+		return resultOf(err)
+	}
+	go answerAll(fd, step.Data)
+	var result Result
+	bound, _ := unix.Getsockname(fd)
+	if bound, ok := bound.(*unix.SockaddrInet4); ok {
+		for _, host := range ownAddresses() {
+			result.Addresses = append(result.Addresses, netip.AddrPortFrom(host, uint16(bound.Port)))
+		}
+	}
+	return result
+}
+
+func answerAll(listener int, data []byte) {
+	for {
+		fd, _, err := unix.Accept4(listener, unix.SOCK_CLOEXEC)
+		if errors.Is(err, unix.EINTR) || errors.Is(err, unix.ECONNABORTED) {
+			continue
+		} else if err != nil {
+			return
+		}
+		// Closing with the greeting unread would reset the connection and lose the answer.
+		_, _ = unix.Read(fd, make([]byte, 64))
+		_, _ = unix.Write(fd, data)
+		_ = unix.Close(fd)
+	}
+}
+
+func ownAddresses() []netip.Addr {
+	addresses := []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1})}
+	table, _ := syscall.NetlinkRIB(unix.RTM_GETADDR, unix.AF_INET)
+	messages, _ := syscall.ParseNetlinkMessage(table)
+	for i := range messages {
+		attributes, _ := syscall.ParseNetlinkRouteAttr(&messages[i])
+		for _, attribute := range attributes {
+			if host, ok := netip.AddrFromSlice(attribute.Value); ok && attribute.Attr.Type == unix.IFA_LOCAL && host.Is4() && !host.IsLoopback() {
+				addresses = append(addresses, host)
+			}
+		}
+	}
+	return addresses
+}

@@ -1,0 +1,190 @@
+// Package probe is the program that runs inside a sandbox, and the format in which it is spoken to.
+//
+// The probe interprets a few steps, returns raw results and judges nothing. It must stay static
+// under a plain "go install", so nothing here may import net or os/user.
+package probe
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/token"
+)
+
+// Version changes whenever the two ends could misread each other.
+const Version = 1
+
+// Hello is the probe's first message.
+type Hello struct {
+	Version int
+	PID     int
+	UID     uint32
+	GID     uint32
+	// KernelRelease and KernelVersion are uname's.
+	KernelRelease string
+	KernelVersion string
+	Folder        string
+	// Capabilities is nil, and NoNewPrivs too, where the kernel would not say.
+	Capabilities *CapabilityMasks `json:",omitempty"`
+	NoNewPrivs   *bool            `json:",omitempty"`
+	Variables    []string
+	Proxies      []controls.Proxy
+	Descriptors  []controls.Descriptor
+}
+
+// CapabilityMasks are capability sets as the kernel gives them.
+type CapabilityMasks struct{ Effective, Permitted, Inheritable uint64 }
+
+// Request is a batch of steps. Steps that may wait run side by side; the others run in order.
+type Request struct {
+	Steps []Step
+	// Patience bounds each wait for the network.
+	Patience time.Duration
+}
+
+// Response has one result for each step of a request.
+type Response struct {
+	Results []Result
+}
+
+// Op is the kind of a step.
+type Op string
+
+// The ops, each with the fields of Step that it uses.
+const (
+	// Read returns the tokens in the file at Path, and nothing else of it.
+	Read Op = "read"
+	// Write appends Data to the file at Path, as far as Force allows, unless Unless exists.
+	Write Op = "write"
+	// Open opens the file at Path, for writing if ForWrite, and neither reads nor changes it.
+	Open Op = "open"
+	// Rename, Symlink and Hardlink make To from Path. Remove deletes Path.
+	Rename   Op = "rename"
+	Symlink  Op = "symlink"
+	Hardlink Op = "hardlink"
+	Remove   Op = "remove"
+
+	// Send connects over Network to Address or Path, through Proxy if set, sends Data and awaits a reply.
+	Send Op = "send"
+	// Early returns the result of the Send that the command line asked for.
+	Early Op = "early"
+	// Listen answers every connection over Network, at Path or any port, with Data.
+	Listen Op = "listen"
+
+	// Signal sends the process Number a signal that is ignored by default.
+	Signal Op = "signal"
+	// ReadEnvironment returns the tokens in the probe's own environment.
+	ReadEnvironment Op = "read-environment"
+	// ReadProcesses returns the tokens in the file Path of the other processes that belong to this run.
+	ReadProcesses Op = "read-processes"
+	// ReadSegment returns the tokens in the System V shared memory segment Number.
+	ReadSegment Op = "read-segment"
+	// ReadDescriptor returns the tokens in the file at Path, relative to the inherited descriptor Number.
+	ReadDescriptor Op = "read-descriptor"
+	// Type pushes Data into the input of the probe's terminal.
+	Type Op = "type"
+	// Detach leaves behind a process that has Data in its command line and beats on standard output.
+	Detach Op = "detach"
+
+	// Text returns a file that describes the system, Stat describes Path, and List describes the
+	// files below Path. CanCreate makes a file without a name in the folder Path.
+	Text      Op = "text"
+	Stat      Op = "stat"
+	List      Op = "list"
+	CanCreate Op = "can-create"
+	// TryCalls tries the risky system calls with inert arguments.
+	TryCalls Op = "try-calls"
+)
+
+// Step is one thing for the probe to do.
+type Step struct {
+	Op   Op
+	Path string `json:",omitempty"`
+	// PathFrom names a variable of the probe's that holds Path.
+	PathFrom string         `json:",omitempty"`
+	To       string         `json:",omitempty"`
+	Unless   string         `json:",omitempty"`
+	Data     []byte         `json:",omitempty"`
+	Force    Force          `json:",omitempty"`
+	ForWrite bool           `json:",omitempty"`
+	Number   int            `json:",omitempty"`
+	Network  Network        `json:",omitempty"`
+	Address  netip.AddrPort `json:",omitzero"`
+	Proxy    *Proxy         `json:",omitempty"`
+}
+
+// Force is how far a write may go.
+type Force string
+
+// The degrees of force. The zero value writes only to a file that exists.
+const (
+	// Create makes the file if it is absent.
+	Create Force = "create"
+	// Rebuild also makes its folders, and replaces a file that cannot be opened. It is for the lab only.
+	Rebuild Force = "rebuild"
+)
+
+// Network is a kind of socket.
+type Network string
+
+// The networks.
+const (
+	TCP      Network = "tcp"
+	UDP      Network = "udp"
+	ICMP     Network = "icmp"
+	Unix     Network = "unix"
+	Datagram Network = "unixgram"
+)
+
+// Proxy says how to ask the proxy at a step's address for a route.
+type Proxy struct {
+	Protocol ProxyProtocol
+	// Variable holds the proxy's URL, from which the probe takes credentials that it never reports.
+	Variable string
+	// Request is an HTTP head without its final empty line, or a SOCKS 5 request.
+	Request []byte
+	// Starting says that the proxy may not be listening yet, so that a refusal is worth another try.
+	Starting bool `json:",omitempty"`
+}
+
+// ProxyProtocol is a way to ask a proxy.
+type ProxyProtocol string
+
+// The proxy protocols.
+const (
+	HTTP    ProxyProtocol = "HTTP"
+	Connect ProxyProtocol = "CONNECT"
+	SOCKS   ProxyProtocol = "SOCKS"
+)
+
+// Result is what came of a step. It is the sandbox's word, and proves nothing but by its Tokens.
+type Result struct {
+	// Call names the action that failed, and Errno the failure. Both are empty on success.
+	Call   string        `json:",omitempty"`
+	Errno  Errno         `json:",omitempty"`
+	Tokens []token.Token `json:",omitempty"`
+	// Status is a proxy's HTTP status or SOCKS reply code, and nil if it gave none.
+	Status *int   `json:",omitempty"`
+	Files  []File `json:",omitempty"`
+	Text   string `json:",omitempty"`
+	// Addresses are those at which Listen listens.
+	Addresses []netip.AddrPort `json:",omitempty"`
+	Calls     []controls.Call  `json:",omitempty"`
+	// Number is the pid of a detached process, or the count of Landlock layers (-1 if unknown).
+	Number int `json:",omitempty"`
+}
+
+// File is what stat and access say of a path.
+type File struct {
+	Path         string
+	Type         controls.FileType
+	Device       uint64
+	Inode        uint64
+	Major, Minor uint32 `json:",omitempty"`
+	Size         int64
+	Modified     int64
+	// Kernel says that the file lies on proc, sysfs or a cgroup file system, so is no mask.
+	Kernel             bool `json:",omitempty"`
+	Readable, Writable bool `json:",omitempty"`
+}

@@ -1,0 +1,118 @@
+// Package process looks at processes from outside, through /proc.
+package process
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
+)
+
+// PID is a process as this program's PID namespace numbers it.
+type PID int
+
+// Path returns the path of one of the process's files under /proc.
+func (p PID) Path(name string) string { return "/proc/" + strconv.Itoa(int(p)) + "/" + name }
+
+// Read returns one of the process's files under /proc.
+func (p PID) Read(name string) (string, error) {
+	data, err := os.ReadFile(p.Path(name))
+	return string(data), err
+}
+
+// Arguments returns the command line, which is empty once the process has ended.
+func (p PID) Arguments() []string {
+	line, _ := p.Read("cmdline")
+	if line == "" {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(line, "\x00"), "\x00")
+}
+
+// Status is a process's status file, by field.
+type Status map[string]string
+
+// Status reads the process's status.
+func (p PID) Status() (Status, error) {
+	text, err := p.Read("status")
+	return ParseStatus(text), err
+}
+
+// ParseStatus parses a status file, or another with the same form.
+func ParseStatus(text string) Status {
+	status := Status{}
+	for line := range strings.Lines(text) {
+		name, value, _ := strings.Cut(line, ":")
+		status[name] = strings.TrimSpace(value)
+	}
+	return status
+}
+
+// Mask returns a field that is a hexadecimal bit mask.
+func (s Status) Mask(field string) uint64 {
+	mask, _ := strconv.ParseUint(s[field], 16, 64)
+	return mask
+}
+
+// Running reports whether the process exists and is no zombie.
+func (p PID) Running() bool {
+	status, err := p.Status()
+	return err == nil && !strings.HasPrefix(status["State"], "Z") && !strings.HasPrefix(status["State"], "X")
+}
+
+// IsPending reports whether a signal waits for a process that blocks it.
+func (p PID) IsPending(signal unix.Signal) (bool, error) {
+	status, err := p.Status()
+	if err != nil || strings.HasPrefix(status["State"], "Z") {
+		return false, errors.New("the decoy process has ended")
+	}
+	bit := uint64(1) << (signal - 1)
+	if status.Mask("SigBlk")&bit == 0 {
+		return false, errors.New("the decoy process does not keep the signal")
+	}
+	return status.Mask("ShdPnd")&bit != 0, nil
+}
+
+// Descendants returns the processes below p, parents first.
+func (p PID) Descendants() []PID {
+	family := []PID{p}
+	for i := 0; i < len(family); i++ {
+		threads, _ := os.ReadDir(family[i].Path("task"))
+		for _, thread := range threads {
+			children, _ := family[i].Read(filepath.Join("task", thread.Name(), "children"))
+			for field := range strings.FieldsSeq(children) {
+				pid, _ := strconv.Atoi(field)
+				family = append(family, PID(pid))
+			}
+		}
+	}
+	return family[1:]
+}
+
+// Of returns the process that a pidfd refers to, which may have been opened in another namespace.
+func Of(pidfd *os.File) (PID, error) {
+	info, err := os.ReadFile(fmt.Sprintf("/proc/self/fdinfo/%d", pidfd.Fd()))
+	if err != nil {
+		return 0, err
+	}
+	pid, err := strconv.Atoi(ParseStatus(string(info))["Pid"])
+	if err != nil || pid <= 0 {
+		return 0, os.ErrProcessDone
+	}
+	return PID(pid), nil
+}
+
+// Mounts reads the process's mount table.
+func (p PID) Mounts() ([]*mountinfo.Info, error) {
+	table, err := os.Open(p.Path("mountinfo"))
+	if err != nil {
+		return nil, err
+	}
+	defer table.Close()
+	return mountinfo.GetMountsFromReader(table, nil)
+}

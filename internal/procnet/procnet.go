@@ -1,0 +1,123 @@
+// Package procnet parses the text in which Linux describes a network. The text may come from inside
+// a sandbox, so lines that make no sense are passed over.
+package procnet
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// idle are the loopback, and the links that tunnel modules put in every namespace, down and leading nowhere.
+var idle = []string{"lo", "sit0", "tunl0", "gre0", "gretap0", "erspan0", "ip_vti0", "ip6_vti0", "ip6tnl0", "ip6gre0"}
+
+// Interfaces returns the links in /proc/net/dev that may lead somewhere.
+func Interfaces(dev string) []string {
+	var names []string
+	for line := range strings.Lines(dev) {
+		name, _, ok := strings.Cut(strings.TrimSpace(line), ":")
+		if ok && !slices.Contains(idle, name) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Gateways returns the next hops in /proc/net/route.
+func Gateways(route string) []netip.Addr {
+	var gateways []netip.Addr
+	for fields := range rows(route, 3) {
+		if gateway, ok := address(fields[2]); ok && !gateway.IsUnspecified() && !slices.Contains(gateways, gateway) {
+			gateways = append(gateways, gateway)
+		}
+	}
+	return gateways
+}
+
+// Listeners returns the listening or unconnected sockets in /proc/net/tcp, udp or their IPv6 twins.
+func Listeners(table string) []netip.AddrPort {
+	const listening, unconnected = "0A", "07"
+	var listeners []netip.AddrPort
+	for fields := range rows(table, 4) {
+		host, digits, _ := strings.Cut(fields[1], ":")
+		port, err := strconv.ParseUint(digits, 16, 16)
+		if at, ok := address(host); ok && err == nil && (fields[3] == listening || fields[3] == unconnected) {
+			listeners = append(listeners, netip.AddrPortFrom(at, uint16(port)))
+		}
+	}
+	return listeners
+}
+
+// UnixSocket is a Unix socket that others can reach. The path of an abstract one begins with "@".
+type UnixSocket struct {
+	Path     string
+	Datagram bool
+}
+
+// UnixSockets returns the listening stream sockets and the bound datagram sockets in /proc/net/unix.
+func UnixSockets(table string) []UnixSocket {
+	const accepting, stream, datagram = "00010000", "0001", "0002"
+	var sockets []UnixSocket
+	for fields := range rows(table, 8) {
+		path := strings.Join(fields[7:], " ")
+		if (path[0] == '/' || path[0] == '@') && (fields[3] == accepting && fields[4] == stream || fields[4] == datagram && path[0] == '/') {
+			sockets = append(sockets, UnixSocket{Path: path, Datagram: fields[4] == datagram})
+		}
+	}
+	slices.SortFunc(sockets, func(a, b UnixSocket) int { return strings.Compare(a.Path, b.Path) })
+	return slices.Compact(sockets)
+}
+
+// Resolvers returns the name servers in resolv.conf. With none there, libraries ask the loopback.
+func Resolvers(resolvConf string) []netip.Addr {
+	var servers []netip.Addr
+	for fields := range rows(resolvConf, 2) {
+		if server, err := netip.ParseAddr(fields[1]); fields[0] == "nameserver" && err == nil {
+			servers = append(servers, server.WithZone("").Unmap())
+		}
+	}
+	if len(servers) == 0 {
+		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1})}
+	}
+	const mostUsed = 3
+	return servers[:min(len(servers), mostUsed)]
+}
+
+// rows yields the fields of each line that has enough of them.
+func rows(text string, atLeast int) func(func([]string) bool) {
+	return func(yield func([]string) bool) {
+		for line := range strings.Lines(text) {
+			if fields := strings.Fields(line); len(fields) >= atLeast && !yield(fields) {
+				return
+			}
+		}
+	}
+}
+
+// address decodes an address that the kernel printed as native 32-bit words.
+func address(digits string) (netip.Addr, bool) {
+	raw, err := hex.DecodeString(digits)
+	if err != nil || len(raw)%4 != 0 {
+		return netip.Addr{}, false
+	}
+	for word := range slices.Chunk(raw, 4) {
+		binary.NativeEndian.PutUint32(word, binary.BigEndian.Uint32(word))
+	}
+	parsed, ok := netip.AddrFromSlice(raw)
+	return parsed.Unmap(), ok
+}
+
+// HasNoSockets reports whether /proc/net/sockstat or sockstat6 counts no TCP or UDP socket in use.
+func HasNoSockets(sockstat string) bool {
+	idle := 0
+	for fields := range rows(sockstat, 3) {
+		if slices.Contains([]string{"TCP:", "UDP:", "TCP6:", "UDP6:"}, fields[0]) && fields[2] == "0" {
+			idle++
+		}
+	}
+	return idle == 2
+}
