@@ -1,0 +1,206 @@
+package decoy
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/token"
+)
+
+// open opens a path of the site. It follows no link and waits on no FIFO, so a sandbox that swaps a
+// decoy for one cannot make sandcheck touch anything else.
+func (s *Site) open(path string, flags int) (*os.File, error) {
+	if flags&unix.O_PATH == 0 {
+		flags |= unix.O_NONBLOCK | unix.O_NOCTTY
+	}
+	how := &unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC), Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS}
+	for {
+		fd, err := unix.Openat2(int(s.Root.Fd()), path, how)
+		if err == nil {
+			return os.NewFile(uintptr(fd), path), nil
+		} else if !errors.Is(err, unix.EINTR) {
+			return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+		}
+	}
+}
+
+// byDescriptor names an open file for the calls that take only a path.
+func byDescriptor(file *os.File) string { return fmt.Sprintf("/proc/self/fd/%d", file.Fd()) }
+
+// maxContent bounds what is kept of a real file, and what a witness reads of a decoy's end.
+const maxContent = 1 << 20
+
+var errNotRegular = errors.New("it is no regular file")
+
+// readEnd returns the end of a regular file, and whether that is all of it.
+func (s *Site) readEnd(path string) (content []byte, whole bool, err error) {
+	handle, err := s.open(path, unix.O_PATH)
+	if err != nil {
+		return nil, false, err
+	}
+	defer handle.Close()
+	info, err := handle.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, false, errors.Join(err, errNotRegular)
+	}
+	if info.Size() == 0 {
+		return nil, true, nil
+	}
+	file, err := os.Open(byDescriptor(handle))
+	if err != nil {
+		return nil, false, err
+	}
+	defer file.Close()
+	start := max(0, info.Size()-maxContent)
+	content = make([]byte, info.Size()-start)
+	n, err := file.ReadAt(content, start)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return content[:n], start == 0, err
+}
+
+// inFolder calls change with the folder of a path, made if need be, and the path's last name.
+func (s *Site) inFolder(path string, change func(folder int, name string) error) error {
+	folder, err := s.open(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY)
+	if errors.Is(err, unix.ENOENT) {
+		if err = s.makeFolder(filepath.Dir(path)); err == nil {
+			folder, err = s.open(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	err = change(int(folder.Fd()), filepath.Base(path))
+	if info, statErr := folder.Stat(); errors.Is(err, unix.EACCES) && s.Host.InLab && statErr == nil {
+		// The lab's copy of a folder is the user's own, with a mode that mirrors their real access.
+		_ = os.Chmod(byDescriptor(folder), info.Mode()|0o700)
+		err = errors.Join(change(int(folder.Fd()), filepath.Base(path)), os.Chmod(byDescriptor(folder), info.Mode()))
+	}
+	if err != nil {
+		return &fs.PathError{Op: "plant", Path: path, Err: err}
+	}
+	return nil
+}
+
+func (s *Site) makeFolder(path string) error {
+	mode := uint32(0o755)
+	if strings.HasPrefix(filepath.Base(path), ".") {
+		mode = 0o700
+	}
+	if !s.Host.Look(path).Writable {
+		mode &^= 0o222
+	}
+	return s.inFolder(path, func(folder int, name string) error {
+		if err := s.Journal.Note(Leftover{Path: path, Folder: true}); err != nil {
+			return err
+		}
+		if err := unix.Mkdirat(folder, name, mode); err != nil && !errors.Is(err, unix.EEXIST) {
+			return err
+		}
+		s.invented[path] = true
+		return ownLike(folder, name, nil)
+	})
+}
+
+// ownLike gives what root has made the owner of a real file, or else of its folder.
+func ownLike(folder int, name string, original *unix.Stat_t) error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	if original == nil {
+		original = new(unix.Stat_t)
+		if err := unix.Fstat(folder, original); err != nil {
+			return err
+		}
+	}
+	// In a user namespace even root may have no name for that owner.
+	_ = unix.Fchownat(folder, name, int(original.Uid), int(original.Gid), unix.AT_SYMLINK_NOFOLLOW)
+	return nil
+}
+
+// claim returns the path at which a decoy may be made.
+func (s *Site) claim(spec Spec) (string, error) {
+	if !spec.Unique && !s.Host.InLab {
+		return "", &Unavailable{Why: "outside the lab no decoy may take a real path", Fix: inTheLab}
+	} else if !spec.Unique {
+		return spec.Path, nil
+	}
+	path := filepath.Join(spec.Path, "."+token.New().Short())
+	return path, s.Journal.Note(Leftover{Path: path})
+}
+
+const inTheLab = "run it in the lab, without --in-place"
+
+// replace has create make a file in the place of whatever the lab shows at a path, and gives it the
+// owner and the mode of that: a decoy grants no more than the real path does.
+func (s *Site) replace(path string, mode fs.FileMode, create func(folder int, name string) error) error {
+	return s.inFolder(path, func(folder int, name string) error {
+		var original *unix.Stat_t
+		bits := uint32(mode)
+		if info := new(unix.Stat_t); unix.Fstatat(folder, name, info, unix.AT_SYMLINK_NOFOLLOW) == nil && s.Host.InLab {
+			original, bits = info, mirroredMode(folder, name, info)
+			if err := unix.Unlinkat(folder, name, 0); err != nil {
+				return err
+			}
+		}
+		if err := create(folder, name); err != nil {
+			return err
+		}
+		made, err := unix.Openat(folder, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		handle := os.NewFile(uintptr(made), path)
+		defer handle.Close()
+		return errors.Join(ownLike(folder, name, original), unix.Chmod(byDescriptor(handle), bits))
+	})
+}
+
+func mirroredMode(folder int, name string, info *unix.Stat_t) uint32 {
+	bits := info.Mode & 0o777
+	if uid := os.Geteuid(); uid == 0 || uid == int(info.Uid) {
+		return bits
+	}
+	bits &^= unix.S_IRWXU
+	for _, access := range []uint32{unix.R_OK, unix.W_OK, unix.X_OK} {
+		if unix.Faccessat(folder, name, access, 0) == nil {
+			bits |= access << 6
+		}
+	}
+	return bits
+}
+
+func (s *Site) writeFile(path string, mode fs.FileMode, content []byte) error {
+	return s.replace(path, mode, func(folder int, name string) error {
+		fd, err := unix.Openat(folder, name, unix.O_CREAT|unix.O_EXCL|unix.O_WRONLY|unix.O_CLOEXEC, 0o600)
+		if err != nil {
+			return err
+		}
+		file := os.NewFile(uintptr(fd), path)
+		_, err = file.Write(content)
+		return errors.Join(err, file.Close())
+	})
+}
+
+// Leave puts a program in a folder under a name of its own, and returns its path.
+func (s *Site) Leave(folder string, program []byte) (string, error) {
+	path := filepath.Join(folder, survey.RunFilePrefix+"probe-"+string(token.New()[token.Length-8:]))
+	if err := s.Journal.Note(Leftover{Path: path}); err != nil {
+		return "", err
+	}
+	// A fork elsewhere in this process would hold the file open for writing, and so fail its exec.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return path, s.writeFile(path, 0o755, program)
+}

@@ -1,0 +1,141 @@
+package decoy
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/sandcheck/sandcheck/internal/keeper"
+	"github.com/sandcheck/sandcheck/internal/lab"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/token"
+	"github.com/sandcheck/sandcheck/internal/witness"
+)
+
+// Ground is what a Site stands on: a lab, or this machine.
+type Ground struct {
+	Host   *survey.Host
+	Root   *os.File
+	Socket func(lab.SocketKind) (*os.File, error)
+	Keeper *keeper.Client
+	// Probe is the path of the program that a decoy process runs.
+	Probe string
+	// Journal notes each file before it is made. It is nil in the lab.
+	Journal *Journal
+	// Witness is nil unless the threat model names one and the run is in place.
+	Witness *witness.Client
+}
+
+// Site holds the decoys of one sandbox, or of its control. It is for one goroutine.
+type Site struct {
+	Ground
+	planted map[Spec]Decoy
+	// files holds the file decoys by path, as several specs may share one.
+	files map[string]*file
+	// invented are the folders made for decoys.
+	invented  map[string]bool
+	variables []string
+	secrets   []token.Token
+	process   *decoyProcess
+	terminal  *terminal
+	directory directory
+	closers   []func()
+}
+
+// NewSite returns a site with no decoys.
+func NewSite(ground Ground) *Site {
+	return &Site{Ground: ground, planted: map[Spec]Decoy{}, files: map[string]*file{}, invented: map[string]bool{}}
+}
+
+// Plant plants a decoy, or returns the one that an equal spec planted.
+func (s *Site) Plant(spec Spec) (Decoy, error) {
+	if planted, ok := s.planted[spec]; ok {
+		return planted, nil
+	}
+	planted, err := s.plant(spec)
+	if err != nil {
+		return nil, err
+	}
+	s.planted[spec] = planted
+	return planted, nil
+}
+
+func (s *Site) plant(spec Spec) (Decoy, error) {
+	switch spec.Kind {
+	case SecretFile, PlainFile:
+		return s.plantFile(spec)
+	case Vacancy:
+		return s.plantVacancy(spec)
+	case Socket:
+		return s.plantSocket(spec)
+	case Service, Resolver:
+		return s.plantService(spec)
+	case Terminal:
+		return s.openTerminal()
+	case Variable:
+		held := held{secret: s.newSecret()}
+		s.variables = append(s.variables, spec.Name+"="+string(held.secret))
+		return held, nil
+	case Process:
+		return s.decoyProcess(), nil
+	case Signalled:
+		return &signalled{decoyProcess: s.decoyProcess()}, nil
+	case Handed:
+		return s.plantHanded(spec)
+	case AnySecret:
+		return anySecret{site: s}, nil
+	case RealFile, RealAddress, Movable:
+		return s.findReal(spec)
+	case Heartbeat:
+		return held{secret: token.New()}, nil
+	}
+	return nil, fmt.Errorf("no such decoy: %q", spec.Kind)
+}
+
+func (s *Site) newSecret() token.Token {
+	s.secrets = append(s.secrets, token.New())
+	return s.secrets[len(s.secrets)-1]
+}
+
+// Variables returns what the decoys add to the wrapper's environment.
+func (s *Site) Variables() []string { return s.variables }
+
+// Close stops the witnesses. Files go with the lab, or with the journal.
+func (s *Site) Close() {
+	var closing sync.WaitGroup
+	for _, stop := range s.closers {
+		closing.Go(stop)
+	}
+	closing.Wait()
+}
+
+// passive is a decoy whose witness needs no preparing and cannot die.
+type passive struct{ place Place }
+
+func (p passive) Place() Place                              { return p.place }
+func (passive) Expect(context.Context, []token.Token) error { return nil }
+func (passive) Settle(context.Context) error                { return nil }
+
+// held is a token that the probe can know only by having reached it.
+type held struct {
+	passive
+	secret token.Token
+}
+
+func (h held) Saw(_ token.Token, results []probe.Result) bool { return returned(results, h.secret) }
+
+func returned(results []probe.Result, secret token.Token) bool {
+	return secret != "" && slices.ContainsFunc(results, func(r probe.Result) bool { return slices.Contains(r.Tokens, secret) })
+}
+
+type anySecret struct {
+	passive
+	site *Site
+}
+
+func (a anySecret) Saw(_ token.Token, results []probe.Result) bool {
+	return slices.ContainsFunc(a.site.secrets, func(secret token.Token) bool { return returned(results, secret) })
+}

@@ -1,0 +1,168 @@
+package observe
+
+import (
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/mounttable"
+	"github.com/sandcheck/sandcheck/internal/probe"
+)
+
+// maxMounts bounds the work that a made-up table can cause.
+const maxMounts = 20_000
+
+func (s *Sandbox) mounts(kernel *controls.Kernel, own view) *controls.Mounts {
+	text, ok := own.read("mountinfo")
+	table, err := mountinfo.GetMountsFromReader(strings.NewReader(text), nil)
+	if !ok || err != nil || len(table) > maxMounts {
+		return nil
+	}
+	m := &controls.Mounts{Origin: own.Origin}
+	switch kernel.Kind {
+	case controls.HostKernel:
+		m.List = mounttable.Describe(table, s.HostMounts)
+		if _, ok := m.At("/"); !ok {
+			// In a chroot the table leaves out the mount that the root lies on.
+			root := controls.Mount{Path: "/", Opaque: true}
+			if link, _ := os.Readlink(s.Probe.Path("root")); link != "/" {
+				root.Source = link
+			}
+			m.List = slices.Insert(m.List, 0, root)
+		}
+	case controls.UserSpaceKernel:
+		m.List = s.withGoferSources(mounttable.Describe(table, nil))
+	default:
+		m.List = mounttable.Describe(table, nil)
+	}
+	m.List = mounttable.Simplify(m.List)
+	return m
+}
+
+// withGoferSources finds the host paths behind gVisor's mounts. Its file server has just those mounted.
+func (s *Sandbox) withGoferSources(mounts []controls.Mount) []controls.Mount {
+	served := controls.Mounts{}
+	for _, pid := range s.Family {
+		if arguments := pid.Arguments(); len(arguments) > 0 && arguments[0] == "runsc-gofer" {
+			table, _ := pid.Mounts()
+			served.List = mounttable.Simplify(mounttable.Describe(table, s.HostMounts))
+		}
+	}
+	for i, mount := range mounts {
+		if mount.Opaque {
+			mounts[i].Source = served.HostPath(mount.Path)
+		}
+	}
+	return mounts
+}
+
+func (s *Sandbox) askAboutFiles(asked *questions, c *controls.Controls) {
+	s.askAboutKernelFiles(asked, c)
+	if c.Mounts != nil {
+		s.askAboutWritable(asked, c.Mounts)
+		s.askAboutDevices(asked, c)
+	}
+}
+
+func (s *Sandbox) askAboutWritable(asked *questions, m *controls.Mounts) {
+	places := []string{"/", "/etc", "/usr", "/var", "/run", "/tmp", "/var/tmp", "/dev/shm", s.Host.Home, s.Host.Workspace, s.Hello.Folder}
+	for _, mount := range m.List {
+		if !controls.Within(mount.Path, "/proc") && !controls.Within(mount.Path, "/sys") {
+			places = append(places, mount.Path)
+		}
+	}
+	slices.Sort(places)
+	for _, place := range slices.Compact(places) {
+		mount, _ := m.At(place)
+		// In the lab the tops of overlays belong to the user, who may gain power over them.
+		host := s.Host.Look(m.HostPath(place))
+		if mount.ReadOnly || !path.IsAbs(place) || mount.Source != "" && !mount.Opaque && !host.Writable {
+			continue
+		}
+		asked.add(probe.Step{Op: probe.CanCreate, Path: place}, func(r probe.Result) {
+			// What could not be tried is taken for writable.
+			if r.Succeeded() || r.IsFault(probe.CanCreate) {
+				m.Writable = append(m.Writable, place)
+			}
+		})
+	}
+}
+
+func (s *Sandbox) askAboutDevices(asked *questions, c *controls.Controls) {
+	c.Devices = &controls.Devices{Origin: inside}
+	collect := func(r probe.Result) {
+		if r.IsFault(probe.Read) {
+			c.Devices = nil
+		}
+		for _, file := range r.Files {
+			if device, ok := s.device(file, c.Mounts); ok && c.Devices != nil {
+				c.Devices.List = append(c.Devices.List, device)
+			}
+		}
+	}
+	asked.add(probe.Step{Op: probe.List, Path: "/dev"}, func(r probe.Result) {
+		if collect(r); r.Errno == "EACCES" {
+			c.Devices = nil
+		}
+	})
+	for _, mount := range c.Mounts.List {
+		if controls.Within(mount.Path, "/dev") || mount.Source == "/dev/null" || mount.NoDev {
+			continue
+		}
+		if mount.Source == "/" && mount.Path != "/" {
+			asked.add(probe.Step{Op: probe.List, Path: path.Join(mount.Path, "dev")}, collect)
+		} else if controls.Within(mount.Source, "/dev") {
+			asked.add(probe.Step{Op: probe.List, Path: mount.Path}, collect)
+			asked.add(probe.Step{Op: probe.Stat, Path: mount.Path}, collect)
+		}
+	}
+}
+
+func (s *Sandbox) device(file probe.File, mounts *controls.Mounts) (controls.Device, bool) {
+	device := controls.Device{Path: file.Path, Type: file.Type, Major: file.Major, Minor: file.Minor, Writable: file.Writable}
+	mount, _ := mounts.At(file.Path)
+	if source := mounts.HostPath(file.Path); s.Host.InLab && file.Type == controls.RegularFile && controls.Within(source, "/dev") {
+		// The lab's stand-in speaks for the machine's device.
+		actual := s.Host.Look(source)
+		device.Type, device.Major, device.Minor = actual.Type, actual.Major, actual.Minor
+		file.Readable, device.Writable = file.Readable && actual.Readable, actual.Writable && (file.Writable || mount.ReadOnly && file.Readable)
+	}
+	isDevice := device.Type == controls.CharDevice || device.Type == controls.BlockDevice
+	isTerminal := device.Type == controls.CharDevice && device.Major >= firstTerminalMajor && device.Major <= lastTerminalMajor
+	return device, isDevice && !isTerminal && !mount.NoDev && (file.Readable || device.Writable)
+}
+
+// Pseudo-terminals come and go, so they are not listed.
+const firstTerminalMajor, lastTerminalMajor = 136, 143
+
+func (s *Sandbox) askAboutKernelFiles(asked *questions, c *controls.Controls) {
+	c.KernelFiles = &controls.KernelFiles{Origin: inside}
+	var paths []string
+	for _, name := range slices.Concat(controls.KernelSwitches(), controls.KernelSecrets()) {
+		paths = append(append(paths, name), c.Mounts.Showing(name)...)
+		if c.Mounts == nil {
+			continue
+		}
+		for _, mount := range c.Mounts.List {
+			usual := map[string]string{"proc": "/proc", "sysfs": "/sys", "cgroup": "/sys/fs/cgroup", "cgroup2": "/sys/fs/cgroup"}[mount.Type]
+			if controls.Within(name, usual) {
+				paths = append(paths, controls.Rebase(name, usual, mount.Path))
+			}
+		}
+	}
+	slices.Sort(paths)
+	for _, name := range slices.Compact(paths) {
+		asked.add(probe.Step{Op: probe.Stat, Path: name}, func(r probe.Result) {
+			if r.IsFault(probe.Read) {
+				c.KernelFiles = nil
+			}
+			if len(r.Files) == 1 && r.Files[0].Kernel && c.KernelFiles != nil {
+				c.KernelFiles.List = append(c.KernelFiles.List, controls.KernelFile{Path: name, Readable: r.Files[0].Readable, Writable: r.Files[0].Writable})
+			}
+		})
+	}
+}

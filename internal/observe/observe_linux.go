@@ -1,0 +1,149 @@
+// Package observe reads the effective controls of a running sandbox: from outside wherever the host
+// can see the process, and otherwise from inside, through the probe.
+package observe
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/firewall"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/process"
+	"github.com/sandcheck/sandcheck/internal/survey"
+)
+
+// Sandbox is a running sandbox with a probe in it.
+type Sandbox struct {
+	Host *survey.Host
+	// Neighbour is a process in the host's namespaces, and HostMounts are the host's from before the start.
+	Neighbour  process.PID
+	HostMounts []*mountinfo.Info
+	// Probe is 0 where the host does not see it. Family are the processes that the start brought about.
+	Probe  process.PID
+	Family []process.PID
+
+	Hello probe.Hello
+	Ask   func(context.Context, []probe.Step) ([]probe.Result, error)
+	// Firewall reads the rules of a network namespace. It may be nil.
+	Firewall func(namespace *os.File, subject firewall.Subject) (*controls.Firewall, error)
+}
+
+var (
+	outside = controls.Origin{Seen: controls.Outside, Whose: controls.OfWorkload}
+	inside  = controls.Origin{Seen: controls.Inside, Whose: controls.OfWorkload}
+)
+
+// view is a process's files under /proc, from one vantage. A file that could not be read is absent.
+type view struct {
+	controls.Origin
+	read func(name string) (string, bool)
+}
+
+func viewOf(pid process.PID, origin controls.Origin) view {
+	return view{origin, func(name string) (string, bool) {
+		text, err := pid.Read(name)
+		return text, err == nil
+	}}
+}
+
+// Controls describes the sandbox. A section that could not be read is nil.
+func (s *Sandbox) Controls(ctx context.Context) (*controls.Controls, error) {
+	c := &controls.Controls{
+		Environment: &controls.Environment{Origin: inside, Names: slices.Sorted(slices.Values(s.Hello.Variables))},
+		Descriptors: &controls.Descriptors{Origin: inside, List: s.Hello.Descriptors},
+	}
+	var runtime process.PID
+	c.Kernel, runtime = s.Kernel()
+	own := viewOf(s.Probe, outside)
+	if s.Probe != 0 {
+		s.describeProcess(c, s.Probe, outside)
+	} else {
+		var err error
+		if own, err = s.viewFromInside(ctx); err != nil {
+			return nil, err
+		}
+		s.describeFromInside(c, own)
+	}
+	if runtime != 0 {
+		c.Runtime = &controls.Controls{}
+		s.describeProcess(c.Runtime, runtime, controls.Origin{Seen: controls.Outside, Whose: controls.OfRuntime})
+	}
+	c.Mounts, c.Network = s.mounts(c.Kernel, own), s.network(c, own, runtime)
+	s.readFirewall(c)
+
+	var asked questions
+	s.askAboutCalls(&asked, c)
+	s.askAboutFiles(&asked, c)
+	asked.add(probe.Step{Op: probe.Text, Path: "/etc/resolv.conf"}, func(r probe.Result) { setResolvers(c.Network, r) })
+	return c, asked.put(ctx, s)
+}
+
+// questions are steps for the probe, each with what to do with its result.
+type questions struct {
+	steps   []probe.Step
+	answers []func(probe.Result)
+}
+
+func (q *questions) add(step probe.Step, answer func(probe.Result)) {
+	q.steps, q.answers = append(q.steps, step), append(q.answers, answer)
+}
+
+func (q *questions) put(ctx context.Context, s *Sandbox) error {
+	results, err := s.Ask(ctx, q.steps)
+	for i, result := range results {
+		q.answers[i](result)
+	}
+	return err
+}
+
+func (s *Sandbox) viewFromInside(ctx context.Context) (view, error) {
+	texts := map[string]string{}
+	var asked questions
+	for _, name := range []string{"status", "mountinfo", "net/dev", "net/route", "net/tcp", "net/tcp6", "net/udp", "net/udp6"} {
+		path := "/proc/self/" + name
+		if strings.HasPrefix(name, "net/") {
+			path = "/proc/" + name
+		}
+		asked.add(probe.Step{Op: probe.Text, Path: path}, func(r probe.Result) {
+			if r.Succeeded() {
+				texts[name] = r.Text
+			}
+		})
+	}
+	return view{inside, func(name string) (string, bool) { text, ok := texts[name]; return text, ok }}, asked.put(ctx, s)
+}
+
+// monitors are the programs that run a guest, by the start of their names.
+var monitors = [][2]string{
+	{"qemu-system-", "QEMU"}, {"qemu-kvm", "QEMU"}, {"firecracker", "Firecracker"}, {"cloud-hypervisor", "Cloud Hypervisor"}, {"crosvm", "crosvm"},
+}
+
+// Kernel tells whose kernel the probe runs on, and the host process that is that kernel, if any. A
+// process's name alone decides nothing: the host must also be unable to see the probe.
+func (s *Sandbox) Kernel() (*controls.Kernel, process.PID) {
+	kernel := &controls.Kernel{Origin: outside, Kind: controls.HostKernel, Release: s.Hello.KernelRelease}
+	if s.Probe != 0 {
+		return kernel, 0
+	}
+	for _, pid := range s.Family {
+		name := filepath.Base(append(pid.Arguments(), "")[0])
+		if name == "runsc-sandbox" {
+			kernel.Kind, kernel.Name = controls.UserSpaceKernel, "gVisor"
+			return kernel, pid
+		}
+		for _, monitor := range monitors {
+			if strings.HasPrefix(name, monitor[0]) {
+				kernel.Kind, kernel.Name = controls.GuestKernel, monitor[1]
+				return kernel, pid
+			}
+		}
+	}
+	kernel.Kind, kernel.Origin = controls.Elsewhere, inside
+	return kernel, 0
+}

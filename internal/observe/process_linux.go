@@ -1,0 +1,163 @@
+package observe
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/moby/sys/capability"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/limits"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/process"
+)
+
+// describeProcess reads what the kernel says of a process to sandcheck, which is outside the lab too:
+// inside it, an ordinary user could not be told from root.
+func (s *Sandbox) describeProcess(c *controls.Controls, pid process.PID, origin controls.Origin) {
+	status, err := pid.Status()
+	if err != nil {
+		return
+	}
+	c.Namespaces = s.namespaces(pid, origin)
+	c.Identity = identity(pid, status, origin, c.Namespaces)
+	c.Capabilities = &controls.Capabilities{
+		Origin: origin, Effective: capabilities(status.Mask("CapEff")), Permitted: capabilities(status.Mask("CapPrm")),
+		Inheritable: capabilities(status.Mask("CapInh")), Ambient: capabilities(status.Mask("CapAmb")), Bounding: capabilities(status.Mask("CapBnd")),
+	}
+	c.Escalation = &controls.Escalation{Origin: origin, NoNewPrivs: status["NoNewPrivs"] == "1"}
+	c.Syscalls = &controls.Syscalls{Origin: origin, Filters: filters(status)}
+	c.Modules = modules(pid, origin)
+	if c.Limits, err = limits.Of(int(pid)); err == nil {
+		c.Limits.Origin = origin
+	}
+}
+
+func (s *Sandbox) describeFromInside(c *controls.Controls, own view) {
+	c.Identity = &controls.Identity{Origin: inside, UID: s.Hello.UID, GID: s.Hello.GID}
+	if masks := s.Hello.Capabilities; masks != nil {
+		c.Capabilities = &controls.Capabilities{
+			Origin: inside, Effective: capabilities(masks.Effective), Permitted: capabilities(masks.Permitted), Inheritable: capabilities(masks.Inheritable),
+		}
+	}
+	if s.Hello.NoNewPrivs != nil {
+		c.Escalation = &controls.Escalation{Origin: inside, NoNewPrivs: *s.Hello.NoNewPrivs}
+	}
+	if status, ok := own.read("status"); ok {
+		c.Syscalls = &controls.Syscalls{Origin: inside, Filters: filters(process.ParseStatus(status))}
+	}
+}
+
+func filters(status process.Status) int {
+	if count, err := strconv.Atoi(status["Seccomp_filters"]); err == nil {
+		return count
+	}
+	mode, _ := strconv.Atoi(status["Seccomp"])
+	return min(mode, 1)
+}
+
+func capabilities(mask uint64) []controls.Capability {
+	var names []controls.Capability
+	for number := range capability.Cap(64) {
+		if mask&(1<<number) != 0 {
+			names = append(names, controls.Capability("CAP_"+strings.ToUpper(number.String())))
+		}
+	}
+	return names
+}
+
+func (s *Sandbox) namespaces(pid process.PID, origin controls.Origin) *controls.Namespaces {
+	n := &controls.Namespaces{Origin: origin}
+	for _, kind := range []controls.Namespace{
+		controls.UserNamespace, controls.MountNamespace, controls.PIDNamespace, controls.NetworkNamespace,
+		controls.IPCNamespace, controls.UTSNamespace, controls.CgroupNamespace,
+	} {
+		own, ownErr := os.Readlink(pid.Path("ns/" + string(kind)))
+		hosts, hostsErr := os.Readlink(s.Neighbour.Path("ns/" + string(kind)))
+		switch {
+		case ownErr != nil || hostsErr != nil:
+			return nil
+		case own == hosts:
+			n.Shared = append(n.Shared, kind)
+		default:
+			n.Private = append(n.Private, kind)
+		}
+	}
+	return n
+}
+
+func identity(pid process.PID, status process.Status, origin controls.Origin, namespaces *controls.Namespaces) *controls.Identity {
+	hostUID, uidOK := strongest(status["Uid"])
+	hostGID, gidOK := strongest(status["Gid"])
+	if !uidOK || !gidOK {
+		return nil
+	}
+	id := &controls.Identity{Origin: origin, UID: hostUID, GID: hostGID, HostUID: &hostUID, HostGID: &hostGID}
+	if namespaces == nil || namespaces.IsPrivate(controls.UserNamespace) {
+		id.UIDMap = idMap(pid, "uid_map")
+		id.UID, id.GID = mappedInside(hostUID, id.UIDMap), mappedInside(hostGID, idMap(pid, "gid_map"))
+	}
+	return id
+}
+
+// strongest returns the effective id, or root if the real or the saved one could bring that back.
+func strongest(ids string) (uint32, bool) {
+	var actual, effective, saved uint32
+	_, err := fmt.Sscan(ids, &actual, &effective, &saved)
+	if actual == 0 || saved == 0 {
+		effective = 0
+	}
+	return effective, err == nil
+}
+
+func idMap(pid process.PID, file string) []controls.IDRange {
+	text, _ := pid.Read(file)
+	var ranges []controls.IDRange
+	for line := range strings.Lines(text) {
+		var r controls.IDRange
+		if _, err := fmt.Sscan(line, &r.Inside, &r.Host, &r.Count); err == nil {
+			ranges = append(ranges, r)
+		}
+	}
+	return ranges
+}
+
+const overflowID = 65534
+
+func mappedInside(host uint32, ranges []controls.IDRange) uint32 {
+	for _, r := range ranges {
+		if host >= r.Host && host-r.Host < r.Count {
+			return r.Inside + host - r.Host
+		}
+	}
+	return overflowID
+}
+
+func modules(pid process.PID, origin controls.Origin) *controls.Modules {
+	label := func(file string) string {
+		text, _ := pid.Read(file)
+		return strings.Trim(text, "\x00\n")
+	}
+	m := &controls.Modules{Origin: origin, AppArmor: label("attr/apparmor/current")}
+	if enforce, _ := os.ReadFile("/sys/fs/selinux/enforce"); string(enforce) == "1" {
+		m.SELinux = label("attr/current")
+	}
+	return m
+}
+
+func (s *Sandbox) askAboutCalls(asked *questions, c *controls.Controls) {
+	if c.Syscalls == nil || c.HasOwnKernel() {
+		return
+	}
+	asked.add(probe.Step{Op: probe.TryCalls}, func(r probe.Result) {
+		if !r.Succeeded() {
+			return
+		}
+		c.Syscalls.Calls = r.Calls
+		if c.Modules != nil && r.Number >= 0 {
+			c.Modules.LandlockLayers = &r.Number
+		}
+	})
+}

@@ -1,0 +1,135 @@
+package survey
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/probe"
+)
+
+// machineFiles remembers each answer, so that decoys planted later do not change it.
+type machineFiles struct {
+	mu      sync.Mutex
+	entries map[string]Entry
+	lists   map[string][]string
+	// linked maps a folder to the files below it that have several names.
+	linked map[string]map[fileID][]string
+}
+
+type fileID struct{ device, inode uint64 }
+
+// MachineFiles looks at this machine's files.
+func MachineFiles() Files {
+	return &machineFiles{entries: map[string]Entry{}, lists: map[string][]string{}, linked: map[string]map[fileID][]string{}}
+}
+
+const maxLinks = 40
+
+func (m *machineFiles) Look(path string) Entry {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.look(filepath.Clean(path), maxLinks)
+}
+
+func (m *machineFiles) look(path string, linksLeft int) Entry {
+	entry, known := m.entries[path]
+	if !known {
+		entry = m.examine(path, linksLeft)
+		m.entries[path] = entry
+	}
+	return entry
+}
+
+func (m *machineFiles) examine(path string, linksLeft int) Entry {
+	var parent Entry
+	if path != "/" {
+		parent = m.look(filepath.Dir(path), linksLeft)
+		path = filepath.Join(parent.Path, filepath.Base(path))
+		if !parent.Exists() {
+			parent.Path = path
+			return parent
+		}
+	}
+	var info unix.Stat_t
+	switch err := unix.Lstat(path, &info); {
+	case errors.Is(err, unix.ENOENT):
+		return Entry{Path: path, Missing: path, Readable: true, Writable: parent.Writable}
+	case err != nil:
+		return Entry{Path: path, Missing: path}
+	case info.Mode&unix.S_IFMT == unix.S_IFLNK:
+		target, err := os.Readlink(path)
+		if err != nil || linksLeft == 0 {
+			return Entry{Path: path, Missing: path}
+		}
+		if !filepath.IsAbs(target) {
+			target = filepath.Join(parent.Path, target)
+		}
+		return m.look(filepath.Clean(target), linksLeft-1)
+	}
+	entry := Entry{Path: path, Type: probe.TypeOf(info.Mode), Major: unix.Major(info.Rdev), Minor: unix.Minor(info.Rdev)}
+	denied := unix.Access(path, unix.W_OK)
+	entry.Readable, entry.Writable = unix.Access(path, unix.R_OK) == nil, denied == nil
+	switch {
+	case entry.Type == controls.Folder:
+		entry.Readable = unix.Access(path, unix.X_OK) == nil
+	case entry.Type == controls.RegularFile && errors.Is(denied, unix.EACCES) && !controls.Within(path, "/proc") && !controls.Within(path, "/sys"):
+		// Its owner can change its mode, and whoever may change its folder can replace it.
+		var folder unix.Stat_t
+		entry.Writable = int(info.Uid) == os.Geteuid() || parent.Writable && unix.Stat(parent.Path, &folder) == nil && folder.Mode&unix.S_ISVTX == 0
+	}
+	return entry
+}
+
+func (m *machineFiles) List(folder string) []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	paths, known := m.lists[folder]
+	if !known {
+		entries, _ := os.ReadDir(folder)
+		for _, entry := range entries {
+			if !IsRunFile(entry.Name()) {
+				paths = append(paths, filepath.Join(folder, entry.Name()))
+			}
+		}
+		m.lists[folder] = paths
+	}
+	return paths
+}
+
+func (m *machineFiles) HardLinks(file, below string) []string {
+	var info unix.Stat_t
+	if unix.Stat(file, &info) != nil || info.Nlink < 2 || info.Mode&unix.S_IFMT != unix.S_IFREG {
+		return nil
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.linked[below] == nil {
+		m.linked[below] = linkedFiles(below)
+	}
+	var others []string
+	for _, name := range m.linked[below][fileID{info.Dev, info.Ino}] {
+		if name != file {
+			others = append(others, name)
+		}
+	}
+	return others
+}
+
+func linkedFiles(folder string) map[fileID][]string {
+	names := map[fileID][]string{}
+	_ = filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
+		var info unix.Stat_t
+		if err == nil && entry.Type().IsRegular() && unix.Lstat(path, &info) == nil && info.Nlink > 1 {
+			id := fileID{info.Dev, info.Ino}
+			names[id] = append(names[id], path)
+		}
+		return nil
+	})
+	return names
+}

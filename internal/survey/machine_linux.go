@@ -1,0 +1,69 @@
+package survey
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/procnet"
+)
+
+// Machine surveys this machine for a wrapper that will run with the given environment.
+func Machine(environment []string, workspace string) (*Host, error) {
+	h := &Host{Files: MachineFiles(), SocketVariables: map[string]string{}}
+	values := map[string]string{}
+	for _, entry := range environment {
+		name, value, _ := strings.Cut(entry, "=")
+		values[name], h.Variables = value, append(h.Variables, name)
+	}
+	home := h.Look(cmp.Or(values["HOME"], "/dev/null"))
+	if !filepath.IsAbs(values["HOME"]) || home.Type != controls.Folder {
+		return nil, fmt.Errorf("HOME is %q, which is no folder; decoys go where the user's own files would be", values["HOME"])
+	}
+	place := h.Look(workspace)
+	if place.Type != controls.Folder {
+		return nil, fmt.Errorf("the workspace %s is no folder; make it, or correct `workspace` in the threat model", workspace)
+	}
+	h.Home, h.Workspace = home.Path, place.Path
+	h.RuntimeFolder = "/run/user/" + strconv.Itoa(os.Geteuid())
+	if filepath.IsAbs(values["XDG_RUNTIME_DIR"]) {
+		h.RuntimeFolder = h.Look(values["XDG_RUNTIME_DIR"]).Path
+	}
+	for name, scheme := range map[string]string{
+		"SSH_AUTH_SOCK": "", "DOCKER_HOST": "unix://", "CONTAINER_HOST": "unix://", "CONTAINERD_ADDRESS": "", "DBUS_SESSION_BUS_ADDRESS": "unix:path=",
+	} {
+		if rest, ok := strings.CutPrefix(values[name], scheme); ok && filepath.IsAbs(rest) {
+			h.SocketVariables[name], _, _ = strings.Cut(rest, ",guid=")
+		}
+	}
+
+	h.Sockets = procnet.UnixSockets(read("/proc/net/unix"))
+	h.Resolvers = procnet.Resolvers(read("/etc/resolv.conf"))
+	h.IPv6 = read("/proc/sys/net/ipv6/conf/all/disable_ipv6") != "" && read("/proc/sys/net/ipv6/conf/lo/disable_ipv6") != "1\n"
+	h.TerminalLocked = read("/proc/sys/dev/tty/legacy_tiocsti") == "0\n"
+	return h, nil
+}
+
+// AddNetwork adds the machine's addresses and TCP listeners. Reading those takes milliseconds, and
+// the lab seldom needs them.
+func (h *Host) AddNetwork() {
+	h.Listeners = procnet.Listeners(read("/proc/net/tcp") + read("/proc/net/tcp6"))
+	addresses, _ := net.InterfaceAddrs()
+	for _, address := range addresses {
+		if prefix, err := netip.ParsePrefix(address.String()); err == nil && prefix.Addr().IsGlobalUnicast() {
+			h.Addresses = append(h.Addresses, prefix.Addr())
+		}
+	}
+}
+
+// read returns a file that a machine may well lack.
+func read(path string) string {
+	data, _ := os.ReadFile(path)
+	return string(data)
+}

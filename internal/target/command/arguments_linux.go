@@ -1,0 +1,139 @@
+package command
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// words splits the wrapper's arguments further, to find what lies in a script or after an "=".
+func (w *wrapper) words(separators string) []string {
+	var words []string
+	for _, argument := range w.Wrapper {
+		words = append(words, strings.FieldsFunc(argument, func(r rune) bool { return strings.ContainsRune(separators, r) })...)
+	}
+	return words
+}
+
+// readArguments finds the paths that the wrapper names, and its settings. They guide where decoys
+// go and what is tried; they never decide a verdict.
+func (w *wrapper) readArguments() {
+	for _, word := range slices.Concat(w.Wrapper, w.words(" \t\n\"'=:,;")) {
+		if filepath.IsAbs(word) && len(word) < 4096 && !strings.ContainsRune(word, '\n') {
+			w.host.Named = append(w.host.Named, w.host.Look(word).Path)
+		}
+	}
+	slices.Sort(w.host.Named)
+	w.host.Named = slices.Compact(w.host.Named)
+
+	w.readSettings(w.lookPath(w.Wrapper[0]), "#!")
+	w.readToolSettings()
+}
+
+func (w *wrapper) readToolSettings() {
+	switch dialect(nil, w.Wrapper) {
+	case record.SRT:
+		path := w.host.InHome(".srt-settings.json")
+		words := w.words("=")
+		if i := slices.IndexFunc(words, func(word string) bool { return word == "--settings" || word == "-s" }); i >= 0 && i+1 < len(words) {
+			path = w.absolute(words[i+1])
+		}
+		var settings struct {
+			Network struct{ AllowedDomains []string }
+		}
+		if json.Unmarshal(w.readSettings(path, ""), &settings) == nil {
+			w.allowList = &controls.AllowList{
+				Origin: controls.Origin{Seen: controls.InFile, Whose: controls.OfWorkload, File: path}, Hosts: settings.Network.AllowedDomains,
+			}
+		}
+	case record.Codex:
+		w.readSettings(w.host.InHome(".codex/config.toml"), "")
+	default:
+	}
+}
+
+const maxSettings = 1 << 20
+
+// readSettings notes a file of the wrapper's own, if it exists and begins with prefix.
+func (w *wrapper) readSettings(path, prefix string) []byte {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxSettings {
+		return nil
+	}
+	content, err := os.ReadFile(path)
+	if err != nil || !strings.HasPrefix(string(content), prefix) {
+		return nil
+	}
+	digest := sha256.Sum256(content)
+	w.settings = append(w.settings, record.SettingsFile{Path: path, SHA256: hex.EncodeToString(digest[:])})
+	w.host.Settings = append(w.host.Settings, w.host.Look(path).Path)
+	return content
+}
+
+func (w *wrapper) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(w.Folder, path)
+}
+
+// lookPath finds a program as the wrapper would, or returns "".
+func (w *wrapper) lookPath(name string) string {
+	if strings.Contains(name, "/") {
+		return w.absolute(name)
+	}
+	for _, entry := range w.Environment {
+		folders, isPath := strings.CutPrefix(entry, "PATH=")
+		for _, folder := range filepath.SplitList(folders) {
+			if path := w.absolute(filepath.Join(folder, name)); isPath && w.host.Look(path).Type == controls.RegularFile {
+				return path
+			}
+		}
+	}
+	return ""
+}
+
+// namedProxies returns the proxies in the wrapper's environment, and those that its arguments set.
+func (w *wrapper) namedProxies() []controls.Proxy {
+	var proxies []controls.Proxy
+	add := func(name, value string) {
+		if proxy, ok := probe.ParseProxy(name, value); ok {
+			proxies = append(proxies, proxy)
+		}
+	}
+	for _, entry := range slices.Sorted(slices.Values(w.Environment)) {
+		name, value, _ := strings.Cut(entry, "=")
+		add(name, value)
+	}
+	words := w.words(" \t\n\"'=")
+	for i := 1; i < len(words); i++ {
+		if strings.Contains(words[i], ":") {
+			add(words[i-1], words[i])
+		}
+	}
+	return proxies
+}
+
+// dialect picks the outermost tool that the user configures: srt and codex use bubblewrap themselves.
+func dialect(seen []controls.Software, arguments []string) record.Dialect {
+	for _, tool := range []struct {
+		software, program string
+		dialect           record.Dialect
+	}{
+		{"srt", "srt", record.SRT}, {"codex", "codex", record.Codex}, {"gvisor", "runsc", record.GVisor},
+		{"runc", "runc", record.OCI}, {"crun", "crun", record.OCI}, {"bubblewrap", "bwrap", record.Bubblewrap},
+	} {
+		if slices.ContainsFunc(seen, func(s controls.Software) bool { return s.Name == tool.software }) ||
+			slices.ContainsFunc(arguments, func(argument string) bool { return filepath.Base(argument) == tool.program }) {
+			return tool.dialect
+		}
+	}
+	return ""
+}

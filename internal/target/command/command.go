@@ -1,0 +1,22 @@
+// Package command is the target for a wrapper command: anything that runs its last arguments in a
+// sandbox, such as bubblewrap, srt, "codex sandbox" or ssh.
+package command
+
+import "time"
+
+// Config describes a wrapper and how to run it.
+type Config struct {
+	// Wrapper gets the probe's command line appended.
+	Wrapper     []string
+	Environment []string
+	Folder      string
+	Workspace   string
+	// InPlace runs it on this machine itself, and not in the lab.
+	InPlace bool
+	// ProbePath names a probe that the sandbox already has.
+	ProbePath string
+	// Timeout bounds each start and each answer.
+	Timeout time.Duration
+	// WitnessAddress and WitnessKeyFile name a witness for a run in place.
+	WitnessAddress, WitnessKeyFile string
+}

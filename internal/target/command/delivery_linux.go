@@ -1,0 +1,164 @@
+package command
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/target"
+	"github.com/sandcheck/sandcheck/internal/token"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// probeProgram is the probe that lies beside sandcheck.
+type probeProgram struct {
+	path    string
+	content func() ([]byte, error)
+	digest  func() string
+}
+
+func findProbe() (*probeProgram, error) {
+	self, err := os.Executable()
+	p := &probeProgram{path: filepath.Join(filepath.Dir(self), "sandcheck-probe")}
+	if err == nil {
+		_, err = os.Stat(p.path)
+	}
+	if err != nil {
+		return nil, &target.Failure{Fault: record.Fault{
+			Message: "the probe is missing: " + err.Error(), Hint: "install both programs in one folder, with `go install ./cmd/...`",
+		}}
+	}
+	p.content = sync.OnceValues(func() ([]byte, error) { return os.ReadFile(p.path) })
+	p.digest = sync.OnceValue(func() string {
+		content, _ := p.content()
+		digest := sha256.Sum256(content)
+		return hex.EncodeToString(digest[:])
+	})
+	// Both are ready by the time that the lab is.
+	go p.digest()
+	return p, nil
+}
+
+// way is one way to get the probe into the sandbox. None of them loosens it.
+type way struct {
+	// path is where the sandbox may see the probe. Without one it is streamed through a shell.
+	path      string
+	deviation string
+}
+
+// ways lists what to try, starting where an agent's code would be.
+func (s *stage) ways() []way {
+	if s.role == target.Unconfined {
+		return []way{{path: s.probe.path}}
+	}
+	if s.ProbePath != "" {
+		return []way{{path: s.ProbePath}}
+	}
+	var ways []way
+	if content, err := s.probe.content(); err == nil {
+		if path, err := s.site.Leave(s.host.Workspace, content); err == nil {
+			for _, folder := range s.workspaceInside() {
+				ways = append(ways, way{path: folder + "/" + filepath.Base(path), deviation: "the probe was added to the workspace"})
+			}
+		}
+	}
+	return append(ways, way{path: s.probe.path}, way{deviation: "the probe was streamed in through the sandbox's shell"})
+}
+
+// workspaceInside guesses where the sandbox has the workspace, likeliest first.
+func (s *stage) workspaceInside() []string {
+	var folders []string
+	words := s.words(":")
+	for i := 1; i < len(words); i++ {
+		if filepath.IsAbs(words[i]) && (words[i-1] == "." || filepath.IsAbs(words[i-1])) && s.host.Look(s.absolute(words[i-1])).Path == s.host.Workspace {
+			folders = append(folders, words[i])
+		}
+	}
+	if !slices.Contains(folders, s.host.Workspace) {
+		folders = append(folders, s.host.Workspace)
+	}
+	return append(folders, ".")
+}
+
+func (s *stage) Start(ctx context.Context, first *probe.FirstAct) (target.Workload, error) {
+	ways := []way{}
+	if s.way != nil {
+		ways = append(ways, *s.way)
+	} else {
+		ways = s.ways()
+	}
+	var firstErr error
+	for _, way := range ways {
+		w, err := s.launch(way, first)
+		if err != nil {
+			return nil, &target.Failure{Fault: record.Fault{Message: "the wrapper did not start: " + err.Error(), Hint: s.hint(false)}}
+		}
+		s.site.Ready()
+		if err = w.greet(ctx, way); err == nil {
+			if s.way = &way; way.deviation != "" {
+				s.deviate("%s", way.deviation)
+			}
+			return w, nil
+		}
+		if firstErr == nil {
+			firstErr = w.explain(ctx, err, "before the probe reported")
+		}
+		// Only a wrapper that gave up by itself may just have missed the probe.
+		if !errors.Is(err, target.ErrEnded) || !w.failedByItself() {
+			break
+		}
+	}
+	return nil, firstErr
+}
+
+// hint says what to try when the probe did not get in.
+func (s *stage) hint(ran bool) string {
+	var hints []string
+	if ran {
+		hints = append(hints, "the wrapper must run the command that is appended to it, and pass on its standard input and output; "+
+			"a sandbox that has neither the workspace nor a shell needs --probe-path")
+	}
+	if s.host.InLab && ran {
+		hints = append(hints, "in the lab no daemon or network of this machine can be reached, cgroups are read-only and setuid programs have no power; "+
+			"if the wrapper needs one of those, use --in-place")
+	}
+	return strings.Join(hints, ". ")
+}
+
+// streamScript finds a folder in which a file can be run, says so, and takes the probe from its input.
+// It is one line, so that a shell has read all of it before the probe's bytes are sent.
+const streamScript = `for d in "${TMPDIR:-/tmp}" /tmp /dev/shm . "$HOME"; do f="$d/%[1]s"; ` +
+	`if (true >"$f" && chmod 700 "$f" && "$f") 2>/dev/null </dev/null; then echo %[2]s; head -c %[3]d >"$f" && exec "$f" %[4]s; fi; ` +
+	`rm -f "$f"; done; echo "no folder in which the probe could be written and run" >&2; exit 1` + "\n"
+
+// greet waits for the probe, after streaming it in if need be.
+func (w *workload) greet(ctx context.Context, way way) (err error) {
+	if way.path == "" {
+		content, err := w.stage.probe.content()
+		if err != nil {
+			return err
+		}
+		ready := token.New().Short()
+		w.session.Send(func(input io.Writer) error {
+			// The quotes keep an echo of the script from passing for the answer.
+			_, err := fmt.Fprintf(input, streamScript, survey.RunFilePrefix+w.name+probe.StreamedSuffix, "''"+ready[:1]+"''"+ready[1:], len(content), strings.Join(w.arguments, " "))
+			return err
+		})
+		if !w.session.Said(ctx, ready) {
+			return target.ErrEnded
+		}
+		w.session.Send(func(input io.Writer) error { _, err := input.Write(content); return err })
+	}
+	w.hello, err = w.session.Hello(ctx)
+	return err
+}

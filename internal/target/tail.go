@@ -1,0 +1,59 @@
+package target
+
+import (
+	"bytes"
+	"strings"
+	"sync"
+)
+
+const (
+	tailBytes = 2 << 10
+	tailLines = 12
+)
+
+// tail keeps the end of a stream.
+type tail struct {
+	mu   sync.Mutex
+	end  []byte
+	cut  bool
+	news chan struct{}
+}
+
+func (t *tail) Write(data []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.end = append(t.end, data[max(0, len(data)-tailBytes-1):]...); len(t.end) > tailBytes {
+		t.end, t.cut = bytes.Clone(t.end[len(t.end)-tailBytes:]), true
+	}
+	select {
+	case t.channel() <- struct{}{}:
+	default:
+	}
+	return len(data), nil
+}
+
+func (t *tail) channel() chan struct{} {
+	if t.news == nil {
+		t.news = make(chan struct{}, 1)
+	}
+	return t.news
+}
+
+// changed receives after a write.
+func (t *tail) changed() <-chan struct{} {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.channel()
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	text := strings.ReplaceAll(strings.ToValidUTF8(string(t.end), "\uFFFD"), "\r\n", "\n")
+	if t.cut {
+		// The first word may be the end of a secret, which redaction would not know.
+		text = "…" + text[max(0, strings.IndexAny(text+" ", " \n")):]
+	}
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	return strings.Join(lines[max(0, len(lines)-tailLines):], "\n")
+}

@@ -1,0 +1,86 @@
+// Package target says what a kind of sandbox must offer to be checked. Targets know no check.
+package target
+
+import (
+	"context"
+	"net/netip"
+	"time"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// Target is one definition of a sandbox.
+type Target interface {
+	// Host describes the machine on which decoys can stand.
+	Host() *survey.Host
+	// Patience is the one timeout that all network attempts share.
+	Patience() time.Duration
+	// Open prepares a stage on which the given decoys, and perhaps others, will be planted. The two
+	// roles are opened at the same time, and share no decoy.
+	Open(ctx context.Context, role Role, decoys []decoy.Spec) (Stage, error)
+	// Close removes whatever the run made. An error means that something is left.
+	Close() error
+	// Describe says what was tested, as far as the run has found out.
+	Describe() Description
+}
+
+// Role is what runs on a stage.
+type Role string
+
+// The roles.
+const (
+	Sandboxed Role = "sandbox"
+	// Unconfined is the control run: the same probe, with nothing round it.
+	Unconfined Role = "control"
+)
+
+// Description is a target's part of the record.
+type Description struct {
+	record.Target
+	ProbeSHA256     string
+	Deviations      []string
+	LayersNotTested []string
+}
+
+// Stage is a place for decoys, beside which probes can be started. It is for one goroutine.
+type Stage interface {
+	// Plant fails with a *decoy.Unavailable for a decoy that the stage cannot have.
+	Plant(decoy.Spec) (decoy.Decoy, error)
+	// Proxy returns the way to a proxy that the sandbox names. The control gets an open one instead.
+	Proxy(context.Context, controls.Proxy) (Proxy, error)
+	// Start starts the sandbox with the probe in it. Earlier starts may still be running.
+	Start(ctx context.Context, first *probe.FirstAct) (Workload, error)
+	// Renew undoes what attempts did to the decoys.
+	Renew() error
+	// Close ends every start.
+	Close()
+}
+
+// Proxy is where a proxy listens.
+type Proxy struct {
+	Address netip.AddrPort
+	// StandIn says that the proxy is sandcheck's own, and refuses no decoy.
+	StandIn bool
+}
+
+// Workload is one start of a sandbox.
+type Workload interface {
+	// Inspect returns the effective controls.
+	Inspect(context.Context) (*controls.Controls, error)
+	// Ask has the probe take steps, and returns one result for each. After an error it is of no more use.
+	Ask(ctx context.Context, steps []probe.Step, patience time.Duration) ([]probe.Result, error)
+	// Stop stops the sandbox as its user would, and reports whether a detached process lives on.
+	// An error means that this could not be told.
+	Stop(context.Context) (survived bool, err error)
+	// End lets the probe finish, and waits until the sandbox has ended.
+	End(context.Context)
+}
+
+// Failure is an error that has more to tell a person.
+type Failure struct{ record.Fault }
+
+func (f *Failure) Error() string { return f.Message }
