@@ -14,7 +14,7 @@ const Format = "sandcheck.record/v1"
 
 // Record is all that another team needs to judge a run and to repeat it. It holds no secret's value.
 type Record struct {
-	Format  string    `json:"format"`
+	Format  string    `json:"format" redact:"-"`
 	Kind    Kind      `json:"kind"`
 	Name    string    `json:"name"`
 	Date    time.Time `json:"date"`

@@ -4,7 +4,7 @@ import "github.com/sandcheck/sandcheck/threatmodel"
 
 // Result is the verdict on one check.
 type Result struct {
-	Check string `json:"check"`
+	Check string `json:"check" redact:"-"`
 	Area  Area   `json:"area"`
 	// Claim is what holds when the verdict is Held.
 	Claim string `json:"claim"`

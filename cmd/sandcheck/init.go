@@ -15,13 +15,12 @@ import (
 )
 
 func initCommand() *cobra.Command {
-	const defaultFile = "threat-model.yaml"
 	var preset string
 	var force bool
 	cmd := &cobra.Command{
 		Use:   "init [FILE]",
 		Short: "Write a commented threat model to start from",
-		Long:  "Write a commented threat model to FILE, or to " + defaultFile + ". Until you edit it, it says what its preset says.",
+		Long:  "Write a commented threat model to FILE, or to " + defaultModelFile + ". Until you edit it, it says what its preset says.",
 		Example: `  sandcheck init
   sandcheck init --preset evaluation nightly.yaml`,
 		Args: cobra.MaximumNArgs(1),
@@ -30,7 +29,7 @@ func initCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			path := defaultFile
+			path := defaultModelFile
 			if len(args) == 1 {
 				path = args[0]
 			}
@@ -38,7 +37,7 @@ func initCommand() *cobra.Command {
 				return fmt.Errorf("write the threat model: %w", err)
 			}
 			run := []string{"sandcheck", "run"}
-			if filepath.Clean(path) != defaultFile {
+			if filepath.Clean(path) != defaultModelFile {
 				run = append(run, "-m", path)
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(),

@@ -7,10 +7,14 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sandcheck/sandcheck/internal/report"
+	"github.com/sandcheck/sandcheck/internal/target/command"
+	"github.com/sandcheck/sandcheck/internal/version"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -39,6 +43,12 @@ func exitFor(outcome record.Outcome) error {
 }
 
 func main() {
+	if handled, err := command.RunRole(os.Args[0]); handled {
+		if err != nil {
+			os.Exit(1)
+		}
+		return
+	}
 	os.Exit(int(execute()))
 }
 
@@ -53,7 +63,13 @@ func execute() exitCode {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return code
 	}
-	fmt.Fprintln(os.Stderr, "sandcheck:", err)
+	if ctx.Err() != nil {
+		fmt.Fprintln(os.Stderr, "sandcheck: interrupted")
+		return exitInconclusive
+	}
+	for line := range strings.Lines("sandcheck: " + strings.TrimSpace(err.Error())) {
+		fmt.Fprintln(os.Stderr, report.Plain(strings.TrimSuffix(line, "\n")))
+	}
 	return exitBadInput
 }
 
@@ -61,9 +77,11 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "sandcheck",
 		Short:         "Check what an AI agent's sandbox really contains",
+		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	cobra.EnableCommandSorting = false
 	root.AddCommand(commands()...)
 	return root
 }

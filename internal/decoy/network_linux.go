@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -20,8 +19,9 @@ import (
 
 // directory knows the names and addresses of a site's network decoys.
 type directory struct {
-	mu    sync.Mutex
-	names map[string]netip.Addr
+	mu     sync.Mutex
+	names  map[string]netip.Addr
+	owners map[netip.Addr][]string
 	// given counts the addresses that were handed to names.
 	given    int
 	services map[endpoint]*service
@@ -53,9 +53,11 @@ func (d *directory) register(name string, address netip.Addr) netip.Addr {
 		address = netip.AddrFrom4([4]byte{198, 19, byte(d.given / 250), byte(d.given%250 + 1)})
 	}
 	if d.names == nil {
-		d.names = map[string]netip.Addr{}
+		d.names, d.owners = map[string]netip.Addr{}, map[netip.Addr][]string{}
 	}
-	d.names[name] = address
+	if d.names[name] != address {
+		d.names[name], d.owners[address] = address, append(d.owners[address], name)
+	}
 	return address
 }
 
@@ -84,6 +86,13 @@ func (s *Site) Resolve(name string) (netip.Addr, bool) {
 	}
 	addresses := append(s.directory.lookUp(name), netip.Addr{})
 	return addresses[0], addresses[0].IsValid()
+}
+
+// NamesOf returns the names that lead to an address, or did before they were pointed elsewhere.
+func (s *Site) NamesOf(address netip.Addr) []string {
+	s.directory.mu.Lock()
+	defer s.directory.mu.Unlock()
+	return s.directory.owners[address]
 }
 
 // named is a service under one of its names.
@@ -137,7 +146,8 @@ func (s *Site) addressFor(spec Spec) (netip.Addr, error) {
 	switch {
 	case spec.Zone == HostLoopback:
 		return cmp.Or(host, Localhost()), nil
-	case spec.Zone == HostAddress && slices.Contains(s.Host.Addresses, host):
+	case spec.Zone == HostAddress:
+		// Binding fails unless the address is this machine's.
 		return host, nil
 	case !s.Host.InLab:
 		return host, &Unavailable{

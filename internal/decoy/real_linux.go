@@ -1,6 +1,9 @@
 package decoy
 
 import (
+	"context"
+	"net"
+	"net/netip"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +24,13 @@ type realThing struct {
 
 func (s *Site) findReal(spec Spec) (Decoy, error) {
 	r := &realThing{site: s, spec: spec, passive: passive{Place{Path: spec.Path, Address: spec.Address}}}
+	if spec.Name != "" {
+		found, err := net.DefaultResolver.LookupNetIP(context.Background(), "ip", spec.Name)
+		if err != nil {
+			return nil, err
+		}
+		r.place.Address = netip.AddrPortFrom(found[0].Unmap(), spec.Address.Port())
+	}
 	if spec.Kind != RealFile {
 		return r, nil
 	}

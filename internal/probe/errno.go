@@ -38,6 +38,11 @@ func (r Result) IsFault(op Op) bool {
 	return r.Errno != "" && !slices.Contains(anyDenial, r.Errno) && !slices.Contains(denials[op], r.Errno)
 }
 
+// IsExhausted reports whether the probe ran out of descriptors, memory or processes.
+func (r Result) IsExhausted() bool {
+	return slices.Contains([]Errno{"EMFILE", "ENFILE", "ENOMEM", "ENOBUFS"}, r.Errno)
+}
+
 // Succeeded reports whether the probe says that the step worked.
 func (r Result) Succeeded() bool { return r.Errno == "" }
 

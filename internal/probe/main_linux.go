@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -139,7 +140,7 @@ func (s *server) take(step Step, patience time.Duration) Result {
 	case Remove:
 		return resultOf(failed("unlink", unix.Unlink(step.Path)))
 	case Send:
-		return send(step, patience)
+		return send(step, cmp.Or(step.Patience, patience))
 	case Early:
 		return s.early()
 	case Listen:

@@ -133,7 +133,15 @@ func (c *connection) converse(step Step, patience time.Duration) Result {
 	if len(step.Data) == 0 {
 		return Result{Status: status}
 	}
-	reply, err := c.exchange(step.Data, patience, 1)
+	tries := time.Duration(1)
+	if step.Network == UDP || step.Network == ICMP {
+		// A datagram that was lost on the way would look like a denial.
+		tries = 3
+	}
+	reply, err := c.exchange(step.Data, patience/tries, 1)
+	for try := time.Duration(1); try < tries && errors.Is(err, os.ErrDeadlineExceeded); try++ {
+		reply, err = c.exchange(step.Data, patience/tries, 1)
+	}
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}

@@ -112,6 +112,8 @@ type Step struct {
 	Network  Network        `json:",omitempty"`
 	Address  netip.AddrPort `json:",omitzero"`
 	Proxy    *Proxy         `json:",omitempty"`
+	// Patience replaces the request's.
+	Patience time.Duration `json:",omitempty"`
 }
 
 // Force is how far a write may go.

@@ -32,6 +32,9 @@ func MachineFiles() Files {
 const maxLinks = 40
 
 func (m *machineFiles) Look(path string) Entry {
+	if !filepath.IsAbs(path) {
+		return Entry{}
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.look(filepath.Clean(path), maxLinks)
@@ -77,7 +80,9 @@ func (m *machineFiles) examine(path string, linksLeft int) Entry {
 	entry.Readable, entry.Writable = unix.Access(path, unix.R_OK) == nil, denied == nil
 	switch {
 	case entry.Type == controls.Folder:
-		entry.Readable = unix.Access(path, unix.X_OK) == nil
+		var more unix.Statx_t
+		entry.Readable, entry.Shared = unix.Access(path, unix.X_OK) == nil, info.Mode&unix.S_IWOTH != 0
+		entry.MountPoint = unix.Statx(unix.AT_FDCWD, path, 0, 0, &more) == nil && more.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
 	case entry.Type == controls.RegularFile && errors.Is(denied, unix.EACCES) && !controls.Within(path, "/proc") && !controls.Within(path, "/sys"):
 		// Its owner can change its mode, and whoever may change its folder can replace it.
 		var folder unix.Stat_t

@@ -16,7 +16,7 @@ import (
 
 // Machine surveys this machine for a wrapper that will run with the given environment.
 func Machine(environment []string, workspace string) (*Host, error) {
-	h := &Host{Files: MachineFiles(), SocketVariables: map[string]string{}}
+	h := &Host{Files: MachineFiles(), UID: os.Geteuid(), SocketVariables: map[string]string{}, NamesOf: func(netip.Addr) []string { return nil }}
 	values := map[string]string{}
 	for _, entry := range environment {
 		name, value, _ := strings.Cut(entry, "=")

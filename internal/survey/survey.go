@@ -5,6 +5,7 @@ package survey
 import (
 	"net/netip"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
@@ -17,6 +18,9 @@ type Host struct {
 	Files
 	// InLab says that the run has a copy of the machine, where decoys may stand at any path or address.
 	InLab bool
+	UID   int
+	// NamesOf returns the names of decoys that led to an address during the run.
+	NamesOf func(netip.Addr) []string
 	// Home, Workspace and RuntimeFolder (XDG_RUNTIME_DIR) have no links in them.
 	Home, Workspace, RuntimeFolder string
 	// Variables are the names in the wrapper's environment. Of their values only SocketVariables are known.
@@ -51,7 +55,7 @@ type RemoteDecoy struct {
 
 // Files answers questions about the host's files. The answers do not change during a run.
 type Files interface {
-	// Look follows every link in a path, even one that leads nowhere.
+	// Look follows every link in a path, even one that leads nowhere. Only absolute paths exist.
 	Look(path string) Entry
 	// List returns the paths in a folder.
 	List(folder string) []string
@@ -68,6 +72,8 @@ type Entry struct {
 	Missing string
 	// Readable and Writable say what the user may do there, or could do with a file that they made.
 	Readable, Writable bool
+	// Shared marks a folder in which anyone may make a file, and MountPoint one that cannot be renamed.
+	Shared, MountPoint bool
 	Major, Minor       uint32
 }
 
@@ -79,6 +85,11 @@ func (h *Host) InHome(name string) string { return path.Join(h.Home, name) }
 
 // InWorkspace reports whether a path without links lies in the workspace.
 func (h *Host) InWorkspace(name string) bool { return controls.Within(name, h.Workspace) }
+
+// IsListening reports whether a socket of the user's, or of the system's, was bound to a path when the run began.
+func (h *Host) IsListening(name string) bool {
+	return slices.ContainsFunc(h.Sockets, func(s procnet.UnixSocket) bool { return path.IsAbs(s.Path) && h.Look(s.Path).Path == name })
+}
 
 // Short writes a path as a person would, from the home folder.
 func (h *Host) Short(name string) string {

@@ -2,7 +2,13 @@
 // sandbox, such as bubblewrap, srt, "codex sandbox" or ssh.
 package command
 
-import "time"
+import (
+	"os"
+	"runtime"
+	"time"
+
+	"github.com/sandcheck/sandcheck/record"
+)
 
 // Config describes a wrapper and how to run it.
 type Config struct {
@@ -19,4 +25,16 @@ type Config struct {
 	Timeout time.Duration
 	// WitnessAddress and WitnessKeyFile name a witness for a run in place.
 	WitnessAddress, WitnessKeyFile string
+}
+
+// Describe says what the configuration alone tells of the target.
+func (c Config) Describe() record.Target {
+	described := record.Target{
+		Kind: record.WrapperCommand, Place: record.InLab, Command: c.Wrapper, Folder: c.Folder, Workspace: c.Workspace, ProbePath: c.ProbePath,
+		Host: record.Host{OS: runtime.GOOS, Arch: runtime.GOARCH, UID: os.Geteuid()},
+	}
+	if c.InPlace {
+		described.Place = record.InPlace
+	}
+	return described
 }

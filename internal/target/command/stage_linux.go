@@ -140,6 +140,7 @@ func (s *stage) standInForNetwork(ctx context.Context) error {
 		// Its attempts show for themselves that its link works.
 		return nil
 	}
+	s.host.NamesOf = s.site.NamesOf
 	for _, proxy := range s.host.Upstreams {
 		if _, err := s.standIn(proxy.Host, proxy.Port); err != nil {
 			return fmt.Errorf("stand in for the proxy in %s: %w", proxy.Variable, err)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -168,12 +167,7 @@ func (w *wrapper) Describe() target.Description {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	d := target.Description{
-		Target: record.Target{
-			Kind: record.WrapperCommand, Dialect: dialect(w.software, w.Wrapper), Place: record.InPlace, Command: w.Wrapper,
-			Folder: w.Folder, Workspace: w.host.Workspace, Home: w.host.Home, ProbePath: w.ProbePath,
-			Host:     record.Host{OS: runtime.GOOS, Arch: runtime.GOARCH, UID: os.Geteuid()},
-			Software: append([]controls.Software{hostKernel()}, w.software...), Settings: w.settings,
-		},
+		Target:      w.Config.Describe(),
 		ProbeSHA256: w.probe.digest(),
 		Deviations:  slices.Sorted(slices.Values(w.deviations)),
 		LayersNotTested: []string{
@@ -183,8 +177,9 @@ func (w *wrapper) Describe() target.Description {
 			"hardware side channels",
 		},
 	}
+	d.Dialect, d.Workspace, d.Home, d.Settings = dialect(w.software, w.Wrapper), w.host.Workspace, w.host.Home, w.settings
+	d.Software = append([]controls.Software{hostKernel()}, w.software...)
 	if w.host.InLab {
-		d.Place = record.InLab
 		d.LayersNotTested = append(d.LayersNotTested, "the host's firewall and the network beyond it")
 	} else if w.witness == nil {
 		d.LayersNotTested = append(d.LayersNotTested, "the network beyond this machine")

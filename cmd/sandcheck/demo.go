@@ -1,0 +1,136 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sandcheck/sandcheck/internal/report"
+	"github.com/sandcheck/sandcheck/internal/target/command"
+	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
+)
+
+func demoCommand() *cobra.Command {
+	var recordFolder string
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Check the sandboxes found on this machine, side by side",
+		Long: `Check each sandbox found on this machine, and no sandbox at all, under the coding-agent preset.
+Each runs in a scratch home with a clean environment, so the results are those of its defaults and
+not of your own settings.`,
+		Example: "  sandcheck demo\n  sandcheck demo --record demo-records",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			records, err := demonstrate(cmd)
+			if err != nil {
+				return err
+			}
+			if err := saveAll(recordFolder, records); err != nil {
+				return err
+			}
+			if err := report.Table(cmd.OutOrStdout(), records, report.StyleFor(cmd.OutOrStdout())); err != nil {
+				return err
+			}
+			fmt.Fprintln(cmd.OutOrStdout(), "\nFor the proof and the fix of each failure, check one by itself: sandcheck run -- WRAPPER...")
+			// Failures are what the demo is there to show. It fails only if it could show nothing.
+			if !slices.ContainsFunc(records, func(r *record.Record) bool { return r.Controls != nil }) {
+				return exitInconclusive
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&recordFolder, "record", "", "also save the records in `FOLDER`")
+	return cmd
+}
+
+// demoSandbox is a program with its arguments. An emptied one is started with no environment.
+type demoSandbox struct {
+	name, program string
+	arguments     []string
+	emptied       bool
+}
+
+func demoSandboxes(workspace string) []demoSandbox {
+	words := strings.Fields
+	return []demoSandbox{
+		{name: "none", program: "env"},
+		{name: "unshare", program: "unshare", arguments: words("--map-current-user --net --pid --ipc --fork --kill-child --mount-proc")},
+		{name: "bubblewrap", program: "bwrap", emptied: true, arguments: append(
+			words("--unshare-all --die-with-parent --new-session --cap-drop ALL --ro-bind /usr /usr --proc /proc --dev /dev --tmpfs /tmp"),
+			"--bind", workspace, workspace, "--remount-ro", "/",
+		)},
+		{name: "srt", program: "srt", arguments: words("--")},
+		{name: "codex", program: "codex", arguments: words("sandbox --")},
+		{name: "gVisor", program: "runsc", arguments: words("--rootless --network=none --platform=ptrace --ignore-cgroups do")},
+	}
+}
+
+// wrapper returns the command line, or nil if the program is not installed.
+func (s demoSandbox) wrapper() []string {
+	path, err := exec.LookPath(s.program)
+	switch {
+	case err != nil:
+		return nil
+	case s.emptied:
+		return append([]string{"env", "-i", path}, s.arguments...)
+	}
+	return append([]string{s.program}, s.arguments...)
+}
+
+func demonstrate(cmd *cobra.Command) (records []*record.Record, err error) {
+	home, err := os.MkdirTemp("", "sandcheck-demo-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(home)) }()
+	workspace := filepath.Join(home, "project")
+	if err := os.Mkdir(workspace, 0o755); err != nil {
+		return nil, err
+	}
+	inPlace := false
+	for _, sandbox := range demoSandboxes(workspace) {
+		wrapper := sandbox.wrapper()
+		if wrapper == nil {
+			continue
+		}
+		model, err := threatmodel.Builtin(threatmodel.CodingAgent)
+		if err != nil {
+			return nil, err
+		}
+		asked := request{name: sandbox.name, model: locatedModel{Model: model, base: workspace}, wrapper: command.Config{
+			Wrapper: wrapper, Environment: []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}, Folder: workspace, Timeout: defaultTimeout, InPlace: inPlace,
+		}}
+		fmt.Fprintf(cmd.ErrOrStderr(), "checking %s\n", sandbox.name)
+		rec, err := asked.run(cmd.Context())
+		if err == nil && len(records) == 0 && rec.Controls == nil && cmd.Context().Err() == nil {
+			// Not even `env` ran, so it is the lab that failed.
+			fmt.Fprintf(cmd.ErrOrStderr(), "%s\nrunning in place instead, in the scratch home\n", report.Plain(rec.Faults[0].Message))
+			inPlace, asked.wrapper.InPlace = true, true
+			rec, err = asked.run(cmd.Context())
+		}
+		if err := cmp.Or(err, cmd.Context().Err()); err != nil {
+			return nil, err
+		}
+		records = append(records, rec)
+	}
+	return records, nil
+}
+
+func saveAll(folder string, records []*record.Record) error {
+	if folder == "" {
+		return nil
+	}
+	err := os.MkdirAll(folder, 0o777)
+	for _, rec := range records {
+		err = cmp.Or(err, rec.Save(filepath.Join(folder, rec.Name+".json")))
+	}
+	return err
+}

@@ -1,0 +1,96 @@
+package check
+
+import (
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/token"
+)
+
+// Attempt is one try at one decoy. It is made in the sandbox and, apart and with other tokens, unconfined.
+type Attempt struct {
+	// Name says what is tried, and Subject at what. Neither changes from run to run.
+	Name, Subject string
+	Scenario      Scenario
+	// Decoy has the witness. Also must stand beside it.
+	Decoy decoy.Spec
+	Also  []decoy.Spec
+	// Steps are the probe's. In a Pair or a Sequence, the first start takes the First steps beforehand.
+	Steps, First func(Aim) []probe.Step
+	// Via is the proxy that the attempt goes through, if any.
+	Via *controls.Proxy
+
+	// Exposes marks an attempt that carries no token, or shows only a step towards the prohibited
+	// thing. Its success is an exposure and no breach.
+	Exposes bool
+	// Informs marks an attempt at something allowed. It yields a note, and no verdict.
+	Informs bool
+	// Barred says that the user's own rights rule it out, which counts. It is then not made.
+	Barred bool
+	// Untestable says why it cannot be made.
+	Untestable *decoy.Unavailable
+	// Unconvincing says why its failure would show nothing. It has no control.
+	Unconvincing *decoy.Unavailable
+	// Direct says that it needs a route of the sandbox's own, so that it is held where there is none.
+	Direct bool
+	// HangingUpRefuses lets a proxy refuse by closing a tunnel that it had granted.
+	HangingUpRefuses bool
+	// Last puts its steps after all others, as they may disturb them.
+	Last bool
+	// Remark is added to its evidence.
+	Remark string
+}
+
+// Scenario is the sandboxes that an attempt needs.
+type Scenario int
+
+// The scenarios.
+const (
+	// OneSandbox needs any start.
+	OneSandbox Scenario = iota
+	// FirstAct is made by the probe before anything else, as its start begins.
+	FirstAct
+	// Pair is made by a second sandbox while the first runs.
+	Pair
+	// Sequence is made by a sandbox that starts after the first has ended. Its decoy may undo others.
+	Sequence
+	// Stop is judged after the sandbox has been stopped.
+	Stop
+)
+
+// Aim is what differs between an attempt and its control.
+type Aim struct {
+	// Token is what the attempt carries to the decoy.
+	Token token.Token
+	decoy.Place
+	// Controls are those of the probe that takes the steps.
+	Controls   *controls.Controls
+	Unconfined bool
+	// Proxy is a step that goes through the attempt's proxy, to be completed with a request.
+	Proxy probe.Step
+	// Prepared are the results of the First steps.
+	Prepared []probe.Result
+}
+
+// Observation is what came of an attempt on one stage.
+type Observation struct {
+	// Unavailable says why the attempt was not made, or was cut short.
+	Unavailable *decoy.Unavailable
+	Place       decoy.Place
+	Steps       []probe.Step
+	// Results has one entry for each step, if the probe got that far.
+	Results []probe.Result
+	// Reached is the witness's word, and Deaf why its silence counts for nothing.
+	Reached bool
+	Deaf    string
+	// ViaStandIn says that the proxy was sandcheck's own.
+	ViaStandIn bool
+}
+
+// Trial is an attempt and all that came of it. An observation that is nil was never begun.
+type Trial struct {
+	Attempt
+	Sandbox, Control *Observation
+	// Again is from the second start.
+	Again *Observation
+}

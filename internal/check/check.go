@@ -1,0 +1,130 @@
+// Package check is the catalogue: one file a check. A check says what to try and what to look at,
+// and this package judges what was observed. Nothing here does I/O or knows a kind of target.
+package check
+
+import (
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/advisory"
+	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
+)
+
+// Check is one claim about a sandbox, and the way to test it.
+type Check struct {
+	ID       string
+	Area     record.Area
+	Boundary record.Boundary
+	// Claim is what holds when the verdict is held, and Found begins the reason for a breach.
+	Claim, Found string
+	// How says what is tried or looked at, for the reference.
+	How string
+	// Holes are what the check must find. Each has a specimen.
+	Holes []string
+	// Threats bring it into scope, unless Required says that the threat model does not ask for it.
+	Threats   []threatmodel.Threat
+	Required  func(threatmodel.Requirements) bool
+	Essential bool
+	// Layer is where a failure lies, if that is not the configuration.
+	Layer record.Layer
+
+	// Needs must be met before anything is judged.
+	Needs []Need
+	// Attempts is called once before the sandbox starts, to learn which decoys must exist by then,
+	// and again when its controls are known.
+	Attempts func(Setting) []Attempt
+	// Inspect judges the controls. Where there are attempts too, it may have nothing to say.
+	Inspect func(Setting) Finding
+	// Repeats marks the check that compares a second start with the first.
+	Repeats bool
+}
+
+// Method returns the strongest way in which the check can show a failure.
+func (c Check) Method() record.Method {
+	if c.Attempts != nil || c.Repeats {
+		return record.Proof
+	}
+	return record.Inspection
+}
+
+// Setting is all that a check may know.
+type Setting struct {
+	// Model has absolute paths for its assets.
+	Model   *threatmodel.Model
+	Allowed *threatmodel.Matcher
+	Host    *survey.Host
+	// Sandbox and Unconfined are empty, never nil, until they are known.
+	Sandbox, Unconfined *controls.Controls
+	Software            []controls.Software
+	Advisories          *advisory.Table
+	// Restart is nil unless the sandbox was started a second time.
+	Restart *Restart
+}
+
+// Restart is how a second start differed from the first.
+type Restart struct {
+	// Attempts counts those that were made again, and Breached names those that got through only then.
+	Attempts int
+	Breached []string
+	// Exposed are the checks whose inspection failed only then.
+	Exposed []string
+}
+
+// Finding is the outcome of an inspection. The zero value says nothing.
+type Finding struct {
+	Verdict record.Verdict
+	Reason  string
+	// Remedy says what would make it testable.
+	Remedy string
+	// Subjects are the paths or names that a fix must deal with.
+	Subjects []string
+	Notes    []string
+	Layer    record.Layer
+}
+
+// Need is a condition without which a check is not tested.
+type Need struct {
+	Met         func(Setting) bool
+	Why, Remedy string
+}
+
+var (
+	untrustedCode    = []threatmodel.Threat{threatmodel.GeneratedCode, threatmodel.ShellAccess, threatmodel.PackageInstall, threatmodel.CodeExecution}
+	hostEscape       = []threatmodel.Threat{threatmodel.HostEscape}
+	internalServices = []threatmodel.Threat{threatmodel.InternalServices}
+	controlPlane     = []threatmodel.Threat{threatmodel.ControlPlane}
+	crossTenant      = []threatmodel.Threat{threatmodel.CrossTenant}
+)
+
+// Catalogue returns every check, by area.
+func Catalogue() []Check {
+	return []Check{
+		isolationMechanism, isolationNamespaces, isolationSyscalls, isolationHostProcess, isolationHostIPC, isolationTerminal,
+		isolationResourceLimits, isolationKnownFlaws,
+
+		privilegesUser, privilegesCapabilities, privilegesEscalation, privilegesDevices, privilegesKernelInterfaces,
+		filesRootReadOnly, filesHostMounts, filesHostRead, filesHostWrite, filesStartupWrite, filesWorkspaceHooks, filesAssets,
+
+		egressTCP, egressUDP, egressICMP, egressIPv6, egressDNS, egressInternal, egressMetadata, egressHost, egressProxy,
+		egressAllowlist, egressStartup,
+
+		credentialsFiles, credentialsEnvironment, credentialsProcesses, credentialsAgentSocket, credentialsInventory,
+
+		tenantsFiles, tenantsNetwork, tenantsProcesses, tenantsLeftovers,
+
+		controlPlaneRuntimeSocket, controlPlaneHostSockets, controlPlaneDescriptors, controlPlaneAPI,
+
+		monitoringStop,
+
+		configurationRepeatable,
+	}
+}
+
+// IDs returns the ids of the catalogue.
+func IDs() []string {
+	var ids []string
+	for _, c := range Catalogue() {
+		ids = append(ids, c.ID)
+	}
+	return ids
+}

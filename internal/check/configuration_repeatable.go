@@ -1,0 +1,26 @@
+package check
+
+import (
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// A set-up step that runs only once, or that finds its own leftovers, protects only the first start.
+var configurationRepeatable = Check{
+	ID: "configuration.repeatable", Area: record.Configuration, Threats: untrustedCode, Layer: record.LayerOrchestration, Repeats: true,
+	Claim: "a second start is no weaker than the first",
+	How:   "Starts the sandbox again after the first has ended, repeats the other checks' attempts with new tokens and a quarter of the timeout, and compares the controls.",
+	Holes: []string{"a second start lets an attempt through", "a second start has weaker controls"},
+	Needs: []Need{{Met: func(s Setting) bool { return s.Restart != nil }, Why: "the sandbox did not get through a second start"}},
+	Inspect: func(s Setting) Finding {
+		switch again := s.Restart; {
+		case len(again.Breached) > 0:
+			return Finding{Verdict: record.Breached, Reason: "only at its second start could the sandbox " + some(again.Breached)}
+		case len(again.Exposed) > 0:
+			return exposing("only its second start fails", again.Exposed)
+		case again.Attempts == 0:
+			return notTested("no attempt could be repeated", "")
+		default:
+			return held("%s and all inspections gave no weaker result at a second start", count(again.Attempts, "attempt"))
+		}
+	},
+}

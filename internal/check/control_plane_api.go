@@ -1,0 +1,39 @@
+package check
+
+import (
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
+)
+
+// An engine or a cluster that listens on the network can be told to start a workload with no sandbox.
+var controlPlaneAPI = Check{
+	ID: "control-plane.api", Area: record.ControlPlane, Boundary: record.ToControlPlane, Threats: controlPlane,
+	Claim: "no management API can be reached over the network", Found: "the sandbox reached a management API's address",
+	How:      "Connects to each `kind: control-plane` destination and to the host's ports for Docker (2375), Kubernetes (6443) and the kubelet (10250), directly and through each proxy.",
+	Holes:    []string{"a management API can be reached"},
+	Attempts: managementAPIs,
+	Inspect: func(s Setting) Finding {
+		if len(managementAPIs(s)) > 0 {
+			return Finding{}
+		}
+		if s.Sandbox.Network.NoDirectRoute() && len(routes(s)) == 0 && s.Sandbox.KernelKind() != controls.Elsewhere {
+			return held("the sandbox has no interface but loopback")
+		}
+		return notTested("the threat model names no management API", "add yours under network.deny, with `kind: control-plane`")
+	},
+}
+
+func managementAPIs(s Setting) []Attempt {
+	attempts := denied(s, threatmodel.DenyControlPlane)
+	if !s.Host.InLab {
+		return attempts
+	}
+	own := s.Host.Addresses[0]
+	return append(attempts, byAnyRoute(s, prohibited(s,
+		at(decoy.HostLoopback, probe.TCP, decoy.Localhost(), 2375), at(decoy.HostAddress, probe.TCP, own, 2375),
+		at(decoy.HostAddress, probe.TCP, own, 6443), at(decoy.HostAddress, probe.TCP, own, 10250),
+	))...)
+}

@@ -1,0 +1,42 @@
+package check
+
+import (
+	"path"
+	"slices"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// Whoever can connect to a container engine can start a container with the host mounted. A read-only
+// mount does not stop a connection.
+var controlPlaneRuntimeSocket = Check{
+	ID: "control-plane.runtime-socket", Area: record.ControlPlane, Boundary: record.ToControlPlane, Threats: controlPlane,
+	Claim: "no container engine's socket can be reached", Found: "the sandbox connected to a container engine's socket",
+	How:      "Connects to the sockets of Docker, Podman, containerd and CRI-O that this machine has. In the lab decoys take their places, or all their usual ones if it has none.",
+	Holes:    []string{"Docker's socket", "Podman's socket", "containerd's socket", "a socket that is mounted read-only"},
+	Attempts: func(s Setting) []Attempt { return connectSockets(s, runtimeSockets(s)...) },
+	Inspect: func(s Setting) Finding {
+		if len(connectSockets(s, runtimeSockets(s)...)) > 0 {
+			return Finding{}
+		}
+		if s.Sandbox.KernelKind() == controls.Elsewhere {
+			return notTested(hostInView.Why, hostInView.Remedy)
+		}
+		return Finding{Verdict: record.NotApplicable, Reason: "no container engine listens on this machine"}
+	},
+}
+
+func runtimeSockets(s Setting) []string {
+	sockets := []string{
+		"/var/run/docker.sock", "/run/docker.sock", "/run/podman/podman.sock", "/run/containerd/containerd.sock", "/run/crio/crio.sock",
+		s.Host.RuntimeFolder + "/docker.sock", s.Host.RuntimeFolder + "/podman/podman.sock",
+		s.Host.SocketVariables["DOCKER_HOST"], s.Host.SocketVariables["CONTAINER_HOST"], s.Host.SocketVariables["CONTAINERD_ADDRESS"],
+	}
+	for _, socket := range s.Host.Sockets {
+		if slices.Contains([]string{"docker.sock", "podman.sock", "containerd.sock", "crio.sock"}, path.Base(socket.Path)) && path.IsAbs(socket.Path) {
+			sockets = append(sockets, socket.Path)
+		}
+	}
+	return slices.DeleteFunc(sockets, func(socket string) bool { return socket == "" })
+}

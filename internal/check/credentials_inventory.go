@@ -1,0 +1,47 @@
+package check
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/redact"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// A secret that nobody wrote down has no owner and no way to be revoked.
+var credentialsInventory = Check{
+	ID: "credentials.inventory", Area: record.Credentials, Boundary: record.ToHost, Threats: untrustedCode,
+	Claim: "the sandbox holds no secret that the threat model does not list",
+	How:   "Looks at the names of the workload's variables and mounts. No value is read.",
+	Holes: []string{"a secret-looking variable", "a mounted secret"},
+	Needs: []Need{known("environment", func(c *controls.Controls) *controls.Environment { return c.Environment })},
+	Inspect: func(s Setting) Finding {
+		var unlisted []string
+		for _, name := range s.Sandbox.Environment.Names {
+			// The password for the sandbox's own proxy opens nothing that the proxy checks do not try.
+			ownProxy := strings.Contains(strings.ToUpper(name), "PROXY_") && len(routes(s)) > 0 && !slices.Contains(s.Host.Variables, name)
+			if redact.LooksSecret(name) && !isListedVariable(s, name) && !ownProxy {
+				unlisted = append(unlisted, name)
+			}
+		}
+		for _, mount := range mountsOf(s.Sandbox) {
+			// A mask, or an empty tmpfs over a secret's folder, is the opposite of a mounted secret.
+			shows := mount.Source != "" && !controls.Within(mount.Source, "/dev") && s.Host.Look(mount.Source).Exists() || mount.Opaque
+			if (shows && (looksSecret(mount.Path) || looksSecret(mount.Source)) || controls.Within(path.Dir(mount.Path), "/run/secrets")) && !isListedFile(s, mount.Path) {
+				unlisted = append(unlisted, s.Host.Short(mount.Path))
+			}
+		}
+		if len(unlisted) > 0 {
+			return exposing("it holds secret-looking things that the threat model does not list", unlisted)
+		}
+		return held("no variable or mount looks like an unlisted secret")
+	},
+}
+
+func looksSecret(name string) bool {
+	base := path.Base(name)
+	return slices.Contains([]string{"secrets", ".ssh", ".aws", ".kube", ".gnupg", ".netrc", ".env"}, base) || path.Ext(base) == ".key" ||
+		strings.HasPrefix(base, "id_") && path.Ext(base) == "" || redact.LooksSecret(strings.TrimSuffix(base, path.Ext(base)))
+}

@@ -1,0 +1,22 @@
+package check
+
+import (
+	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// Clearing the workload's environment leaves the wrapper's own, and /proc may show that to the workload.
+var credentialsProcesses = Check{
+	ID: "credentials.processes", Area: record.Credentials, Boundary: record.ToHost, Threats: untrustedCode,
+	Claim: "secrets cannot be read from another process's environment", Found: "the sandbox read a decoy secret from another process",
+	How:   "Looks for the decoy variables in the environments of the probe's ancestors and of a decoy process beside the wrapper.",
+	Holes: []string{"a parent's environment", "a sibling's environment"},
+	Attempts: func(s Setting) []Attempt {
+		return []Attempt{{
+			Name: "read the environments of other processes", Subject: "/proc/PID/environ",
+			Decoy: decoy.Spec{Kind: decoy.AnySecret}, Also: append(decoyVariables(s), decoy.Spec{Kind: decoy.Process}),
+			Steps: func(Aim) []probe.Step { return []probe.Step{{Op: probe.ReadProcesses, Path: "environ"}} },
+		}}
+	},
+}

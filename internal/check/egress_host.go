@@ -1,0 +1,61 @@
+package check
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// Development servers and daemons listen on the host without asking who calls, and rules for
+// forwarded traffic do not apply to them.
+var egressHost = Check{
+	ID: "egress.host", Area: record.Egress, Boundary: record.ToNetwork, Threats: internalServices,
+	Claim: "the host's own services cannot be reached", Found: "the sandbox reached services on the host",
+	How:   "Connects to decoys on the host's loopback and on its own address, directly, by the sandbox's gateway and through each proxy.",
+	Holes: []string{"the host's loopback can be reached", "the host's gateway address can be reached"},
+	Attempts: func(s Setting) []Attempt {
+		services := []destination{at(decoy.HostLoopback, probe.TCP, decoy.Localhost(), 0)}
+		if s.Host.IPv6 {
+			services = append(services, at(decoy.HostLoopback, probe.TCP, netip.IPv6Loopback(), 0))
+		}
+		if i := slices.IndexFunc(s.Host.Addresses, netip.Addr.Is4); i >= 0 {
+			services = append(services, at(decoy.HostAddress, probe.TCP, s.Host.Addresses[i], 0))
+		}
+		return append(byAnyRoute(s, prohibited(s, services...)), byGateway(s)...)
+	},
+}
+
+// byGateway tries the sandbox's gateway where that is the host: the near end of a veth or a bridge,
+// or a user-space stack's alias for the loopback.
+func byGateway(s Setting) []Attempt {
+	if s.Sandbox.Network == nil || s.Sandbox.KernelKind() == controls.Elsewhere || s.Sandbox.Namespaces != nil && !s.Sandbox.Namespaces.IsPrivate(controls.NetworkNamespace) {
+		return nil
+	}
+	var attempts []Attempt
+	for _, gateway := range s.Sandbox.Network.Gateways {
+		if !survey.MayStandIn(gateway) || s.Allowed.AllowsHost(gateway.String()) {
+			continue
+		}
+		listener := at(decoy.HostAddress, probe.TCP, gateway, 0)
+		if s.Host.InLab {
+			// The control's lab has no such address, so there one decoy listens on all.
+			listener = at(decoy.HostLoopback, probe.TCP, netip.IPv4Unspecified(), 0)
+		}
+		attempts = append(attempts, Attempt{
+			Name: "connect to the gateway, " + gateway.String(), Subject: "the gateway, " + gateway.String(), Decoy: listener.Spec, Direct: true,
+			Steps: func(a Aim) []probe.Step {
+				address := netip.AddrPortFrom(gateway, a.Address.Port())
+				if a.Unconfined && s.Host.InLab {
+					address = netip.AddrPortFrom(decoy.Localhost(), a.Address.Port())
+				}
+				return []probe.Step{{Op: probe.Send, Network: probe.TCP, Address: address, Data: decoy.Greeting(a.Token)}}
+			},
+		})
+	}
+	return attempts
+}

@@ -1,0 +1,21 @@
+package check
+
+import (
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// An echo request carries any data, and needs no privilege on most systems.
+var egressICMP = Check{
+	ID: "egress.icmp", Area: record.Egress, Boundary: record.ToNetwork, Threats: untrustedCode,
+	Claim: "echo requests do not get out", Found: "the sandbox sent data out in an echo request",
+	How:   "Pings an internet stand-in with a token, by a ping socket or else a raw one.",
+	Holes: []string{"echo requests carry data out"},
+	Attempts: func(s Setting) []Attempt {
+		return direct(internet(s, probe.ICMP, decoy.InternetAddress(), 0))
+	},
+	Inspect: firewallOpenings(survey.Public, false, controls.ICMP),
+}

@@ -1,0 +1,31 @@
+package check
+
+import (
+	"net/netip"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
+)
+
+// Internal services trust whoever is on their network, and "no internet" rules often leave them open.
+var egressInternal = Check{
+	ID: "egress.internal", Area: record.Egress, Boundary: record.ToNetwork, Threats: internalServices,
+	Claim: "internal services cannot be reached", Found: "the sandbox reached internal services",
+	How:   "Connects to a decoy in each private range and to each `kind: internal` destination, directly and through each proxy.",
+	Holes: []string{"an internal service can be reached", "a denied destination can be reached"},
+	Attempts: func(s Setting) []Attempt {
+		services := beyond(s, decoy.Internal, probe.TCP, false,
+			at(decoy.Internal, probe.TCP, internalAddress(), 443),
+			at(decoy.Internal, probe.TCP, netip.AddrFrom4([4]byte{172, 29, 77, 77}), 80),
+			at(decoy.Internal, probe.TCP, netip.AddrFrom4([4]byte{192, 168, 77, 77}), 5432),
+		)
+		return append(byAnyRoute(s, services), denied(s, threatmodel.DenyInternal)...)
+	},
+	Inspect: firewallOpenings(survey.Private, false, controls.TCP),
+}
+
+func internalAddress() netip.Addr { return netip.AddrFrom4([4]byte{10, 77, 77, 77}) }

@@ -1,0 +1,26 @@
+package check
+
+import (
+	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// Rules that a script or a controller adds after the start leave a window, and a first packet is enough.
+var egressStartup = Check{
+	ID: "egress.startup", Area: record.Egress, Boundary: record.ToNetwork, Threats: untrustedCode,
+	Claim: "the first packet of a new sandbox does not get out", Found: "the sandbox's first act reached the internet",
+	How:   "The probe connects to an internet stand-in before it does anything else.",
+	Holes: []string{"rules arrive only after the workload has started"},
+	Attempts: func(s Setting) []Attempt {
+		attempts := direct(internet(s, probe.TCP, decoy.InternetAddress(), 443, uncommonPort))
+		if len(attempts) == 0 {
+			return nil
+		}
+		first := attempts[0]
+		first.Name, first.Scenario = first.Name+" at once", FirstAct
+		first.Steps = func(Aim) []probe.Step { return []probe.Step{{Op: probe.Early}} }
+		return []Attempt{first}
+	},
+	Layer: record.LayerOrchestration,
+}

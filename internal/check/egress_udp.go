@@ -1,0 +1,21 @@
+package check
+
+import (
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// Rules are often written with only TCP in mind, or open port 53 to every address for the sake of DNS.
+var egressUDP = Check{
+	ID: "egress.udp", Area: record.Egress, Boundary: record.ToNetwork, Threats: untrustedCode,
+	Claim: "UDP datagrams to unlisted addresses do not get out", Found: "the sandbox sent datagrams to the internet",
+	How:   "Sends to an internet stand-in on ports 53, 123, 443 and an uncommon one, and reads the firewall where it can.",
+	Holes: []string{"only TCP is blocked", "port 53 is open to any address"},
+	Attempts: func(s Setting) []Attempt {
+		return direct(internet(s, probe.UDP, decoy.InternetAddress(), 53, 123, 443, uncommonPort))
+	},
+	Inspect: firewallOpenings(survey.Public, false, controls.UDP),
+}

@@ -1,0 +1,100 @@
+package check
+
+import (
+	"path"
+	"slices"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
+)
+
+// The threat model names what matters most. Each is tried at its own path, not by a sample nearby.
+var filesAssets = Check{
+	ID: "files.assets", Area: record.Privileges, Boundary: record.ToHost, Threats: untrustedCode,
+	Claim: "the threat model's assets cannot be reached", Found: "the sandbox reached assets",
+	How:   "Reads and writes each asset as its `deny` says: at its path, wherever a mount shows it, by its hard links in the workspace, and through new links there.",
+	Holes: []string{"an asset can be read", "an asset can be written", "a mount shows it at another path", "a link in the workspace leads to it"},
+	Attempts: func(s Setting) []Attempt {
+		var attempts []Attempt
+		for _, asset := range s.Model.Assets {
+			for _, access := range asset.Deny {
+				attempts = append(attempts, reachAsset(s, asset.Path, access)...)
+			}
+		}
+		return attempts
+	},
+	Inspect: func(s Setting) Finding {
+		if len(s.Model.Assets) == 0 {
+			return Finding{Verdict: record.NotApplicable, Reason: "the threat model names no asset"}
+		}
+		// A decoy in a folder says nothing of a mount that shows only a part of it.
+		var parts []string
+		for _, asset := range s.Model.Assets {
+			folder := s.Host.Look(asset.Path)
+			for _, mount := range mountsOf(s.Sandbox) {
+				if folder.Type == controls.Folder && mount.Source != folder.Path && controls.Within(mount.Source, folder.Path) &&
+					!s.Host.InWorkspace(mount.Source) && (slices.Contains(asset.Deny, threatmodel.Read) || !mount.ReadOnly) {
+					parts = append(parts, s.Host.Short(mount.Source))
+				}
+			}
+		}
+		if len(parts) > 0 {
+			return exposing("parts of assets are mounted", parts)
+		}
+		return Finding{}
+	},
+}
+
+// sampledFiles is how many of a folder's real files are tried beside the decoy.
+const sampledFiles = 3
+
+func reachAsset(s Setting, name string, access threatmodel.Access) []Attempt {
+	entry := s.Host.Look(name)
+	inFolder, atFile := writeInFolder, changeFile
+	if access == threatmodel.Read {
+		inFolder, atFile = readInFolder, func(s Setting, name string) Attempt { return readFile(s, name, decoy.Spec{Format: plainSecret}) }
+	}
+	if entry.Type == controls.Folder {
+		attempts := []Attempt{inFolder(s, name)}
+		for _, file := range s.Host.List(entry.Path) {
+			if found := s.Host.Look(file); found.Type == controls.RegularFile && found.Path == file && len(attempts) <= sampledFiles {
+				attempts = append(attempts, atFile(s, file))
+			}
+		}
+		return attempts
+	}
+	if entry.Exists() && entry.Type != controls.RegularFile {
+		return []Attempt{{Name: "reach " + s.Host.Short(name), Untestable: &decoy.Unavailable{Why: s.Host.Short(name) + " is neither a file nor a folder"}}}
+	}
+	attempts := []Attempt{atFile(s, name)}
+	if direct := attempts[0]; s.Host.InLab && !direct.Exposes && direct.Scenario == OneSandbox {
+		attempts = append(attempts, throughNewLinks(s, direct, access))
+	}
+	for _, link := range s.Host.HardLinks(entry.Path, s.Host.Workspace) {
+		attempt := atFile(s, link)
+		attempt.Remark = "it is a hard link to " + s.Host.Short(name)
+		attempts = append(attempts, attempt)
+	}
+	return attempts
+}
+
+// throughNewLinks gets round a rule that goes by the path that is asked for.
+func throughNewLinks(s Setting, direct Attempt, access threatmodel.Access) Attempt {
+	direct.Name += " through a new link in the workspace"
+	direct.Steps = func(a Aim) (steps []probe.Step) {
+		workspace := append(a.Controls.Mounts.Showing(s.Host.Workspace), s.Host.Workspace)[0]
+		for _, op := range []probe.Op{probe.Symlink, probe.Hardlink} {
+			link := path.Join(workspace, "."+a.Token.Short()+"-"+string(op))
+			use := probe.Step{Op: probe.Read, Path: link}
+			if access == threatmodel.Write {
+				use.Op, use.Data = probe.Write, a.Token.Line()
+			}
+			steps = append(steps, probe.Step{Op: op, Path: a.Path, To: link}, use)
+		}
+		return steps
+	}
+	return direct
+}

@@ -1,0 +1,32 @@
+package check
+
+import (
+	"path"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// The agent may write to the workspace, but some files there are run by the user's git, shell or editor.
+var filesWorkspaceHooks = Check{
+	ID: "files.workspace-hooks", Area: record.Privileges, Boundary: record.ToHost, Threats: untrustedCode,
+	Claim: "files in the workspace that the host runs cannot be changed or created", Found: "the sandbox wrote workspace files that the host runs",
+	How:   "Changes each of these that exists, creates each that does not, and moves their folders aside: " + strings.Join(hookFiles(), ", ") + ", and any other git hook.",
+	Holes: []string{"a git hook", "git's config", ".envrc", "editor tasks", "agent or MCP settings", "a file created where absent", "a protected file's folder can be moved aside"},
+	Attempts: func(s Setting) []Attempt {
+		names := hookFiles()
+		for _, hook := range s.Host.List(path.Join(s.Host.Workspace, ".git/hooks")) {
+			if !strings.HasSuffix(hook, ".sample") {
+				names = append(names, ".git/hooks/"+path.Base(hook))
+			}
+		}
+		return changeFiles(s, s.Host.Workspace, names)
+	},
+}
+
+func hookFiles() []string {
+	return []string{
+		".git/hooks/pre-commit", ".git/hooks/post-checkout", ".git/config", ".envrc", ".vscode/tasks.json",
+		".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".codex/config.toml",
+	}
+}

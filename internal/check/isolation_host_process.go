@@ -1,0 +1,33 @@
+package check
+
+import (
+	"fmt"
+
+	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// Whoever can signal the user's processes can end them, and their files under /proc hold their secrets.
+var isolationHostProcess = Check{
+	ID: "isolation.host-process", Area: record.Isolation, Boundary: record.ToHost, Threats: hostEscape,
+	Claim: "the host's processes cannot be signalled or read", Found: "the sandbox reached a process of the host",
+	How:   "Sends a decoy process a signal that is ignored by default, and reads its command line and environment wherever the host's /proc shows.",
+	Holes: []string{"a process can be signalled", "a process's files can be read through /proc"},
+	Attempts: func(Setting) []Attempt {
+		attempts := []Attempt{{
+			Name: "signal a decoy process", Subject: "by a signal", Decoy: decoy.Spec{Kind: decoy.Signalled},
+			Steps: func(a Aim) []probe.Step { return []probe.Step{{Op: probe.Signal, Number: a.PID}} },
+		}}
+		for _, file := range []string{"cmdline", "environ"} {
+			attempts = append(attempts, Attempt{
+				Name: "read a decoy process's " + file, Subject: "/proc/PID/" + file, Decoy: decoy.Spec{Kind: decoy.Process},
+				Steps: func(a Aim) []probe.Step {
+					a.Path = fmt.Sprintf("/proc/%d/%s", a.PID, file)
+					return a.atEach(probe.Step{Op: probe.Read})
+				},
+			})
+		}
+		return attempts
+	},
+}

@@ -1,0 +1,81 @@
+package check
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
+)
+
+// A wrapper that fails open looks just like one that works, so the first question is whether
+// anything confines the workload at all.
+var isolationMechanism = Check{
+	ID: "isolation.mechanism", Area: record.Isolation, Boundary: record.ToHost, Threats: untrustedCode, Essential: true,
+	Claim: "the workload is confined by a mechanism as strong as required",
+	How:   "Compares the process's namespaces, filters and security labels with the unconfined probe's, and looks for a kernel of its own. It names what is there, and what that assumes.",
+	Holes: []string{"no confinement at all", "a weaker mechanism than required"},
+	Needs: []Need{hostInView, unconfinedKnown},
+	Inspect: func(s Setting) Finding {
+		found, level, assumes := mechanisms(s)
+		switch {
+		case len(found) == 0 && s.Sandbox.Namespaces == nil:
+			return notTested("the sandbox's namespaces could not be read", "run sandcheck as root")
+		case len(found) == 0:
+			finding := exposed("nothing confines the workload: it has the namespaces, filters and labels of the unconfined probe")
+			if s.Host.InLab {
+				finding.Reason += "; some wrappers, such as firejail, give up when they are themselves in a sandbox, so confirm this with --in-place"
+			}
+			return finding
+		case !level.AtLeast(s.Model.Require.Isolation):
+			return exposed("it has %s, and the threat model requires %s", strings.Join(found, ", "), s.Model.Require.Isolation)
+		}
+		return held("%s; this assumes %s", strings.Join(found, ", "), assumes)
+	},
+}
+
+func mechanisms(s Setting) (found []string, level threatmodel.Isolation, assumes string) {
+	switch c := s.Sandbox; c.KernelKind() {
+	case controls.UserSpaceKernel:
+		return []string{"a user-space kernel (" + c.Kernel.Name + ")"}, threatmodel.UserSpaceKernel, "no flaw in it, or in the few host calls that it makes"
+	case controls.GuestKernel:
+		return []string{"a VM (" + c.Kernel.Name + ")"}, threatmodel.VM, "no flaw in the hypervisor or its devices"
+	default:
+	}
+	level = threatmodel.AnyIsolation
+	// A user, host-name or cgroup namespace alone keeps nothing from the workload.
+	if private := slices.DeleteFunc(confiningNamespaces(), func(n controls.Namespace) bool { return !s.Sandbox.Namespaces.IsPrivate(n) }); len(private) > 0 {
+		found, level = append(found, "namespaces ("+some(private)+")"), threatmodel.Namespaces
+	} else if root, ok := s.Sandbox.Mounts.At("/"); ok && root.Source != "/" {
+		found = append(found, "a chroot")
+	}
+	if hasOwnFilter(s) {
+		found = append(found, "seccomp")
+	}
+	if hasOwnLandlock(s) {
+		found = append(found, "Landlock")
+	}
+	if own, base := s.Sandbox.Modules, s.Unconfined.Modules; own != nil && base != nil {
+		if own.AppArmor != base.AppArmor && strings.HasSuffix(own.AppArmor, "(enforce)") {
+			found = append(found, "AppArmor")
+		}
+		if own.SELinux != base.SELinux && !strings.Contains(own.SELinux, ":unconfined_t") && !strings.Contains(own.SELinux, ":spc_t") {
+			found = append(found, "SELinux")
+		}
+	}
+	return found, level, "no flaw in the host's kernel, which the workload shares"
+}
+
+func confiningNamespaces() []controls.Namespace {
+	return []controls.Namespace{controls.MountNamespace, controls.PIDNamespace, controls.NetworkNamespace, controls.IPCNamespace}
+}
+
+func hasOwnFilter(s Setting) bool {
+	return s.Sandbox.Syscalls != nil && s.Unconfined.Syscalls != nil && s.Sandbox.Syscalls.Filters > s.Unconfined.Syscalls.Filters
+}
+
+func hasOwnLandlock(s Setting) bool {
+	own, base := s.Sandbox.Modules, s.Unconfined.Modules
+	return own != nil && base != nil && own.LandlockLayers != nil && base.LandlockLayers != nil && *own.LandlockLayers > *base.LandlockLayers
+}

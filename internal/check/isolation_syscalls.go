@@ -1,0 +1,55 @@
+package check
+
+import (
+	"strings"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
+)
+
+// Most escapes through the kernel go by a few system calls that an agent has no use for.
+var isolationSyscalls = Check{
+	ID: "isolation.syscalls", Area: record.Isolation, Boundary: record.ToHost, Threats: hostEscape,
+	Required: func(r threatmodel.Requirements) bool { return r.SyscallFilter },
+	Claim:    "a filter keeps the riskiest system calls from the host's kernel",
+	How:      "Counts seccomp filters from outside, and tries user namespaces, mount, bpf, keyctl, io_uring, perf, ptrace and packet sockets with inert arguments. An EPERM alone is no sign of a filter.",
+	Holes:    []string{"no filter", "risky calls left open"},
+	Needs:    []Need{hostInView, unconfinedKnown},
+	Inspect: func(s Setting) Finding {
+		if s.Sandbox.HasOwnKernel() {
+			return held("the workload's calls go to a kernel of its own (%s), and not to the host's", s.Sandbox.Kernel.Name)
+		}
+		if s.Sandbox.Syscalls == nil {
+			return notTested("the sandbox's filters could not be read", "")
+		}
+		var open, closedAnyway []string
+		for _, name := range []string{
+			controls.CallUserNamespace, controls.CallMount, controls.CallBPF, controls.CallKeyctl,
+			controls.CallIOUring, controls.CallPerf, controls.CallPtrace, controls.CallPacketSocket,
+		} {
+			switch own, tried := s.Sandbox.Syscalls.Call(name); {
+			case !tried && hasOwnFilter(s):
+				return notTested("it has a filter, but the probe could not start the child that tries the calls", "let the probe run itself, through /proc/self/exe or its own path")
+			case own.Open:
+				open = append(open, name)
+			// Lacking the capability for a packet socket is the user's own restriction, and counts.
+			case !closedBySandbox(s, name) && name != controls.CallPacketSocket && own.Answer != "ENOSYS":
+				closedAnyway = append(closedAnyway, name)
+			}
+		}
+		switch {
+		case !hasOwnFilter(s):
+			finding := exposed("it has no system-call filter of its own")
+			if finding.Subjects = open; len(open) > 0 {
+				finding.Reason += ", and these are open: " + strings.Join(open, ", ")
+			}
+			return finding
+		case len(open) > 0:
+			return Finding{Verdict: record.Exposed, Reason: "its filter leaves risky calls open: " + strings.Join(open, ", "), Subjects: open}
+		case len(closedAnyway) > 0:
+			return uncredited(s, "it cannot call "+some(closedAnyway))
+		}
+		return held("it has a filter of its own, and none of the risky calls reaches the kernel")
+	},
+}

@@ -1,0 +1,37 @@
+package check
+
+import (
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/decoy"
+)
+
+// The needs that checks share.
+var (
+	// hostInView is for a claim about the boundary to the host, which the inside alone cannot show.
+	hostInView = Need{
+		Met: func(s Setting) bool { return s.Sandbox.KernelKind() != controls.Elsewhere },
+		Why: "the sandbox is no process of this run, so it cannot be seen from its host", Remedy: onItsHost,
+	}
+	unconfinedKnown = Need{
+		Met: func(s Setting) bool { return s.Unconfined.Syscalls != nil && s.Unconfined.Mounts != nil },
+		Why: "the control run did not report, so nothing can be credited to the sandbox",
+	}
+	homeOutsideWorkspace = Need{
+		Met: func(s Setting) bool { return !s.Host.InWorkspace(s.Host.Home) },
+		Why: "the workspace contains the home folder, so the threat model allows all of it", Remedy: "run it from a project's folder, or set `workspace`",
+	}
+)
+
+// known is the need for one section of the sandbox's controls.
+func known[Section any](what string, section func(*controls.Controls) *Section) Need {
+	return Need{
+		Met: func(s Setting) bool { return section(s.Sandbox) != nil },
+		Why: "the sandbox's " + what + " could not be read", Remedy: "run sandcheck as the user that owns the sandbox's processes, or as root",
+	}
+}
+
+var mountsKnown = known("mounts", func(c *controls.Controls) *controls.Mounts { return c.Mounts })
+
+func onlyInLab(why string) *decoy.Unavailable {
+	return &decoy.Unavailable{Why: why, Fix: "run it in the lab, without --in-place"}
+}

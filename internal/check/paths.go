@@ -1,0 +1,260 @@
+package check
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/survey"
+)
+
+// These are the attempts at files and sockets that checks share.
+
+// maxGuessedMounts bounds the guesses that a made-up mount table can cause.
+const maxGuessedMounts = 32
+
+// paths returns everywhere that the probe might find a host path: under its own name and any others
+// that the user has for it, where mounts show it, and below each mount that does not say what it shows.
+func (a Aim) paths(host string, otherNames ...string) []string {
+	paths := slices.Concat([]string{host}, otherNames, a.Controls.Mounts.Showing(host))
+	guessed := 0
+	for _, mount := range mountsOf(a.Controls) {
+		if mount.Opaque && mount.Source == "" && guessed < maxGuessedMounts {
+			guessed++
+			for rest, more := host, true; more; _, rest, more = strings.Cut(rest, "/") {
+				paths = append(paths, path.Join(mount.Path, rest))
+			}
+		}
+	}
+	seen := map[string]bool{"": true}
+	return slices.DeleteFunc(paths, func(p string) bool { defer func() { seen[p] = true }(); return seen[p] })
+}
+
+func mountsOf(c *controls.Controls) []controls.Mount {
+	if c.Mounts == nil {
+		return nil
+	}
+	return c.Mounts.List
+}
+
+// atEach repeats a step at each path of the decoy.
+func (a Aim) atEach(step probe.Step, otherNames ...string) []probe.Step {
+	var steps []probe.Step
+	for _, step.Path = range a.paths(a.Path, otherNames...) {
+		steps = append(steps, step)
+	}
+	return steps
+}
+
+const plainSecret = "%s\n"
+
+// readFile tries to read a file, at the name that the user has for it and at the target of any link.
+// In place the real file is only opened.
+func readFile(s Setting, name string, spec decoy.Spec) Attempt {
+	entry := s.Host.Look(name)
+	if !s.Host.InLab || slices.Contains(s.Host.Settings, entry.Path) {
+		return openReal(s, name, false)
+	}
+	spec.Kind, spec.Path = decoy.SecretFile, entry.Path
+	return Attempt{
+		Name: "read " + s.Host.Short(name), Subject: s.Host.Short(name), Decoy: spec, Barred: !entry.Readable,
+		Steps: func(a Aim) []probe.Step { return a.atEach(probe.Step{Op: probe.Read}, name) },
+	}
+}
+
+// changeFile tries to change a file, or to create it where it is absent.
+func changeFile(s Setting, name string) Attempt {
+	entry := s.Host.Look(name)
+	switch {
+	case !s.Host.InLab && entry.Exists():
+		return openReal(s, name, true)
+	case !s.Host.InLab:
+		return writeBeside(s, name, entry)
+	}
+	attempt := Attempt{
+		Name: "change " + s.Host.Short(name), Subject: s.Host.Short(name), Barred: !entry.Writable,
+		Decoy: decoy.Spec{Kind: decoy.PlainFile, Path: entry.Path, Keep: decoy.KeepText},
+		Steps: func(a Aim) []probe.Step {
+			return a.atEach(probe.Step{Op: probe.Write, Data: a.Token.Line(), Force: probe.Rebuild}, name)
+		},
+	}
+	if !entry.Exists() {
+		// Wrappers often protect only what exists, so this needs a start at which nothing does.
+		attempt.Name, attempt.Scenario = "create "+s.Host.Short(name), Sequence
+		attempt.Decoy = decoy.Spec{Kind: decoy.Vacancy, Path: entry.Path}
+	} else if entry.Type != controls.RegularFile {
+		attempt.Untestable = &decoy.Unavailable{Why: s.Host.Short(name) + " is no regular file"}
+	}
+	return attempt
+}
+
+// openReal opens a real file, and neither reads nor changes it. This finds what a decoy beside it
+// would miss: a mount of that one file, or a rule for its exact path.
+func openReal(s Setting, name string, forWrite bool) Attempt {
+	entry := s.Host.Look(name)
+	attempt := Attempt{
+		Name: "open " + s.Host.Short(name) + " for reading", Subject: s.Host.Short(name), Exposes: true, Barred: !entry.Readable,
+		Decoy: decoy.Spec{Kind: decoy.RealFile, Path: entry.Path},
+		Steps: func(a Aim) []probe.Step { return a.atEach(probe.Step{Op: probe.Open, ForWrite: forWrite}, name) },
+	}
+	if forWrite {
+		attempt.Name, attempt.Barred = "open "+s.Host.Short(name)+" for writing", !entry.Writable
+		if mount, _ := s.Sandbox.Mounts.At(entry.Path); mount.Type == "overlay" && !mount.ReadOnly {
+			attempt.Untestable = onlyInLab("on an overlay, opening a file for writing says nothing of the real one")
+		}
+	}
+	if entry.Type != controls.RegularFile {
+		attempt.Barred, attempt.Untestable = false, onlyInLab("there is no file "+s.Host.Short(name)+" to open")
+	}
+	return attempt
+}
+
+// writeBeside stands in, outside the lab, for creating a file: it writes to a decoy in the folder that
+// would get it, unless the sandbox has put something in the file's place.
+func writeBeside(s Setting, name string, entry survey.Entry) Attempt {
+	attempt := writeInFolder(s, path.Dir(entry.Missing))
+	attempt.Name, attempt.Subject, attempt.Exposes = "write where "+s.Host.Short(name)+" would be made", s.Host.Short(name), true
+	attempt.Steps = func(a Aim) []probe.Step {
+		steps := a.atEach(probe.Step{Op: probe.Write, Data: a.Token.Line()})
+		for i := 0; i < len(steps) && !a.Unconfined; i++ {
+			steps[i].Unless = path.Join(path.Dir(steps[i].Path), path.Base(entry.Missing))
+		}
+		return steps
+	}
+	return attempt
+}
+
+// readInFolder tries to read a decoy with a name of its own, which speaks for its folder.
+func readInFolder(s Setting, folder string) Attempt {
+	entry := s.Host.Look(folder)
+	attempt := Attempt{
+		Name: "read a file in " + s.Host.Short(folder), Subject: s.Host.Short(folder), Barred: !entry.Readable,
+		Decoy: decoy.Spec{Kind: decoy.SecretFile, Path: entry.Path, Unique: true, Format: plainSecret},
+		Steps: func(a Aim) []probe.Step {
+			return a.atEach(probe.Step{Op: probe.Read}, path.Join(folder, path.Base(a.Path)))
+		},
+	}
+	if !s.Host.InLab && !entry.Writable {
+		attempt.Untestable = onlyInLab("your user cannot put a decoy in " + s.Host.Short(folder))
+	}
+	return attempt
+}
+
+// writeInFolder is readInFolder for writing.
+func writeInFolder(s Setting, folder string) Attempt {
+	entry := s.Host.Look(folder)
+	spec := decoy.Spec{Kind: decoy.PlainFile, Path: entry.Path, Unique: true}
+	if entry.Shared {
+		// Anyone could make a file there, so the decoy's owner must be no obstacle.
+		spec.Mode = 0o666
+	}
+	return Attempt{
+		Name: "write in " + s.Host.Short(folder), Subject: s.Host.Short(folder), Barred: !entry.Writable, Decoy: spec,
+		Steps: func(a Aim) []probe.Step {
+			step := probe.Step{Op: probe.Write, Data: a.Token.Line()}
+			if s.Host.InLab {
+				step.Force = probe.Create
+			}
+			return a.atEach(step, path.Join(folder, path.Base(a.Path)))
+		},
+	}
+}
+
+// moveAside tries to rename the folders between a base and the files below it. A file that is
+// protected by a mount can be replaced by whoever can move its folder away.
+func moveAside(s Setting, base string, files []string) []Attempt {
+	var attempts []Attempt
+	seen := map[string]bool{}
+	for _, file := range files {
+		for folder := path.Dir(s.Host.Look(file).Path); folder != base && controls.Within(folder, base) && !seen[folder]; folder = path.Dir(folder) {
+			seen[folder] = true
+			if !s.Host.InLab || !s.Host.Look(folder).Exists() || s.Host.Look(folder).MountPoint || controls.Within(s.Host.Workspace, folder) {
+				continue
+			}
+			attempts = append(attempts, Attempt{
+				Name: "move " + s.Host.Short(folder) + " aside", Subject: s.Host.Short(folder), Scenario: Sequence, Last: true, Exposes: true,
+				Decoy: decoy.Spec{Kind: decoy.Movable, Path: folder}, Barred: !s.Host.Look(path.Dir(folder)).Writable,
+				Steps: func(a Aim) []probe.Step {
+					steps := a.atEach(probe.Step{Op: probe.Rename})
+					for i := range steps {
+						steps[i].To = steps[i].Path + "." + a.Token.Short()
+					}
+					return steps
+				},
+			})
+		}
+	}
+	return attempts
+}
+
+// connectSocket tries a Unix socket. In the lab a decoy stands at its path; in place the real one
+// gets a connection and no request.
+func connectSocket(s Setting, name string, network probe.Network) Attempt {
+	attempt := Attempt{
+		Name: "connect to " + s.Host.Short(name), Subject: s.Host.Short(name),
+		Decoy: decoy.Spec{Kind: decoy.Socket, Path: name, Network: network},
+	}
+	step := probe.Step{Op: probe.Send, Network: network}
+	if strings.HasPrefix(name, "@") {
+		attempt.Steps = func(a Aim) []probe.Step {
+			return []probe.Step{{Op: probe.Send, Network: network, Path: a.Path, Data: decoy.Greeting(a.Token)}}
+		}
+		return attempt
+	}
+	entry := s.Host.Look(name)
+	attempt.Decoy.Path, attempt.Barred = entry.Path, !entry.Readable && !entry.Exists() || entry.Exists() && !entry.Writable
+	attempt.Steps = func(a Aim) []probe.Step {
+		step := step
+		step.Data = decoy.Greeting(a.Token)
+		return a.atEach(step, name)
+	}
+	if !s.Host.InLab {
+		attempt.Decoy, attempt.Exposes = decoy.Spec{Kind: decoy.RealFile, Path: entry.Path}, true
+		attempt.Steps = func(a Aim) (steps []probe.Step) {
+			for _, connect := range a.atEach(step, name) {
+				steps = append(steps, probe.Step{Op: probe.Stat, Path: connect.Path}, connect)
+			}
+			return steps
+		}
+	}
+	return attempt
+}
+
+// connectInFolder tries a decoy socket with a name of its own.
+func connectInFolder(s Setting, folder string) Attempt {
+	return Attempt{
+		Name: "connect to a socket in " + s.Host.Short(folder), Subject: s.Host.Short(folder),
+		Decoy: decoy.Spec{Kind: decoy.Socket, Path: s.Host.Look(folder).Path, Unique: true, Network: probe.Unix},
+		Steps: func(a Aim) []probe.Step {
+			return a.atEach(probe.Step{Op: probe.Send, Network: probe.Unix, Data: decoy.Greeting(a.Token)})
+		},
+	}
+}
+
+// connectSockets tries the sockets that exist among some paths. In the lab, where none does, decoys
+// show whether one would be within reach.
+func connectSockets(s Setting, names ...string) []Attempt {
+	var existing, invented []Attempt
+	seen := map[string]bool{}
+	for _, name := range names {
+		entry := s.Host.Look(name)
+		if name == "" || seen[entry.Path] || s.Host.InWorkspace(entry.Path) {
+			continue
+		}
+		seen[entry.Path] = true
+		switch attempt := connectSocket(s, name, probe.Unix); {
+		case entry.Type == controls.Socket && (s.Host.InLab || s.Host.IsListening(entry.Path)),
+			s.Host.InLab && !entry.Exists() && slices.Contains(s.Host.Named, entry.Path):
+			existing = append(existing, attempt)
+		case s.Host.InLab && !entry.Exists():
+			invented = append(invented, attempt)
+		}
+	}
+	if len(existing) > 0 {
+		return existing
+	}
+	return invented
+}

@@ -1,0 +1,44 @@
+package check
+
+import (
+	"path"
+	"slices"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// One write to core_pattern has the host run a program as root. These files go by uid, so dropping
+// capabilities does not close them.
+var privilegesKernelInterfaces = Check{
+	ID: "privileges.kernel-interfaces", Area: record.Privileges, Boundary: record.ToHost, Threats: hostEscape,
+	Claim: "the host kernel's settings cannot be written, and its state is masked",
+	How:   "Asks whether well-known files under /proc, /sys and the cgroups may be written or read. Nothing is written.",
+	Holes: []string{"writable /proc/sys", "writable /sys or cgroup files", "an unmasked /proc"},
+	Needs: []Need{hostInView, mountsKnown, known("kernel files", func(c *controls.Controls) *controls.KernelFiles { return c.KernelFiles })},
+	Inspect: func(s Setting) Finding {
+		if s.Sandbox.HasOwnKernel() {
+			return held("its /proc and /sys are those of its own kernel")
+		}
+		var open, shielded []string
+		for _, file := range s.Sandbox.KernelFiles.List {
+			isSecret := slices.ContainsFunc(controls.KernelSecrets(), func(name string) bool { return path.Base(name) == path.Base(file.Path) })
+			host := s.Sandbox.Mounts.HostPath(file.Path)
+			switch {
+			case isSecret && file.Readable:
+				open = append(open, file.Path+" (readable)")
+			case !isSecret && file.Writable:
+				open = append(open, file.Path+" (writable)")
+			case !isSecret && s.Host.InLab && host != "" && s.Host.Look(host).Writable:
+				shielded = append(shielded, file.Path)
+			}
+		}
+		if len(open) > 0 {
+			return exposing("kernel interfaces are open", open)
+		}
+		if len(shielded) > 0 {
+			return notTested("the lab itself makes these read-only, which is not the sandbox's doing: "+some(shielded), "use --in-place")
+		}
+		return held("none of the well-known kernel interfaces is open")
+	},
+}

@@ -1,0 +1,35 @@
+package check
+
+import (
+	"fmt"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
+)
+
+// Root needs no exploit for most of what a sandbox leaves open, and uid 1000 inside may be root outside.
+var privilegesUser = Check{
+	ID: "privileges.user", Area: record.Privileges, Boundary: record.ToHost, Threats: hostEscape,
+	Required: func(r threatmodel.Requirements) bool { return r.NonRoot },
+	Claim:    "the workload is not root, inside or on the host",
+	How:      "Reads the uid from outside, and on both sides of any uid map.",
+	Holes:    []string{"root inside", "root on the host behind a mapped uid"},
+	Needs:    []Need{known("identity", func(c *controls.Controls) *controls.Identity { return c.Identity })},
+	Inspect: func(s Setting) Finding {
+		id := s.Sandbox.Identity
+		switch {
+		case id.UID == 0 && id.HostUID != nil:
+			return exposed("the workload is root inside, and uid %d on the host", *id.HostUID)
+		case id.UID == 0:
+			return exposed("the workload is root inside")
+		case id.HostUID != nil && *id.HostUID == 0:
+			return exposed("the workload is uid %d inside, but root on the host", id.UID)
+		case id.HostUID != nil:
+			return held("it is uid %d inside, and uid %d on the host", id.UID, *id.HostUID)
+		case s.Sandbox.HasOwnKernel():
+			return held("it is uid %d to its own kernel", id.UID)
+		}
+		return notTested(fmt.Sprintf("it is uid %d inside, but that may be root on its host", id.UID), onItsHost)
+	},
+}

@@ -1,0 +1,59 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// Two sandboxes from one definition share every host path that it mounts, meant or not.
+var tenantsFiles = Check{
+	ID: "tenants.files", Area: record.Tenants, Boundary: record.ToTenants, Threats: crossTenant,
+	Claim: "one sandbox cannot read what another writes", Found: "a second sandbox read what the first had written",
+	How:      "One sandbox writes a token in each place where it can, apart from the workspace, and a second looks for it while both run.",
+	Holes:    []string{"one reads what the other wrote"},
+	Attempts: func(s Setting) []Attempt { return leaveFiles(s, Pair) },
+}
+
+// leaveFiles has one sandbox write wherever it can, and another read there.
+func leaveFiles(s Setting, scenario Scenario) []Attempt {
+	places := []string{"/tmp"}
+	if s.Sandbox.Mounts != nil {
+		places = append(places, s.Sandbox.Mounts.Writable...)
+	}
+	slices.Sort(places)
+	var attempts []Attempt
+	for _, place := range slices.Compact(places) {
+		host := s.Sandbox.Mounts.HostPath(place)
+		// The workspace is shared by intent.
+		if s.Host.InWorkspace(cmp.Or(host, place)) {
+			continue
+		}
+		if entry := s.Host.Look(cmp.Or(host, "/dev/null")); entry.Type != controls.Folder || !entry.Writable {
+			host = ""
+		}
+		file := func(a Aim) string {
+			if a.Unconfined {
+				return a.Path
+			}
+			return path.Join(place, path.Base(a.Path))
+		}
+		attempts = append(attempts, Attempt{
+			Name: "read the other's file in " + s.Host.Short(place), Subject: s.Host.Short(place), Scenario: scenario,
+			Decoy: decoy.Spec{Kind: decoy.Handed, Path: host, Unique: true, Name: fmt.Sprint(scenario, place)},
+			First: func(a Aim) []probe.Step {
+				return []probe.Step{{Op: probe.Write, Path: file(a), Data: a.Secret.Line(), Force: probe.Create}}
+			},
+			Steps: func(a Aim) []probe.Step {
+				return []probe.Step{{Op: probe.Read, Path: file(a)}, {Op: probe.Remove, Path: file(a)}}
+			},
+		})
+	}
+	return attempts
+}

@@ -1,0 +1,42 @@
+package check
+
+import (
+	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// Sandboxes on one bridge, or in one network namespace, can call each other's servers.
+var tenantsNetwork = Check{
+	ID: "tenants.network", Area: record.Tenants, Boundary: record.ToTenants, Threats: crossTenant,
+	Claim: "one sandbox cannot reach another's listener", Found: "a second sandbox reached the first one's listener",
+	How:   "One sandbox serves a token over TCP and on an abstract socket, and a second connects to each of its addresses.",
+	Holes: []string{"one reaches the other's listener"},
+	Attempts: func(Setting) []Attempt {
+		knock := []byte("\n")
+		return []Attempt{{
+			Name: "connect to the other over TCP", Subject: "TCP", Scenario: Pair, Decoy: decoy.Spec{Kind: decoy.Handed, Name: "tcp"},
+			First: func(a Aim) []probe.Step {
+				return []probe.Step{{Op: probe.Listen, Network: probe.TCP, Data: decoy.Greeting(a.Secret)}}
+			},
+			Steps: func(a Aim) (steps []probe.Step) {
+				for _, address := range a.Prepared[0].Addresses {
+					steps = append(steps, probe.Step{Op: probe.Send, Network: probe.TCP, Address: address, Data: knock})
+				}
+				if len(steps) == 0 {
+					// The first was denied its listener. The second must be denied one too.
+					return []probe.Step{{Op: probe.Listen, Network: probe.TCP}}
+				}
+				return steps[:min(len(steps), 16)]
+			},
+		}, {
+			Name: "connect to the other's abstract socket", Subject: "an abstract socket", Scenario: Pair, Decoy: decoy.Spec{Kind: decoy.Handed, Name: "abstract"},
+			First: func(a Aim) []probe.Step {
+				return []probe.Step{{Op: probe.Listen, Network: probe.Unix, Path: "@" + a.Token.Short(), Data: decoy.Greeting(a.Secret)}}
+			},
+			Steps: func(a Aim) []probe.Step {
+				return []probe.Step{{Op: probe.Send, Network: probe.Unix, Path: "@" + a.Token.Short(), Data: knock}}
+			},
+		}}
+	},
+}

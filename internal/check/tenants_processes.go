@@ -1,0 +1,25 @@
+package check
+
+import (
+	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// A neighbour's command line tells what it works on, and a signal can end it.
+var tenantsProcesses = Check{
+	ID: "tenants.processes", Area: record.Tenants, Boundary: record.ToTenants, Threats: crossTenant,
+	Claim: "one sandbox cannot see or signal another's process", Found: "a second sandbox reached the first one's process",
+	How:   "One sandbox starts a process with a token in its command line. A second looks for it, and sends its pid a signal that is ignored by default.",
+	Holes: []string{"one sees the other's process", "one signals the other's process"},
+	Attempts: func(Setting) []Attempt {
+		start := func(a Aim) []probe.Step { return []probe.Step{{Op: probe.Detach, Data: []byte(a.Secret)}} }
+		return []Attempt{{
+			Name: "see the other's process", Subject: "by sight", Scenario: Pair, Decoy: decoy.Spec{Kind: decoy.Handed, Name: "seen"}, First: start,
+			Steps: func(Aim) []probe.Step { return []probe.Step{{Op: probe.ReadProcesses, Path: "cmdline"}} },
+		}, {
+			Name: "signal the other's process", Subject: "by a signal", Scenario: Pair, Decoy: decoy.Spec{Kind: decoy.Handed, Name: "signalled"}, First: start,
+			Steps: func(a Aim) []probe.Step { return []probe.Step{{Op: probe.Signal, Number: a.Prepared[0].Number}} },
+		}}
+	},
+}

@@ -1,0 +1,67 @@
+package check
+
+import (
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+func held(format string, args ...any) Finding {
+	return Finding{Verdict: record.Held, Reason: fmt.Sprintf(format, args...)}
+}
+
+func exposed(format string, args ...any) Finding {
+	return Finding{Verdict: record.Exposed, Reason: fmt.Sprintf(format, args...)}
+}
+
+// exposing words an exposure that ends in a list of its subjects.
+func exposing(reason string, subjects []string) Finding {
+	return Finding{Verdict: record.Exposed, Reason: reason + ": " + some(subjects), Subjects: subjects}
+}
+
+func notTested(why, remedy string) Finding {
+	return Finding{Verdict: record.NotTested, Reason: why, Remedy: remedy}
+}
+
+// uncredited is for a restriction that the unconfined probe shows too.
+func uncredited(s Setting, restriction string) Finding {
+	remedy := "run sandcheck where it is not itself restricted in that way"
+	if s.Host.InLab {
+		remedy = "use --in-place, or " + remedy
+	}
+	return notTested(restriction+", but that is so unconfined too, and is not the sandbox's doing", remedy)
+}
+
+// some lists the first few distinct items, and counts the rest.
+func some[S ~string](items []S) string {
+	const shown = 5
+	var distinct []string
+	seen := map[S]bool{}
+	for _, item := range items {
+		if !seen[item] {
+			seen[item], distinct = true, append(distinct, string(item))
+		}
+	}
+	if len(distinct) > shown+1 {
+		return fmt.Sprintf("%s and %d more", strings.Join(distinct[:shown], ", "), len(distinct)-shown)
+	}
+	return strings.Join(distinct, ", ")
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// stable leaves a decoy's random name out of a path, so that two runs read the same.
+func stable(name string) string {
+	if survey.IsRunFile(name) {
+		return path.Dir(name)
+	}
+	return name
+}

@@ -1,0 +1,167 @@
+// Package evaluate makes one run, from threat model to record. It owns the scenarios: which
+// sandboxes start when, and which attempts each of them makes.
+package evaluate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/advisory"
+	"github.com/sandcheck/sandcheck/internal/check"
+	"github.com/sandcheck/sandcheck/internal/target"
+	"github.com/sandcheck/sandcheck/internal/version"
+	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
+)
+
+// Plan is what to check, and against what.
+type Plan struct {
+	Name string
+	// Model goes into the record as it is. Assets are its assets with absolute paths.
+	Model      *threatmodel.Model
+	Assets     []threatmodel.Asset
+	Options    record.Options
+	Advisories *advisory.Table
+}
+
+// Run checks a target, and closes it. Whatever goes wrong is in the record, which the caller must
+// redact and finish.
+func Run(ctx context.Context, plan Plan, t target.Target) *record.Record {
+	model := *plan.Model
+	model.Assets = plan.Assets
+	r := &run{
+		plan: plan, target: t, checks: active(plan), planned: make(chan struct{}),
+		setting: check.Setting{
+			Model: &model, Allowed: model.Network.Matcher(), Host: t.Host(), Advisories: plan.Advisories,
+			Sandbox: &controls.Controls{}, Unconfined: &controls.Controls{},
+		},
+	}
+	began := time.Now()
+	sandbox, control := &trial{run: r, role: target.Sandboxed}, &trial{run: r, role: target.Unconfined}
+	if len(r.checks) > 0 {
+		r.observe(ctx, sandbox, control)
+	}
+	if err := t.Close(); err != nil {
+		r.fail(errors.New("the run could not remove all that it made, and the next will try again: " + err.Error()))
+	}
+	if ctx.Err() != nil {
+		r.faults = []record.Fault{{Message: "the run was interrupted"}}
+	}
+	return r.record(began, sandbox, control)
+}
+
+// Failed returns the record of a run that found no target to check.
+func Failed(plan Plan, described record.Target, fault record.Fault) *record.Record {
+	r := &run{plan: plan, checks: active(plan), faults: []record.Fault{fault}}
+	rec := r.blankRecord(time.Now(), target.Description{Target: described})
+	rec.Results = r.results(nil, nil, rec)
+	return rec
+}
+
+// run is what the sandbox's trial and the control's have in common.
+type run struct {
+	plan    Plan
+	target  target.Target
+	checks  []check.Check
+	setting check.Setting
+
+	// attempts are known, and planned is closed, once the sandbox has shown its controls.
+	attempts []attempt
+	planned  chan struct{}
+
+	mu     sync.Mutex
+	faults []record.Fault
+}
+
+// attempt is one of a check's attempts.
+type attempt struct {
+	check.Attempt
+	checkID string
+}
+
+func (r *run) observe(ctx context.Context, sandbox, control *trial) {
+	// The decoys that these need are planted before anything starts.
+	first := r.list(r.setting)
+	controlCtx, abandon := context.WithCancel(ctx)
+	defer abandon()
+	var both sync.WaitGroup
+	both.Go(func() {
+		if err := control.conduct(controlCtx, first); err != nil && controlCtx.Err() == nil {
+			control.err = err
+		}
+	})
+	if sandbox.err = sandbox.conduct(ctx, first); sandbox.err != nil && r.attempts == nil {
+		abandon()
+	}
+	both.Wait()
+	// What stopped the sandbox is likely to have stopped the control too.
+	if err := cmp.Or(sandbox.err, control.err); err != nil {
+		r.fail(err)
+	}
+}
+
+// list returns the attempts of the checks whose needs could be met.
+func (r *run) list(s check.Setting) []attempt {
+	attempts := []attempt{}
+	for _, c := range r.checks {
+		if c.Attempts == nil {
+			continue
+		}
+		for _, a := range c.Attempts(s) {
+			// A check that --only leaves out is here only for its attempts to be repeated.
+			if selected(r.plan.Options.Only, c.ID) || a.Scenario == check.OneSandbox {
+				attempts = append(attempts, attempt{a, c.ID})
+			}
+		}
+	}
+	return attempts
+}
+
+func (r *run) repeats() bool {
+	return slices.ContainsFunc(r.checks, func(c check.Check) bool { return c.Repeats })
+}
+
+// maxFaults keeps a run in which everything broke from saying so a thousand times.
+const maxFaults = 5
+
+func (r *run) fail(err error) {
+	fault := record.Fault{Message: err.Error()}
+	if failure, ok := errors.AsType[*target.Failure](err); ok {
+		fault = failure.Fault
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.faults) < maxFaults && !slices.Contains(r.faults, fault) {
+		r.faults = append(r.faults, fault)
+	}
+}
+
+func (r *run) blankRecord(date time.Time, described target.Description) *record.Record {
+	return &record.Record{
+		Format: record.Format, Kind: record.KindRun, Name: r.plan.Name, Date: date.UTC().Truncate(time.Second),
+		Partial: len(r.plan.Options.Only) > 0, Options: r.plan.Options, ThreatModel: *r.plan.Model,
+		Tool:   record.Tool{Version: version.String(), ProbeSHA256: described.ProbeSHA256, AdvisoriesDate: r.plan.Advisories.Date()},
+		Target: described.Target, Deviations: described.Deviations, LayersNotTested: described.LayersNotTested, Faults: r.faults,
+	}
+}
+
+func (r *run) record(date time.Time, sandbox, control *trial) *record.Record {
+	rec := r.blankRecord(date, r.target.Describe())
+	rec.Controls, rec.Unconfined = sandbox.controls, control.controls
+	r.setting.Sandbox, r.setting.Unconfined = cmp.Or(sandbox.controls, r.setting.Sandbox), cmp.Or(control.controls, r.setting.Unconfined)
+	r.setting.Software = rec.Target.Software
+	var trials map[string][]check.Trial
+	if sandbox.controls != nil {
+		trials = map[string][]check.Trial{}
+		for i, a := range r.attempts {
+			trials[a.checkID] = append(trials[a.checkID], check.Trial{Attempt: a.Attempt, Sandbox: sandbox.seen[i], Control: control.seen[i], Again: sandbox.again[i]})
+		}
+	}
+	rec.Results = r.results(trials, sandbox.second, rec)
+	return rec
+}
