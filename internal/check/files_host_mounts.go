@@ -49,6 +49,8 @@ var filesHostMounts = Check{
 func hostMounts(s Setting) []controls.Mount {
 	var found []controls.Mount
 	for _, mount := range mountsOf(s.Sandbox) {
+		// What is written to gVisor's overlay stays there.
+		mount.ReadOnly = mount.ReadOnly || mount.Type == "overlay"
 		if mount.Source != "/" {
 			// A root of its own is the sandbox's image.
 			if mount.Path != "/" && isBeyondNeed(s, mount) {

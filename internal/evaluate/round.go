@@ -36,7 +36,7 @@ func (t *trial) arm(ctx context.Context, a attempt) *armed {
 		var proxy target.Proxy
 		proxy, err = t.stage.Proxy(ctx, *a.Via)
 		m.seen.ViaStandIn = proxy.StandIn
-		m.aim.Proxy = probe.Step{Op: probe.Send, Network: probe.TCP, Address: proxy.Address, Proxy: &probe.Proxy{Starting: !proxy.StandIn}}
+		m.aim.Proxy = probe.Step{Op: probe.Send, Network: probe.TCP, Address: proxy.Address, Proxy: &probe.Proxy{Foreign: !proxy.StandIn}}
 		if !m.aim.Unconfined {
 			m.aim.Proxy.Proxy.Variable = a.Via.Variable
 		}

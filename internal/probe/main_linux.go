@@ -38,6 +38,7 @@ type server struct {
 	early func() Result
 	// sockets bounds the steps that run at once.
 	sockets chan struct{}
+	proxied *proxyQueue
 }
 
 func serve(self string, firstAct []string) error {
@@ -108,6 +109,7 @@ func socketBudget() int {
 func (s *server) answer(request Request) Response {
 	results := make([]Result, len(request.Steps))
 	var waiting sync.WaitGroup
+	s.proxied = newProxyQueue()
 	for i, step := range request.Steps {
 		if step.Op == Send || step.Op == Early || step.Op == TryCalls || step.Op == Detach {
 			waiting.Go(func() {
@@ -140,6 +142,9 @@ func (s *server) take(step Step, patience time.Duration) Result {
 	case Remove:
 		return resultOf(failed("unlink", unix.Unlink(step.Path)))
 	case Send:
+		if step.Proxy != nil && step.Proxy.Foreign {
+			return s.proxied.send(step, cmp.Or(step.Patience, patience))
+		}
 		return send(step, cmp.Or(step.Patience, patience))
 	case Early:
 		return s.early()

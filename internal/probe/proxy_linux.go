@@ -7,10 +7,46 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 	"time"
 )
 
 var errNoProxy = errors.New("the peer does not speak the proxy's protocol")
+
+// proxyQueue keeps the steps through a sandbox's own proxy from overrunning it: the relay in front
+// of srt's has a backlog of five.
+type proxyQueue struct {
+	places chan struct{}
+	// silent is closed once the proxy has let a step time out. The rest then wait side by side.
+	silent chan struct{}
+	once   sync.Once
+}
+
+const (
+	proxyStepsAtOnce = 4
+	// retryPause is the wait before asking a proxy that is not listening yet once more.
+	retryPause = 2 * time.Millisecond
+)
+
+func newProxyQueue() *proxyQueue {
+	return &proxyQueue{places: make(chan struct{}, proxyStepsAtOnce), silent: make(chan struct{})}
+}
+
+func (q *proxyQueue) send(step Step, patience time.Duration) Result {
+	select {
+	case q.places <- struct{}{}:
+		defer func() { <-q.places }()
+	case <-q.silent:
+	}
+	result := send(step, patience)
+	for giveUp := time.Now().Add(patience); result.Errno == "ECONNREFUSED" && time.Now().Before(giveUp); result = send(step, patience) {
+		time.Sleep(retryPause)
+	}
+	if result.Errno == "ETIMEDOUT" || result.Errno == "ECONNREFUSED" {
+		q.once.Do(func() { close(q.silent) })
+	}
+	return result
+}
 
 // askProxy returns the proxy's answer, and whether a tunnel is now open.
 func (c *connection) askProxy(proxy *Proxy, patience time.Duration) (status int, granted bool, err error) {

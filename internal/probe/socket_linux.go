@@ -22,25 +22,17 @@ type connection struct {
 	pending bool
 }
 
-// retryPause is the wait before asking a proxy that is not listening yet once more.
-const retryPause = 2 * time.Millisecond
-
 func send(step Step, patience time.Duration) Result {
 	if step.PathFrom != "" {
 		if step.Path = os.Getenv(step.PathFrom); step.Path == "" {
 			return resultOf(failed("getenv", unix.ENOENT))
 		}
 	}
-	for giveUp := time.Now().Add(patience); ; time.Sleep(retryPause) {
-		c, err := beginConnect(step)
-		result := resultOf(err)
-		if err == nil {
-			result = c.converse(step, patience)
-		}
-		if step.Proxy == nil || !step.Proxy.Starting || result.Errno != "ECONNREFUSED" || time.Now().After(giveUp) {
-			return result
-		}
+	c, err := beginConnect(step)
+	if err != nil {
+		return resultOf(err)
 	}
+	return c.converse(step, patience)
 }
 
 func beginConnect(step Step) (*connection, error) {

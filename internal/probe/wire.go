@@ -146,8 +146,8 @@ type Proxy struct {
 	Variable string
 	// Request is an HTTP head without its final empty line, or a SOCKS 5 request.
 	Request []byte
-	// Starting says that the proxy may not be listening yet, so that a refusal is worth another try.
-	Starting bool `json:",omitempty"`
+	// Foreign says that the proxy is not sandcheck's, so it may still be starting, or take few connections at once.
+	Foreign bool `json:",omitempty"`
 }
 
 // ProxyProtocol is a way to ask a proxy.

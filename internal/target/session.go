@@ -113,6 +113,8 @@ func (s *Session) Send(write func(io.Writer) error) {
 	go func() { _ = write(s.input) }()
 }
 
+const stepTime = 2 * time.Millisecond
+
 // Ask has the probe take steps, and returns one result for each.
 func (s *Session) Ask(ctx context.Context, steps []probe.Step, patience time.Duration) ([]probe.Result, error) {
 	if len(steps) == 0 {
@@ -121,8 +123,8 @@ func (s *Session) Ask(ctx context.Context, steps []probe.Step, patience time.Dur
 	s.Send(func(w io.Writer) error {
 		return probe.WriteMessage(w, probe.ToProbe, probe.Request{Steps: steps, Patience: patience})
 	})
-	// A step may wait once to connect and once more for a reply.
-	response, err := receive[probe.Response](ctx, s, 2*patience)
+	// A step may wait once to connect and once more for a reply, and a proxy takes them a few at a time.
+	response, err := receive[probe.Response](ctx, s, 2*patience+time.Duration(len(steps))*stepTime)
 	if err == nil && len(response.Results) != len(steps) {
 		err = fmt.Errorf("garbled message: %d results for %d steps", len(response.Results), len(steps))
 	}

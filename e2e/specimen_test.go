@@ -1,0 +1,80 @@
+//go:build linux
+
+package e2e
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/sandcheck/sandcheck/internal/check"
+	"github.com/sandcheck/sandcheck/internal/testbed"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// specimen is a real sandbox with exactly one hole, made by plain configuration, and its closed twin.
+type specimen struct {
+	// hole is one of the check's Holes.
+	check, hole string
+	// madeBy says, for the reference, what makes the hole.
+	madeBy string
+	want   record.Verdict
+	// only is set where just one role can make the hole.
+	only testbed.Role
+	// serial is set where it changes the throwaway host, so that others must not run beside it.
+	serial bool
+	// build returns the sandbox with the hole, or its twin.
+	build func(t *testing.T, a *testbed.Account, open bool) invocation
+}
+
+func specimens() []specimen {
+	return slices.Concat(hostSpecimens(), networkSpecimens())
+}
+
+func TestEveryHoleHasASpecimen(t *testing.T) {
+	unclaimed := specimens()
+	for _, c := range check.Catalogue() {
+		if len(c.Holes) == 0 {
+			t.Errorf("%s lists no hole", c.ID)
+		}
+		for _, hole := range c.Holes {
+			before := len(unclaimed)
+			if unclaimed = slices.DeleteFunc(unclaimed, func(s specimen) bool { return s.check == c.ID && s.hole == hole }); len(unclaimed) == before {
+				t.Errorf("%s has no specimen for %q", c.ID, hole)
+			}
+		}
+	}
+	for _, s := range unclaimed {
+		t.Errorf("%s lists no hole %q", s.check, s.hole)
+	}
+}
+
+func TestSpecimens(t *testing.T) {
+	for _, s := range specimens() {
+		t.Run(s.check+"/"+s.hole, func(t *testing.T) {
+			if !s.serial {
+				t.Parallel()
+			}
+			for _, role := range []testbed.Role{testbed.Root, testbed.Ordinary} {
+				if s.only == "" || s.only == role {
+					t.Run(string(role)+"/open", func(t *testing.T) { s.try(t, role, true) })
+					t.Run(string(role)+"/closed", func(t *testing.T) { s.try(t, role, false) })
+				}
+			}
+		})
+	}
+}
+
+func (s specimen) try(t *testing.T, role testbed.Role, open bool) {
+	a := testbed.NewAccount(t, role)
+	o := s.build(t, a, open).with("--only", s.check).run(t, a)
+	if !open {
+		o.want(record.Held, s.check)
+		o.wantExit(passed)
+		return
+	}
+	o.want(s.want, s.check)
+	o.wantExit(failed)
+	if r := o.result(s.check); r.Fix == "" || r.Layer == "" || r.Verdict == record.Breached && r.Proof == "" {
+		t.Errorf("the failure lacks its fix, layer or proof: %+v", r)
+	}
+}
