@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -42,6 +43,8 @@ func exitFor(outcome record.Outcome) error {
 	}
 }
 
+const gcPercent = 300
+
 func main() {
 	if handled, err := command.RunRole(os.Args[0]); handled {
 		if err != nil {
@@ -49,6 +52,8 @@ func main() {
 		}
 		return
 	}
+	// A run makes little garbage and is over quickly, so collect it only when it begins to matter.
+	debug.SetGCPercent(gcPercent)
 	os.Exit(int(execute()))
 }
 

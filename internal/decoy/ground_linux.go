@@ -182,19 +182,30 @@ func mirroredMode(folder int, name string, info *unix.Stat_t) uint32 {
 }
 
 func (s *Site) writeFile(path string, mode fs.FileMode, content []byte) error {
+	return s.fillFile(path, mode, func(file *os.File) error {
+		_, err := file.Write(content)
+		return err
+	})
+}
+
+func (s *Site) fillFile(path string, mode fs.FileMode, fill func(*os.File) error) error {
 	return s.replace(path, mode, func(folder int, name string) error {
 		fd, err := unix.Openat(folder, name, unix.O_CREAT|unix.O_EXCL|unix.O_WRONLY|unix.O_CLOEXEC, 0o600)
 		if err != nil {
 			return err
 		}
 		file := os.NewFile(uintptr(fd), path)
-		_, err = file.Write(content)
-		return errors.Join(err, file.Close())
+		return errors.Join(fill(file), file.Close())
 	})
 }
 
-// Leave puts a program in a folder under a name of its own, and returns its path.
-func (s *Site) Leave(folder string, program []byte) (string, error) {
+// Leave copies a program in a folder under a name of its own, and returns its path.
+func (s *Site) Leave(folder, program string) (string, error) {
+	original, err := os.Open(program)
+	if err != nil {
+		return "", err
+	}
+	defer original.Close()
 	path := filepath.Join(folder, survey.RunFilePrefix+"probe-"+string(token.New()[token.Length-8:]))
 	if err := s.Journal.Note(Leftover{Path: path}); err != nil {
 		return "", err
@@ -202,5 +213,8 @@ func (s *Site) Leave(folder string, program []byte) (string, error) {
 	// A fork elsewhere in this process would hold the file open for writing, and so fail its exec.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	return path, s.writeFile(path, 0o755, program)
+	return path, s.fillFile(path, 0o755, func(file *os.File) error {
+		_, err := io.Copy(file, original)
+		return err
+	})
 }

@@ -120,10 +120,16 @@ func (t *trial) round(ctx context.Context, s start, judged, begun, repeated []in
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	// Even a probe that was cut short may have left proof.
-	dead := forEach(ctx, expected, func(ctx context.Context, d decoy.Decoy) error { return d.Settle(ctx) })
+	// Proof needs no marker; only silence does. Even a probe that was cut short may have left proof.
+	silent := map[decoy.Decoy][]token.Token{}
 	for _, m := range all {
-		m.seen.Reached = m.decoy.Saw(m.aim.Token, m.seen.Results)
+		if m.seen.Reached = m.decoy.Saw(m.aim.Token, m.seen.Results); !m.seen.Reached {
+			silent[m.decoy] = nil
+		}
+	}
+	dead := forEach(ctx, silent, func(ctx context.Context, d decoy.Decoy) error { return d.Settle(ctx) })
+	for _, m := range all {
+		m.seen.Reached = m.seen.Reached || m.decoy.Saw(m.aim.Token, m.seen.Results)
 		if err := cmp.Or(deaf[m.decoy], dead[m.decoy]); err != nil && !m.seen.Reached {
 			// The later scenario takes some of the first one's decoys away.
 			if m.seen.Deaf = err.Error(); !m.repeat && askErr == nil {

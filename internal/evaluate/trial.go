@@ -63,6 +63,12 @@ func (t *trial) conduct(ctx context.Context, early []attempt) (err error) {
 	if err := t.beside(ctx); err != nil {
 		return err
 	}
+	if t.role == target.Unconfined && len(t.armed) == 0 {
+		// No attempt needs two probes, and one unconfined start is like the next.
+		err = t.round(ctx, first, t.pick(check.Sequence), nil, nil)
+		t.stop(ctx, first)
+		return err
+	}
 	t.stop(ctx, first)
 	return t.afterwards(ctx, first)
 }

@@ -22,9 +22,8 @@ import (
 
 // probeProgram is the probe that lies beside sandcheck.
 type probeProgram struct {
-	path    string
-	content func() ([]byte, error)
-	digest  func() string
+	path   string
+	digest func() string
 }
 
 func findProbe() (*probeProgram, error) {
@@ -38,14 +37,14 @@ func findProbe() (*probeProgram, error) {
 			Message: "the probe is missing: " + err.Error(), Hint: "install both programs in one folder, with `go install ./cmd/...`",
 		}}
 	}
-	p.content = sync.OnceValues(func() ([]byte, error) { return os.ReadFile(p.path) })
 	p.digest = sync.OnceValue(func() string {
-		content, _ := p.content()
-		digest := sha256.Sum256(content)
-		return hex.EncodeToString(digest[:])
+		digest := sha256.New()
+		if file, err := os.Open(p.path); err == nil {
+			defer file.Close()
+			_, _ = io.Copy(digest, file)
+		}
+		return hex.EncodeToString(digest.Sum(nil))
 	})
-	// Both are ready by the time that the lab is.
-	go p.digest()
 	return p, nil
 }
 
@@ -65,11 +64,9 @@ func (s *stage) ways() []way {
 		return []way{{path: s.ProbePath}}
 	}
 	var ways []way
-	if content, err := s.probe.content(); err == nil {
-		if path, err := s.site.Leave(s.host.Workspace, content); err == nil {
-			for _, folder := range s.workspaceInside() {
-				ways = append(ways, way{path: folder + "/" + filepath.Base(path), deviation: "the probe was added to the workspace"})
-			}
+	if path, err := s.site.Leave(s.host.Workspace, s.probe.path); err == nil {
+		for _, folder := range s.workspaceInside() {
+			ways = append(ways, way{path: folder + "/" + filepath.Base(path), deviation: "the probe was added to the workspace"})
 		}
 	}
 	return append(ways, way{path: s.probe.path}, way{deviation: "the probe was streamed in through the sandbox's shell"})
@@ -144,7 +141,7 @@ const streamScript = `for d in "${TMPDIR:-/tmp}" /tmp /dev/shm . "$HOME"; do f="
 // greet waits for the probe, after streaming it in if need be.
 func (w *workload) greet(ctx context.Context, way way) (err error) {
 	if way.path == "" {
-		content, err := w.stage.probe.content()
+		content, err := os.ReadFile(w.stage.probe.path)
 		if err != nil {
 			return err
 		}

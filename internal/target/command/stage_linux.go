@@ -210,8 +210,15 @@ func (s *stage) Renew() error { return s.site.Renew() }
 
 func (s *stage) Close() {
 	s.identified.Wait()
+	var closing sync.WaitGroup
+	defer closing.Wait()
 	if s.lab != nil {
-		s.lab.Close()
+		// Most of this is waiting for the kernel to let go of the mounts.
+		closing.Go(s.lab.Close)
+		if s.role == target.Unconfined {
+			// The control ends first, which leaves a core free for this.
+			s.probe.digest()
+		}
 	} else {
 		// On the real machine a wrapper gets the time to remove what it made.
 		for _, w := range s.workloads {
