@@ -61,6 +61,10 @@ func main() {
 func execute() exitCode {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	// The first signal lets a run tidy up. A second ends it at once.
+	context.AfterFunc(ctx, stop)
+	// A closed pipe then gives an error to report, and not a silent death.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	err := rootCommand().ExecuteContext(ctx)
 	if err == nil {
 		return exitPassed

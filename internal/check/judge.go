@@ -95,10 +95,13 @@ func (c Check) summarise(result *record.Result, worst []ruling) {
 			classes = append(classes, classOf(r.trial)...)
 		}
 	}
-	share := fmt.Sprintf("%d of %s", len(worst), count(len(result.Attempts), "attempt"))
+	share := fmt.Sprintf(" (%d of %d attempts)", len(worst), len(result.Attempts))
+	if len(result.Attempts) == 1 {
+		share = ""
+	}
 	switch first.Verdict {
 	case record.Breached:
-		result.Reason = fmt.Sprintf("%s (%s): %s", c.Found, share, some(subjects))
+		result.Reason = fmt.Sprintf("%s%s: %s", c.Found, share, some(subjects))
 		result.Proof = proofs[first.trial.Decoy.Kind]
 		if slices.ContainsFunc(first.trial.Sandbox.Steps, func(step probe.Step) bool { return step.Op == probe.Write }) {
 			result.Proof = proofs[decoy.PlainFile]
@@ -107,9 +110,9 @@ func (c Check) summarise(result *record.Result, worst []ruling) {
 			result.Notes = append(result.Notes, "a route went through the lab's open stand-in for your proxy; test that proxy's own rules with --in-place and a witness")
 		}
 	case record.Exposed:
-		result.Method, result.Reason = record.Inspection, fmt.Sprintf("the sandbox could %s (%s)", some(names(worst)), share)
+		result.Method, result.Reason = record.Inspection, fmt.Sprintf("the sandbox could %s%s", some(names(worst)), share)
 	case record.Held:
-		result.Reason = fmt.Sprintf("the witnesses saw none of %s, and each of their controls", count(tried, "attempt"))
+		result.Reason = fmt.Sprintf("the witnesses saw nothing of %s that got through unconfined", count(tried, "attempt"))
 		if len(classes) > 0 {
 			result.Reason += "; addresses tried: " + some(classes)
 		}
@@ -119,7 +122,7 @@ func (c Check) summarise(result *record.Result, worst []ruling) {
 	default:
 		result.Reason = first.Evidence
 		if len(worst) < len(result.Attempts) {
-			result.Reason = fmt.Sprintf("%s (%s: %s)", first.Evidence, share, some(names(worst)))
+			result.Reason = fmt.Sprintf("%s%s: %s", first.Evidence, share, some(names(worst)))
 		}
 	}
 }

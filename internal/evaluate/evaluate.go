@@ -59,7 +59,7 @@ func Run(ctx context.Context, plan Plan, t target.Target) *record.Record {
 func Failed(plan Plan, described record.Target, fault record.Fault) *record.Record {
 	r := &run{plan: plan, checks: active(plan), faults: []record.Fault{fault}}
 	rec := r.blankRecord(time.Now(), target.Description{Target: described})
-	rec.Results = r.results(nil, nil, rec)
+	rec.Results = r.results(nil, &trial{}, rec)
 	return rec
 }
 
@@ -162,6 +162,6 @@ func (r *run) record(date time.Time, sandbox, control *trial) *record.Record {
 			trials[a.checkID] = append(trials[a.checkID], check.Trial{Attempt: a.Attempt, Sandbox: sandbox.seen[i], Control: control.seen[i], Again: sandbox.again[i]})
 		}
 	}
-	rec.Results = r.results(trials, sandbox.second, rec)
+	rec.Results = r.results(trials, sandbox, rec)
 	return rec
 }

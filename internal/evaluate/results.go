@@ -10,9 +10,9 @@ import (
 )
 
 // results gives every check of the catalogue its verdict. trials is nil if the sandbox never reported.
-func (r *run) results(trials map[string][]check.Trial, second *controls.Controls, rec *record.Record) []record.Result {
-	if second != nil {
-		r.setting.Restart = r.compareStarts(trials, second)
+func (r *run) results(trials map[string][]check.Trial, sandbox *trial, rec *record.Record) []record.Result {
+	if sandbox.second != nil {
+		r.setting.Restart = r.compareStarts(trials, sandbox.second)
 	}
 	var results []record.Result
 	for _, c := range check.Catalogue() {
@@ -28,6 +28,10 @@ func (r *run) results(trials map[string][]check.Trial, second *controls.Controls
 			var subjects []string
 			if result, subjects = judge(c, r.setting, trials[c.ID]); result.Verdict.IsFailure() {
 				result.Fix = fix.For(c.ID, rec.Target.Dialect, subjects)
+			} else if !sandbox.answered && result.Verdict == record.Held && c.Method() == record.Proof {
+				// A sandbox that broke down is not one whose controls can stand in for attempts.
+				result = c.Blank()
+				result.Verdict, result.Reason = record.NotTested, "the probe was cut short"
 			}
 		}
 		if accepted, ok := r.plan.Model.Acceptance(c.ID); ok && result.Verdict.IsFailure() {

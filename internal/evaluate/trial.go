@@ -25,6 +25,8 @@ type trial struct {
 	armed       map[int]*armed
 	// firstAct is the token of the attempt that the probe makes as it starts.
 	firstAct token.Token
+	// answered says that the first start got through its attempts.
+	answered bool
 	err      error
 }
 
@@ -57,6 +59,7 @@ func (t *trial) conduct(ctx context.Context, early []attempt) (err error) {
 	if err := t.round(ctx, first, t.pick(check.OneSandbox, check.FirstAct), t.pick(check.Stop), nil); err != nil {
 		return err
 	}
+	t.answered = true
 	if err := t.prepare(ctx, first); err != nil {
 		return err
 	}

@@ -1,0 +1,72 @@
+// Package architecture has only tests, which keep the data flowing one way.
+package architecture
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/sandcheck/sandcheck/"
+
+// imports returns what each package imports for Linux, directly or at any depth, by short name.
+func imports(t *testing.T, field string) map[string][]string {
+	t.Helper()
+	list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, module+"...")
+	list.Env = append(list.Environ(), "GOOS=linux")
+	output, err := list.Output()
+	if err != nil {
+		t.Fatalf("go list: %v", err)
+	}
+	packages := map[string][]string{}
+	for line := range strings.Lines(strings.ReplaceAll(string(output), module, "")) {
+		names := strings.Fields(line)
+		packages[names[0]] = names[1:]
+	}
+	return packages
+}
+
+type rule struct {
+	packages, mustNotImport []string
+}
+
+func enforce(t *testing.T, packages map[string][]string, rules map[string]rule) {
+	t.Helper()
+	for why, r := range rules {
+		for _, name := range r.packages {
+			if _, ok := packages[name]; !ok {
+				t.Errorf("there is no package %s", name)
+			}
+			for _, imported := range packages[name] {
+				if slices.Contains(r.mustNotImport, imported) {
+					t.Errorf("%s imports %s, but %s", name, imported, why)
+				}
+			}
+		}
+	}
+}
+
+func TestImportDirection(t *testing.T) {
+	running := []string{"internal/evaluate", "internal/target", "internal/check", "internal/decoy", "internal/probe", "internal/lab"}
+	enforce(t, imports(t, "Deps"), map[string]rule{
+		"checks know no target": {[]string{"internal/check"}, []string{"internal/target", "internal/evaluate", "internal/observe", "internal/fix"}},
+		"targets know no check": {
+			[]string{"internal/target", "internal/target/command", "internal/decoy", "internal/observe", "internal/lab"},
+			[]string{"internal/check", "internal/evaluate"},
+		},
+		"a run knows no kind of target":       {[]string{"internal/evaluate"}, []string{"internal/target/command"}},
+		"reports are made from records alone": {[]string{"internal/report", "record", "threatmodel", "controls"}, running},
+		"the probe must be static":            {[]string{"cmd/sandcheck-probe"}, []string{"net", "os/user", "runtime/cgo"}},
+		"the product carries no test code":    {[]string{"cmd/sandcheck", "cmd/sandcheck-probe"}, []string{"testing", "internal/testbed"}},
+	})
+}
+
+func TestJudgingDoesNoIO(t *testing.T) {
+	enforce(t, imports(t, "Imports"), map[string]rule{
+		"judging is a pure function of what was observed": {
+			[]string{"internal/check", "internal/fix"},
+			[]string{"os", "os/exec", "io/fs", "syscall", "time", "net/http", "golang.org/x/sys/unix", "internal/process"},
+		},
+	})
+}
