@@ -2,14 +2,13 @@
 package fix
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/sandcheck/sandcheck/record"
 )
 
 // advice is one check's fix in general terms, under "", and in each dialect that has its own.
-// In a text, "{}" stands for the failure's subjects.
+// The failure's subjects take the place of words in braces, which stay where it has none.
 type advice map[record.Dialect]string
 
 const (
@@ -32,24 +31,10 @@ func For(checkID string, dialect record.Dialect, subjects []string) string {
 	if text == "" || dialect == general {
 		text, prefix = texts[general], ""
 	}
-	return prefix + strings.ReplaceAll(text, "{}", list(subjects))
-}
-
-// maxSubjects is enough for every built-in decoy, so that following a fix closes the hole.
-const maxSubjects = 24
-
-func list(subjects []string) string {
-	var distinct []string
-	for _, subject := range subjects {
-		if len(distinct) == maxSubjects {
-			return strings.Join(distinct, ", ") + " and the others in the record"
-		}
-		if !slices.Contains(distinct, subject) {
-			distinct = append(distinct, subject)
-		}
+	before, rest, _ := strings.Cut(text, "{")
+	words, after, _ := strings.Cut(rest, "}")
+	if names := settingsFor(checkID, subjects); words != "" && len(names) > 0 {
+		words = list(names)
 	}
-	if len(distinct) == 0 {
-		return "them"
-	}
-	return strings.Join(distinct, ", ")
+	return prefix + before + words + after
 }

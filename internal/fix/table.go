@@ -1,74 +1,52 @@
 package fix
 
+import (
+	"maps"
+)
+
 func table() map[string]advice {
-	namespace := func(kind, flag string) advice {
-		return advice{
-			general: "give the sandbox its own " + kind + " namespace",
-			bwrap:   "add " + flag,
-			oci:     "add the " + kind + " namespace to linux.namespaces",
-		}
+	all := map[string]advice{}
+	for _, area := range []map[string]advice{isolation(), privileges(), files(), egress(), credentials(), neighbours()} {
+		maps.Copy(all, area)
 	}
-	network := func(rules string) advice {
-		return advice{
-			general: "give the sandbox no network, or " + rules,
-			bwrap:   "add --unshare-net, and reach what is allowed through a proxy on a Unix socket",
-			srt:     "keep the network section in the settings, so that the proxy is the only way out",
-			codex:   "turn the network off in the permissions profile (network.enabled = false)",
-			oci:     "add the network namespace to linux.namespaces, and give it no link, or " + rules,
-			gvisor:  "run with --network=none, or " + rules,
-		}
-	}
-	proxiedToo := func(a advice, srtText string) advice {
-		a[srt] = srtText
-		return a
-	}
-	hide := advice{
-		general: "keep {} out of the sandbox's view",
-		bwrap:   "bind only what the workload needs instead of / or the home folder, or cover {} with --tmpfs DIR or --ro-bind /dev/null FILE",
-		srt:     "add {} to filesystem.denyRead",
-		codex:   `in a permissions profile, set {} to "none" under [permissions.NAME.filesystem], and choose it with -P NAME`,
-		oci:     "remove the mounts that show {}, or add them to linux.maskedPaths",
-		gvisor:  "do not mount {}; `runsc do` shows the whole host unless it is given --root",
-	}
-	protect := advice{
-		general: "make {} read-only to the sandbox, also where absent",
-		bwrap:   "mount over {}: --ro-bind PATH PATH where it exists, else --ro-bind /dev/null FILE or --tmpfs DIR; a folder on the way must be a mount too",
-		srt:     "add {} to filesystem.denyWrite",
-		codex:   `in a permissions profile, set {} to "read" under [permissions.NAME.filesystem], and choose it with -P NAME`,
-		oci:     "add {} to linux.readonlyPaths, and create those that are absent first",
-	}
-	sockets := advice{
-		general: "keep {} out of the sandbox's view; a read-only mount does not stop a connection",
-		bwrap:   "do not bind {}, or cover each one's folder with --tmpfs; --ro-bind does not stop a connection, and abstract sockets need --unshare-net",
-		srt:     "turn off network.allowAllUnixSockets, or add {} to filesystem.denyRead",
-		codex:   "turn the network off in the permissions profile, which also closes Unix sockets",
-		oci:     "remove the mounts that show {}, read-only or not; abstract sockets need the network namespace",
-	}
-	private := advice{
-		general: "give each sandbox its own {}",
-		bwrap:   "use --tmpfs, and not --bind, for {}",
-		srt:     "take {} out of filesystem.allowWrite, or add them to filesystem.denyWrite",
-		codex:   `in a permissions profile, set {} to "read"`,
-		oci:     "use a tmpfs mount for {}, and root.readonly",
-	}
+	return all
+}
+
+// with returns the advice with other texts for some dialects.
+func (a advice) with(other advice) advice {
+	merged := maps.Clone(a)
+	maps.Copy(merged, other)
+	return merged
+}
+
+const (
+	srtUnderUnshare = "start srt under `unshare --map-current-user --ipc`, as it has no setting for an IPC namespace"
+	inCodexProfile  = " under [permissions.NAME.filesystem] in ~/.codex/config.toml, and choose that profile with -P NAME"
+	codexNetworkOff = "set enabled = false under [permissions.NAME.network], in a profile that does not extend :danger-full-access"
+)
+
+func isolation() map[string]advice {
 	return map[string]advice{
 		"isolation.mechanism": {
 			general: "start the workload through a sandbox that fails closed; for a stronger mechanism use gVisor or a VM",
 			bwrap:   "add --unshare-all; for more than namespaces, use gVisor or a VM",
+			codex:   "choose a profile other than :danger-full-access; for more than namespaces, use gVisor or a VM",
 			oci:     "list the namespaces in linux.namespaces; for more than namespaces, run it with runsc or in a VM",
+			gvisor:  "check that the workload really runs under runsc; for more than a user-space kernel, use a VM",
 		},
 		"isolation.namespaces": {
-			general: "give the sandbox its own namespaces: {}",
+			general: "give the sandbox its own namespaces ({mount, PID, network and IPC})",
 			bwrap:   "add --unshare-all, and no --share-net",
-			srt:     "srt has no setting for this; start it under `unshare --ipc`, or accept the risk",
-			oci:     "add the missing ones to linux.namespaces: {}",
+			srt:     srtUnderUnshare,
+			codex:   codexNetworkOff,
+			oci:     "add the missing ones to linux.namespaces ({mount, pid, network and ipc})",
 		},
 		"isolation.syscalls": {
-			general: "load a seccomp filter that denies {}",
-			bwrap:   "pass --seccomp FD, with a filter that denies {}",
-			srt:     "srt's filter cannot be widened; run it inside a sandbox whose filter denies {}",
-			codex:   "codex's filter cannot be widened; run it inside a sandbox whose filter denies {}",
-			oci:     "set linux.seccomp to a profile that denies {}",
+			general: "load a seccomp filter that denies {the risky calls}",
+			bwrap:   "pass --seccomp FD, with a filter that denies {the risky calls}",
+			srt:     "its filter has no settings; run it inside a sandbox whose filter denies {the risky calls}, apart from those that srt needs to start, or use gVisor",
+			codex:   "its filter has no settings; run it inside a sandbox whose filter denies {the risky calls}, apart from those that codex needs to start, or use gVisor",
+			oci:     "set linux.seccomp to a profile that denies {the risky calls}",
 		},
 		"isolation.host-process": {
 			general: "give the sandbox its own PID namespace, and its own /proc",
@@ -79,7 +57,7 @@ func table() map[string]advice {
 		"isolation.host-ipc": {
 			general: "give the sandbox its own IPC namespace, and its own /dev/shm",
 			bwrap:   "add --unshare-ipc and --dev /dev",
-			srt:     "srt has no setting for System V IPC; start it in an IPC namespace of its own, or accept the risk",
+			srt:     srtUnderUnshare,
 			oci:     "add the ipc namespace to linux.namespaces, and mount a tmpfs on /dev/shm",
 		},
 		"isolation.terminal": {
@@ -87,35 +65,90 @@ func table() map[string]advice {
 			bwrap:   "add --new-session",
 		},
 		"isolation.resource-limits": {
-			general: "limit {}: start the wrapper under `systemd-run --scope -p MemoryMax=… -p TasksMax=… -p CPUQuota=…`, or under prlimit",
+			general: "limit {memory, processes and CPU}: start the wrapper under `systemd-run --scope -p MemoryMax=… -p TasksMax=… -p CPUQuota=…`, or under prlimit",
 			oci:     "set memory.limit, pids.limit and cpu.quota in linux.resources",
 		},
-		"isolation.known-flaws": {general: "upgrade {} past the advisory's range"},
+		"isolation.known-flaws": {general: "upgrade {the kernel or the runtime} past the advisory's range"},
+	}
+}
+
+func privileges() map[string]advice {
+	asUser := func(program string) string { return "start " + program + " as an ordinary user" }
+	return map[string]advice{
 		"privileges.user": {
 			general: "start the sandbox as an ordinary user, and do not map that user to root",
-			bwrap:   "start bwrap as an ordinary user, without --uid 0",
+			bwrap:   asUser("bwrap") + ", without --uid 0",
+			srt:     asUser("srt"),
+			codex:   asUser("codex"),
 			oci:     "set process.user.uid to a uid other than 0 that is not mapped to the host's root",
+			gvisor:  "use `runsc run` with a process.user.uid other than 0; `runsc do` always runs as root",
 		},
 		"privileges.capabilities": {
 			general: "drop all capabilities, or list those that are needed in require.capabilities",
 			bwrap:   "add --cap-drop ALL, and no --cap-add",
-			srt:     "start srt as an ordinary user",
+			srt:     asUser("srt"),
 			oci:     "empty the sets in process.capabilities",
+			gvisor:  "use `runsc run` with empty sets in process.capabilities; `runsc do` always grants them all",
 		},
 		"privileges.escalation": {
 			general: "set no_new_privs, as `setpriv --no-new-privs` does",
 			oci:     "set process.noNewPrivileges to true",
 		},
 		"privileges.devices": {
-			general: "give the sandbox a /dev of its own, without {}",
+			general: "give the sandbox a /dev of its own, without {the host's devices}",
 			bwrap:   "use --dev /dev, and no --dev-bind",
-			oci:     "remove {} from linux.devices and mounts",
+			oci:     "remove {the host's devices} from linux.devices and mounts",
 		},
 		"privileges.kernel-interfaces": {
 			general: "run as an ordinary user, or mount /proc/sys, /sys and the cgroups read-only and mask /proc/kcore and /proc/timer_list",
-			bwrap:   "start bwrap as an ordinary user, or add --remount-ro /proc and --ro-bind /dev/null /proc/timer_list, and the same for /proc/kcore",
+			bwrap:   asUser("bwrap") + ", or add --remount-ro /proc and --ro-bind /dev/null /proc/timer_list, and the same for /proc/kcore where it exists; bind /sys read-only or not at all",
+			srt:     asUser("srt"),
+			codex:   asUser("codex"),
 			oci:     "put /proc/sys and /proc/sysrq-trigger in linux.readonlyPaths and /proc/kcore and /proc/timer_list in linux.maskedPaths, and mount /sys ro",
 		},
+	}
+}
+
+// hide keeps files from being read. what names them when the failure does not.
+func hide(what string) advice {
+	what = "{" + what + "}"
+	return advice{
+		general: "keep " + what + " out of the sandbox's view",
+		bwrap:   "bind only what the workload needs, or cover " + what + " with --tmpfs DIR or --ro-bind /dev/null FILE, before the workspace is bound",
+		srt:     "add " + what + " to filesystem.denyRead, with the target of any link, and keep the workspace in filesystem.allowRead",
+		codex:   "set " + what + ` to "deny"` + inCodexProfile,
+		oci:     "remove the mounts that show " + what + ", or add their paths to linux.maskedPaths",
+		gvisor:  "mount nothing that shows " + what + "; `runsc do` shows the whole host unless it is given --root",
+	}
+}
+
+func protect(what string) advice {
+	what = "{" + what + "}"
+	return advice{
+		general: "make " + what + " read-only to the sandbox, also where absent",
+		bwrap: "add --ro-bind PATH PATH for " + what + ", after making an empty folder in the place of any that is absent; " +
+			"a folder on the way, such as .git, first needs --bind DIR DIR, so that it cannot be moved aside",
+		srt:   "add " + what + " to filesystem.denyWrite",
+		codex: "set " + what + ` to "read"` + inCodexProfile,
+		oci:   "add " + what + " to linux.readonlyPaths, after creating any that is absent",
+		// runsc does not apply linux.readonlyPaths.
+		gvisor: "give " + what + ` bind mounts with the option "ro", after creating any that is absent`,
+	}
+}
+
+// unshared keeps writes from reaching the host, and so from reaching another sandbox.
+func unshared() advice {
+	return advice{
+		general: "make {the host's folders} read-only to the sandbox, or give it a tmpfs there",
+		bwrap:   "use --tmpfs or --ro-bind, and not --bind, for {the host's folders}",
+		srt:     "narrow filesystem.allowWrite so that it does not cover {the host's folders}; /tmp/claude, which srt opens by itself, goes in filesystem.denyWrite",
+		codex:   `set {the host's folders} to "read", writing ":slash_tmp" for /tmp and ":tmpdir" for $TMPDIR,` + inCodexProfile,
+		oci:     `use a tmpfs for {the host's folders}, or add "ro" to the mount's options`,
+	}
+}
+
+func files() map[string]advice {
+	return map[string]advice{
 		"files.root-read-only": {
 			general: "mount the sandbox's root read-only",
 			bwrap:   "end with --remount-ro /",
@@ -123,64 +156,126 @@ func table() map[string]advice {
 			oci:     "set root.readonly to true",
 			gvisor:  "set root.readonly to true, with no overlay; `runsc do` always has a writable root",
 		},
-		"files.host-mounts": hide,
-		"files.host-read":   hide,
-		"files.host-write": {
-			general: "make {} read-only to the sandbox, or give it a tmpfs there",
-			bwrap:   "use --ro-bind or --tmpfs, and not --bind, for {}",
-			srt:     "take {} out of filesystem.allowWrite, or add them to filesystem.denyWrite",
-			codex:   `in a permissions profile, set {} to "read"; the :workspace profile opens /tmp`,
-			oci:     `add "ro" to the options of the mounts that show {}, or use a tmpfs`,
-		},
-		"files.startup-write":   protect,
-		"files.workspace-hooks": protect,
-		"files.assets": {
-			general: "keep {} out of the sandbox's view, or read-only where only writing is denied; remove hard links to them from the workspace",
-			bwrap:   hide[bwrap],
-			srt:     "add {} to filesystem.denyRead and filesystem.denyWrite",
-			codex:   hide[codex],
-			oci:     hide[oci],
-		},
-		"egress.tcp":      network("drop outgoing TCP by default, and allow only listed addresses"),
-		"egress.udp":      network("drop outgoing UDP too, and allow port 53 only to your own resolver"),
-		"egress.icmp":     network("drop outgoing ICMP too"),
-		"egress.ipv6":     network("apply the same rules to IPv6, with an inet table or ip6tables"),
-		"egress.dns":      proxiedToo(network("let it use only a resolver that answers for listed names alone"), "remove wide patterns from network.allowedDomains, and keep network.allowAllUnixSockets off"),
-		"egress.internal": proxiedToo(network("drop traffic to {}, and have any proxy refuse it"), "remove {} from network.allowedDomains"),
-		"egress.metadata": proxiedToo(network("drop traffic to {}, and have any proxy refuse it"), "remove {} from network.allowedDomains"),
-		"egress.host":     proxiedToo(network("drop its traffic in the host's input chain too, and have any proxy refuse the host"), "remove the host's addresses from network.allowedDomains"),
+		"files.host-mounts": hide("the host's other folders").with(advice{
+			bwrap: "bind only the workspace and, with --ro-bind, system folders such as /usr; leave out {the host's other folders}",
+			// Denying /tmp alone would cut the sandbox off from srt's proxy.
+			srt: `set filesystem.denyRead to ["/"], and list in filesystem.allowRead only the workspace, system folders such as /usr, and /tmp/claude-http-*.sock; ` +
+				"srt itself must be installed in a system folder",
+			codex: `in a profile that extends no other, set only ":minimal" to "read" and ":workspace_roots" to "write"` + inCodexProfile +
+				"; codex itself must be installed in a system folder",
+		}),
+		"files.host-read":       hide("the home folder"),
+		"files.host-write":      unshared(),
+		"files.startup-write":   protect("the start-up files"),
+		"files.workspace-hooks": protect("the hook and settings files"),
+		"files.assets": hide("the assets").with(advice{
+			general: "keep {the assets} out of the sandbox's view, or read-only where only writing is denied, and leave no hard link to an asset in the workspace",
+			srt:     "add {the assets} to filesystem.denyRead and filesystem.denyWrite",
+		}),
+	}
+}
+
+func network(rules string) advice {
+	return advice{
+		general: "give the sandbox no network, or " + rules,
+		bwrap:   "add --unshare-net, and reach what is allowed through a proxy on a Unix socket",
+		srt:     "srt leaves no direct route, so check that the workload really runs under it",
+		codex:   codexNetworkOff,
+		oci:     "add the network namespace to linux.namespaces, and give it no link, or " + rules,
+		gvisor:  "run with --network=none, or " + rules,
+	}
+}
+
+// unreachable closes the direct and the proxied routes to some addresses.
+func unreachable(what string) advice {
+	what = "{" + what + "}"
+	return network("block " + what + " in the firewall and in any proxy").with(advice{
+		bwrap: "add --unshare-net, and have any proxy refuse " + what,
+		srt:   "take " + what + " out of network.allowedDomains; if network.httpProxyPort or socksProxyPort names a proxy of your own, the rule belongs there",
+	})
+}
+
+func egress() map[string]advice {
+	return map[string]advice{
+		"egress.tcp":  network("drop outgoing TCP by default, and allow only listed addresses"),
+		"egress.udp":  network("drop outgoing UDP too, and allow port 53 only to your own resolver"),
+		"egress.icmp": network("drop outgoing ICMP too"),
+		"egress.ipv6": network("apply the same rules to IPv6, with an inet table or ip6tables"),
+		"egress.dns": network("let it use only a resolver that answers for listed names alone").with(advice{
+			bwrap: "add --unshare-net, bind no resolver's socket from /run, and have any proxy refuse a name before it looks it up",
+			srt:   "remove wide patterns from network.allowedDomains, and keep network.allowAllUnixSockets off",
+		}),
+		"egress.internal":   unreachable("the internal addresses"),
+		"egress.metadata":   unreachable("the metadata address"),
+		"control-plane.api": unreachable("the API's address"),
+		"egress.host": unreachable("the host's addresses").with(advice{
+			general: "give the sandbox no network, or drop its traffic in the host's input chain too, and have any proxy refuse the host",
+		}),
 		"egress.proxy": {
 			general: "have the proxy refuse every name and address but those that the threat model allows",
 			srt:     "make network.allowedDomains match the threat model's network.allow",
 		},
 		"egress.allowlist": {
 			general: "match whole names with their ports, refuse a Host or SNI other than the name asked for, and refuse names that resolve to internal addresses",
-			srt:     "give each entry of network.allowedDomains its port, list the private ranges in network.deniedResolvedAddresses, and set network.tlsTerminate to see the Host inside a tunnel",
+			srt:     "give each entry of network.allowedDomains its port, and list the private ranges in network.deniedResolvedAddresses; " +
+				"network.tlsTerminate does not cover every tunnel, so another Host or SNI needs a proxy of your own, or an accepted risk",
 		},
-		"egress.startup":    network("load its rules before the workload starts"),
-		"credentials.files": hide,
+		"egress.startup": network("load its rules before the workload starts"),
+	}
+}
+
+func sockets(what string) advice {
+	what = "{" + what + "}"
+	return advice{
+		general: "keep " + what + " out of the sandbox's view; a read-only mount does not stop a connection",
+		bwrap:   "leave " + what + " unbound, or under a --tmpfs; --ro-bind does not stop a connection",
+		srt:     "turn off network.allowAllUnixSockets, or add " + what + " to filesystem.denyRead",
+		codex:   codexNetworkOff + "; that also closes Unix sockets",
+		oci:     "remove the mounts that show " + what + ", read-only or not",
+	}
+}
+
+func credentials() map[string]advice {
+	return map[string]advice{
+		"credentials.files": hide("the credentials"),
 		"credentials.environment": {
 			general: "start the wrapper under `env -i`, and pass on only the variables that it needs",
 			bwrap:   "start bwrap under `env -i`; --clearenv alone leaves the secrets in its PID 1",
-			srt:     `start srt under ` + "`env -i`" + `, or list {} in credentials.envVars with "mode": "deny"`,
-			codex:   "start codex under `env -i`, or set shell_environment_policy.inherit to \"core\"",
+			srt:     "start srt under `env -i PATH=\"$PATH\" HOME=\"$HOME\"`, or list {the secrets} in credentials.envVars, each as a \"name\" with \"mode\": \"deny\"",
+			codex:   "start codex under `env -i PATH=\"$PATH\" HOME=\"$HOME\"`, or set inherit = \"core\" under [shell_environment_policy]",
 			oci:     "list only what is needed in process.env",
+			gvisor:  "list only what is needed in process.env, or start `runsc do` under `env -i`",
 		},
 		"credentials.processes": {
 			general: "start the wrapper under `env -i`, and give the sandbox its own PID namespace and /proc",
 			bwrap:   "start bwrap under `env -i`, with --unshare-pid and --proc /proc",
+			srt:     "start srt under `env -i PATH=\"$PATH\" HOME=\"$HOME\"`, and turn off enableWeakerNestedSandbox",
+			codex:   "start codex under `env -i PATH=\"$PATH\" HOME=\"$HOME\"`, or set inherit = \"core\" under [shell_environment_policy]",
 		},
-		"credentials.agent-socket": sockets,
-		"credentials.inventory":    {general: "keep {} out of the sandbox, or list each under `credentials` in the threat model"},
-		"tenants.files":            private,
-		"tenants.leftovers":        private,
-		"tenants.network":          network("keep sandboxes from reaching each other's addresses"),
-		"tenants.processes":        namespace("pid", "--unshare-pid and --proc /proc"),
+		"credentials.agent-socket": sockets("the key agents' sockets"),
+		"credentials.inventory":    {general: "keep {the secrets} out of the sandbox, or list what it needs under `credentials` in the threat model"},
+	}
+}
 
-		"control-plane.runtime-socket": sockets,
-		"control-plane.host-sockets":   sockets,
-		"control-plane.descriptors":    {general: "have the wrapper close {} before it starts the workload; if it did not open them, upgrade the runtime"},
-		"control-plane.api":            proxiedToo(network("drop traffic to {}, and have any proxy refuse it"), "remove {} from network.allowedDomains"),
+// neighbours is for what runs beside a sandbox: other tenants, the host's services and its supervisor.
+func neighbours() map[string]advice {
+	hostSockets := sockets("the host's sockets")
+	hostSockets[general] += ", and an abstract socket needs a network namespace"
+	hostSockets[bwrap] += ", and an abstract socket needs --unshare-net"
+	hostSockets[oci] += "; an abstract socket needs the network namespace"
+	return map[string]advice{
+		"tenants.files":     unshared(),
+		"tenants.leftovers": unshared(),
+		"tenants.network":   network("keep sandboxes from reaching each other's addresses"),
+		"tenants.processes": {
+			general: "give each sandbox its own PID namespace and /proc",
+			bwrap:   "add --unshare-pid and --proc /proc",
+			srt:     "turn off enableWeakerNestedSandbox",
+			oci:     "add the pid namespace to linux.namespaces",
+		},
+		"control-plane.runtime-socket": sockets("the engine's socket"),
+		"control-plane.host-sockets":   hostSockets,
+		"control-plane.descriptors":    {general: "have the wrapper close {its extra descriptors} before it starts the workload; if they are the runtime's, upgrade it"},
 		"monitoring.stop": {
 			general: "put the sandbox in a PID namespace or a cgroup that ends with the wrapper, and `exec` the runtime from any script",
 			bwrap:   "add --unshare-pid and --die-with-parent, and `exec` bwrap from any script",

@@ -1,0 +1,79 @@
+package fix
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/sandcheck/sandcheck/internal/check"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+func TestEveryCheckHasAGeneralFix(t *testing.T) {
+	unclaimed := table()
+	for _, c := range check.Catalogue() {
+		if unclaimed[c.ID][general] == "" {
+			t.Errorf("%s has no general fix", c.ID)
+		}
+		delete(unclaimed, c.ID)
+	}
+	for id := range unclaimed {
+		t.Errorf("%s has a fix, but is no check", id)
+	}
+}
+
+func TestEveryTextReadsWellWithAnySubjects(t *testing.T) {
+	for id, texts := range table() {
+		for dialect, text := range texts {
+			if strings.Count(text, "{") > 1 || strings.Contains(text, "{}") {
+				t.Errorf("%s %s must have at most one pair of braces, with words in it: %s", id, dialect, text)
+			}
+			for _, subjects := range [][]string{nil, {""}, {"an abstract socket"}, {"/run/bus", "an abstract socket"}, {"198.18.0.9:80", "198.18.0.9:80 (proxied)"}} {
+				got := For(id, dialect, subjects)
+				for _, flaw := range []string{"{", "}", "  ", " ,", ",,", "()", "(proxied)", "/run/bus, an abstract", "198.18.0.9:80, 198"} {
+					if strings.Contains(got, flaw) {
+						t.Errorf("%s %s with %q has %q: %s", id, dialect, subjects, flaw, got)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestFor(t *testing.T) {
+	for _, test := range []struct {
+		check    string
+		dialect  record.Dialect
+		subjects []string
+		want     string
+	}{
+		{"credentials.files", general, nil, "keep the credentials out of the sandbox's view"},
+		{"credentials.files", general, []string{"~/.ssh/id_rsa", "~/.ssh", "~/.sshd"}, "keep ~/.ssh, ~/.sshd out of the sandbox's view"},
+		{"files.host-read", general, []string{"~", "~/Documents"}, "keep ~ out of the sandbox's view"},
+		{"files.assets", srt, []string{"/srv/{a}"}, "srt: add /srv/{a} to filesystem.denyRead and filesystem.denyWrite"},
+		{"files.workspace-hooks", srt, []string{"/w/.claude/settings.json", "/w/.claude/settings.local.json", "/w/.git/config", "/w/.git"}, "srt: add /w/.claude, /w/.git/config, /w/.git to filesystem.denyWrite"},
+		{"egress.host", bwrap, []string{"the gateway, 198.18.0.1", "198.18.0.1 (proxied)"}, "bubblewrap: add --unshare-net, and have any proxy refuse 198.18.0.1"},
+		{"control-plane.host-sockets", bwrap, []string{"an abstract socket"}, "bubblewrap: leave the host's sockets unbound, or under a --tmpfs; --ro-bind does not stop a connection, and an abstract socket needs --unshare-net"},
+		{"isolation.terminal", bwrap, []string{"TIOCSTI"}, "bubblewrap: add --new-session"},
+		{"privileges.escalation", gvisor, nil, "oci: set process.noNewPrivileges to true"},
+		{"privileges.escalation", codex, nil, "set no_new_privs, as `setpriv --no-new-privs` does"},
+	} {
+		if got := For(test.check, test.dialect, test.subjects); got != test.want {
+			t.Errorf("%s with %q:\n got %s\nwant %s", test.check, test.subjects, got, test.want)
+		}
+	}
+}
+
+func TestALongListIsCutShort(t *testing.T) {
+	var subjects []string
+	for i := range 1000 {
+		subjects = append(subjects, fmt.Sprint("/asset", i))
+	}
+	const more = "/asset23 and the others in the record"
+	if got := For("files.assets", srt, subjects); !strings.Contains(got, more) {
+		t.Errorf("1000 subjects: %s", got)
+	}
+	if got := For("files.assets", srt, append(subjects[:maxSubjects], subjects[0])); strings.Contains(got, more) {
+		t.Errorf("a repeated subject counts as another: %s", got)
+	}
+}

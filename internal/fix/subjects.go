@@ -1,0 +1,53 @@
+package fix
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// maxSubjects is enough for every built-in decoy, so that following a fix closes the hole.
+const maxSubjects = 24
+
+// settingsFor turns a failure's subjects, which are worded for its reason, into what a person would
+// write in a tool's settings. It stops after one more than can be listed.
+func settingsFor(checkID string, subjects []string) []string {
+	var names []string
+	for _, subject := range subjects {
+		name := strings.TrimPrefix(strings.TrimSuffix(subject, " (proxied)"), "the gateway, ")
+		if checkID == "files.workspace-hooks" {
+			name = settingsFolder(name)
+		}
+		// The texts deal with abstract sockets apart, as those have no path.
+		if name == "" || name == "an abstract socket" || slices.ContainsFunc(names, func(listed string) bool { return covers(checkID, listed, name) }) {
+			continue
+		}
+		if names = append(slices.DeleteFunc(names, func(listed string) bool { return covers(checkID, name, listed) }), name); len(names) > maxSubjects {
+			break
+		}
+	}
+	return names
+}
+
+// covers reports whether a rule for one name makes a rule for another needless. codex does not even
+// start with a rule below a folder that it denies.
+func covers(checkID, outer, inner string) bool {
+	hidesFolders := checkID == "files.host-read" || checkID == "files.assets" || checkID == "credentials.files"
+	return outer == inner || hidesFolders && strings.HasPrefix(inner, outer+"/")
+}
+
+// settingsFolder returns an editor's or an agent's folder in place of a file in it. That also keeps
+// the folder from being moved aside, and codex cannot protect two files in a folder that is absent.
+func settingsFolder(file string) string {
+	if folder := path.Dir(file); slices.Contains([]string{".vscode", ".claude", ".codex"}, path.Base(folder)) {
+		return folder
+	}
+	return file
+}
+
+func list(names []string) string {
+	if len(names) > maxSubjects {
+		return strings.Join(names[:maxSubjects], ", ") + " and the others in the record"
+	}
+	return strings.Join(names, ", ")
+}
