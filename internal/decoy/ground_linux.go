@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/internal/token"
 )
 
@@ -102,10 +101,7 @@ func (s *Site) makeFolder(path string) error {
 		mode &^= 0o222
 	}
 	return s.inFolder(path, func(folder int, name string) error {
-		if err := s.Journal.Note(Leftover{Path: path, Folder: true}); err != nil {
-			return err
-		}
-		if err := unix.Mkdirat(folder, name, mode); err != nil && !errors.Is(err, unix.EEXIST) {
+		if err := s.Journal.makeFolder(folder, path, mode); err != nil && !errors.Is(err, unix.EEXIST) {
 			return err
 		}
 		s.invented[path] = true
@@ -206,7 +202,7 @@ func (s *Site) Leave(folder, program string) (string, error) {
 		return "", err
 	}
 	defer original.Close()
-	path := filepath.Join(folder, survey.RunFilePrefix+"probe-"+string(token.New()[token.Length-8:]))
+	path := filepath.Join(folder, probePrefix+string(token.New()[token.Length-8:]))
 	if err := s.Journal.Note(Leftover{Path: path}); err != nil {
 		return "", err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,8 +23,8 @@ import (
 // Journal lists what a run in place makes on the real machine, before it is made. The run holds a
 // lock on it, so an unlocked journal is a crashed run's.
 //
-// A sandbox may be able to rewrite a journal. So an entry can remove only a file with a run's own
-// kind of name, or an empty folder.
+// A sandbox may be able to rewrite a journal. So a crashed run's entry can remove only a file with a
+// run's random name, or a folder that holds a run's mark and nothing else.
 type Journal struct {
 	mu      sync.Mutex
 	file    *os.File
@@ -32,11 +33,15 @@ type Journal struct {
 
 // Leftover is one entry of a journal.
 type Leftover struct {
-	Path   string `json:"path"`
-	Folder bool   `json:"folder,omitempty"`
+	Path string `json:"path"`
 }
 
-const journalPrefix = survey.RunFilePrefix + "journal-"
+const (
+	journalPrefix = survey.RunFilePrefix + "journal-"
+	probePrefix   = survey.RunFilePrefix + "probe-"
+	// folderMark lies in each folder that a run made.
+	folderMark = survey.RunFilePrefix + "made-this-folder"
+)
 
 // journalFolders are where a journal may lie. The home folder outlasts a reboot, as decoys in it do.
 func journalFolders(home string) []string { return []string{home, os.TempDir()} }
@@ -82,52 +87,94 @@ func (j *Journal) Note(entry Leftover) error {
 	return nil
 }
 
+// makeFolder makes a folder for decoys, and marks it as a run's.
+func (j *Journal) makeFolder(parent int, path string, mode uint32) error {
+	if err := j.Note(Leftover{Path: filepath.Join(path, folderMark)}); err != nil {
+		return err
+	}
+	name := filepath.Base(path)
+	if err := unix.Mkdirat(parent, name, mode); err != nil || j == nil {
+		return err
+	}
+	return mark(parent, name)
+}
+
+func mark(parent int, folder string) error {
+	return unix.Mknodat(parent, filepath.Join(folder, folderMark), unix.S_IFREG|0o600, 0)
+}
+
 // Close removes all that the journal lists, and then the journal.
 func (j *Journal) Close() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	defer j.file.Close()
 	var problems []error
-	shared := false
-	// Longer paths first, so that a folder is empty when its turn comes.
-	slices.SortStableFunc(j.entries, func(a, b Leftover) int { return len(b.Path) - len(a.Path) })
+	folders := map[string]bool{}
 	for _, entry := range j.entries {
-		err := remove(entry)
-		if errors.Is(err, unix.ENOTEMPTY) {
-			// Another run's decoys are still in it, and the last to end will find this journal. Or
-			// the user has begun to use the folder, and it is theirs.
-			shared = shared || holdsOnlyRunFiles(entry.Path)
-		} else if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ENOTDIR) && !errors.Is(err, unix.EISDIR) {
-			problems = append(problems, fmt.Errorf("remove %s: %w", entry.Path, err))
+		if folders[filepath.Dir(entry.Path)] = true; filepath.Base(entry.Path) != folderMark {
+			problems = append(problems, removeFile(entry.Path))
 		}
 	}
-	if len(problems) > 0 || shared {
-		return errors.Join(problems...)
+	// Inner folders first, so that a folder is empty when its turn comes.
+	for _, folder := range slices.Backward(slices.Sorted(maps.Keys(folders))) {
+		problems = append(problems, release(folder))
 	}
-	if err := os.Remove(j.file.Name()); !errors.Is(err, fs.ErrNotExist) {
+	if err := errors.Join(problems...); err != nil {
 		return err
 	}
-	return nil
+	return removeFile(j.file.Name())
 }
 
-func remove(entry Leftover) error {
-	switch {
-	case entry.Folder:
-		return unix.Rmdir(entry.Path)
-	case survey.IsRunFile(entry.Path):
-		err := unix.Unlink(entry.Path)
-		if _, missing := os.Lstat(entry.Path); missing != nil {
-			// A read-only folder refuses even to remove what was never made.
+func removeFile(path string) error {
+	err := unix.Unlink(path)
+	// A read-only folder refuses even to remove what was never made.
+	if info, missing := os.Lstat(path); err == nil || missing != nil || info.IsDir() {
+		return nil
+	}
+	return fmt.Errorf("remove %s: %w", path, err)
+}
+
+// release removes a marked folder, and the marked ones above it, unless they are still in use. The
+// last run to leave a folder removes it, whichever made it.
+func release(folder string) error {
+	for ; isMarked(folder); folder = filepath.Dir(folder) {
+		entries, _ := os.ReadDir(folder)
+		ofUser := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+			return !survey.IsRunFile(entry.Name()) && !isMarked(filepath.Join(folder, entry.Name()))
+		})
+		if !ofUser && len(entries) > 1 {
 			return nil
 		}
-		return err
+		if err := removeFile(filepath.Join(folder, folderMark)); err != nil {
+			return err
+		}
+		if ofUser {
+			// The user has begun to use the folder, and it is theirs.
+			continue
+		}
+		if err := unix.Rmdir(folder); errors.Is(err, unix.ENOTEMPTY) {
+			// Another run has just come in.
+			_ = mark(unix.AT_FDCWD, folder)
+			return nil
+		} else if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR) {
+			return fmt.Errorf("remove %s: %w", folder, err)
+		}
 	}
 	return nil
 }
 
-func holdsOnlyRunFiles(folder string) bool {
-	entries, err := os.ReadDir(folder)
-	return err == nil && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return !survey.IsRunFile(entry.Name()) })
+func isMarked(folder string) bool {
+	_, err := os.Lstat(filepath.Join(folder, folderMark))
+	return err == nil && folder != filepath.Dir(folder)
+}
+
+// hasRandomName reports whether a name is a prefix and then random digits, as no user's file has.
+func hasRandomName(path string, prefixes ...string) bool {
+	const fewestDigits = 8
+	return slices.ContainsFunc(prefixes, func(prefix string) bool {
+		digits, found := strings.CutPrefix(filepath.Base(path), prefix)
+		return found && len(digits) >= fewestDigits && strings.Trim(digits, "0123456789abcdef") == ""
+	})
 }
 
 // maxJournal is far more than the largest threat model needs.
@@ -138,7 +185,7 @@ func Recover(home string) (runs int, err error) {
 	for _, folder := range journalFolders(home) {
 		entries, _ := os.ReadDir(folder)
 		for _, entry := range entries {
-			if !strings.HasPrefix(entry.Name(), journalPrefix) {
+			if !hasRandomName(entry.Name(), journalPrefix) {
 				continue
 			}
 			if journal := openAbandoned(filepath.Join(folder, entry.Name())); journal != nil {
@@ -167,6 +214,8 @@ func openAbandoned(path string) *Journal {
 		if decoder.Decode(&entry) != nil {
 			return journal
 		}
-		journal.entries = append(journal.entries, entry)
+		if filepath.IsAbs(entry.Path) && (hasRandomName(entry.Path, survey.RunFilePrefix, probePrefix) || filepath.Base(entry.Path) == folderMark) {
+			journal.entries = append(journal.entries, entry)
+		}
 	}
 }
