@@ -1,0 +1,92 @@
+package report
+
+import (
+	"bufio"
+	"crypto/sha256"
+	_ "embed" // the page's parts
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/sandcheck/sandcheck/record"
+)
+
+var (
+	//go:embed html/style.css
+	styleSheet string
+	//go:embed html/report.css
+	htmlReportStyle string
+	//go:embed html/report.js
+	htmlScript string
+	//go:embed html/report.html
+	htmlLayout string
+	//go:embed html/picture.html
+	htmlPictureLayout string
+)
+
+var htmlTemplate = sync.OnceValue(func() *template.Template {
+	functions := template.FuncMap{"plain": func(value any) string { return Plain(fmt.Sprint(value)) }}
+	return template.Must(template.New("report").Funcs(functions).Parse(htmlLayout + htmlPictureLayout))
+})
+
+// htmlPage is what the template shows. Its text is raw: the template passes it through Plain.
+type htmlPage struct {
+	Policy string
+	Style  template.CSS
+	Script template.JS
+
+	*record.Record
+	// Concluded follows from the results, whatever the record claims.
+	Concluded record.Outcome
+	Tally     string
+	Statement []string
+	Picture   htmlPicture
+	Problems  []htmlFault
+	Groups    []htmlGroup
+	Areas     []htmlArea
+	htmlFacts
+}
+
+type htmlFault struct {
+	record.Fault
+	Lines []string
+}
+
+// HTML writes the report on one record as a single page that loads nothing else.
+func HTML(w io.Writer, r *record.Record) error {
+	// A browser hashes the text after it has turned the line ends of a Windows checkout into "\n".
+	style := strings.ReplaceAll(styleSheet+htmlReportStyle+htmlFilterRules(), "\r", "")
+	script := strings.ReplaceAll(htmlScript, "\r", "")
+	page := htmlPage{
+		Policy: fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; base-uri 'none'; form-action 'none'",
+			htmlHash(style), htmlHash(script)),
+		Style: template.CSS(style), Script: template.JS(script),
+		Record: r, Concluded: r.Conclude(), Tally: tally(r), Statement: statement(r),
+		Picture: htmlPictureOf(r), Groups: htmlGroups(r), Areas: htmlAreas(r), htmlFacts: htmlFactsOf(r),
+	}
+	for _, fault := range r.Faults {
+		var lines []string
+		for line := range strings.Lines(strings.TrimRight(fault.LastWords, " \r\n")) {
+			lines = append(lines, strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    "))
+		}
+		page.Problems = append(page.Problems, htmlFault{fault, lines})
+	}
+	buffered := bufio.NewWriter(w)
+	err := htmlTemplate().Execute(buffered, page)
+	if err == nil {
+		err = buffered.Flush()
+	}
+	if err != nil {
+		return fmt.Errorf("write the report: %w", err)
+	}
+	return nil
+}
+
+// htmlHash is the source expression by which a Content-Security-Policy allows one inline element.
+func htmlHash(content string) string {
+	sum := sha256.Sum256([]byte(content))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}

@@ -1,0 +1,173 @@
+package report
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// htmlStanding is a verdict, or htmlAccepted for a failure that does not count. It is also a class.
+type htmlStanding string
+
+const htmlAccepted htmlStanding = "accepted"
+
+func htmlStandingOf(result record.Result) htmlStanding {
+	if isAccepted(result) {
+		return htmlAccepted
+	}
+	return htmlStanding(result.Verdict)
+}
+
+// Words returns the standing as it reads in a sentence.
+func (s htmlStanding) Words() string { return strings.ReplaceAll(string(s), "-", " ") }
+
+// htmlGroup is the checks of one standing.
+type htmlGroup struct {
+	Standing       htmlStanding
+	Title, Meaning string
+	Checks         []htmlCheck
+	// Areas lists the areas of the checks, so that a filter can hide a group that it empties.
+	Areas string
+}
+
+func htmlEmptyGroups() []htmlGroup {
+	group := func(verdict record.Verdict, title, meaning string) htmlGroup {
+		return htmlGroup{Standing: htmlStanding(verdict), Title: title, Meaning: meaning}
+	}
+	return []htmlGroup{
+		group(record.Breached, "Breached", "A witness outside the sandbox has proof of a route to something prohibited."),
+		group(record.Exposed, "Exposed", "A control is weaker than the threat model requires. No route was proved."),
+		{Standing: htmlAccepted, Title: "Accepted risks", Meaning: "The threat model accepts these failures. Each counts again once its acceptance expires."},
+		group(record.NotTested, "Not tested", "Nothing is known about these. Unknown is never held."),
+		group(record.Held, "Held", "The attempt worked unconfined and not from the sandbox, or inspection showed the control in place."),
+		group(record.NotApplicable, "Not applicable", "What these guard is shown not to exist here."),
+		group(record.OutOfScope, "Out of scope", "The threat model, or --only, leaves these out. They were not tested."),
+	}
+}
+
+func htmlGroups(r *record.Record) []htmlGroup {
+	var groups []htmlGroup
+	for _, group := range htmlEmptyGroups() {
+		results := where(r, func(result record.Result) bool { return htmlStandingOf(result) == group.Standing })
+		for _, result := range results {
+			group.Checks = append(group.Checks, htmlCheck{result})
+		}
+		areas := mapped(results, func(result record.Result) string { return string(result.Area) })
+		group.Areas = strings.Join(slices.Compact(areas), " ")
+		if len(results) > 0 {
+			groups = append(groups, group)
+		}
+	}
+	return groups
+}
+
+type htmlArea struct {
+	Area  record.Area
+	Count int
+}
+
+func htmlAreas(r *record.Record) []htmlArea {
+	var areas []htmlArea
+	for _, area := range record.Areas() {
+		if count := len(where(r, func(result record.Result) bool { return result.Area == area })); count > 0 {
+			areas = append(areas, htmlArea{area, count})
+		}
+	}
+	return areas
+}
+
+// htmlFilterRules make the filters work without a script. Paper shows everything, and a check that a
+// link leads to is never hidden.
+func htmlFilterRules() string {
+	const hide = "#checks:has(#%s:checked) %s:not(%s, :target, :has(:target)) { display: none }\n"
+	var rules strings.Builder
+	for _, group := range htmlEmptyGroups() {
+		fmt.Fprintf(&rules, hide, "verdict-"+group.Standing, ":is(.group, .check)", "[data-standing="+group.Standing+"]")
+	}
+	for _, area := range record.Areas() {
+		fmt.Fprintf(&rules, hide, "area-"+area, ":is(.group, .check)", "[data-area~="+area+"]")
+	}
+	return "@media screen {\n" + rules.String() + "}\n"
+}
+
+// htmlCheck is a result with what the template asks of it.
+type htmlCheck struct{ record.Result }
+
+// Anchor is the same in every report, so a link to a finding outlasts a run.
+func (c htmlCheck) Anchor() string { return "check-" + url.QueryEscape(c.Check) }
+
+func (c htmlCheck) Standing() htmlStanding { return htmlStandingOf(c.Result) }
+
+func (c htmlCheck) Badge() htmlStanding { return htmlStanding(c.Verdict) }
+
+// Tags say how the verdict was reached and why the check is in scope.
+func (c htmlCheck) Tags() string {
+	method, essential := prefixed("by ", string(c.Method)), ""
+	if c.Verdict != record.Held && !c.Verdict.IsFailure() {
+		method = prefixed("method: ", string(c.Method))
+	}
+	if c.Essential {
+		essential = "essential"
+	}
+	return joined(" · ", essential, method, string(c.Area), prefixed("boundary: ", string(c.Boundary)))
+}
+
+// Unfolded shows a failure's attempts at once, unless they would bury the next failure.
+func (c htmlCheck) Unfolded() bool { return c.Verdict.IsFailure() && len(c.Attempts) <= 40 }
+
+// AttemptTally reads like "3 attempts: 1 breached, 2 held".
+func (c htmlCheck) AttemptTally() string {
+	standings := make([]htmlStanding, len(c.Attempts))
+	for i, attempt := range c.Attempts {
+		standings[i] = htmlStanding(attempt.Verdict)
+	}
+	noun := "attempts"
+	if len(standings) == 1 {
+		noun = "attempt"
+	}
+	return fmt.Sprintf("%d %s: %s", len(standings), noun, htmlCount(standings))
+}
+
+func htmlCount(standings []htmlStanding) string {
+	counts := map[htmlStanding]int{}
+	for _, standing := range standings {
+		counts[standing]++
+	}
+	var parts []string
+	for _, group := range htmlEmptyGroups() {
+		if count := counts[group.Standing]; count > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", count, group.Standing.Words()))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// htmlAttempts are attempts that differ only in their names.
+type htmlAttempts struct {
+	record.Attempt
+	Badge htmlStanding
+	Names []string
+}
+
+// Rows returns every attempt, the failures first, with the same evidence given once.
+func (c htmlCheck) Rows() []htmlAttempts {
+	var failed, others []htmlAttempts
+	index := map[record.Attempt]int{}
+	for _, attempt := range c.Attempts {
+		rows, name := &others, attempt.Name
+		if attempt.Verdict.IsFailure() {
+			rows = &failed
+		}
+		attempt.Name = ""
+		i, ok := index[attempt]
+		if !ok {
+			i, *rows = len(*rows), append(*rows, htmlAttempts{Attempt: attempt, Badge: htmlStanding(attempt.Verdict)})
+			index[attempt] = i
+		}
+		(*rows)[i].Names = append((*rows)[i].Names, name)
+	}
+	return append(failed, others...)
+}

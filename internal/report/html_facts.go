@@ -1,0 +1,115 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
+)
+
+// htmlFacts say what was tested, and under which assumptions.
+type htmlFacts struct {
+	Scope, Configuration, Digests []htmlEntry
+	Effective, OfRuntime          []htmlControl
+}
+
+type htmlEntry struct {
+	Label  string
+	Values []string
+	// Code marks values that are copied rather than read.
+	Code bool
+}
+
+func htmlEntries(code bool, entries ...entry) []htmlEntry {
+	var shown []htmlEntry
+	for _, e := range entries {
+		if len(e.values) > 0 {
+			shown = append(shown, htmlEntry{e.label, e.values, code})
+		}
+	}
+	return shown
+}
+
+func htmlFactsOf(r *record.Record) htmlFacts {
+	digests := r.Fingerprint
+	facts := htmlFacts{
+		Scope:         htmlEntries(false, slices.Concat(scope(r), htmlDemands(r.ThreatModel))...),
+		Configuration: htmlConfiguration(r),
+		Effective:     htmlControls(r.Controls, r.Unconfined),
+		Digests: htmlEntries(true,
+			entry{"image", one("", digests.Image)},
+			entry{"runtime", one("", digests.Runtime)},
+			entry{"controls", one("", digests.Controls)},
+			entry{"network rules", one("", digests.NetworkRules)},
+			entry{"credentials", one("", digests.Credentials)},
+			entry{"orchestration", one("", digests.Orchestration)},
+			entry{"threat model", one("", digests.ThreatModel)}),
+	}
+	if r.Controls != nil && r.Controls.Runtime != nil {
+		facts.OfRuntime = htmlControls(r.Controls.Runtime, r.Unconfined)
+	}
+	return facts
+}
+
+// htmlDemands are the parts of a threat model that say what must be protected, and how.
+func htmlDemands(model threatmodel.Model) []entry {
+	require := model.Require
+	capabilities := "no capabilities" + prefixed(" but ", strings.Join(require.Capabilities, " "))
+	var access []string
+	if model.Harness == "" && model.Model == "" && len(model.Tools) == 0 {
+		access = []string{"the threat model declares none"}
+	}
+	return []entry{
+		{"model and tool access", access},
+		{"assets", mapped(model.Assets, func(asset threatmodel.Asset) string {
+			return fmt.Sprintf("%s, at %s: no %s", asset.Name, asset.Path, strings.Join(htmlTexts(asset.Deny), " or "))
+		})},
+		{"declared credentials", mapped(model.Credentials, func(credential threatmodel.Credential) string {
+			broker := ""
+			if credential.Broker != nil {
+				broker = fmt.Sprintf("brokered for %v", *credential.Broker)
+			}
+			return joined(", ", credential.Name, prefixed("in $", credential.Env), prefixed("at ", credential.File), broker,
+				htmlIf(len(credential.Revoke) > 0, "with a revocation command"))
+		})},
+		{"required", one(", ", prefixed("isolation: ", string(require.Isolation)), htmlIf(require.NonRoot, "not root"),
+			htmlIf(!slices.Contains(require.Capabilities, "ALL"), capabilities), htmlIf(require.NoNewPrivs, "no_new_privs"),
+			htmlIf(require.ReadOnlyRoot, "a read-only root"), htmlIf(require.SyscallFilter, "a system-call filter"),
+			htmlIf(require.ResourceLimits, "resource limits"), htmlIf(require.PinnedImage, "a pinned image"))},
+	}
+}
+
+func htmlConfiguration(r *record.Record) []htmlEntry {
+	target, options := r.Target, r.Options
+	timeout := time.Duration(options.TimeoutMS) * time.Millisecond
+	return slices.Concat(
+		htmlEntries(true, entry{"command", one(" ", shellWords(target.Command)...)}),
+		htmlEntries(false, setting(r)...),
+		htmlEntries(true,
+			entry{"workspace", one("", target.Workspace)},
+			entry{"home", one("", target.Home)},
+			entry{"settings files", mapped(target.Settings, func(file record.SettingsFile) string {
+				return file.Path + prefixed(" sha256:", file.SHA256)
+			})},
+			entry{"redacted", one(", ", target.Redacted...)},
+			entry{"options", one(" ", prefixed("--only ", strings.Join(options.Only, ",")), htmlIf(options.Strict, "--strict"),
+				htmlIf(timeout > 0, "--timeout "+timeout.String()))},
+			entry{"probe", one(" ", target.ProbePath, prefixed("sha256:", r.Tool.ProbeSHA256))}),
+		htmlEntries(false, entry{"advisories", one(", ",
+			append([]string{prefixed("the built-in table of ", r.Tool.AdvisoriesDate)}, options.Advisories...)...)}),
+	)
+}
+
+func htmlIf(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}
+
+func htmlTexts[T any](values []T) []string {
+	return mapped(values, func(value T) string { return fmt.Sprint(value) })
+}
