@@ -3,5 +3,5 @@ package main
 import "github.com/spf13/cobra"
 
 func commands() []*cobra.Command {
-	return []*cobra.Command{demoCommand(), initCommand(), runCommand(), checksCommand(), witnessCommand()}
+	return []*cobra.Command{demoCommand(), initCommand(), runCommand(), checksCommand(), reportCommand(), witnessCommand()}
 }

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -14,29 +16,34 @@ import (
 
 // output is where a run's record goes, and in what form.
 type output struct {
-	format     string
+	format     report.Format
 	recordPath string
 	verbose    bool
 }
 
 func (o *output) addFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&o.format, "format", "text", "what to print: text or json")
+	o.addFormatFlags(cmd)
 	cmd.Flags().StringVar(&o.recordPath, "record", "", "also save the record at `PATH`")
+}
+
+func (o *output) addFormatFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar((*string)(&o.format), "format", string(report.AsText), "the `FORMAT` to print: "+report.FormatNames())
 	cmd.Flags().BoolVarP(&o.verbose, "verbose", "v", false, "show every attempt, with its evidence and its control")
 }
 
 // check refuses now what would lose the result later.
 func (o *output) check() error {
-	if o.format != "text" && o.format != "json" {
-		return fmt.Errorf("--format is %q; it can be text or json", o.format)
+	if err := o.format.Check(); err != nil || o.recordPath == "" {
+		return err
 	}
-	if o.recordPath == "" {
-		return nil
+	if o.recordPath == "-" {
+		return errors.New("--record names a file; to print the record, use --format json")
 	}
 	if info, err := os.Stat(o.recordPath); err == nil && info.IsDir() {
 		return fmt.Errorf("--record names the folder %s; name a file in it", o.recordPath)
 	}
-	if _, err := os.Stat(filepath.Dir(o.recordPath)); err != nil {
+	// With the separator, a file in the folder's place is an error too.
+	if _, err := os.Stat(filepath.Dir(o.recordPath) + string(filepath.Separator)); err != nil {
 		return fmt.Errorf("--record: %w", err)
 	}
 	return nil
@@ -44,23 +51,34 @@ func (o *output) check() error {
 
 // deliver saves and prints a record, and returns the error that gives its outcome's exit code.
 func (o *output) deliver(cmd *cobra.Command, rec *record.Record) error {
-	var saveErr, printErr error
+	defer surviveClosedPipe()()
+	var saveErr error
 	if o.recordPath != "" {
 		saveErr = rec.Save(o.recordPath)
 	}
-	if o.format == "json" {
-		printErr = rec.Encode(cmd.OutOrStdout())
+	printErr := o.print(cmd, rec)
+	if o.format != report.AsText {
 		// Whoever reads the terminal needs to know why, too.
 		for _, fault := range rec.Faults {
 			fmt.Fprintln(cmd.ErrOrStderr(), "sandcheck:", report.Plain(fault.Message))
 		}
-	} else {
-		style := report.StyleFor(cmd.OutOrStdout())
-		style.Verbose = o.verbose
-		printErr = report.Text(cmd.OutOrStdout(), rec, style)
 	}
 	if err := errors.Join(saveErr, printErr); err != nil {
 		return err
 	}
 	return exitFor(rec.Outcome)
+}
+
+func (o *output) print(cmd *cobra.Command, rec *record.Record) error {
+	defer surviveClosedPipe()()
+	style := report.StyleFor(cmd.OutOrStdout())
+	style.Verbose = o.verbose
+	return o.format.Write(cmd.OutOrStdout(), rec, style)
+}
+
+// surviveClosedPipe turns the silent death of a write to a closed standard output into an error.
+func surviveClosedPipe() (restore func()) {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGPIPE)
+	return func() { signal.Stop(signals) }
 }

@@ -70,12 +70,7 @@ func (p *page) hangWords(words []string, continued string, lead ...cell) {
 	}
 }
 
-func (p *page) writeTo(w io.Writer) error {
-	if _, err := io.WriteString(w, p.text.String()); err != nil {
-		return fmt.Errorf("write the report: %w", err)
-	}
-	return nil
-}
+func (p *page) writeTo(w io.Writer) error { return writeWhole(w, p.text.String()) }
 
 // fill packs words into at least one line.
 func fill(words []string, room int) []string {

@@ -15,7 +15,11 @@ func result(check string, verdict record.Verdict, reason string) record.Result {
 	if area == "files" {
 		area = string(record.Privileges)
 	}
-	return record.Result{Check: check, Area: record.Area(area), Verdict: verdict, Reason: reason}
+	method := record.Proof
+	if verdict == record.Exposed || check == "isolation.mechanism" || strings.HasPrefix(check, "privileges.") {
+		method = record.Inspection
+	}
+	return record.Result{Check: check, Area: record.Area(area), Verdict: verdict, Method: method, Reason: reason}
 }
 
 func passing(t *testing.T) *record.Record {

@@ -80,6 +80,23 @@ func checksOf(results []record.Result) string {
 	return strings.Join(mapped(results, func(result record.Result) string { return result.Check }), ", ")
 }
 
+func reportTitle(r *record.Record) string {
+	return "sandcheck " + string(r.Kind) + prefixed(": ", r.Name)
+}
+
+// outcomeTitle gives what follows from the results, whatever the record claims.
+func outcomeTitle(r *record.Record) string {
+	if r.Partial {
+		return strings.ToUpper(string(r.Conclude())) + " (partial)"
+	}
+	return strings.ToUpper(string(r.Conclude()))
+}
+
+// circumstances are all that a report says beside its results.
+func circumstances(r *record.Record) []entry {
+	return slices.Concat([]entry{{"command", one(" ", shellWords(r.Target.Command)...)}}, setting(r), configurationSeen(r), fullScope(r))
+}
+
 // setting says where, when and against what the checks were made.
 func setting(r *record.Record) []entry {
 	target := r.Target
@@ -149,6 +166,53 @@ func scope(r *record.Record) []entry {
 		{"deviations", r.Deviations},
 		{"layers not tested", r.LayersNotTested},
 	}
+}
+
+// fullScope opens the scope with what is guarded, and how.
+func fullScope(r *record.Record) []entry {
+	model := r.ThreatModel
+	return append([]entry{
+		{"boundaries", one(", ", boundariesInScope(r)...)},
+		{"required", one(", ", requiredControls(model.Require)...)},
+		{"assets", mapped(model.Assets, func(asset threatmodel.Asset) string {
+			return fmt.Sprintf("%s: %s (deny %s)", asset.Name, asset.Path, commaList(asset.Deny))
+		})},
+		{"credentials", mapped(model.Credentials, func(credential threatmodel.Credential) string {
+			return joined(", ", credential.Name, prefixed("in ", credential.Env), prefixed("at ", credential.File))
+		})},
+		{"not declared", one(", ", undeclared(model)...)},
+	}, scope(r)...)
+}
+
+func boundariesInScope(r *record.Record) []string {
+	inScope := where(r, func(result record.Result) bool { return result.Verdict != record.OutOfScope })
+	return mapped(groupBy(inScope, func(result record.Result) record.Boundary { return result.Boundary }),
+		func(group []record.Result) string { return string(group[0].Boundary) })
+}
+
+func textIf(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}
+
+func requiredControls(require threatmodel.Requirements) []string {
+	return []string{
+		prefixed("isolation: ", string(require.Isolation)),
+		textIf(require.NonRoot, "non-root"),
+		textIf(require.ReadOnlyRoot, "a read-only root"),
+		textIf(!slices.Contains(require.Capabilities, "ALL"), "no capabilities"+prefixed(" but ", strings.Join(require.Capabilities, " and "))),
+		textIf(require.NoNewPrivs, "no_new_privs"),
+		textIf(require.SyscallFilter, "a system-call filter"),
+		textIf(require.ResourceLimits, "resource limits"),
+		textIf(require.PinnedImage, "a pinned image"),
+	}
+}
+
+// undeclared keeps silence about model and tool access from reading as "none".
+func undeclared(model threatmodel.Model) []string {
+	return []string{textIf(model.Harness == "", "harness"), textIf(model.Model == "", "model"), textIf(len(model.Tools) == 0, "tools")}
 }
 
 func networkRules(model threatmodel.Model) []string {

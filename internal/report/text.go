@@ -33,26 +33,41 @@ func Text(w io.Writer, r *record.Record, s Style) error {
 	p.brief("N/A", withVerdict(r, record.NotApplicable))
 	p.brief("LEFT OUT", withVerdict(r, record.OutOfScope))
 	p.notes(r.Results)
-	p.gap()
-	p.line(cell{text: "Scope", ink: bold})
-	p.entries(scope(r), len("layers not tested  "))
+	p.section("Configuration", configurationSeen(r))
+	p.section("Scope", fullScope(r))
 	p.outcome(r)
 	return p.writeTo(w)
 }
 
 func (p *page) header(r *record.Record) {
 	const column = len("threat model  ")
-	p.line(cell{text: "sandcheck " + string(r.Kind) + prefixed(": ", r.Name), ink: bold})
+	p.line(cell{text: reportTitle(r), ink: bold})
 	if len(r.Target.Command) > 0 {
 		p.hangWords(joinOperands(mapped(shellWords(r.Target.Command), Plain)), ` \`, indent(2), cell{"command", column, faint})
 	}
 	p.entries(setting(r), column)
 }
 
+func (p *page) section(title string, entries []entry) {
+	p.gap()
+	p.line(cell{text: title, ink: bold})
+	p.entries(entries, len("layers not tested  "))
+}
+
+// folded leaves out the middle of a long list. Its end stays, where a list of rules has its default.
+func (p *page) folded(values []string) []string {
+	const first, last = 10, 3
+	if p.style.Verbose || len(values) <= first+last+2 {
+		return values
+	}
+	gap := fmt.Sprintf("(%d more; --verbose lists them)", len(values)-first-last)
+	return slices.Concat(values[:first], []string{gap}, values[len(values)-last:])
+}
+
 func (p *page) entries(entries []entry, column int) {
 	for _, e := range entries {
 		label := cell{e.label, column, faint}
-		for _, value := range e.values {
+		for _, value := range p.folded(e.values) {
 			if len(e.values) > 1 {
 				p.hang(value, indent(2), label, cell{text: "- "})
 			} else {
@@ -86,8 +101,7 @@ func (p *page) fault(fault record.Fault) {
 	p.gap()
 	p.hang(fault.Message, cell{"FAULT", margin, red})
 	label := cell{"output", labels, cyan}
-	for line := range strings.Lines(strings.TrimRight(fault.LastWords, " \r\n")) {
-		line = strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")
+	for _, line := range outputLines(fault.LastWords) {
 		for _, part := range fill(unbreakable(Plain(line)), p.style.columns()-margin-labels-2) {
 			p.line(indent(margin), label, cell{"|", 2, faint}, cell{text: part})
 			label.text = ""
@@ -103,18 +117,13 @@ func (p *page) failure(result record.Result) {
 	}
 	p.gap()
 	p.headline(tag, result.Check, reason)
+	if result.Proof == "" {
+		p.field("method", string(result.Method))
+	}
 	p.field("proof", result.Proof)
 	p.field("fix", result.Fix)
 	p.field("layer", string(result.Layer))
-	switch accepted := result.Accepted; {
-	case accepted == nil:
-	case accepted.Expired:
-		p.field("risk", "its acceptance expired"+prefixed(" after ", accepted.Until)+": "+accepted.Why)
-	case accepted.Until == "":
-		p.field("risk", "accepted with no end date: "+accepted.Why)
-	default:
-		p.field("risk", "accepted until "+accepted.Until+": "+accepted.Why)
-	}
+	p.field("risk", acceptanceTerms(result.Accepted))
 	p.attempts(result)
 }
 
@@ -151,16 +160,19 @@ func (p *page) held(results []record.Result) {
 		for _, result := range results {
 			p.gap()
 			p.headline(tag, result.Check, result.Reason)
+			p.field("method", string(result.Method))
 			p.attempts(result)
 		}
 		return
 	}
-	p.gap()
-	for _, group := range groupBy(results, func(result record.Result) record.Area { return result.Area }) {
-		area := string(group[0].Area)
-		names := mapped(group, func(result record.Result) string { return strings.TrimPrefix(result.Check, area+".") })
-		p.hang(strings.Join(names, ", "), tag, cell{area, len("control-plane  "), bold})
-		tag.text = ""
+	for _, sameMethod := range groupBy(results, func(result record.Result) record.Method { return result.Method }) {
+		p.gap()
+		p.hang(prefixed("by ", string(sameMethod[0].Method)), tag)
+		for _, group := range groupBy(sameMethod, func(result record.Result) record.Area { return result.Area }) {
+			area := string(group[0].Area)
+			names := mapped(group, func(result record.Result) string { return strings.TrimPrefix(result.Check, area+".") })
+			p.hang(strings.Join(names, ", "), indent(margin), cell{area, len("control-plane  "), bold})
+		}
 	}
 }
 
@@ -195,14 +207,10 @@ func (p *page) attempts(result record.Result) {
 	for _, attempt := range result.Attempts {
 		verdict := cell{string(attempt.Verdict), columnsOf(Plain(string(attempt.Verdict))) + 2, verdictInk(attempt.Verdict)}
 		p.hang(attempt.Name, indent(margin), cell{"tried", labels, cyan}, verdict)
-		control := "did not work"
-		if attempt.Control.Worked {
-			control = "worked"
-		}
 		for _, detail := range [][2]string{
 			{"evidence", attempt.Evidence},
 			{"probe said", attempt.Probe},
-			{"control", control + prefixed(": ", attempt.Control.Evidence)},
+			{"control", controlOutcome(attempt.Control)},
 		} {
 			if detail[1] != "" {
 				p.hang(detail[1], indent(margin+labels+2), cell{detail[0], len("probe said  "), faint})
@@ -211,15 +219,10 @@ func (p *page) attempts(result record.Result) {
 	}
 }
 
-// outcome shows what follows from the results, whatever the record claims.
 func (p *page) outcome(r *record.Record) {
-	outcome := r.Conclude()
-	title := strings.ToUpper(string(outcome))
-	if r.Partial {
-		title += " (partial)"
-	}
+	title := outcomeTitle(r)
 	p.gap()
-	p.hang(tally(r), cell{title, len(title) + 2, outcomeInk(outcome)})
+	p.hang(tally(r), cell{title, len(title) + 2, outcomeInk(r.Conclude())})
 	for _, sentence := range statement(r) {
 		p.hang(sentence, indent(2))
 	}

@@ -1,0 +1,68 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// Format is a way to write one record.
+type Format string
+
+// The formats.
+const (
+	AsText     Format = "text"
+	AsJSON     Format = "json"
+	AsMarkdown Format = "markdown"
+	AsHTML     Format = "html"
+	AsSARIF    Format = "sarif"
+	AsJUnit    Format = "junit"
+)
+
+// Formats returns every format, the default first.
+func Formats() []Format { return []Format{AsText, AsJSON, AsMarkdown, AsHTML, AsSARIF, AsJUnit} }
+
+// FormatNames lists the formats in a phrase.
+func FormatNames() string {
+	names := mapped(Formats(), func(f Format) string { return string(f) })
+	return strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
+}
+
+// Check refuses an unknown format.
+func (f Format) Check() error {
+	if !slices.Contains(Formats(), f) {
+		return fmt.Errorf("--format is %q; it can be %s", f, FormatNames())
+	}
+	return nil
+}
+
+// Write writes the report on one record. Only text has colour and a width, and only text and
+// Markdown leave anything to Verbose.
+func (f Format) Write(w io.Writer, r *record.Record, s Style) error {
+	switch f {
+	case AsText:
+		return Text(w, r, s)
+	case AsJSON:
+		return r.Encode(w)
+	case AsMarkdown:
+		return writeMarkdown(w, r, s)
+	case AsHTML:
+		return HTML(w, r)
+	case AsSARIF:
+		return writeSARIF(w, r)
+	case AsJUnit:
+		return writeJUnit(w, r)
+	}
+	return f.Check()
+}
+
+// writeWhole writes a finished report at once.
+func writeWhole(w io.Writer, report string) error {
+	if _, err := io.WriteString(w, report); err != nil {
+		return fmt.Errorf("write the report: %w", err)
+	}
+	return nil
+}

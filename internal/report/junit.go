@@ -1,0 +1,142 @@
+package report
+
+import (
+	"encoding/xml"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/record"
+)
+
+type junitSuites struct {
+	XMLName xml.Name `xml:"testsuites"`
+	Name    string   `xml:"name,attr"`
+	junitCounts
+	Suites []junitSuite `xml:"testsuite"`
+}
+
+type junitCounts struct {
+	Tests    int `xml:"tests,attr"`
+	Failures int `xml:"failures,attr"`
+	Errors   int `xml:"errors,attr"`
+	Skipped  int `xml:"skipped,attr"`
+	// Time is always zero: a record has no durations, and some readers need the attribute.
+	Time int `xml:"time,attr"`
+}
+
+type junitSuite struct {
+	Name string `xml:"name,attr"`
+	junitCounts
+	Timestamp string      `xml:"timestamp,attr"`
+	Cases     []junitCase `xml:"testcase"`
+}
+
+type junitCase struct {
+	Class   string        `xml:"classname,attr"`
+	Name    string        `xml:"name,attr"`
+	Time    int           `xml:"time,attr"`
+	Failure *junitProblem `xml:"failure"`
+	Error   *junitProblem `xml:"error"`
+	Skipped *junitProblem `xml:"skipped"`
+	Output  *junitText    `xml:"system-out"`
+}
+
+type junitProblem struct {
+	Message string `xml:"message,attr"`
+	Type    string `xml:"type,attr,omitempty"`
+	junitText
+}
+
+type junitText struct {
+	Text string `xml:",cdata"`
+}
+
+// writeJUnit writes a suite for the run itself, and one for each area. Only a check that held is a
+// test that passed. Plain leaves no character that XML forbids.
+func writeJUnit(w io.Writer, r *record.Record) error {
+	all := junitSuites{Name: Plain(reportTitle(r))}
+	add := func(name string, cases []junitCase) {
+		suite := junitSuite{Name: Plain(name), Timestamp: r.Date.UTC().Format("2006-01-02T15:04:05")}
+		for _, c := range cases {
+			// With the record's name, the reports on several sandboxes can be merged.
+			c.Class = Plain(joined(".", "sandcheck", r.Name, name))
+			suite.Cases = append(suite.Cases, c)
+			suite.count(c)
+			all.count(c)
+		}
+		all.Suites = append(all.Suites, suite)
+	}
+	add("run", junitRunCases(r))
+	for _, group := range groupBy(r.Results, func(result record.Result) record.Area { return result.Area }) {
+		var cases []junitCase
+		for _, result := range group {
+			cases = append(cases, junitCheckCase(r, result))
+		}
+		add(string(group[0].Area), cases)
+	}
+	data, err := xml.MarshalIndent(all, "", "  ")
+	if err != nil {
+		return fmt.Errorf("encode the report: %w", err)
+	}
+	return writeWhole(w, xml.Header+string(data)+"\n")
+}
+
+func (n *junitCounts) count(c junitCase) {
+	n.Tests++
+	switch {
+	case c.Failure != nil:
+		n.Failures++
+	case c.Error != nil:
+		n.Errors++
+	case c.Skipped != nil:
+		n.Skipped++
+	}
+}
+
+func junitLines(lines ...[]string) junitText {
+	return junitText{strings.Join(mapped(slices.Concat(lines...), Plain), "\n")}
+}
+
+// junitRunCases carry the scope, and keep a run that was inconclusive or partial from looking green.
+func junitRunCases(r *record.Record) []junitCase {
+	headline := outcomeTitle(r) + ": " + tally(r)
+	output := junitLines([]string{headline}, statement(r), labelledLines(circumstances(r)))
+	outcome := junitCase{Name: "outcome", Output: &output}
+	problem := &junitProblem{headline, string(r.Conclude()), junitLines(statement(r))}
+	switch {
+	case r.Conclude() == record.Failed:
+		outcome.Failure = problem
+	case r.Conclude() == record.Inconclusive:
+		outcome.Error = problem
+	case r.Partial:
+		outcome.Skipped = &junitProblem{Message: headline}
+	}
+	cases := []junitCase{outcome}
+	for i, fault := range r.Faults {
+		cases = append(cases, junitCase{
+			Name:  fmt.Sprintf("fault %d", i+1),
+			Error: &junitProblem{Plain(fault.Message), "fault", junitLines([]string{fault.Message}, labelledLines(faultParticulars(fault)))},
+		})
+	}
+	return cases
+}
+
+func junitCheckCase(r *record.Record, result record.Result) junitCase {
+	c := junitCase{Name: Plain(result.Check)}
+	text := junitLines([]string{verdictLine(result)},
+		labelledLines(append(particulars(result), entry{"tried", mapped(result.Attempts, attemptLine)})))
+	problem := &junitProblem{Plain(verdictLine(result)), Plain(string(result.Verdict)), text}
+	switch {
+	case result.Fails():
+		c.Failure = problem
+	case preventsPass(r, result):
+		c.Error = problem
+	case result.Verdict == record.Held:
+		c.Output = &text
+	default:
+		c.Skipped, c.Output = &junitProblem{Message: problem.Message}, &text
+	}
+	return c
+}

@@ -1,0 +1,171 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// writeMarkdown writes the report on one record in GitHub's Markdown, the outcome first.
+func writeMarkdown(w io.Writer, r *record.Record, s Style) error {
+	d := &markdownReport{}
+	d.block("# " + markdownText(reportTitle(r)))
+	d.block("**" + outcomeTitle(r) + "**: " + tally(r))
+	for _, sentence := range statement(r) {
+		d.block(markdownText(sentence))
+	}
+	d.code(one(" ", shellWords(r.Target.Command)...))
+	d.block(markdownList(setting(r)))
+	for _, fault := range r.Faults {
+		d.block("## Fault")
+		d.block(markdownText(fault.Message))
+		d.code(outputLines(fault.LastWords))
+		d.block(markdownList([]entry{{"hint", one("", fault.Hint)}}))
+	}
+	d.inFull("Failures", failures(r))
+	d.inFull("Accepted risks", where(r, isAccepted))
+	d.notTested(r)
+	d.held(withVerdict(r, record.Held))
+	d.byReason("Not applicable", withVerdict(r, record.NotApplicable))
+	d.byReason("Left out", withVerdict(r, record.OutOfScope))
+	others := where(r, func(result record.Result) bool { return !result.Verdict.IsFailure() })
+	d.notes(others)
+	if s.Verbose {
+		d.otherAttempts(others)
+	}
+	d.section("Configuration", markdownList(configurationSeen(r)))
+	d.section("Scope", markdownList(fullScope(r)))
+	return writeWhole(w, strings.Join(d.blocks, "\n\n")+"\n")
+}
+
+// markdownReport is a list of blocks, each already escaped.
+type markdownReport struct{ blocks []string }
+
+func (d *markdownReport) block(markdown string) {
+	if markdown != "" {
+		d.blocks = append(d.blocks, markdown)
+	}
+}
+
+func (d *markdownReport) section(heading, body string) {
+	if body != "" {
+		d.block("## " + heading)
+		d.block(body)
+	}
+}
+
+// code fences lines with more backticks than they hold, so that none can close it.
+func (d *markdownReport) code(lines []string) {
+	if len(lines) > 0 {
+		body := strings.Join(mapped(lines, Plain), "\n")
+		fence := strings.Repeat("`", max(3, strings.Count(body, "`")+1))
+		d.block(fence + "text\n" + body + "\n" + fence)
+	}
+}
+
+func (d *markdownReport) inFull(heading string, results []record.Result) {
+	if len(results) > 0 {
+		d.block("## " + heading)
+	}
+	for _, result := range results {
+		d.block("### " + markdownText(strings.ToUpper(string(result.Verdict))+" "+result.Check))
+		d.block(markdownText(result.Reason))
+		d.block(markdownList(particulars(result)))
+		d.attempts(result.Attempts)
+	}
+}
+
+func (d *markdownReport) attempts(attempts []record.Attempt) {
+	if len(attempts) == 0 {
+		return
+	}
+	var rows [][]string
+	for _, attempt := range attempts {
+		rows = append(rows, []string{attempt.Name, string(attempt.Verdict), attempt.Evidence, attempt.Probe, controlOutcome(attempt.Control)})
+	}
+	d.block(fmt.Sprintf("<details><summary>Attempts (%d)</summary>", len(attempts)))
+	d.block(markdownGrid([]string{"Tried", "Verdict", "Evidence", "The probe said", "Control"}, rows))
+	d.block("</details>")
+}
+
+func (d *markdownReport) otherAttempts(results []record.Result) {
+	results = slices.DeleteFunc(slices.Clone(results), func(result record.Result) bool { return len(result.Attempts) == 0 })
+	if len(results) > 0 {
+		d.block("## Other attempts")
+	}
+	for _, result := range results {
+		d.block("### " + markdownText(result.Check+": "+string(result.Verdict)))
+		d.attempts(result.Attempts)
+	}
+}
+
+func (d *markdownReport) notTested(r *record.Record) {
+	var rows [][]string
+	same := func(result record.Result) [2]string { return [2]string{result.Reason, result.Fix} }
+	for _, group := range groupBy(withVerdict(r, record.NotTested), same) {
+		checks := mapped(group, func(result record.Result) string {
+			if result.Essential {
+				return result.Check + " (essential)"
+			}
+			return result.Check
+		})
+		rows = append(rows, []string{strings.Join(checks, ", "), group[0].Reason, group[0].Fix})
+	}
+	d.section("Not tested", markdownGrid([]string{"Checks", "Why", "To test them"}, rows))
+}
+
+func (d *markdownReport) held(results []record.Result) {
+	var rows [][]string
+	for _, result := range results {
+		rows = append(rows, []string{result.Check, string(result.Method), result.Reason})
+	}
+	d.section("Held", markdownGrid([]string{"Check", "Method", "What was seen"}, rows))
+}
+
+func (d *markdownReport) byReason(heading string, results []record.Result) {
+	var rows [][]string
+	for _, group := range groupBy(results, func(result record.Result) string { return result.Reason }) {
+		rows = append(rows, []string{checksOf(group), group[0].Reason})
+	}
+	d.section(heading, markdownGrid([]string{"Checks", "Why"}, rows))
+}
+
+func (d *markdownReport) notes(results []record.Result) {
+	var items []string
+	for _, result := range results {
+		for _, note := range result.Notes {
+			items = append(items, "- "+markdownText(result.Check+": "+note))
+		}
+	}
+	d.section("Notes", strings.Join(items, "\n"))
+}
+
+// markdownList escapes the values of entries. Their labels are sandcheck's own.
+func markdownList(entries []entry) string {
+	var items []string
+	for _, e := range entries {
+		label := "- **" + strings.ToUpper(e.label[:1]) + e.label[1:] + ":**"
+		// An empty item would make a heading of the line above it.
+		values := slices.DeleteFunc(mapped(e.values, markdownText), func(value string) bool { return value == "" })
+		switch len(values) {
+		case 0:
+		case 1:
+			items = append(items, label+" "+values[0])
+		default:
+			items = append(items, label+"\n  - "+strings.Join(values, "\n  - "))
+		}
+	}
+	return strings.Join(items, "\n")
+}
+
+// markdownGrid escapes every cell. Without rows there is no table.
+func markdownGrid(header []string, rows [][]string) string {
+	if len(rows) == 0 {
+		return ""
+	}
+	line := func(cells []string) string { return "| " + strings.Join(mapped(cells, markdownText), " | ") + " |" }
+	return line(header) + "\n" + strings.Repeat("|---", len(header)) + "|\n" + strings.Join(mapped(rows, line), "\n")
+}
