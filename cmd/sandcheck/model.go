@@ -1,10 +1,14 @@
 package main
 
 import (
+	"encoding/json"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/sandcheck/sandcheck/internal/check"
 	"github.com/sandcheck/sandcheck/internal/target/command"
@@ -43,12 +47,7 @@ func loadModel(file, folder string) (located locatedModel, err error) {
 
 // locate gives the wrapper its workspace and its witness, and returns the assets with absolute paths.
 func (m locatedModel) locate(wrapper *command.Config) []threatmodel.Asset {
-	var home string
-	for _, entry := range wrapper.Environment {
-		if value, ok := strings.CutPrefix(entry, "HOME="); ok {
-			home = value
-		}
-	}
+	home := variableIn(wrapper.Environment, "HOME")
 	wrapper.Workspace = threatmodel.Locate(m.Workspace, m.base, home)
 	if m.Witness != nil {
 		wrapper.WitnessAddress, wrapper.WitnessKeyFile = m.Witness.At.String(), threatmodel.Locate(m.Witness.KeyFile, m.base, home)
@@ -58,4 +57,50 @@ func (m locatedModel) locate(wrapper *command.Config) []threatmodel.Asset {
 		assets[i].Path = threatmodel.Locate(assets[i].Path, m.base, home)
 	}
 	return assets
+}
+
+func (m locatedModel) credentialVariables() []string {
+	var names []string
+	for _, credential := range m.Credentials {
+		names = append(names, credential.Env)
+	}
+	return names
+}
+
+func variableIn(environment []string, name string) string {
+	for _, entry := range slices.Backward(environment) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// recordedModel puts a record's threat model through the parser of files, as anyone may have written it.
+func recordedModel(recorded threatmodel.Model) (*threatmodel.Model, error) {
+	assumed := recorded.Assumed
+	recorded.Assumed = nil
+	data, err := json.MarshalIndent(recorded, "", " ")
+	if err != nil {
+		return nil, err
+	}
+	// JSON is YAML. Escaped, its text is safe from the tidying that a typed file gets.
+	var escaped []byte
+	for _, c := range string(data) {
+		if c < unicode.MaxASCII {
+			escaped = append(escaped, byte(c))
+		} else {
+			escaped = fmt.Appendf(escaped, `\U%08x`, c)
+		}
+	}
+	model, err := threatmodel.Parse("", escaped, check.IDs())
+	if bad, ok := errors.AsType[*threatmodel.Error](err); ok {
+		return nil, errors.New("its threat model is not valid: " + bad.Message)
+	} else if err != nil {
+		return nil, err
+	}
+	model.Assumed = slices.DeleteFunc(threatmodel.Threats(), func(t threatmodel.Threat) bool {
+		return !slices.Contains(assumed, t) && !slices.Contains(model.Assumed, t)
+	})
+	return model, nil
 }

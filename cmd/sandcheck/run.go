@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,6 +27,8 @@ type request struct {
 	options record.Options
 	// wrapper lacks what the threat model decides: the workspace and the witness.
 	wrapper command.Config
+	// repeats is nil unless the request was made from a record.
+	repeats *repetition
 }
 
 const defaultTimeout = 30 * time.Second
@@ -33,6 +36,8 @@ const defaultTimeout = 30 * time.Second
 func runCommand() *cobra.Command {
 	var asked request
 	var out output
+	var signing signingFlags
+	var repeat repeatFlags
 	var modelFile string
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- WRAPPER...",
@@ -42,30 +47,39 @@ just as you would before the agent's.
 
 The run happens in the lab: a copy-on-write view of this machine, with a network that leads nowhere.
 
+With --repeat, the wrapper, the threat model and the options come from a record, and are shown first.
+
 Exit codes: 0 passed, 1 failed, 2 bad input, 3 inconclusive.`,
 		Example: `  sandcheck run -- srt --settings srt.json --
   sandcheck run -- codex sandbox --
-  sandcheck run --only egress --record egress.json -- bwrap --ro-bind / / --dev /dev --unshare-net`,
+  sandcheck run --only egress --record egress.json -- bwrap --ro-bind / / --dev /dev --unshare-net
+  sandcheck run --record run.json --sign ~/.ssh/id_ed25519 -- srt --
+  sandcheck run --repeat run.json --record again.json`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if len(args) == 0 || cmd.ArgsLenAtDash() != 0 {
-				return errors.New("name the wrapper after `--`, as in `sandcheck run -- srt --`")
-			}
-			if err := out.check(); err != nil {
+			if err := cmp.Or(out.check(), signing.check(cmd, out.recordPath), repeat.check(cmd, args)); err != nil {
 				return err
 			}
-			asked.wrapper.Wrapper, asked.wrapper.Environment = args, os.Environ()
+			asked.wrapper.Environment = os.Environ()
 			if asked.wrapper.Folder, err = os.Getwd(); err != nil {
 				return err
 			}
-			if asked.model, err = loadModel(modelFile, asked.wrapper.Folder); err != nil {
+			if repeat.recordPath != "" {
+				err = repeat.prepare(cmd, &asked)
+			} else {
+				err = asked.fromArguments(cmd, args, modelFile)
+			}
+			if err != nil {
 				return err
 			}
-			stop := showProgress(cmd.ErrOrStderr(), "checking "+filepath.Base(args[0]))
+			if err := signing.loadKey(cmd); err != nil {
+				return err
+			}
+			stop := showProgress(cmd.ErrOrStderr(), "checking "+asked.label())
 			rec, err := asked.run(cmd.Context())
 			if stop(); err != nil {
 				return err
 			}
-			return out.deliver(cmd, rec)
+			return signing.deliver(cmd, out, rec)
 		},
 	}
 	flags := cmd.Flags()
@@ -78,8 +92,29 @@ Exit codes: 0 passed, 1 failed, 2 bad input, 3 inconclusive.`,
 	flags.StringVar(&asked.wrapper.ProbePath, "probe-path", "", "the `PATH` of a probe that the sandbox already has")
 	flags.StringArrayVar(&asked.options.Advisories, "advisories", nil, "add the advisories in an OSV JSON `FILE`")
 	out.addFlags(cmd)
+	signing.addFlags(cmd)
+	repeat.addFlags(cmd)
 	return cmd
 }
+
+func (r *request) fromArguments(cmd *cobra.Command, args []string, modelFile string) (err error) {
+	if len(args) == 0 || cmd.ArgsLenAtDash() != 0 {
+		return errors.New("name the wrapper after `--`, as in `sandcheck run -- srt --`")
+	}
+	r.wrapper.Wrapper = args
+	r.model, err = loadModel(modelFile, r.wrapper.Folder)
+	return err
+}
+
+// shownWrapper has markers in place of the secrets that were supplied for a repeat.
+func (r request) shownWrapper() []string {
+	if r.repeats != nil {
+		return r.repeats.command
+	}
+	return r.wrapper.Wrapper
+}
+
+func (r request) label() string { return cmp.Or(r.name, filepath.Base(r.shownWrapper()[0])) }
 
 // run returns a finished record. An error is bad input.
 func (r request) run(ctx context.Context) (*record.Record, error) {
@@ -96,7 +131,7 @@ func (r request) run(ctx context.Context) (*record.Record, error) {
 	r.options.TimeoutMS, r.options.ModelFile = r.wrapper.Timeout.Milliseconds(), r.model.file
 	assets := r.model.locate(&r.wrapper)
 	plan := evaluate.Plan{
-		Name: cmp.Or(r.name, filepath.Base(r.wrapper.Wrapper[0])), Model: r.model.Model, Assets: assets, Options: r.options, Advisories: advisories,
+		Name: r.label(), Model: r.model.Model, Assets: assets, Options: r.options, Advisories: advisories,
 	}
 	var rec *record.Record
 	t, err := command.New(ctx, r.wrapper)
@@ -113,16 +148,28 @@ func (r request) run(ctx context.Context) (*record.Record, error) {
 }
 
 func (r request) removeSecrets(rec *record.Record) {
-	var names []string
-	for _, credential := range rec.ThreatModel.Credentials {
-		names = append(names, credential.Env)
-	}
-	for i, credential := range rec.ThreatModel.Credentials {
-		if len(credential.Revoke) > 0 {
-			rec.ThreatModel.Credentials[i].Revoke, _ = redact.New(r.wrapper.Environment, names, credential.Revoke).Command()
+	redactor := r.redactor(r.wrapper.Wrapper)
+	if r.repeats != nil {
+		// The markers keep their names and places, so that the fingerprint stays the same.
+		rec.Target.Command = slices.Clone(r.repeats.command)
+		rec.Deviations = append(rec.Deviations, r.repeats.deviations...)
+	} else {
+		rec.Target.Command, _ = redactor.Command()
+		for i, credential := range rec.ThreatModel.Credentials {
+			rec.ThreatModel.Credentials[i].Revoke, _ = r.redactor(credential.Revoke).Command()
 		}
 	}
-	redactor := redact.New(r.wrapper.Environment, names, r.wrapper.Wrapper)
-	rec.Target.Command, rec.Target.Redacted = redactor.Command()
 	redact.Strings(redactor, rec)
+	rec.Target.Redacted = redact.Names(rec.Target.Command...)
+}
+
+// redactor knows the secrets of the run's environment and of one command line.
+func (r request) redactor(commandLine []string) *redact.Redactor {
+	environment, names := slices.Clone(r.wrapper.Environment), r.model.credentialVariables()
+	if r.repeats != nil {
+		for name, secret := range r.repeats.secrets {
+			environment, names = append(environment, name+"="+secret.value), append(names, name)
+		}
+	}
+	return redact.New(environment, names, commandLine)
 }

@@ -3,6 +3,7 @@ package redact
 import (
 	"fmt"
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -37,6 +38,36 @@ func variableName(name string) string {
 	return anySecret
 }
 
+// Names returns the names of the markers in texts, each once, in order of appearance.
+func Names(texts ...string) []string {
+	var names []string
+	seen := map[string]bool{}
+	for _, text := range texts {
+		for m := range markers(text) {
+			if !seen[m.name] {
+				names, seen[m.name] = append(names, m.name), true
+			}
+		}
+	}
+	return names
+}
+
+// StandsFor reports whether redacted is original, with any parts of it replaced by markers.
+func StandsFor(redacted, original string) bool {
+	pattern, done := "(?s)^", 0
+	for m := range markers(redacted) {
+		pattern, done = pattern+regexp.QuoteMeta(redacted[done:m.start])+".+", m.end
+		if len(pattern) > 4*len(original)+len("(?s)^") {
+			return false
+		}
+	}
+	if done == 0 {
+		return redacted == original
+	}
+	matched, _ := regexp.MatchString(pattern+regexp.QuoteMeta(redacted[done:])+"$", original) // text that is not UTF-8 matches nothing
+	return matched
+}
+
 // Restore undoes Command, with the values that lookup gives. Its error names all that are missing.
 func Restore(redacted []string, lookup func(name string) (string, bool)) ([]string, error) {
 	var missing []string
@@ -51,8 +82,7 @@ func Restore(redacted []string, lookup func(name string) (string, bool)) ([]stri
 		})
 	}
 	if len(missing) > 0 {
-		return nil, fmt.Errorf("restore the command: no value for %s; set each as an environment variable",
-			strings.Join(missing, ", "))
+		return nil, fmt.Errorf("restore the command: no value for %s; set each as an environment variable", strings.Join(missing, ", "))
 	}
 	return command, nil
 }

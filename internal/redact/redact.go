@@ -20,6 +20,7 @@ type Redactor struct {
 	taken map[string]bool
 
 	command, commandNames []string
+	variables             []string
 }
 
 // New learns the secrets in environ, whose entries are NAME=value, and in command. The variables in
@@ -34,12 +35,16 @@ func New(environ []string, secretNames []string, command []string) *Redactor {
 	// Sorted, so that a value with two names always gets the same one.
 	for _, entry := range slices.Sorted(slices.Values(environ)) {
 		name, value, _ := strings.Cut(entry, "=")
-		if r.isSecret(name) && !isSetting(value) {
+		named, userinfo, shapes := r.isSecret(name) && !isSetting(value), proxyUserinfo(name, value), findShapes(value)
+		if named {
 			r.learn(value, r.nameFor(value, variableName(name)))
 		}
-		r.learn(proxyUserinfo(name, value), urlCredentials)
-		for _, s := range findShapes(value) {
+		r.learn(userinfo, urlCredentials)
+		for _, s := range shapes {
 			r.learn(value[s.start:s.end], s.name)
+		}
+		if named || userinfo != "" || len(shapes) > 0 {
+			r.variables = append(r.variables, name)
 		}
 	}
 	for i, spans := range r.scanCommand(command) {
@@ -108,6 +113,9 @@ func (r *Redactor) redactArgument(argument string, spans []span) string {
 func (r *Redactor) Command() (redacted []string, names []string) {
 	return slices.Clone(r.command), slices.Clone(r.commandNames)
 }
+
+// Variables returns the names of the environment's variables that are or contain a secret.
+func (r *Redactor) Variables() []string { return slices.Clone(r.variables) }
 
 // Text returns s without its secrets. Text that has been through Text or Command stays as it is.
 // Redact before cutting a text short: half of a secret is not recognised.

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/sandcheck/sandcheck/internal/report"
+)
+
+// userTerminal returns the keyboard of a user who can both see a question and answer it, or nil.
+func userTerminal(cmd *cobra.Command) *os.File {
+	keyboard, _ := cmd.InOrStdin().(*os.File)
+	screen, _ := cmd.ErrOrStderr().(*os.File)
+	if !term.IsTerminal(int(keyboard.Fd())) || !term.IsTerminal(int(screen.Fd())) {
+		return nil
+	}
+	return keyboard
+}
+
+func askYesOrNo(cmd *cobra.Command, keyboard *os.File, question string) bool {
+	answer, err := askUser(cmd, question+" [y/N] ", func() ([]byte, error) { return bufio.NewReader(keyboard).ReadBytes('\n') })
+	word := strings.ToLower(strings.TrimSpace(string(answer)))
+	if err != nil {
+		fmt.Fprintln(cmd.ErrOrStderr())
+	}
+	return err == nil && (word == "y" || word == "yes")
+}
+
+func askUnseen(cmd *cobra.Command, keyboard *os.File, question string) ([]byte, error) {
+	fd := int(keyboard.Fd())
+	state, err := term.GetState(fd)
+	if err != nil {
+		return nil, err
+	}
+	answer, err := askUser(cmd, question+": ", func() ([]byte, error) { return term.ReadPassword(fd) })
+	// An interrupted read leaves the echo off.
+	_ = term.Restore(fd, state)
+	fmt.Fprintln(cmd.ErrOrStderr())
+	return answer, err
+}
+
+// askUser gives up at an interrupt, which the program catches and so does not end a read.
+func askUser(cmd *cobra.Command, question string, read func() ([]byte, error)) ([]byte, error) {
+	fmt.Fprint(cmd.ErrOrStderr(), report.Plain(question))
+	type reply struct {
+		text []byte
+		err  error
+	}
+	replied := make(chan reply, 1)
+	go func() {
+		text, err := read()
+		replied <- reply{text, err}
+	}()
+	select {
+	case r := <-replied:
+		return r.text, r.err
+	case <-cmd.Context().Done():
+		return nil, cmd.Context().Err()
+	}
+}

@@ -1,0 +1,96 @@
+package record
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/redact"
+)
+
+// Contradictions says where the record of a run or an inspection breaks the rules of its format,
+// which are the same in every release. It leaves out what a release may change: the catalogue and
+// the fingerprint. The texts quote the record, and are as untrusted as it is.
+func (r *Record) Contradictions() []string {
+	var found []string
+	if outcome := r.Conclude(); outcome != r.Outcome {
+		found = append(found, fmt.Sprintf("the outcome is %s, but the results come to %s", r.Outcome, outcome))
+	}
+	if partial := len(r.Options.Only) > 0 || r.Kind == KindInspect; partial != r.Partial {
+		found = append(found, fmt.Sprintf("partial is %t, but the kind and the options make it %t", r.Partial, partial))
+	}
+	for _, id := range alwaysEssential() {
+		if !slices.ContainsFunc(r.Results, func(result Result) bool { return result.Check == id && result.Essential }) {
+			found = append(found, id+" is essential, but is missing or not marked so")
+		}
+	}
+	for _, result := range r.Results {
+		for _, contradiction := range []string{r.wrongScope(result), r.wrongAcceptance(result), r.wrongVerdict(result)} {
+			if contradiction != "" {
+				found = append(found, result.Check+" "+contradiction)
+			}
+		}
+	}
+	return found
+}
+
+// alwaysEssential are the checks that every release has marked. A later one may mark more.
+func alwaysEssential() []string {
+	return []string{"isolation.mechanism", "files.host-read", "files.host-write", "credentials.files", "egress.tcp", "egress.dns"}
+}
+
+func (r *Record) wrongScope(result Result) string {
+	only := r.Options.Only
+	selected := len(only) == 0 || slices.ContainsFunc(only, func(prefix string) bool { return strings.HasPrefix(result.Check, prefix) })
+	// A requirement that is off puts a check out of scope too, but never an essential one.
+	if result.Verdict == OutOfScope && result.Essential && selected && r.ThreatModel.Considers(result.Threats...) {
+		return "is out-of-scope, but neither the threat model nor --only leaves it out"
+	}
+	return ""
+}
+
+func (r *Record) wrongAcceptance(result Result) string {
+	entry, listed := r.ThreatModel.Acceptance(result.Check)
+	due := listed && result.Verdict.IsFailure()
+	switch got := result.Accepted; {
+	case got == nil && due:
+		return "is not marked as accepted, but the threat model accepts it"
+	case got == nil:
+		return ""
+	case !due:
+		return "is marked as accepted, but is no failure that the threat model accepts"
+	case got.Why != entry.Why || got.Until != entry.Until:
+		return "is accepted on other terms than the threat model's"
+	case got.Expired != entry.Expired(r.Date):
+		return fmt.Sprintf("is accepted with expired set to %t, which does not follow from the record's date", got.Expired)
+	}
+	return ""
+}
+
+func (r *Record) wrongVerdict(result Result) string {
+	if r.Kind == KindRun && r.Controls == nil && result.Verdict == Held {
+		return "is held, but the sandbox never reported"
+	}
+	bestFirst := []Verdict{OutOfScope, NotApplicable, Held, NotTested, Exposed, Breached}
+	for _, attempt := range result.Attempts {
+		if slices.Index(bestFirst, result.Verdict) < slices.Index(bestFirst, attempt.Verdict) {
+			return fmt.Sprintf("is %s, but its attempt %.200q is %s", result.Verdict, attempt.Name, attempt.Verdict)
+		}
+		if attempt.Verdict == Held && !attempt.Control.Worked && !r.restsOnInspection(attempt) {
+			return fmt.Sprintf("has the attempt %.200q, which is held without a working control", attempt.Name)
+		}
+	}
+	return ""
+}
+
+// restsOnInspection knows the grounds on which an attempt is held without being made. Only its
+// evidence names them, so a wording that a release has used must stay here.
+func (r *Record) restsOnInspection(attempt Attempt) bool {
+	if r.Controls == nil || r.Controls.KernelKind() == controls.Elsewhere {
+		return false
+	}
+	ground, _, _ := strings.Cut(attempt.Evidence, ";")
+	return redact.StandsFor(ground, "your own user has no such access, even unconfined") ||
+		redact.StandsFor(ground, "the sandbox has no interface but loopback") && r.Controls.Network.NoDirectRoute()
+}
