@@ -18,8 +18,8 @@ func (r *Record) Finish() {
 	r.Fingerprint = Fingerprint{
 		Image:         r.imageFacts().digest(),
 		Runtime:       r.runtimeFacts().digest(),
-		Controls:      withRuntime(r.Controls, controlFacts).digest(),
-		NetworkRules:  withRuntime(r.Controls, networkFacts).digest(),
+		Controls:      r.controlFacts().digest(),
+		NetworkRules:  r.networkFacts().digest(),
 		Credentials:   r.credentialFacts().digest(),
 		Orchestration: r.orchestrationFacts().digest(),
 		ThreatModel:   r.threatModelFacts().digest(),
@@ -28,6 +28,9 @@ func (r *Record) Finish() {
 
 // fact is one thing about a deployment, in words that can name a change. Keys may repeat.
 type fact struct{ key, value string }
+
+// asSaved replaces invalid UTF-8 as saving does, so that a loaded record agrees.
+func (f fact) asSaved() fact { return fact{string([]rune(f.key)), string([]rune(f.value))} }
 
 type facts []fact
 
@@ -50,8 +53,8 @@ func (f facts) sorted() facts {
 func (f facts) digest() string {
 	var text []byte
 	for _, each := range f.sorted() {
-		// Converting to runes replaces invalid UTF-8 as saving does, so a loaded record agrees.
-		for _, part := range []string{string([]rune(each.key)), string([]rune(each.value))} {
+		each = each.asSaved()
+		for _, part := range []string{each.key, each.value} {
 			text = fmt.Appendf(text, "%d:%s", len(part), part)
 		}
 	}
@@ -77,6 +80,10 @@ func (r *Record) runtimeFacts() facts {
 	}
 	return f
 }
+
+func (r *Record) controlFacts() facts { return withRuntime(r.Controls, controlFacts) }
+
+func (r *Record) networkFacts() facts { return withRuntime(r.Controls, networkFacts) }
 
 func (r *Record) credentialFacts() facts {
 	var f facts

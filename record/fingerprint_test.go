@@ -12,8 +12,8 @@ import (
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
-// changedParts names the parts in which the fingerprints of two records differ.
-func changedParts(a, b *Record) string {
+// differingParts names the parts in which the fingerprints of two records differ.
+func differingParts(a, b *Record) string {
 	a.Finish()
 	b.Finish()
 	var parts []string
@@ -21,6 +21,13 @@ func changedParts(a, b *Record) string {
 		if !digest.Equal(reflect.ValueOf(b.Fingerprint).FieldByIndex(field.Index)) {
 			parts = append(parts, field.Name)
 		}
+	}
+	var named []string
+	for _, change := range Diff(a, b).Parts {
+		named = append(named, strings.ReplaceAll(string(change.Part), "_", ""))
+	}
+	if !slices.EqualFunc(parts, named, strings.EqualFold) {
+		return fmt.Sprintf("%v by the fingerprint, but %v by Diff", parts, named)
 	}
 	return strings.Join(parts, " ")
 }
@@ -95,7 +102,7 @@ func TestEveryFieldChangesItsOwnPart(t *testing.T) {
 	} {
 		eachLeaf(reflect.ValueOf(section), name, func(path string) {
 			want := parts[slices.IndexFunc(parts, func(part [2]string) bool { return strings.Contains(path, part[0]) })][1]
-			if got := changedParts(base, r); got != want {
+			if got := differingParts(base, r); got != want {
 				t.Errorf("%s changes %q, want %q", path, got, want)
 			}
 		})
@@ -142,7 +149,7 @@ func TestOnlyRealChangesShow(t *testing.T) {
 	} {
 		second := oneRun("kroxqs", 40002)
 		c.change(second.Controls)
-		if got := changedParts(oneRun("FAwdyM", 40001), second); got != c.want {
+		if got := differingParts(oneRun("FAwdyM", 40001), second); got != c.want {
 			t.Errorf("%s: changed %q, want %q", name, got, c.want)
 		}
 	}
@@ -156,7 +163,7 @@ func TestFingerprintSurvivesSaving(t *testing.T) {
 	r.Finish()
 	loaded, err := Decode([]byte(encoded(t, r)))
 	must(t, err)
-	if got := changedParts(r, loaded); got != "" {
+	if got := differingParts(r, loaded); got != "" {
 		t.Errorf("changed: %s", got)
 	}
 }

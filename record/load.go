@@ -2,6 +2,7 @@ package record
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -52,30 +53,35 @@ func Decode(data []byte) (*Record, error) {
 	if err != nil {
 		return nil, fmt.Errorf("decode its text: %w", err)
 	}
+	var r Record
+	if err := json.Unmarshal(data, &r); err != nil {
+		return nil, diagnose(err, data)
+	}
+	if err := cmp.Or(checkFormat(r.Format), r.validate()); err != nil {
+		return nil, err
+	}
+	return &r, nil
+}
+
+// diagnose finds the first thing to say about data that did not decode.
+func diagnose(cause error, data []byte) error {
 	// The format comes first: a newer one may have changed any other field.
 	var head struct {
 		Format string `json:"format"`
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
-	err = decoder.Decode(&head)
+	err := decoder.Decode(&head)
 	if _, foreign := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !foreign {
-		return nil, explain(err, data)
+		return explain(err, data)
 	}
 	if err := checkFormat(head.Format); err != nil {
-		return nil, err
+		return err
 	}
 	if rest := bytes.TrimSpace(data[decoder.InputOffset():]); len(rest) > 0 {
-		return nil, fmt.Errorf("more data follows the record, which ends on line %d; keep one record in a file",
+		return fmt.Errorf("more data follows the record, which ends on line %d; keep one record in a file",
 			lineAt(data, decoder.InputOffset()))
 	}
-	var r Record
-	if err := json.Unmarshal(data, &r); err != nil {
-		return nil, explain(err, data)
-	}
-	if err := r.validate(); err != nil {
-		return nil, err
-	}
-	return &r, nil
+	return explain(cause, data)
 }
 
 func explain(err error, data []byte) error {

@@ -42,6 +42,7 @@ var randomNames = sync.OnceValue(func() namePatterns {
 		`(/claude-(?:http|socks)-)[[:xdigit:]]+(\.sock)`,     // srt
 		`(/codex-arg0)[[:alnum:]]{6}` + end,                  // codex
 		`(sandcheck-)[[:xdigit:]]{16,32}(\b)`,                // decoys and the probe
+		`(/sandcheck-demo-)\d+` + end,                        // the demo's home
 		`(/tmp\.)[[:alnum:]]{10}` + end,                      // mktemp
 		`(` + temporaryFolder + `tmp)[a-z0-9_]{8}` + end,     // Python
 		`(` + temporaryFolder + `\.tmp)[[:alnum:]]{6}` + end, // Rust

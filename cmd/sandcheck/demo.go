@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 
 	"github.com/sandcheck/sandcheck/internal/report"
@@ -20,26 +21,39 @@ import (
 
 func demoCommand() *cobra.Command {
 	var recordFolder string
+	var format comparisonFormat
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Check the sandboxes found on this machine, side by side",
 		Long: `Check each sandbox found on this machine, and no sandbox at all, under the coding-agent preset.
 Each runs in a scratch home with a clean environment, so the results are those of its defaults and
 not of your own settings.`,
-		Example: "  sandcheck demo\n  sandcheck demo --record demo-records",
+		Example: "  sandcheck demo\n  sandcheck demo --record demo-records\n  sandcheck demo --format html > demo.html",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := format.check(); err != nil {
+				return err
+			}
+			if recordFolder != "" {
+				if err := os.MkdirAll(recordFolder, 0o777); err != nil {
+					return fmt.Errorf("--record: %w", err)
+				}
+			}
 			records, err := demonstrate(cmd)
 			if err != nil {
 				return err
 			}
-			if err := saveAll(recordFolder, records); err != nil {
+			comparison, err := record.Compare(records...)
+			if err != nil {
+				return fmt.Errorf("%w, as not even env is on the PATH", err)
+			}
+			saveErr := saveDemo(recordFolder, records, comparison)
+			if err := errors.Join(saveErr, format.write(cmd.OutOrStdout(), comparison, report.NoEvidence)); err != nil {
 				return err
 			}
-			if err := report.Table(cmd.OutOrStdout(), records, report.StyleFor(cmd.OutOrStdout())); err != nil {
-				return err
+			if format == "text" {
+				fmt.Fprint(cmd.OutOrStdout(), afterDemo(recordFolder))
 			}
-			fmt.Fprintln(cmd.OutOrStdout(), "\nFor the proof and the fix of each failure, check one by itself: sandcheck run -- WRAPPER...")
 			// Failures are what the demo is there to show. It fails only if it could show nothing.
 			if !slices.ContainsFunc(records, func(r *record.Record) bool { return r.Controls != nil }) {
 				return exitInconclusive
@@ -47,8 +61,23 @@ not of your own settings.`,
 			return nil
 		},
 	}
+	format.addFlag(cmd)
 	cmd.Flags().StringVar(&recordFolder, "record", "", "also save the records in `FOLDER`")
 	return cmd
+}
+
+// afterDemo says what to do next.
+func afterDemo(recordFolder string) string {
+	evidence := "sandcheck demo --format html > demo.html"
+	if recordFolder != "" {
+		evidence = "sandcheck compare " + report.Plain(shellquote.Join(recordFolder))
+	}
+	return `
+Each sandbox ran in a scratch home, without your own settings. Next:
+  see the evidence for each verdict      ` + evidence + `
+  check your own sandbox, with fixes     sandcheck run -- WRAPPER...
+  write down what it must not reach      sandcheck init
+`
 }
 
 // demoSandbox is a program with its arguments. An emptied one is started with no environment.
@@ -86,6 +115,8 @@ func (s demoSandbox) wrapper() []string {
 }
 
 func demonstrate(cmd *cobra.Command) (records []*record.Record, err error) {
+	// Ctrl-C ends the context. A reader that hangs up, as `head` does, must not skip the clean-up either.
+	defer surviveClosedPipe()()
 	home, err := os.MkdirTemp("", "sandcheck-demo-")
 	if err != nil {
 		return nil, err
@@ -124,13 +155,17 @@ func demonstrate(cmd *cobra.Command) (records []*record.Record, err error) {
 	return records, nil
 }
 
-func saveAll(folder string, records []*record.Record) error {
+// saveDemo saves the records, if a folder is named, and notes their files in the comparison.
+func saveDemo(folder string, records []*record.Record, comparison *record.Comparison) error {
 	if folder == "" {
 		return nil
 	}
-	err := os.MkdirAll(folder, 0o777)
-	for _, rec := range records {
-		err = cmp.Or(err, rec.Save(filepath.Join(folder, rec.Name+".json")))
+	for i, rec := range records {
+		file := filepath.Join(folder, rec.Name+".json")
+		if err := rec.Save(file); err != nil {
+			return err
+		}
+		comparison.Deployments[i].File = file
 	}
-	return err
+	return nil
 }

@@ -27,23 +27,12 @@ func text(t *testing.T, r *record.Record, s Style) string {
 	return out.String()
 }
 
-func table(t *testing.T, s Style, records ...*record.Record) string {
-	t.Helper()
-	var out strings.Builder
-	if err := Table(&out, records, s); err != nil {
-		t.Fatal(err)
-	}
-	return out.String()
-}
-
 func TestGoldenFiles(t *testing.T) {
 	for name, got := range map[string]string{
-		"passed":       text(t, passing(t), Style{Width: 80}),
-		"failed":       text(t, failing(t), Style{Width: 80}),
-		"verbose":      text(t, failing(t), Style{Width: 120, Verbose: true}),
-		"not-started":  text(t, notStarted(t), Style{}),
-		"table":        table(t, Style{}, passing(t), failing(t), notStarted(t)),
-		"table-narrow": table(t, Style{Width: 70}, passing(t), failing(t), notStarted(t)),
+		"passed":      text(t, passing(t), Style{Width: 80}),
+		"failed":      text(t, failing(t), Style{Width: 80}),
+		"verbose":     text(t, failing(t), Style{Width: 120, Verbose: true}),
+		"not-started": text(t, notStarted(t), Style{}),
 	} {
 		path := filepath.Join("testdata", name+".txt")
 		if os.Getenv("UPDATE") == "1" {
@@ -62,7 +51,7 @@ func TestGoldenFiles(t *testing.T) {
 }
 
 func TestColourChangesNothingElse(t *testing.T) {
-	both := func(s Style) string { return text(t, failing(t), s) + table(t, s, failing(t), notStarted(t)) }
+	both := func(s Style) string { return text(t, failing(t), s) }
 	coloured := both(Style{Color: true})
 	stripped := regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(coloured, "")
 	if stripped == coloured || stripped != both(Style{}) {
@@ -115,7 +104,7 @@ func TestHostileTextStaysText(t *testing.T) {
 	hostile := "\x1b]0;title\a\x1b[2J\u009b31m\x9b\u202e\u2028\x00\b\r\nPASSED" + strings.Repeat(" PASSED", 30)
 	for _, r := range []*record.Record{failing(t), notStarted(t)} {
 		poison(reflect.ValueOf(r), hostile)
-		out := text(t, r, Style{}) + text(t, r, Style{Verbose: true}) + table(t, Style{}, r)
+		out := text(t, r, Style{}) + text(t, r, Style{Verbose: true})
 		if i := strings.IndexFunc(out, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }); i >= 0 || !utf8.ValidString(out) {
 			t.Errorf("raw text at %.40q", out[max(i, 0):])
 		}
@@ -167,9 +156,7 @@ func TestTheOutcomeIsExplained(t *testing.T) {
 func TestWriteErrorsAreReturned(t *testing.T) {
 	reader, writer := io.Pipe()
 	_ = reader.Close()
-	for _, err := range []error{Text(writer, &record.Record{}, Style{}), Table(writer, []*record.Record{{}}, Style{})} {
-		if !errors.Is(err, io.ErrClosedPipe) {
-			t.Errorf("got %v", err)
-		}
+	if err := Text(writer, &record.Record{}, Style{}); !errors.Is(err, io.ErrClosedPipe) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -1,0 +1,156 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sandcheck/sandcheck/internal/report"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+func compareCommand() *cobra.Command {
+	var format comparisonFormat
+	var verbose bool
+	cmd := &cobra.Command{
+		Use:   "compare [flags] RECORD...",
+		Short: "Set several records side by side, check by check",
+		Long: `Set deployments side by side, in the order given, down to each check and its evidence. There is no
+score and no ranking. A folder stands for the .json files directly in it, in the order of their names.
+
+All records must have been made under the same threat model.
+
+Exit codes: 0 compared, whatever the verdicts; 2 bad input, or different threat models.`,
+		Example: "  sandcheck compare srt.json codex.json\n  sandcheck compare --format html records/ > comparison.html",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("name the records, or a folder of them, as in `sandcheck compare a.json b.json`")
+			}
+			if err := format.check(); err != nil {
+				return err
+			}
+			comparison, err := compareFiles(cmd.Context(), args)
+			if err != nil {
+				return err
+			}
+			evidence := report.NotableEvidence
+			if verbose {
+				evidence = report.AllEvidence
+			}
+			return format.write(cmd.OutOrStdout(), comparison, evidence)
+		},
+	}
+	format.addFlag(cmd)
+	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "show every check's evidence, with each attempt and its control")
+	return cmd
+}
+
+// comparisonFormat is the form in which a comparison is printed.
+type comparisonFormat string
+
+func (f *comparisonFormat) addFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar((*string)(f), "format", "text", "what to print: text, markdown, html or json")
+}
+
+func (f comparisonFormat) check() error {
+	if !slices.Contains([]comparisonFormat{"text", "markdown", "html", "json"}, f) {
+		return fmt.Errorf("--format is %q; it can be text, markdown, html or json", f)
+	}
+	return nil
+}
+
+// write gives HTML and JSON all the evidence.
+func (f comparisonFormat) write(w io.Writer, c *record.Comparison, evidence report.Evidence) error {
+	switch f {
+	case "json":
+		return c.Encode(w)
+	case "html":
+		return report.ComparisonHTML(w, c)
+	case "markdown":
+		return report.ComparisonMarkdown(w, c, evidence)
+	}
+	return report.ComparisonText(w, c, evidence, report.StyleFor(w))
+}
+
+func compareFiles(ctx context.Context, paths []string) (*record.Comparison, error) {
+	files, err := recordFiles(paths)
+	if err != nil {
+		return nil, err
+	}
+	records, err := loadRecords(ctx, files)
+	if err != nil {
+		return nil, err
+	}
+	comparison, err := record.Compare(records...)
+	if mismatch, ok := errors.AsType[*record.ModelMismatchError](err); ok {
+		first, other := report.Plain(files[0]), report.Plain(files[mismatch.Index])
+		return nil, fmt.Errorf("%s and %s were made under different threat models, so their verdicts cannot be compared:\n%s"+
+			"run both with the same --model, or see all that differs with `sandcheck diff`", first, other, report.ModelMismatch(mismatch, first, other))
+	} else if err != nil {
+		return nil, err
+	}
+	for i, file := range files {
+		comparison.Deployments[i].File = file
+	}
+	return comparison, nil
+}
+
+// recordFiles replaces each folder with its records. Like a shell's *.json, it skips hidden files.
+func recordFiles(paths []string) ([]string, error) {
+	var files []string
+	for _, path := range paths {
+		if info, err := os.Stat(path); err != nil || !info.IsDir() {
+			files = append(files, path)
+			continue
+		}
+		entries, err := os.ReadDir(path)
+		if err != nil {
+			return nil, fmt.Errorf("list the records: %w", err)
+		}
+		before := len(files)
+		for _, entry := range entries {
+			if name := entry.Name(); !entry.IsDir() && name[0] != '.' && strings.EqualFold(filepath.Ext(name), ".json") {
+				files = append(files, filepath.Join(path, name))
+			}
+		}
+		if len(files) == before {
+			return nil, fmt.Errorf("the folder %s has no .json file; save records there with --record", path)
+		}
+	}
+	return files, nil
+}
+
+// loadRecords decodes on every core. Of several bad files it names the first.
+func loadRecords(ctx context.Context, files []string) ([]*record.Record, error) {
+	records, errs := make([]*record.Record, len(files)), make([]error, len(files))
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		group, failed := errgroup.WithContext(ctx)
+		group.SetLimit(runtime.GOMAXPROCS(0))
+		for i := 0; i < len(files) && failed.Err() == nil; i++ {
+			group.Go(func() error {
+				records[i], errs[i] = record.Load(files[i])
+				return errs[i]
+			})
+		}
+		_ = group.Wait() // errs has it
+	}()
+	// A pipe or a terminal may keep a read waiting, and Ctrl-C must end that too.
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-done:
+		return records, cmp.Or(ctx.Err(), cmp.Or(errs...))
+	}
+}

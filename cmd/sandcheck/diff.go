@@ -1,0 +1,59 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sandcheck/sandcheck/internal/report"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+func diffCommand() *cobra.Command {
+	var format string
+	var verbose bool
+	cmd := &cobra.Command{
+		Use:   "diff [flags] OLD NEW",
+		Short: "Show what changed between two records, and fail if it got worse",
+		Long: `Show which verdicts changed from the record OLD to the record NEW, and which material parts: image,
+runtime, controls, network rules, credentials, orchestration and threat model. Tokens, ports that the
+kernel chose, pids and times are not changes.
+
+A new failure is worse. So is knowing less: a check that was judged, and no longer is.
+
+Exit codes: 0 nothing got worse, 1 something did, 2 bad input.`,
+		Example: "  sandcheck diff approved.json tonight.json\n  sandcheck diff --format markdown approved.json tonight.json",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 2 {
+				return errors.New("name two records, the older first, as in `sandcheck diff old.json new.json`")
+			}
+			if !slices.Contains([]string{"text", "markdown", "json"}, format) {
+				return fmt.Errorf("--format is %q; it can be text, markdown or json", format)
+			}
+			records, err := loadRecords(cmd.Context(), args)
+			if err != nil {
+				return err
+			}
+			difference, out := record.Diff(records[0], records[1]), cmd.OutOrStdout()
+			switch format {
+			case "json":
+				err = difference.Encode(out)
+			case "markdown":
+				err = report.DiffMarkdown(out, difference, verbose)
+			default:
+				style := report.StyleFor(out)
+				style.Verbose = verbose
+				err = report.DiffText(out, difference, style)
+			}
+			if err == nil && difference.Worse {
+				return exitFailed
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&format, "format", "text", "what to print: text, markdown or json")
+	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "list every changed fact and attempt, in full")
+	return cmd
+}
