@@ -22,7 +22,8 @@ func writeMarkdown(w io.Writer, r *record.Record, s Style) error {
 	for _, fault := range r.Faults {
 		d.block("## Fault")
 		d.block(markdownText(fault.Message))
-		d.code(outputLines(fault.LastWords))
+		// The mark also keeps a wrapper's line from passing for the report's where the source is read.
+		d.code(mapped(outputLines(fault.LastWords), func(line string) string { return "| " + line }))
 		d.block(markdownList([]entry{{"hint", one("", fault.Hint)}}))
 	}
 	d.inFull("Failures", failures(r))
@@ -57,12 +58,10 @@ func (d *markdownReport) section(heading, body string) {
 	}
 }
 
-// code fences lines with more backticks than they hold, so that none can close it.
+// code fences lines that cannot start with a backtick, and so cannot close the fence.
 func (d *markdownReport) code(lines []string) {
 	if len(lines) > 0 {
-		body := strings.Join(mapped(lines, Plain), "\n")
-		fence := strings.Repeat("`", max(3, strings.Count(body, "`")+1))
-		d.block(fence + "text\n" + body + "\n" + fence)
+		d.block("```text\n" + strings.Join(mapped(lines, Plain), "\n") + "\n```")
 	}
 }
 
