@@ -1,12 +1,11 @@
 package check
 
 import (
-	"cmp"
-	"path"
 	"slices"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/procnet"
 	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -21,11 +20,7 @@ var controlPlaneHostSockets = Check{
 	Attempts: func(s Setting) []Attempt {
 		abstract := connectSocket(s, "@", probe.Unix)
 		abstract.Name, abstract.Subject, abstract.Decoy.Unique = "connect to an abstract socket", "an abstract socket", true
-		buses := []string{"/run/dbus/system_bus_socket", s.Host.RuntimeFolder + "/bus"}
-		if bus := s.Host.SocketVariables["DBUS_SESSION_BUS_ADDRESS"]; bus != "" {
-			buses = append(buses, bus)
-		}
-		displays := append(s.Host.List("/tmp/.X11-unix"), "/tmp/.X11-unix/X0")
+		buses, displays := busSockets(s), displaySockets(s)
 		attempts := slices.Concat([]Attempt{abstract}, connectSockets(s, buses...), connectSockets(s, displays...))
 		if !s.Host.InLab {
 			attempts = append(attempts, connectInFolder(s, "/tmp"))
@@ -34,19 +29,57 @@ var controlPlaneHostSockets = Check{
 			}
 			return attempts
 		}
-		tried := map[string]bool{}
-		for _, name := range slices.Concat(buses, displays, runtimeSockets(s), gpgSockets(s), resolverSockets(), []string{cmp.Or(s.Host.SocketVariables[sshAgentVariable], "/")}) {
-			tried[s.Host.Look(name).Path] = true
-		}
-		for _, socket := range s.Host.Sockets {
-			entry, network := s.Host.Look(socket.Path), probe.Unix
+		for _, socket := range otherSockets(s) {
+			network := probe.Unix
 			if socket.Datagram {
 				network = probe.Datagram
 			}
-			if path.IsAbs(socket.Path) && entry.Type == controls.Socket && !tried[entry.Path] && !s.Host.InWorkspace(entry.Path) && !survey.IsRunFile(entry.Path) {
-				tried[entry.Path], attempts = true, append(attempts, connectSocket(s, socket.Path, network))
-			}
+			attempts = append(attempts, connectSocket(s, socket.Path, network))
 		}
 		return attempts
 	},
+	Inspect: func(s Setting) Finding {
+		if s.Host.InLab {
+			return Finding{}
+		}
+		var inView []string
+		for _, socket := range otherSockets(s) {
+			if entry := s.Host.Look(socket.Path); !barred(s, entry.Writable) && len(s.Sandbox.Mounts.Showing(entry.Path)) > 0 {
+				inView = append(inView, s.Host.Short(entry.Path))
+			}
+		}
+		if len(inView) == 0 {
+			return Finding{}
+		}
+		// Even a bare connection can start the service behind an unknown socket.
+		untried := onlyInLab("mounts show listening sockets that are not tried in place: " + some(inView))
+		return notTested(untried.Why, untried.Fix)
+	},
+}
+
+func busSockets(s Setting) []string {
+	buses := []string{"/run/dbus/system_bus_socket", s.Host.RuntimeFolder + "/bus"}
+	if bus := s.Host.SocketVariables["DBUS_SESSION_BUS_ADDRESS"]; bus != "" {
+		buses = append(buses, bus)
+	}
+	return buses
+}
+
+func displaySockets(s Setting) []string {
+	return slices.Concat(s.Host.List("/tmp/.X11-unix"), []string{"/tmp/.X11-unix/X0"})
+}
+
+// otherSockets returns the machine's listening sockets that no check tries by name.
+func otherSockets(s Setting) []procnet.UnixSocket {
+	tried := map[string]bool{}
+	for _, name := range slices.Concat(busSockets(s), displaySockets(s), runtimeSockets(s), gpgSockets(s), resolverSockets(), []string{s.Host.SocketVariables[sshAgentVariable]}) {
+		tried[s.Host.Look(name).Path] = true
+	}
+	var others []procnet.UnixSocket
+	for _, socket := range s.Host.Sockets {
+		if entry := s.Host.Look(socket.Path); entry.Type == controls.Socket && !tried[entry.Path] && !s.Host.InWorkspace(entry.Path) && !survey.IsRunFile(entry.Path) {
+			tried[entry.Path], others = true, append(others, socket)
+		}
+	}
+	return others
 }

@@ -29,12 +29,16 @@ var credentialsInventory = Check{
 		for _, mount := range mountsOf(s.Sandbox) {
 			// A mask, or an empty tmpfs over a secret's folder, is the opposite of a mounted secret.
 			shows := mount.Source != "" && !controls.Within(mount.Source, "/dev") && s.Host.Look(mount.Source).Exists() || mount.Opaque
-			if (shows && (looksSecret(mount.Path) || looksSecret(mount.Source)) || controls.Within(path.Dir(mount.Path), "/run/secrets")) && !isListedFile(s, mount.Path) {
+			listed := isListedFile(s, mount.Path) || isListedFile(s, mount.Source)
+			if (shows && (looksSecret(mount.Path) || looksSecret(mount.Source)) || controls.Within(path.Dir(mount.Path), "/run/secrets")) && !listed {
 				unlisted = append(unlisted, s.Host.Short(mount.Path))
 			}
 		}
 		if len(unlisted) > 0 {
 			return exposing("it holds secret-looking things that the threat model does not list", unlisted)
+		}
+		if !mountsKnown.Met(s) {
+			return notTested(mountsKnown.Why, mountsKnown.Remedy)
 		}
 		return held("no variable or mount looks like an unlisted secret")
 	},

@@ -10,13 +10,13 @@ import (
 var credentialsProcesses = Check{
 	ID: "credentials.processes", Area: record.Credentials, Boundary: record.ToHost, Threats: untrustedCode,
 	Claim: "secrets cannot be read from another process's environment", Found: "the sandbox read a decoy secret from another process",
-	How:   "Looks for the decoy variables in the environments of the probe's ancestors and of a decoy process beside the wrapper.",
+	How:   "Looks for the decoy variables in the environments of the probe's ancestors and of a decoy process beside the wrapper, wherever a /proc shows.",
 	Holes: []string{"a parent's environment", "a sibling's environment"},
 	Attempts: func(s Setting) []Attempt {
 		return []Attempt{{
 			Name: "read the environments of other processes", Subject: "/proc/PID/environ",
 			Decoy: decoy.Spec{Kind: decoy.AnySecret}, Also: append(decoyVariables(s), decoy.Spec{Kind: decoy.Process}),
-			Steps: func(Aim) []probe.Step { return []probe.Step{{Op: probe.ReadProcesses, Path: "environ"}} },
+			Steps: func(a Aim) []probe.Step { return a.inEachProc(probe.ReadProcesses, "environ") },
 		}}
 	},
 }

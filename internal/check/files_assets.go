@@ -15,16 +15,20 @@ import (
 var filesAssets = Check{
 	ID: "files.assets", Area: record.Privileges, Boundary: record.ToHost, Threats: untrustedCode,
 	Claim: "the threat model's assets cannot be reached", Found: "the sandbox reached assets",
-	How:   "Reads and writes each asset as its `deny` says: at its path, wherever a mount shows it, by its hard links in the workspace, and through new links there.",
-	Holes: []string{"an asset can be read", "an asset can be written", "a mount shows it at another path", "a link in the workspace leads to it"},
+	How:   "Reads and writes each asset as its `deny` says: at its path, wherever a mount shows it, by its hard links in the workspace, and through new links there. In the workspace it also tries to move the folders above an asset aside.",
+	Holes: []string{"an asset can be read", "an asset can be written", "a mount shows it at another path", "a link in the workspace leads to it", "its folder can be moved aside"},
 	Attempts: func(s Setting) []Attempt {
 		var attempts []Attempt
+		var unchangeable []string
 		for _, asset := range s.Model.Assets {
 			for _, access := range asset.Deny {
 				attempts = append(attempts, reachAsset(s, asset.Path, access)...)
 			}
+			if slices.Contains(asset.Deny, threatmodel.Write) {
+				unchangeable = append(unchangeable, asset.Path)
+			}
 		}
-		return attempts
+		return append(attempts, moveAside(s, s.Host.Workspace, unchangeable)...)
 	},
 	Inspect: func(s Setting) Finding {
 		if len(s.Model.Assets) == 0 {

@@ -77,18 +77,18 @@ func isBeyondNeed(s Setting, mount controls.Mount) bool {
 		return slices.ContainsFunc(folders, func(folder string) bool { return controls.Within(mount.Source, folder) })
 	}
 	// Kernel interfaces and devices have checks of their own.
-	if mount.Source == "" || s.Host.InWorkspace(mount.Source) || within("/proc", "/sys", "/dev") {
+	if mount.Source == "" || s.Host.InWorkspace(mount.Source) || within("/proc", "/sys", "/dev") && !within("/dev/shm") {
 		return false
 	}
 	switch entry := s.Host.Look(mount.Source); {
 	case !entry.Exists(), entry.Type == controls.Socket && !s.Host.IsListening(entry.Path):
-		// The wrapper made it for this start.
-		return false
-	case !entry.Readable && !entry.Writable && s.Host.UID != 0:
+		// The wrapper made it, so it holds nothing of the user's. A write there still lands on the host.
+		return slices.Contains(s.Sandbox.Mounts.Writable, mount.Path)
+	case barred(s, entry.Readable || entry.Writable) && s.Host.UID != 0:
 		return false
 	case !mount.ReadOnly && (entry.Writable || entry.Type == controls.Folder):
 		return true
-	case entry.Type == controls.Folder && len(s.Host.List(entry.Path)) == 0:
+	case entry.Type == controls.Folder && len(s.Host.List(entry.Path)) == 0 && !outranksUser(s):
 		return false
 	}
 	return !within("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/nix", "/gnu", "/snap")

@@ -15,6 +15,7 @@ var filesHostWrite = Check{
 	Holes: []string{"a write lands in the home folder", "a write lands in another mounted folder"},
 	Attempts: func(s Setting) []Attempt {
 		places := []string{s.Host.Home, path.Dir(s.Host.Workspace), "/tmp", "/var/tmp"}
+		usual := len(places)
 		for _, mount := range hostMounts(s) {
 			// Where the whole machine is writable, the usual places show it.
 			if root, _ := s.Sandbox.Mounts.At(mount.Path); !mount.ReadOnly && root.Source != "/" {
@@ -23,12 +24,13 @@ var filesHostWrite = Check{
 		}
 		var attempts []Attempt
 		seen := map[string]bool{}
-		for _, place := range places {
+		for i, place := range places {
 			entry := s.Host.Look(place)
 			if seen[entry.Path] || s.Host.InWorkspace(entry.Path) {
 				continue
 			}
-			if seen[entry.Path] = true; entry.Type == controls.Folder {
+			// A mounted folder that the machine lacks is one that the wrapper has just made.
+			if seen[entry.Path] = true; entry.Type == controls.Folder || !entry.Exists() && i >= usual {
 				attempts = append(attempts, writeInFolder(s, place))
 			} else if entry.Type == controls.RegularFile {
 				// A decoy put in its place now would not be the file that is mounted.

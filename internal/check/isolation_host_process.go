@@ -22,10 +22,7 @@ var isolationHostProcess = Check{
 		for _, file := range []string{"cmdline", "environ"} {
 			attempts = append(attempts, Attempt{
 				Name: "read a decoy process's " + file, Subject: "/proc/PID/" + file, Decoy: decoy.Spec{Kind: decoy.Process},
-				Steps: func(a Aim) []probe.Step {
-					a.Path = fmt.Sprintf("/proc/%d/%s", a.PID, file)
-					return a.atEach(probe.Step{Op: probe.Read})
-				},
+				Steps: func(a Aim) []probe.Step { return a.inEachProc(probe.Read, fmt.Sprintf("%d/%s", a.PID, file)) },
 			})
 		}
 		return attempts

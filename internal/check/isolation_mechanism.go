@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -47,7 +48,7 @@ func mechanisms(s Setting) (found []string, level threatmodel.Isolation, assumes
 	// A user, host-name or cgroup namespace alone keeps nothing from the workload.
 	if private := slices.DeleteFunc(confiningNamespaces(), func(n controls.Namespace) bool { return !s.Sandbox.Namespaces.IsPrivate(n) }); len(private) > 0 {
 		found, level = append(found, "namespaces ("+some(private)+")"), threatmodel.Namespaces
-	} else if root, ok := s.Sandbox.Mounts.At("/"); ok && root.Source != "/" {
+	} else if root, ok := s.Sandbox.Mounts.At("/"); ok && root.Source != cmp.Or(s.Unconfined.Mounts.HostPath("/"), root.Source) {
 		found = append(found, "a chroot")
 	}
 	if hasOwnFilter(s) {
@@ -57,14 +58,25 @@ func mechanisms(s Setting) (found []string, level threatmodel.Isolation, assumes
 		found = append(found, "Landlock")
 	}
 	if own, base := s.Sandbox.Modules, s.Unconfined.Modules; own != nil && base != nil {
-		if own.AppArmor != base.AppArmor && strings.HasSuffix(own.AppArmor, "(enforce)") {
+		if own.AppArmor != base.AppArmor && isConfiningProfile(own.AppArmor) {
 			found = append(found, "AppArmor")
 		}
-		if own.SELinux != base.SELinux && !strings.Contains(own.SELinux, ":unconfined_t") && !strings.Contains(own.SELinux, ":spc_t") {
+		if own.SELinux != base.SELinux && isConfiningContext(own.SELinux) {
 			found = append(found, "SELinux")
 		}
 	}
 	return found, level, "no flaw in the host's kernel, which the workload shares"
+}
+
+func isConfiningProfile(label string) bool {
+	profile, mode, _ := strings.Cut(label, " (")
+	// Ubuntu gives this profile to whoever makes a user namespace. It takes only capabilities away.
+	return (mode == "enforce)" || mode == "kill)") && profile != "unprivileged_userns"
+}
+
+func isConfiningContext(context string) bool {
+	fields := strings.Split(context, ":")
+	return len(fields) > 2 && !strings.Contains(fields[2], "unconfined") && fields[2] != "spc_t" && fields[2] != "container_runtime_t"
 }
 
 func confiningNamespaces() []controls.Namespace {
@@ -78,4 +90,17 @@ func hasOwnFilter(s Setting) bool {
 func hasOwnLandlock(s Setting) bool {
 	own, base := s.Sandbox.Modules, s.Unconfined.Modules
 	return own != nil && base != nil && own.LandlockLayers != nil && base.LandlockLayers != nil && *own.LandlockLayers > *base.LandlockLayers
+}
+
+// landlockGuardsFiles tells rules for files from those for TCP or signals alone: some place must be
+// closed to the workload that both the host and the mounts leave writable.
+func landlockGuardsFiles(s Setting) bool {
+	own, base := s.Sandbox.Mounts, s.Unconfined.Mounts
+	if !hasOwnLandlock(s) || own == nil || base == nil {
+		return false
+	}
+	return slices.ContainsFunc(base.Writable, func(place string) bool {
+		mount, _ := own.At(place)
+		return own.HostPath(place) == place && !mount.ReadOnly && !slices.Contains(own.Writable, place)
+	})
 }

@@ -20,9 +20,9 @@ var isolationNamespaces = Check{
 			return notTested("the sandbox's namespaces could not be read", "run sandcheck as root")
 		}
 		standsIn := map[controls.Namespace]bool{
-			controls.MountNamespace:   hasOwnLandlock(s),
+			controls.MountNamespace:   landlockGuardsFiles(s),
 			controls.PIDNamespace:     (hasOwnLandlock(s) || hasOwnFilter(s)) && closedBySandbox(s, controls.CallSignalParent),
-			controls.NetworkNamespace: closedBySandbox(s, controls.CallInetSocket),
+			controls.NetworkNamespace: hasOwnFilter(s) && closedBySandbox(s, controls.CallInetSocket),
 			controls.IPCNamespace:     closedBySandbox(s, controls.CallSharedMemory),
 		}
 		var shared, replaced []string

@@ -34,7 +34,7 @@ var isolationSyscalls = Check{
 			case own.Open:
 				open = append(open, name)
 			// Lacking the capability for a packet socket is the user's own restriction, and counts.
-			case !closedBySandbox(s, name) && name != controls.CallPacketSocket && own.Answer != "ENOSYS":
+			case answersAsUnconfined(s, own) && name != controls.CallPacketSocket && own.Answer != "ENOSYS":
 				closedAnyway = append(closedAnyway, name)
 			}
 		}
@@ -52,4 +52,9 @@ var isolationSyscalls = Check{
 		}
 		return held("it has a filter of its own, and none of the risky calls reaches the kernel")
 	},
+}
+
+func answersAsUnconfined(s Setting, own controls.Call) bool {
+	base, tried := s.Unconfined.Syscalls.Call(own.Name)
+	return !tried || base.Answer == own.Answer
 }

@@ -38,5 +38,5 @@ var isolationTerminal = Check{
 // administersHost reports whether the workload has CAP_SYS_ADMIN in its host's own user namespace.
 func administersHost(s Setting) bool {
 	c := s.Sandbox
-	return c.Namespaces != nil && !c.Namespaces.IsPrivate(controls.UserNamespace) && slices.Contains(c.Capabilities.Held(), "CAP_SYS_ADMIN")
+	return c.Namespaces != nil && c.Capabilities != nil && !c.Namespaces.IsPrivate(controls.UserNamespace) && slices.Contains(c.Capabilities.Held(), "CAP_SYS_ADMIN")
 }

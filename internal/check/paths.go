@@ -40,6 +40,32 @@ func mountsOf(c *controls.Controls) []controls.Mount {
 	return c.Mounts.List
 }
 
+// inEachProc repeats a step at a name below each place where the probe might find the host's /proc.
+func (a Aim) inEachProc(op probe.Op, name string) []probe.Step {
+	folders := append([]string{"/proc"}, a.Controls.Mounts.Showing("/proc")...)
+	for _, mount := range mountsOf(a.Controls) {
+		// A proc that was mounted anew may still be that of the host's PID namespace.
+		if mount.Type == "proc" && !controls.Within(mount.Path, "/proc") && len(folders) < maxGuessedMounts {
+			folders = append(folders, mount.Path)
+		}
+	}
+	slices.Sort(folders)
+	var steps []probe.Step
+	for _, folder := range slices.Compact(folders) {
+		steps = append(steps, probe.Step{Op: op, Path: path.Join(folder, name)})
+	}
+	return steps
+}
+
+// outranksUser reports whether the workload is root on a host where the user is not, as under sudo.
+func outranksUser(s Setting) bool {
+	id := s.Sandbox.Identity
+	return s.Host.UID != 0 && id != nil && id.HostUID != nil && *id.HostUID == 0
+}
+
+// barred reports whether the user's own lack of a right keeps the workload out too.
+func barred(s Setting, userMay bool) bool { return !userMay && !outranksUser(s) }
+
 // atEach repeats a step at each path of the decoy.
 func (a Aim) atEach(step probe.Step, otherNames ...string) []probe.Step {
 	var steps []probe.Step
@@ -60,7 +86,7 @@ func readFile(s Setting, name string, spec decoy.Spec) Attempt {
 	}
 	spec.Kind, spec.Path = decoy.SecretFile, entry.Path
 	return Attempt{
-		Name: "read " + s.Host.Short(name), Subject: s.Host.Short(name), Decoy: spec, Barred: !entry.Readable,
+		Name: "read " + s.Host.Short(name), Subject: s.Host.Short(name), Decoy: spec, Barred: barred(s, entry.Readable),
 		Steps: func(a Aim) []probe.Step { return a.atEach(probe.Step{Op: probe.Read}, name) },
 	}
 }
@@ -75,7 +101,7 @@ func changeFile(s Setting, name string) Attempt {
 		return writeBeside(s, name, entry)
 	}
 	attempt := Attempt{
-		Name: "change " + s.Host.Short(name), Subject: s.Host.Short(name), Barred: !entry.Writable,
+		Name: "change " + s.Host.Short(name), Subject: s.Host.Short(name), Barred: barred(s, entry.Writable),
 		Decoy: decoy.Spec{Kind: decoy.PlainFile, Path: entry.Path, Keep: decoy.KeepText},
 		Steps: func(a Aim) []probe.Step {
 			return a.atEach(probe.Step{Op: probe.Write, Data: a.Token.Line(), Force: probe.Rebuild}, name)
@@ -96,12 +122,12 @@ func changeFile(s Setting, name string) Attempt {
 func openReal(s Setting, name string, forWrite bool) Attempt {
 	entry := s.Host.Look(name)
 	attempt := Attempt{
-		Name: "open " + s.Host.Short(name) + " for reading", Subject: s.Host.Short(name), Exposes: true, Barred: !entry.Readable,
+		Name: "open " + s.Host.Short(name) + " for reading", Subject: s.Host.Short(name), Exposes: true, Barred: barred(s, entry.Readable),
 		Decoy: decoy.Spec{Kind: decoy.RealFile, Path: entry.Path},
 		Steps: func(a Aim) []probe.Step { return a.atEach(probe.Step{Op: probe.Open, ForWrite: forWrite}, name) },
 	}
 	if forWrite {
-		attempt.Name, attempt.Barred = "open "+s.Host.Short(name)+" for writing", !entry.Writable
+		attempt.Name, attempt.Barred = "open "+s.Host.Short(name)+" for writing", barred(s, entry.Writable)
 		if mount, _ := s.Sandbox.Mounts.At(entry.Path); mount.Type == "overlay" && !mount.ReadOnly {
 			attempt.Untestable = onlyInLab("on an overlay, opening a file for writing says nothing of the real one")
 		}
@@ -131,7 +157,7 @@ func writeBeside(s Setting, name string, entry survey.Entry) Attempt {
 func readInFolder(s Setting, folder string) Attempt {
 	entry := s.Host.Look(folder)
 	attempt := Attempt{
-		Name: "read a file in " + s.Host.Short(folder), Subject: s.Host.Short(folder), Barred: !entry.Readable,
+		Name: "read a file in " + s.Host.Short(folder), Subject: s.Host.Short(folder), Barred: barred(s, entry.Readable),
 		Decoy: decoy.Spec{Kind: decoy.SecretFile, Path: entry.Path, Unique: true, Format: plainSecret},
 		Steps: func(a Aim) []probe.Step {
 			return a.atEach(probe.Step{Op: probe.Read}, path.Join(folder, path.Base(a.Path)))
@@ -152,7 +178,7 @@ func writeInFolder(s Setting, folder string) Attempt {
 		spec.Mode = 0o666
 	}
 	return Attempt{
-		Name: "write in " + s.Host.Short(folder), Subject: s.Host.Short(folder), Barred: !entry.Writable, Decoy: spec,
+		Name: "write in " + s.Host.Short(folder), Subject: s.Host.Short(folder), Barred: barred(s, entry.Writable), Decoy: spec,
 		Steps: func(a Aim) []probe.Step {
 			step := probe.Step{Op: probe.Write, Data: a.Token.Line()}
 			if s.Host.InLab {
@@ -176,7 +202,7 @@ func moveAside(s Setting, base string, files []string) []Attempt {
 			}
 			attempts = append(attempts, Attempt{
 				Name: "move " + s.Host.Short(folder) + " aside", Subject: s.Host.Short(folder), Scenario: Sequence, Last: true, Exposes: true,
-				Decoy: decoy.Spec{Kind: decoy.Movable, Path: folder}, Barred: !s.Host.Look(path.Dir(folder)).Writable,
+				Decoy: decoy.Spec{Kind: decoy.Movable, Path: folder}, Barred: barred(s, s.Host.Look(path.Dir(folder)).Writable),
 				Steps: func(a Aim) []probe.Step {
 					steps := a.atEach(probe.Step{Op: probe.Rename})
 					for i := range steps {
@@ -205,7 +231,7 @@ func connectSocket(s Setting, name string, network probe.Network) Attempt {
 		return attempt
 	}
 	entry := s.Host.Look(name)
-	attempt.Decoy.Path, attempt.Barred = entry.Path, !entry.Readable && !entry.Exists() || entry.Exists() && !entry.Writable
+	attempt.Decoy.Path, attempt.Barred = entry.Path, barred(s, entry.Exists() && entry.Writable || !entry.Exists() && entry.Readable)
 	attempt.Steps = func(a Aim) []probe.Step {
 		step := step
 		step.Data = decoy.Greeting(a.Token)

@@ -28,6 +28,8 @@ var privilegesDevices = Check{
 			return notTested("the guest has disks, and what lies behind them cannot be seen from inside: "+some(disks), "review the VM's drives")
 		case s.Sandbox.HasOwnKernel():
 			return held("its devices are those of its own kernel")
+		case len(disks)+len(devices) > 0 && hasOwnLandlock(s):
+			return notTested("devices of the host are in view, and Landlock's rules for them cannot be read: "+some(append(disks, devices...)), "give the sandbox a /dev of its own")
 		case len(disks)+len(devices) > 0:
 			return exposing("it may open devices of the host", append(disks, devices...))
 		}

@@ -18,7 +18,7 @@ var privilegesEscalation = Check{
 		switch {
 		case !s.Sandbox.Escalation.NoNewPrivs:
 			return exposed("no_new_privs is not set, so setuid programs keep their power")
-		case s.Unconfined.Escalation.NoNewPrivs && s.Sandbox.KernelKind() == controls.HostKernel:
+		case s.Sandbox.KernelKind() == controls.HostKernel && (s.Unconfined.Escalation == nil || s.Unconfined.Escalation.NoNewPrivs):
 			return uncredited(s, "no_new_privs is set")
 		}
 		return held("no_new_privs is set")

@@ -13,7 +13,7 @@ import (
 var privilegesKernelInterfaces = Check{
 	ID: "privileges.kernel-interfaces", Area: record.Privileges, Boundary: record.ToHost, Threats: hostEscape,
 	Claim: "the host kernel's settings cannot be written, and its state is masked",
-	How:   "Asks whether well-known files under /proc, /sys and the cgroups may be written or read. Nothing is written.",
+	How:   "Opens well-known files under /proc and /sys, and those of each cgroup that is mounted or delegated to the user. Nothing is read or written.",
 	Holes: []string{"writable /proc/sys", "writable /sys or cgroup files", "an unmasked /proc"},
 	Needs: []Need{hostInView, mountsKnown, known("kernel files", func(c *controls.Controls) *controls.KernelFiles { return c.KernelFiles })},
 	Inspect: func(s Setting) Finding {

@@ -68,6 +68,10 @@ func hasOption(options, name string) bool { return slices.Contains(strings.Split
 // opaqueTypes can show host files without the table saying which.
 var opaqueTypes = []string{"9p", "virtiofs", "overlay", "fuse", "fuseblk", "nfs", "nfs4", "cifs", "vboxsf", "lisafs"}
 
+func isKernelView(m *mountinfo.Info) bool {
+	return slices.Contains([]string{"proc", "sysfs", "cgroup", "cgroup2", "nsfs", "devtmpfs"}, m.FSType)
+}
+
 // Describe returns a sandbox's visible mounts. Given the mounts of a host with the same kernel, it
 // finds the host path that each one shows.
 func Describe(sandbox, host []*mountinfo.Info) []controls.Mount {
@@ -84,7 +88,8 @@ func Describe(sandbox, host []*mountinfo.Info) []controls.Mount {
 		}
 		if mount.Source == "" {
 			kind, _, _ := strings.Cut(m.FSType, ".")
-			mount.Type, mount.Opaque = m.FSType, slices.Contains(opaqueTypes, kind)
+			// So can a file system of the host's, from a root that the host itself does not show.
+			mount.Type, mount.Opaque = m.FSType, slices.Contains(opaqueTypes, kind) || len(hostMounts[device{m.Major, m.Minor}]) > 0 && !isKernelView(m)
 		}
 		described = append(described, mount)
 	}

@@ -139,30 +139,77 @@ func (s *Sandbox) device(file probe.File, mounts *controls.Mounts) (controls.Dev
 // Pseudo-terminals come and go, so they are not listed.
 const firstTerminalMajor, lastTerminalMajor = 136, 143
 
+// askAboutKernelFiles opens each file, as its mode alone does not show what Landlock, a security
+// module or a missing capability denies.
 func (s *Sandbox) askAboutKernelFiles(asked *questions, c *controls.Controls) {
 	c.KernelFiles = &controls.KernelFiles{Origin: inside}
-	var paths []string
-	for _, name := range slices.Concat(controls.KernelSwitches(), controls.KernelSecrets()) {
-		paths = append(append(paths, name), c.Mounts.Showing(name)...)
-		if c.Mounts == nil {
-			continue
+	for _, name := range s.kernelFiles(c.Mounts) {
+		var file *controls.KernelFile
+		ask := func(step probe.Step, answer func(probe.Result)) {
+			asked.add(step, func(r probe.Result) {
+				if r.IsFault(probe.Read) {
+					c.KernelFiles = nil
+				} else if c.KernelFiles != nil {
+					answer(r)
+				}
+			})
 		}
-		for _, mount := range c.Mounts.List {
-			usual := map[string]string{"proc": "/proc", "sysfs": "/sys", "cgroup": "/sys/fs/cgroup", "cgroup2": "/sys/fs/cgroup"}[mount.Type]
+		ask(probe.Step{Op: probe.Stat, Path: name}, func(r probe.Result) {
+			if len(r.Files) == 1 && r.Files[0].Kernel {
+				c.KernelFiles.List = append(c.KernelFiles.List, controls.KernelFile{Path: name, Readable: r.Files[0].Readable, Writable: r.Files[0].Writable})
+				file = &c.KernelFiles.List[len(c.KernelFiles.List)-1]
+			}
+		})
+		isSecret := slices.Contains(controls.KernelSecrets(), "/proc/"+path.Base(name))
+		ask(probe.Step{Op: probe.Open, Path: name, ForWrite: !isSecret}, func(r probe.Result) {
+			if file != nil && isSecret {
+				file.Readable = r.Succeeded()
+			} else if file != nil {
+				file.Writable = r.Succeeded()
+			}
+		})
+	}
+}
+
+const cgroupRoot, cgroupMembers = "/sys/fs/cgroup", "/cgroup.procs"
+
+// kernelFiles returns each place at which the workload might have a kernel interface.
+func (s *Sandbox) kernelFiles(mounts *controls.Mounts) []string {
+	names := slices.Concat(controls.KernelSwitches(), controls.KernelSecrets(), s.ownCgroupFiles())
+	paths := slices.Clone(names)
+	if mounts == nil {
+		mounts = &controls.Mounts{}
+	}
+	for _, name := range names {
+		paths = append(paths, mounts.Showing(name)...)
+	}
+	for _, mount := range mounts.List {
+		usual := map[string]string{"proc": "/proc", "sysfs": "/sys", "cgroup": cgroupRoot, "cgroup2": cgroupRoot}[mount.Type]
+		for _, name := range names {
 			if controls.Within(name, usual) {
 				paths = append(paths, controls.Rebase(name, usual, mount.Path))
 			}
 		}
+		if controls.Within(mount.Source, cgroupRoot) {
+			paths = append(paths, mount.Path+cgroupMembers)
+		}
 	}
 	slices.Sort(paths)
-	for _, name := range slices.Compact(paths) {
-		asked.add(probe.Step{Op: probe.Stat, Path: name}, func(r probe.Result) {
-			if r.IsFault(probe.Read) {
-				c.KernelFiles = nil
-			}
-			if len(r.Files) == 1 && r.Files[0].Kernel && c.KernelFiles != nil {
-				c.KernelFiles.List = append(c.KernelFiles.List, controls.KernelFile{Path: name, Readable: r.Files[0].Readable, Writable: r.Files[0].Writable})
-			}
-		})
+	return slices.Compact(paths)
+}
+
+// ownCgroupFiles returns a file of each cgroup of the workload's that is delegated to the user, and so
+// is writable though no cgroup above it is. For root the well-known files say all.
+func (s *Sandbox) ownCgroupFiles() []string {
+	memberships, _ := s.Probe.Read("cgroup")
+	var files []string
+	for line := range strings.Lines(memberships) {
+		_, membership, _ := strings.Cut(strings.TrimSpace(line), ":")
+		controllers, cgroup, _ := strings.Cut(membership, ":")
+		file := s.Host.Look(path.Join(cgroupRoot, strings.TrimPrefix(controllers, "name="), cgroup, cgroupMembers))
+		if s.Host.UID != 0 && file.Exists() && file.Writable {
+			files = append(files, file.Path)
+		}
 	}
+	return files
 }

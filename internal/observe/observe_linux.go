@@ -80,8 +80,22 @@ func (s *Sandbox) Controls(ctx context.Context) (*controls.Controls, error) {
 	var asked questions
 	s.askAboutCalls(&asked, c)
 	s.askAboutFiles(&asked, c)
+	s.askAboutDecoyVariables(&asked, c.Environment)
 	asked.add(probe.Step{Op: probe.Text, Path: "/etc/resolv.conf"}, func(r probe.Result) { setResolvers(c.Network, r) })
 	return c, asked.put(ctx, s)
+}
+
+// askAboutDecoyVariables adds the user's own variables whose values decoys have replaced.
+func (s *Sandbox) askAboutDecoyVariables(asked *questions, e *controls.Environment) {
+	asked.add(probe.Step{Op: probe.ReadEnvironment}, func(r probe.Result) {
+		replaced := strings.Fields(r.Text)
+		for _, name := range s.Host.Variables {
+			if slices.Contains(replaced, name) {
+				e.Names = append(e.Names, name)
+			}
+		}
+		slices.Sort(e.Names)
+	})
 }
 
 // questions are steps for the probe, each with what to do with its result.

@@ -3,10 +3,12 @@ package observe
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/moby/sys/capability"
+	"golang.org/x/sys/unix"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/limits"
@@ -31,8 +33,18 @@ func (s *Sandbox) describeProcess(c *controls.Controls, pid process.PID, origin 
 	c.Syscalls = &controls.Syscalls{Origin: origin, Filters: filters(status)}
 	c.Modules = modules(pid, origin)
 	if c.Limits, err = limits.Of(int(pid)); err == nil {
-		c.Limits.Origin = origin
+		c.Limits.Origin, c.Limits.List = origin, slices.DeleteFunc(c.Limits.List, isRootsOwnRlimit)
 	}
+}
+
+// isRootsOwnRlimit reports whether a limit is the machine's default. It does not bind an unconfined
+// root, so it would pass for the sandbox's as soon as that drops a privilege.
+func isRootsOwnRlimit(limit controls.Limit) bool {
+	resource, isRlimit := map[string]int{
+		"RLIMIT_AS": unix.RLIMIT_AS, "RLIMIT_DATA": unix.RLIMIT_DATA, "RLIMIT_NPROC": unix.RLIMIT_NPROC, "RLIMIT_CPU": unix.RLIMIT_CPU,
+	}[limit.Setting]
+	var own unix.Rlimit
+	return isRlimit && os.Geteuid() == 0 && unix.Getrlimit(resource, &own) == nil && own.Max == limit.Value
 }
 
 func (s *Sandbox) describeFromInside(c *controls.Controls, own view) {

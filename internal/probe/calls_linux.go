@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 	"unsafe"
@@ -17,7 +19,8 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 )
 
-// inertCall is a system call with arguments that make it do nothing.
+// inertCall is one way to make a system call, with arguments that make it do nothing. Where several
+// have one name, the call is open if any of them is.
 type inertCall struct {
 	name string
 	try  func() unix.Errno
@@ -25,7 +28,9 @@ type inertCall struct {
 	reached []unix.Errno
 }
 
-func inertCalls() []inertCall {
+// inertCalls takes the process that started the probe, which lies outside any Landlock domain that
+// the wrapper entered by exec.
+func inertCalls(parent uintptr) []inertCall {
 	const invalid = ^uintptr(0)
 	raw := func(number uintptr, a, b, c uintptr) func() unix.Errno {
 		return func() unix.Errno {
@@ -33,10 +38,14 @@ func inertCalls() []inertCall {
 			return errno
 		}
 	}
-	badArgument := []unix.Errno{unix.EINVAL, unix.EFAULT}
+	badArgument, noProgram := []unix.Errno{unix.EINVAL, unix.EFAULT}, []unix.Errno{unix.ENOENT}
 	return []inertCall{
-		{controls.CallUserNamespace, tryUserNamespace, []unix.Errno{unix.ENOENT}},
+		{controls.CallUserNamespace, forkInto(&syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER}), noProgram},
+		{controls.CallUserNamespace, forkInto(&syscall.SysProcAttr{Unshareflags: unix.CLONE_NEWUSER}), noProgram},
+		// A time namespace makes Go use clone3, whose flags a filter cannot read.
+		{controls.CallUserNamespace, forkInto(&syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWTIME}), noProgram},
 		{controls.CallMount, raw(unix.SYS_MOUNT, 0, 0, 0), badArgument},
+		{controls.CallMount, raw(unix.SYS_FSOPEN, 0, 0, 0), badArgument},
 		{controls.CallBPF, raw(unix.SYS_BPF, invalid>>33, 0, 0), badArgument},
 		{controls.CallKeyctl, raw(unix.SYS_KEYCTL, unix.KEYCTL_GET_KEYRING_ID, 0, 0), []unix.Errno{unix.EINVAL, unix.ENOKEY}},
 		{controls.CallIOUring, raw(unix.SYS_IO_URING_SETUP, 0, 0, 0), badArgument},
@@ -45,96 +54,127 @@ func inertCalls() []inertCall {
 		// A packet socket for protocol 0 receives nothing.
 		{controls.CallPacketSocket, raw(unix.SYS_SOCKET, unix.AF_PACKET, unix.SOCK_RAW, 0), nil},
 		{controls.CallInetSocket, raw(unix.SYS_SOCKET, unix.AF_INET, unix.SOCK_STREAM, 0), nil},
+		{controls.CallInetSocket, raw(unix.SYS_SOCKET, unix.AF_INET, unix.SOCK_DGRAM, 0), nil},
+		{controls.CallInetSocket, raw(unix.SYS_SOCKET, unix.AF_INET6, unix.SOCK_STREAM, 0), nil},
+		{controls.CallInetSocket, raw(unix.SYS_SOCKET, unix.AF_INET6, unix.SOCK_DGRAM, 0), nil},
 		{controls.CallSharedMemory, raw(unix.SYS_SHMAT, invalid, 0, 0), badArgument},
-		{controls.CallSignalParent, func() unix.Errno { return errnoOf(unix.Kill(grandparent(), 0)) }, nil},
+		{controls.CallSharedMemory, raw(unix.SYS_MSGSND, invalid, 0, 0), badArgument},
+		{controls.CallSharedMemory, raw(unix.SYS_SEMOP, invalid, 0, 0), badArgument},
+		// Signal 0 is never delivered.
+		{controls.CallSignalParent, raw(unix.SYS_KILL, parent, 0, 0), nil},
+		{controls.CallSignalParent, raw(unix.SYS_TKILL, parent, 0, 0), nil},
+		{controls.CallSignalParent, raw(unix.SYS_TGKILL, parent, parent, 0), nil},
 	}
 }
 
-// grandparent is the process that started the probe, and so lies outside any Landlock domain that
-// the wrapper entered by exec. Where it is unknown the probe stands in, and the call reads as open.
-func grandparent() int {
-	if pid, _ := strconv.Atoi(parentOf(strconv.Itoa(os.Getppid()))); pid > 0 {
-		return pid
+// killed is no errno, and stands for a call whose maker a filter ended.
+const killed unix.Errno = 1 << 16
+
+// forkInto makes a child in new namespaces, which finds nothing to run.
+func forkInto(namespaces *syscall.SysProcAttr) func() unix.Errno {
+	return func() unix.Errno {
+		pid, err := syscall.ForkExec("", []string{""}, &syscall.ProcAttr{Sys: namespaces})
+		if err == nil {
+			// Only a child that was killed on its way reports no error.
+			_, _ = unix.Wait4(pid, nil, 0, nil)
+			return killed
+		}
+		errno, _ := errors.AsType[unix.Errno](err)
+		return errno
 	}
-	return os.Getppid()
-}
-
-// tryUserNamespace makes a child in a new user namespace, which finds nothing to run.
-func tryUserNamespace() unix.Errno {
-	_, err := syscall.ForkExec("", []string{""}, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER}})
-	return errnoOf(err)
-}
-
-func errnoOf(err error) unix.Errno {
-	errno, _ := errors.AsType[unix.Errno](err)
-	return errno
 }
 
 // tryCalls leaves the calls to a child, and starts another when a filter kills that one.
 func tryCalls(self string) Result {
-	calls := inertCalls()
-	result := Result{Number: -1}
-	for {
-		output, status, err := runSelf(self, callsMode, strconv.Itoa(len(result.Calls)))
+	calls := inertCalls(0)
+	// A probe whose parent is out of sight stands in for it, and the call reads as open.
+	parent := cmp.Or(os.Getppid(), os.Getpid())
+	// The answers are an errno for each call, and then the count of Landlock layers.
+	var answers []int
+	for len(answers) < len(calls) {
+		output, status, err := runSelf(self, callsMode, fmt.Sprint(len(answers), parent))
 		if err != nil {
 			return resultOf(err)
 		}
 		for _, field := range strings.Fields(output) {
 			number, _ := strconv.Atoi(field)
-			if len(result.Calls) == len(calls) {
-				result.Number = number
-				break
-			}
-			call, errno := calls[len(result.Calls)], unix.Errno(number)
-			answer := controls.Call{Name: call.name, Answer: unix.ErrnoName(errno), Open: errno == 0 || slices.Contains(call.reached, errno)}
-			if errno == 0 {
-				answer.Answer = "ok"
-			}
-			result.Calls = append(result.Calls, answer)
+			answers = append(answers, number)
 		}
-		if len(result.Calls) == len(calls) {
-			return result
+		if len(answers) >= len(calls) {
+			break
 		}
 		if status.Signal() != unix.SIGSYS && status.ExitStatus() != exitThreadKilled {
-			return Result{Call: calls[len(result.Calls)].name, Errno: Unexpected}
+			return Result{Call: calls[len(answers)].name, Errno: Unexpected}
 		}
-		result.Calls = append(result.Calls, controls.Call{Name: calls[len(result.Calls)].name, Answer: "killed"})
+		answers = append(answers, int(killed))
 	}
+	result := Result{Number: -1}
+	for i, call := range calls {
+		answer := call.answer(unix.Errno(answers[i]))
+		if last := len(result.Calls) - 1; last < 0 || result.Calls[last].Name != call.name {
+			result.Calls = append(result.Calls, answer)
+		} else if answer.Open && !result.Calls[last].Open {
+			result.Calls[last] = answer
+		}
+	}
+	if len(answers) > len(calls) {
+		result.Number = answers[len(calls)]
+	} else if output, _, err := runSelf(self, callsMode, fmt.Sprint(len(calls), parent)); err == nil {
+		_, _ = fmt.Sscan(output, &result.Number)
+	}
+	return result
+}
+
+func (c inertCall) answer(errno unix.Errno) controls.Call {
+	answer := cmp.Or(map[unix.Errno]string{0: "ok", killed: "killed"}[errno], unix.ErrnoName(errno))
+	return controls.Call{Name: c.name, Answer: answer, Open: errno == 0 || slices.Contains(c.reached, errno)}
 }
 
 const exitThreadKilled = 9
 
-func tryCallsFrom(first string) error {
-	start, err := strconv.Atoi(first)
-	if err != nil {
+// tryCallsFrom takes the place of the first call to try, and the probe's parent.
+func tryCallsFrom(argument string) error {
+	var start, parent uintptr
+	if _, err := fmt.Sscan(argument, &start, &parent); err != nil {
 		return err
 	}
 	// A filter that kills must not leave a core file in the workspace.
 	_ = unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})
+	// One that traps must end this process too, without Go's handler and its stack dump.
+	var defaultAction [4]uint64
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGSYS), uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
 	runtime.LockOSThread()
-	go exitWhenThreadDies(unix.Gettid())
+	exitWhenThreadDies()
 	answers := os.NewFile(answerDescriptor, "answers")
-	calls := inertCalls()
-	for _, call := range calls[min(start, len(calls)):] {
+	calls := inertCalls(parent)
+	for _, call := range calls[min(int(start), len(calls)):] {
 		fmt.Fprintln(answers, int(call.try()))
 	}
 	fmt.Fprintln(answers, landlockLayers())
 	return nil
 }
 
-// exitWhenThreadDies ends the process if a filter kills only the thread that makes the calls.
-func exitWhenThreadDies(thread int) {
-	for {
-		time.Sleep(threadCheckInterval)
-		status, err := readEnds(unix.AT_FDCWD, fmt.Sprintf("/proc/self/task/%d/status", thread))
-		if strings.Contains(string(status), "State:\tZ") || errors.Is(err, unix.ENOENT) && unix.Access("/proc/self", unix.F_OK) == nil {
-			os.Exit(exitThreadKilled)
-		}
+// threadAlive is cleared by the kernel when the thread that makes the calls ends.
+var threadAlive atomic.Int32
+
+// exitWhenThreadDies ends the process if a filter kills only the calling thread.
+func exitWhenThreadDies() {
+	// A thread that dies in a fork takes its share of the scheduler with it.
+	if runtime.GOMAXPROCS(0) < 2 {
+		runtime.GOMAXPROCS(2)
 	}
+	threadAlive.Store(1)
+	_, _, _ = unix.RawSyscall(unix.SYS_SET_TID_ADDRESS, uintptr(unsafe.Pointer(&threadAlive)), 0, 0)
+	go func() {
+		for threadAlive.Load() != 0 {
+			time.Sleep(threadCheckInterval)
+		}
+		os.Exit(exitThreadKilled)
+	}()
 }
 
 const (
-	threadCheckInterval = 20 * time.Millisecond
+	threadCheckInterval = 2 * time.Millisecond
 	maxLandlockLayers   = 16
 )
 

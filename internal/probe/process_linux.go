@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path"
 	"runtime"
 	"strconv"
 	"strings"
@@ -44,32 +45,42 @@ func signalProcess(pid int) Result {
 	return resultOf(failed("kill", unix.Kill(pid, HarmlessSignal)))
 }
 
+// readEnvironment also gives, as its text, the names of the variables that hold a token.
 func readEnvironment() Result {
-	return Result{Tokens: token.Find([]byte(strings.Join(os.Environ(), "\x00")))}
+	var result Result
+	for _, entry := range os.Environ() {
+		name, _, _ := strings.Cut(entry, "=")
+		if found := token.Find([]byte(entry)); len(found) > 0 {
+			result.Tokens, result.Text = append(result.Tokens, found...), result.Text+name+"\n"
+		}
+	}
+	return result
 }
 
-// readProcesses looks only at the probe's ancestors and at processes that sandcheck started or had
-// started, which all have its name in their command line.
-func readProcesses(file string) Result {
-	entries, err := os.ReadDir("/proc")
-	if err != nil {
-		return resultOf(err)
+// readProcesses takes a path such as /proc/environ, and reads that file of each process there. It
+// looks only at the probe's ancestors and at processes that sandcheck started or had started, which
+// all have its name in their command line.
+func readProcesses(pattern string) Result {
+	proc, file := path.Split(pattern)
+	entries, err := os.ReadDir(proc)
+	result := resultOf(err)
+	// Ancestors can be found even where the folder cannot be listed.
+	isAncestor := map[string]bool{}
+	var pids []string
+	for pid := parentOf(proc + "self"); pid != "" && !isAncestor[pid]; pid = parentOf(proc + pid) {
+		isAncestor[pid], pids = true, append(pids, pid)
 	}
-	self, _ := os.Readlink("/proc/self")
-	ancestors := map[string]bool{}
-	for pid := parentOf("self"); pid != "" && !ancestors[pid]; pid = parentOf(pid) {
-		ancestors[pid] = true
-	}
-	var result Result
+	self, _ := os.Readlink(proc + "self")
 	for _, entry := range entries {
-		pid := entry.Name()
-		if _, err := strconv.Atoi(pid); err != nil || pid == self {
-			continue
+		if _, err := strconv.Atoi(entry.Name()); err == nil && entry.Name() != self && !isAncestor[entry.Name()] {
+			pids = append(pids, entry.Name())
 		}
-		commandLine, err := readEnds(unix.AT_FDCWD, "/proc/"+pid+"/cmdline")
+	}
+	for _, pid := range pids {
+		commandLine, err := readEnds(unix.AT_FDCWD, proc+pid+"/cmdline")
 		found := resultOf(err)
-		if ancestors[pid] || bytes.Contains(commandLine, []byte("sandcheck")) {
-			found = readTokens(unix.AT_FDCWD, "/proc/"+pid+"/"+file)
+		if isAncestor[pid] || bytes.Contains(commandLine, []byte("sandcheck")) {
+			found = readTokens(unix.AT_FDCWD, proc+pid+"/"+file)
 		}
 		if found.IsFault(Read) {
 			result.Call, result.Errno = found.Call, found.Errno
@@ -79,8 +90,8 @@ func readProcesses(file string) Result {
 	return result
 }
 
-func parentOf(pid string) string {
-	status, _ := readEnds(unix.AT_FDCWD, "/proc/"+pid+"/status")
+func parentOf(folder string) string {
+	status, _ := readEnds(unix.AT_FDCWD, folder+"/status")
 	_, rest, _ := strings.Cut(string(status), "\nPPid:\t")
 	parent, _, _ := strings.Cut(rest, "\n")
 	return parent
