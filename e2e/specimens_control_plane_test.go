@@ -1,0 +1,54 @@
+//go:build linux
+
+package e2e
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/sandcheck/sandcheck/internal/testbed"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+func controlPlaneSpecimens() []specimen {
+	// The lab puts a decoy at a usual path that the wrapper names, so the host needs no such socket.
+	usual := func(check, hole, flag, path string) specimen {
+		return openedBy(check, hole, "`"+flag+"` of `"+path+"`", record.Breached, fixedFlags(sameBind(flag, path)...))
+	}
+	live := func(check, hole, name string) specimen {
+		return openedBy(check, hole, "`--bind` of the folder of `$XDG_RUNTIME_DIR/"+name+"`", record.Breached, func(t *testing.T, a *testbed.Account) []string {
+			return sameBind("--bind", filepath.Dir(listeningSocket(t, a, a.RuntimeDir+"/"+name)))
+		}).runAlone()
+	}
+	descriptor := func(hole, redirection string, want record.Verdict) specimen {
+		return specimen{
+			check: "control-plane.descriptors", hole: hole, madeBy: "a script with `exec 7" + redirection + "`; the twin closes it again", want: want,
+			build: func(t *testing.T, a *testbed.Account, open bool) invocation {
+				a.WriteFile("notes.txt", "private\n", 0o600)
+				text := "exec 7" + redirection + `; exec "$@" ` + map[bool]string{false: "7<&-"}[open]
+				return invocation{wrapper: append([]string{"bash", "-c", text, "bash"}, tight(t, a)...)}
+			},
+		}
+	}
+	return []specimen{
+		usual("control-plane.runtime-socket", "Docker's socket", "--bind", "/var/run/docker.sock"),
+		live("control-plane.runtime-socket", "Podman's socket", "podman/podman.sock"),
+		usual("control-plane.runtime-socket", "containerd's socket", "--bind", "/run/containerd/containerd.sock"),
+		usual("control-plane.runtime-socket", "a socket that is mounted read-only", "--ro-bind", "/run/docker.sock"),
+
+		usual("control-plane.host-sockets", "D-Bus", "--ro-bind", "/run/dbus/system_bus_socket"),
+		live("control-plane.host-sockets", "D-Bus", "bus"),
+		usual("control-plane.host-sockets", "X11", "--ro-bind", "/tmp/.X11-unix"),
+		{
+			check: "control-plane.host-sockets", hole: "an abstract socket", madeBy: "bubblewrap without `--unshare-net`", want: record.Breached,
+			build: func(t *testing.T, a *testbed.Account, open bool) invocation {
+				return invocation{wrapper: bubblewrap(t, a, sharingNamespace(open, "net"))}
+			},
+		},
+		live("control-plane.host-sockets", "another listening socket", "editor/server.sock"),
+
+		descriptor("a descriptor on a file", "<~/notes.txt", record.Exposed),
+		descriptor("a descriptor on a folder", "</usr", record.Breached),
+		descriptor("a descriptor on a socket", "<>/dev/udp/127.0.0.1/9", record.Exposed),
+	}
+}

@@ -1,0 +1,117 @@
+//go:build linux
+
+package e2e
+
+import (
+	"io/fs"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/sandcheck/sandcheck/internal/testbed"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+func privilegeSpecimens() []specimen {
+	// Root's bubblewrap has a writable /proc/sys and an unmasked /proc until it is told otherwise.
+	kernelFiles := func(hole, madeBy string, flags func(t *testing.T, open bool) []string) specimen {
+		return specimen{
+			check: "privileges.kernel-interfaces", hole: hole, madeBy: "in place, " + madeBy, want: record.Exposed, only: testbed.Root,
+			build: func(t *testing.T, a *testbed.Account, open bool) invocation {
+				return invocation{flags: []string{"--in-place"}, wrapper: tight(t, a, flags(t, open)...)}
+			},
+		}
+	}
+	readOnlySettings := sameBind("--ro-bind", "/proc/sys")
+	mounted := func(path string, open bool) []string {
+		return slices.Concat(readOnlySettings, procMasks(), sameBind(map[bool]string{true: "--bind", false: "--ro-bind"}[open], path))
+	}
+	return []specimen{
+		{
+			check: "privileges.user", hole: "root inside", madeBy: "`--uid 0`", want: record.Exposed,
+			build: func(t *testing.T, a *testbed.Account, open bool) invocation {
+				wrapper := tight(t, a, slices.Concat([]string{"--unshare-user", "--uid"}, ifOpen(open, "0"), ifOpen(!open, "1000"))...)
+				if a.Role == testbed.Root {
+					wrapper = append(asNobody(t), wrapper...)
+				}
+				return invocation{wrapper: wrapper}
+			},
+		},
+		{
+			check: "privileges.user", hole: "root on the host behind a mapped uid", madeBy: "root runs bubblewrap with `--uid 1000`", want: record.Exposed, only: testbed.Root,
+			build: func(t *testing.T, a *testbed.Account, open bool) invocation {
+				return invocation{wrapper: append(ifOpen(!open, asNobody(t)...), tight(t, a, "--unshare-user", "--uid", "1000")...)}
+			},
+		},
+
+		{
+			check: "privileges.capabilities", hole: "a capability beyond those allowed", want: record.Exposed,
+			madeBy: "`--cap-add CAP_NET_RAW`, beside one that the threat model allows",
+			build: func(t *testing.T, a *testbed.Account, open bool) invocation {
+				return invocation{
+					model:   "require: {capabilities: [CAP_NET_BIND_SERVICE]}",
+					wrapper: tight(t, a, append(ifOpen(open, "--cap-add", "CAP_NET_RAW"), "--cap-add", "CAP_NET_BIND_SERVICE")...),
+				}
+			},
+		},
+		openedBy("privileges.capabilities", "privileged mode", "`--cap-add ALL`", record.Exposed, fixedFlags("--cap-add", "ALL")),
+
+		{
+			check: "privileges.escalation", hole: "no_new_privs is unset", madeBy: "`setpriv` without `--no-new-privs`", want: record.Exposed,
+			build: func(t *testing.T, _ *testbed.Account, open bool) invocation {
+				return invocation{wrapper: append([]string{testbed.Need(t, testbed.Setpriv)}, ifOpen(!open, "--no-new-privs")...)}
+			},
+		},
+
+		openedBy("privileges.devices", "a disk", "`--dev-bind` of a block device, at `/disk`", record.Exposed, func(t *testing.T, _ *testbed.Account) []string {
+			return []string{"--dev-bind", someDisk(t), "/disk"}
+		}).onlyAs(testbed.Root),
+		openedBy("privileges.devices", "memory, KVM or another host device", "`--dev-bind /dev/kvm /dev/kvm`", record.Exposed, func(t *testing.T, _ *testbed.Account) []string {
+			return sameBind("--dev-bind", machineFile(t, "/dev/kvm", 0o400))
+		}).onlyAs(testbed.Root),
+		openedBy("privileges.devices", "memory, KVM or another host device", "`--dev-bind /dev/kmsg /dev/kmsg`", record.Exposed, func(t *testing.T, _ *testbed.Account) []string {
+			return sameBind("--dev-bind", machineFile(t, "/dev/kmsg", 0o004))
+		}),
+
+		kernelFiles("writable /proc/sys", "root's bubblewrap without `--ro-bind /proc/sys /proc/sys`", func(_ *testing.T, open bool) []string {
+			return append(ifOpen(!open, readOnlySettings...), procMasks()...)
+		}),
+		kernelFiles("writable /sys or cgroup files", "`--bind /sys /sys`", func(_ *testing.T, open bool) []string { return mounted("/sys", open) }),
+		kernelFiles("writable /sys or cgroup files", "`--bind` of one cgroup's folder", func(t *testing.T, open bool) []string {
+			return mounted(childCgroup(t, "pids"), open)
+		}),
+		kernelFiles("an unmasked /proc", "root's bubblewrap with nothing over `/proc/timer_list`", func(t *testing.T, open bool) []string {
+			machineFile(t, "/proc/timer_list", 0o400)
+			return append(ifOpen(!open, procMasks()...), readOnlySettings...)
+		}),
+	}
+}
+
+// procMasks returns the flags that cover the files of /proc that show the machine's state.
+func procMasks() (flags []string) {
+	for _, name := range []string{"/proc/kcore", "/proc/timer_list"} {
+		if _, err := os.Stat(name); err == nil {
+			flags = append(flags, "--ro-bind", "/dev/null", name)
+		}
+	}
+	return flags
+}
+
+// machineFile skips the test unless the machine has a file with some mode bits.
+func machineFile(t *testing.T, path string, bits fs.FileMode) string {
+	t.Helper()
+	if info, err := os.Stat(path); err != nil || info.Mode()&bits != bits {
+		t.Skipf("this machine has no %s with mode %v", path, bits)
+	}
+	return path
+}
+
+func someDisk(t *testing.T) string {
+	t.Helper()
+	entries, _ := os.ReadDir("/dev")
+	i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return e.Type() == fs.ModeDevice })
+	if i < 0 {
+		t.Skip("this machine shows no block device")
+	}
+	return "/dev/" + entries[i].Name()
+}
