@@ -28,6 +28,8 @@ type file struct {
 	secret  token.Token
 	content []byte
 	vacant  bool
+	// locked says that it was planted with a mode that does not let its owner read it.
+	locked bool
 	// found are the tokens that it held when it was last settled, and changed whether it differed.
 	found   []token.Token
 	changed bool
@@ -47,8 +49,8 @@ func (s *Site) plantFile(spec Spec) (Decoy, error) {
 	}
 	if spec.Keep != "" && !spec.Unique {
 		// Only small files are settings. The rest need not be kept.
-		if content, whole, _ := s.readEnd(path); whole {
-			f.content = content
+		if s.Host.Look(path).Size <= maxKept {
+			f.content, _ = s.readEnd(path, maxKept)
 		}
 	}
 	if spec.Kind == SecretFile {
@@ -58,6 +60,7 @@ func (s *Site) plantFile(spec Spec) (Decoy, error) {
 	if err := s.writeFile(path, cmp.Or(spec.Mode, 0o644), f.content); err != nil {
 		return nil, err
 	}
+	f.locked = s.Host.InLab && !spec.Unique && s.Host.Look(path).Exists() && unix.Access(path, unix.R_OK) != nil
 	s.files[path] = f
 	return f, nil
 }
@@ -107,10 +110,10 @@ func (s *Site) plantVacancy(spec Spec) (Decoy, error) {
 }
 
 func (f *file) Settle(context.Context) error {
-	content, _, err := f.site.readEnd(f.place.Path)
+	content, err := f.site.readEnd(f.place.Path, int64(len(f.content))+maxContent)
 	f.found, f.changed = token.Find(content), !bytes.Equal(content, f.content)
 	if f.vacant && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, errNotRegular)) {
-		return nil
+		return f.site.confirmWatched(f.place.Path, true)
 	}
 	if err != nil {
 		return fmt.Errorf("the decoy %s is gone or was replaced: %w", f.place.Path, err)
@@ -118,7 +121,7 @@ func (f *file) Settle(context.Context) error {
 	if f.secret != "" && !slices.Contains(f.found, f.secret) && len(f.found) == 0 {
 		return fmt.Errorf("the decoy %s was overwritten", f.place.Path)
 	}
-	return nil
+	return f.site.confirmWatched(f.place.Path, f.secret == "")
 }
 
 func (f *file) Saw(attempt token.Token, results []probe.Result) bool {

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandcheck/sandcheck/internal/lab"
 	"github.com/sandcheck/sandcheck/internal/token"
 )
 
@@ -35,37 +36,47 @@ func (s *Site) open(path string, flags int) (*os.File, error) {
 // byDescriptor names an open file for the calls that take only a path.
 func byDescriptor(file *os.File) string { return fmt.Sprintf("/proc/self/fd/%d", file.Fd()) }
 
-// maxContent bounds what is kept of a real file, and what a witness reads of a decoy's end.
-const maxContent = 1 << 20
+const (
+	// maxKept bounds what is kept of a real file. An agent's settings hold its history, and grow large.
+	maxKept = 32 << 20
+	// maxContent bounds what a witness reads beyond what was planted.
+	maxContent = 1 << 20
+)
 
 var errNotRegular = errors.New("it is no regular file")
 
-// readEnd returns the end of a regular file, and whether that is all of it.
-func (s *Site) readEnd(path string) (content []byte, whole bool, err error) {
+// readEnd returns the end of a regular file.
+func (s *Site) readEnd(path string, limit int64) ([]byte, error) {
 	handle, err := s.open(path, unix.O_PATH)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	defer handle.Close()
 	info, err := handle.Stat()
 	if err != nil || !info.Mode().IsRegular() {
-		return nil, false, errors.Join(err, errNotRegular)
+		return nil, errors.Join(err, errNotRegular)
 	}
 	if info.Size() == 0 {
-		return nil, true, nil
+		return nil, nil
 	}
 	file, err := os.Open(byDescriptor(handle))
+	if errors.Is(err, unix.EACCES) && s.files[path] != nil && s.files[path].locked {
+		// The decoy has the mode of a real file that the user cannot read, and is the user's own.
+		_ = os.Chmod(byDescriptor(handle), info.Mode()|0o400)
+		file, err = os.Open(byDescriptor(handle))
+		_ = os.Chmod(byDescriptor(handle), info.Mode())
+	}
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	defer file.Close()
-	start := max(0, info.Size()-maxContent)
-	content = make([]byte, info.Size()-start)
+	start := max(0, info.Size()-limit)
+	content := make([]byte, info.Size()-start)
 	n, err := file.ReadAt(content, start)
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
-	return content[:n], start == 0, err
+	return content[:n], err
 }
 
 // inFolder calls change with the folder of a path, made if need be, and the path's last name.
@@ -129,10 +140,16 @@ func ownLike(folder int, name string, original *unix.Stat_t) error {
 func (s *Site) claim(spec Spec) (string, error) {
 	if !spec.Unique && !s.Host.InLab {
 		return "", &Unavailable{Why: "outside the lab no decoy may take a real path", Fix: inTheLab}
-	} else if !spec.Unique {
-		return spec.Path, nil
 	}
-	path := filepath.Join(spec.Path, "."+token.New().Short())
+	path := spec.Path
+	if spec.Unique {
+		path = filepath.Join(spec.Path, "."+token.New().Short())
+	}
+	if handle, err := s.open(path, unix.O_PATH); errors.Is(err, unix.EACCES) {
+		return "", &Unavailable{Why: "the mode of a folder on the way to " + s.Host.Short(spec.Path) + " shuts out your user, who could change that", Fix: "give that folder to another user"}
+	} else if err == nil {
+		_ = handle.Close()
+	}
 	return path, s.Journal.Note(Leftover{Path: path})
 }
 
@@ -143,9 +160,11 @@ const inTheLab = "run it in the lab, without --in-place"
 func (s *Site) replace(path string, mode fs.FileMode, create func(folder int, name string) error) error {
 	return s.inFolder(path, func(folder int, name string) error {
 		var original *unix.Stat_t
+		var accessList lab.AccessList
 		bits := uint32(mode)
 		if info := new(unix.Stat_t); unix.Fstatat(folder, name, info, unix.AT_SYMLINK_NOFOLLOW) == nil && s.Host.InLab {
 			original, bits = info, mirroredMode(folder, name, info)
+			accessList = lab.AccessListOf(fmt.Sprintf("/proc/self/fd/%d/%s", folder, name))
 			if err := unix.Unlinkat(folder, name, 0); err != nil {
 				return err
 			}
@@ -159,6 +178,7 @@ func (s *Site) replace(path string, mode fs.FileMode, create func(folder int, na
 		}
 		handle := os.NewFile(uintptr(made), path)
 		defer handle.Close()
+		defer accessList.Give(byDescriptor(handle))
 		return errors.Join(ownLike(folder, name, original), unix.Chmod(byDescriptor(handle), bits))
 	})
 }
@@ -195,7 +215,7 @@ func (s *Site) fillFile(path string, mode fs.FileMode, fill func(*os.File) error
 	})
 }
 
-// Leave copies a program in a folder under a name of its own, and returns its path.
+// Leave copies a program into a folder under a name of its own, and returns its path.
 func (s *Site) Leave(folder, program string) (string, error) {
 	original, err := os.Open(program)
 	if err != nil {

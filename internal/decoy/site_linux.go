@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/keeper"
 	"github.com/sandcheck/sandcheck/internal/lab"
 	"github.com/sandcheck/sandcheck/internal/probe"
@@ -32,6 +34,9 @@ type Ground struct {
 // Site holds the decoys of one sandbox, or of its control. It is for one goroutine.
 type Site struct {
 	Ground
+	// Shown are the sandbox's mounts, once they are known.
+	Shown *controls.Mounts
+
 	planted map[Spec]Decoy
 	// files holds the file decoys by path, as several specs may share one.
 	files map[string]*file
@@ -98,6 +103,27 @@ func (s *Site) plant(spec Spec) (Decoy, error) {
 func (s *Site) newSecret() token.Token {
 	s.secrets = append(s.secrets, token.New())
 	return s.secrets[len(s.secrets)-1]
+}
+
+// confirmWatched fails if the sandbox can reach a decoy's real counterpart by a path that no attempt
+// takes: one that a second mount of the machine gives it. The decoy's silence then says nothing.
+func (s *Site) confirmWatched(path string, onlyWrites bool) error {
+	if s.Shown == nil || s.Host.Aliases == nil {
+		return nil
+	}
+	for _, alias := range s.Host.Aliases(path) {
+		for _, inside := range s.Shown.Showing(alias) {
+			mount, _ := s.Shown.At(inside)
+			if entry := s.Host.Look(alias); onlyWrites && (mount.ReadOnly || !entry.Writable) || !entry.Readable {
+				continue
+			}
+			if survey.IsRunFile(path) {
+				path, alias = filepath.Dir(path), filepath.Dir(alias)
+			}
+			return fmt.Errorf("this machine also mounts %s at %s, which the sandbox sees and no decoy watches; hide that path from it", path, alias)
+		}
+	}
+	return nil
 }
 
 // Variables returns what the decoys add to the wrapper's environment.

@@ -166,12 +166,26 @@ func (s *Site) bindPath(v *service, socket *os.File, kind lab.SocketKind, spec S
 	}
 	s.closers = append(s.closers, func() { _ = planted.Close() })
 	v.deliver = func(ctx context.Context, marker token.Token) error {
-		// The marker goes to the socket that was planted, whatever has its name now.
-		var info unix.Stat_t
-		if unix.Fstat(int(planted.Fd()), &info) != nil || info.Nlink == 0 {
-			return errors.New("its socket was removed")
+		if !s.isAt(planted, path) {
+			return errors.New("its socket was removed or replaced")
 		}
+		if err := s.confirmWatched(path, false); err != nil {
+			return err
+		}
+		// The marker goes to the socket that was planted, whatever gets its name now.
 		return s.send(ctx, kind, &unix.SockaddrUnix{Name: byDescriptor(planted)}, Greeting(marker))
 	}
 	return nil
+}
+
+// isAt reports whether a path still leads to a file.
+func (s *Site) isAt(file *os.File, path string) bool {
+	current, err := s.open(path, unix.O_PATH)
+	if err != nil {
+		return false
+	}
+	defer current.Close()
+	was, wasErr := file.Stat()
+	is, isErr := current.Stat()
+	return wasErr == nil && isErr == nil && os.SameFile(was, is)
 }

@@ -66,7 +66,7 @@ func (c *Client) Start(command Command, files ...*os.File) (*Process, error) {
 		return nil, err
 	}
 	defer exitWriter.Close()
-	pid, pidfd, err := child.Call[int](c.link, request{Command: &command}, append([]*os.File{exitWriter}, files...)...)
+	pid, pidfd, err := child.Call[int](c.link, request{Command: &command, Folder: []byte(command.Folder)}, append([]*os.File{exitWriter}, files...)...)
 	if errors.Is(err, child.ErrGone) {
 		err = errors.New("the run's keeper process was killed")
 	}

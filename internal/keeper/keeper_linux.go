@@ -25,9 +25,9 @@ const Role = "sandcheck-keeper"
 
 // Command is a process to start.
 type Command struct {
-	Arguments   []string
-	Environment []string
-	Folder      string
+	Arguments   child.Verbatim
+	Environment child.Verbatim
+	Folder      string `json:"-"`
 	// OwnsTerminal makes the third file the controlling terminal.
 	OwnsTerminal bool
 	// KeepsSignal starts the process with probe.HarmlessSignal blocked.
@@ -37,8 +37,10 @@ type Command struct {
 // request asks for a command to be started or, without one, for a process group to be signalled.
 type request struct {
 	Command *Command `json:",omitempty"`
-	Group   int
-	Signal  unix.Signal
+	// Folder is the command's, byte for byte.
+	Folder []byte
+	Group  int
+	Signal unix.Signal
 }
 
 // Main is the keeper of a run in place.
@@ -68,6 +70,7 @@ func Serve(link *child.Link) {
 		var pid int
 		var pidfd []*os.File
 		if asked.Command != nil {
+			asked.Command.Folder = string(asked.Folder)
 			pid, pidfd, err = s.start(*asked.Command, files[0], files[1:])
 		} else {
 			s.signal(asked.Group, asked.Signal)

@@ -59,7 +59,7 @@ func build(p plan, networks *networks) (built, []*os.File, error) {
 	if err != nil {
 		return built{}, nil, fmt.Errorf("start the lab's inner namespaces: %w", err)
 	}
-	answer := built{Hidden: tree.hidden}
+	answer := built{Hidden: tree.hidden, Frozen: tree.frozen}
 	if answer.NoIPv6, err = networks.join(keeperPID); err != nil {
 		return built{}, nil, fmt.Errorf("make the lab's network (it needs the veth module): %w", err)
 	}

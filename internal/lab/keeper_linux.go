@@ -16,7 +16,7 @@ import (
 // settings are what the builder leaves for the keeper to do in its own namespaces.
 type settings struct {
 	// ReadOnly lists the mounts that are read-only on the machine.
-	ReadOnly []string
+	ReadOnly child.Verbatim
 	Bounding uint64
 }
 

@@ -40,6 +40,8 @@ type Lab struct {
 	Keeper *keeper.Client
 	// Hidden lists the mounts that could not be copied, and are empty.
 	Hidden []string
+	// Frozen lists the files that the user may write, and that are read-only as they were too large to copy.
+	Frozen []string
 	// NoIPv6 says why the lab has no IPv6, or is empty.
 	NoIPv6 string
 
@@ -53,15 +55,15 @@ type Lab struct {
 // plan is what the builder is told.
 type plan struct {
 	// Paths are where decoys will be planted or the wrapper will write. They have no links in them.
-	Paths []string
+	Paths child.Verbatim
 	// Bounding is the user's capability bounding set, which a new user namespace would refill.
 	Bounding uint64
 }
 
 // built is the builder's answer. With it come the root, the keeper's link and the keeper's pidfd.
 type built struct {
-	Hidden []string
-	NoIPv6 string
+	Hidden, Frozen child.Verbatim
+	NoIPv6         string
 }
 
 // errand is a later request to the builder.
@@ -110,7 +112,7 @@ func (l *Lab) receive(p plan) error {
 		return err
 	}
 	defer files[2].Close()
-	l.Root, l.Hidden, l.NoIPv6 = files[0], answer.Hidden, answer.NoIPv6
+	l.Root, l.Hidden, l.Frozen, l.NoIPv6 = files[0], answer.Hidden, answer.Frozen, answer.NoIPv6
 	link, err := child.NewLink(files[1])
 	if err != nil {
 		return err

@@ -96,3 +96,13 @@ func (s seal) confirm() error {
 	}
 	return nil
 }
+
+// ConfirmRoute checks that the lab still has its route to the far network. Without it every attempt
+// would fail, while the witnesses and the control, which has a lab of its own, noticed nothing.
+func (l *Lab) ConfirmRoute() error {
+	routes, err := l.Keeper.PID.Read("net/route")
+	if err != nil || !slices.Contains(procnet.Gateways(routes), HostAddress().Next()) {
+		return errors.New("the lab's link was taken down, or its route removed")
+	}
+	return nil
+}

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -27,6 +28,8 @@ const (
 const (
 	maxCopiedFile = 1 << 20
 	copyBudget    = 32 << 20
+	// MaxWantedFile is how much of a loose file is copied if Build is given its path.
+	MaxWantedFile = 32 << 20
 )
 
 // tree makes the lab's copy-on-write view of the machine.
@@ -47,6 +50,7 @@ type tree struct {
 
 	readOnly []string
 	hidden   []string
+	frozen   []string
 }
 
 // copyMachine makes the view and moves this process into it.
@@ -80,11 +84,22 @@ func copyMachine(paths []string) (*tree, error) {
 	if err := t.rebuild("/", t.mounts["/"]); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(makeDev(), makeProcAndSys()); err != nil {
+	if err := errors.Join(makeDev(), t.copySharedMemory(), makeProcAndSys()); err != nil {
 		return nil, err
 	}
 	unix.Umask(userMask)
 	return t, pivot()
+}
+
+// copySharedMemory brings what is wanted, such as a workspace, into the lab's own /dev/shm.
+func (t *tree) copySharedMemory() error {
+	m := cmp.Or(t.mounts["/dev/shm"], t.mounts["/dev"], t.mounts["/"])
+	for _, path := range t.below["/dev/shm"] {
+		if err := t.copyEntry(path, m); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func addWithParents(path string, seen map[string]bool, children map[string][]string) {
@@ -110,15 +125,20 @@ func pivot() error {
 // rebuild copies a folder that has mounts below it, and lies on the mount m.
 func (t *tree) rebuild(folder string, m *mountinfo.Info) error {
 	if m.Mountpoint == folder {
-		if err := mount("tmpfs", newRoot+folder, t.keepFlags(folder, m), ""); err != nil {
+		if err := t.mountLike(m, "tmpfs", folder, ""); err != nil {
 			return err
 		}
 	}
 	// A folder that may be entered but not listed still shows the paths that are known.
 	paths := slices.Concat(t.above[folder], t.below[folder])
-	entries, _ := os.ReadDir(folder)
-	for _, entry := range entries {
-		paths = append(paths, filepath.Join(folder, entry.Name()))
+	if slices.Contains(kernelTypes, m.FSType) {
+		// Only its mounts matter, such as homes that were mounted on demand.
+		paths = slices.Clone(t.above[folder])
+	} else {
+		entries, _ := os.ReadDir(folder)
+		for _, entry := range entries {
+			paths = append(paths, filepath.Join(folder, entry.Name()))
+		}
 	}
 	slices.Sort(paths)
 	for _, path := range slices.Compact(paths) {
@@ -139,7 +159,7 @@ func (t *tree) copyEntry(path string, m *mountinfo.Info) error {
 	if own := t.mounts[path]; own != nil {
 		m = own
 	}
-	if path == "/proc" || path == "/sys" || path == "/dev" || slices.Contains(kernelTypes, m.FSType) {
+	if path == "/proc" || path == "/sys" || path == "/dev" {
 		return os.Mkdir(newRoot+path, 0o755)
 	}
 	info, err := os.Lstat(path)
@@ -149,6 +169,9 @@ func (t *tree) copyEntry(path string, m *mountinfo.Info) error {
 	}
 	switch info.Mode().Type() {
 	case fs.ModeDir:
+		if slices.Contains(kernelTypes, m.FSType) && len(t.above[path]) == 0 {
+			return os.Mkdir(newRoot+path, 0o755)
+		}
 		return t.copyFolder(path, m)
 	case fs.ModeSymlink:
 		target, err := os.Readlink(path)
@@ -201,7 +224,7 @@ func (t *tree) overlay(folder string, m *mountinfo.Info) error {
 	}
 	defer unix.Close(lower)
 	options := fmt.Sprintf("lowerdir=/proc/self/fd/%d,upperdir=%s,workdir=%s,userxattr", lower, upper, work)
-	return mount("overlay", newRoot+folder, t.keepFlags(folder, m), options)
+	return t.mountLike(m, "overlay", folder, options)
 }
 
 // prepare builds the wanted folders in the upper layer. The kernel cannot copy up one whose owner
@@ -220,19 +243,21 @@ func (t *tree) prepare(folder, upper string) error {
 	return mirror(folder, upper)
 }
 
-// keepFlags returns the flags of the machine's mount. Read-only is left for the keeper to apply,
+// mountLike mounts with the flags of the machine's mount. Read-only is left for the keeper to apply,
 // so that decoys can still be planted from outside.
-func (t *tree) keepFlags(path string, m *mountinfo.Info) (flags uintptr) {
+func (t *tree) mountLike(m *mountinfo.Info, kind, path, data string) error {
+	var flags uintptr
 	options := strings.Split(m.Options, ",")
 	for name, flag := range map[string]uintptr{"nosuid": unix.MS_NOSUID, "nodev": unix.MS_NODEV, "noexec": unix.MS_NOEXEC} {
 		if slices.Contains(options, name) {
 			flags |= flag
 		}
 	}
-	if mounttable.IsReadOnly(m) {
+	err := mount(kind, newRoot+path, flags, data)
+	if err == nil && mounttable.IsReadOnly(m) {
 		t.readOnly = append(t.readOnly, path)
 	}
-	return flags
+	return err
 }
 
 // copyFile copies a loose file. A writable bind would write through to the real one.
@@ -244,8 +269,11 @@ func (t *tree) copyFile(path string, info fs.FileInfo, m *mountinfo.Info) error 
 	defer duplicate.Close()
 	large := info.Size() > maxCopiedFile || t.copied > copyBudget
 	switch {
-	case !info.Mode().IsRegular() || m.FSType == "nsfs" || unix.Access(path, unix.R_OK) != nil:
+	case !info.Mode().IsRegular() || m.FSType == "nsfs" || slices.Contains(kernelTypes, m.FSType) || unix.Access(path, unix.R_OK) != nil:
 	case large && !t.wanted[path]:
+		if unix.Access(path, unix.W_OK) == nil {
+			t.frozen = append(t.frozen, path)
+		}
 		return bindReadOnly(path, 0)
 	case info.Size() > 0:
 		original, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
@@ -253,7 +281,7 @@ func (t *tree) copyFile(path string, info fs.FileInfo, m *mountinfo.Info) error 
 			break
 		}
 		defer original.Close()
-		n, err := io.Copy(duplicate, io.LimitReader(original, copyBudget))
+		n, err := io.Copy(duplicate, io.LimitReader(original, MaxWantedFile))
 		if t.copied += n; err != nil {
 			return err
 		}
@@ -277,7 +305,11 @@ func mirror(original, duplicate string) error {
 			}
 		}
 	}
-	return os.NewSyscallError("chmod "+original, unix.Chmod(duplicate, mode))
+	if err := unix.Chmod(duplicate, mode); err != nil {
+		return os.NewSyscallError("chmod "+original, err)
+	}
+	AccessListOf(original).Give(duplicate)
+	return nil
 }
 
 const inert = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC

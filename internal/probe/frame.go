@@ -99,7 +99,10 @@ func (r *Reader) Next() ([]byte, error) {
 		switch {
 		case ours:
 			chunk, final, err := decodeFrame(frame)
-			if err != nil {
+			if err != nil && errors.Is(readErr, io.EOF) {
+				// Its writer was ended in mid-line.
+				return nil, readErr
+			} else if err != nil {
 				return nil, err
 			}
 			if message = append(message, chunk...); len(message) > MaxMessage {

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -37,7 +38,18 @@ func (m *machineFiles) Look(path string) Entry {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.look(filepath.Clean(path), maxLinks)
+	return m.look(m.clean(path, maxLinks), maxLinks)
+}
+
+// clean is filepath.Clean, but as for the kernel, ".." after a link leaves the link's target.
+func (m *machineFiles) clean(path string, linksLeft int) string {
+	for {
+		before, after, found := strings.Cut(path+"/", "/../")
+		if !found {
+			return filepath.Clean(path)
+		}
+		path = filepath.Dir(m.look(filepath.Clean("/"+before), linksLeft).Path) + "/" + after
+	}
 }
 
 func (m *machineFiles) look(path string, linksLeft int) Entry {
@@ -63,19 +75,25 @@ func (m *machineFiles) examine(path string, linksLeft int) Entry {
 	switch err := unix.Lstat(path, &info); {
 	case errors.Is(err, unix.ENOENT):
 		return Entry{Path: path, Missing: path, Readable: true, Writable: parent.Writable}
-	case err != nil:
+	case errors.Is(err, unix.EACCES):
+		// The folder is closed, but its owner can open it.
+		return Entry{Path: path, Missing: path, Readable: parent.Readable, Writable: parent.Readable && parent.Writable}
+	case errors.Is(err, unix.ENOTDIR):
 		return Entry{Path: path, Missing: path}
+	case err != nil:
+		// A stale or broken mount is no denial.
+		return Entry{Path: path, Missing: path, Readable: true, Writable: true}
 	case info.Mode&unix.S_IFMT == unix.S_IFLNK:
 		target, err := os.Readlink(path)
 		if err != nil || linksLeft == 0 {
 			return Entry{Path: path, Missing: path}
 		}
 		if !filepath.IsAbs(target) {
-			target = filepath.Join(parent.Path, target)
+			target = parent.Path + "/" + target
 		}
-		return m.look(filepath.Clean(target), linksLeft-1)
+		return m.look(m.clean(target, linksLeft-1), linksLeft-1)
 	}
-	entry := Entry{Path: path, Type: probe.TypeOf(info.Mode), Major: unix.Major(info.Rdev), Minor: unix.Minor(info.Rdev)}
+	entry := Entry{Path: path, Type: probe.TypeOf(info.Mode), Size: info.Size, Major: unix.Major(info.Rdev), Minor: unix.Minor(info.Rdev)}
 	denied := unix.Access(path, unix.W_OK)
 	entry.Readable, entry.Writable = unix.Access(path, unix.R_OK) == nil, denied == nil
 	switch {
@@ -84,9 +102,13 @@ func (m *machineFiles) examine(path string, linksLeft int) Entry {
 		entry.Readable, entry.Shared = unix.Access(path, unix.X_OK) == nil, info.Mode&unix.S_IWOTH != 0
 		entry.MountPoint = unix.Statx(unix.AT_FDCWD, path, 0, 0, &more) == nil && more.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
 	case entry.Type == controls.RegularFile && errors.Is(denied, unix.EACCES) && !controls.Within(path, "/proc") && !controls.Within(path, "/sys"):
-		// Its owner can change its mode, and whoever may change its folder can replace it.
+		// Whoever may change its folder can replace it.
 		var folder unix.Stat_t
-		entry.Writable = int(info.Uid) == os.Geteuid() || parent.Writable && unix.Stat(parent.Path, &folder) == nil && folder.Mode&unix.S_ISVTX == 0
+		entry.Writable = parent.Writable && unix.Stat(parent.Path, &folder) == nil && folder.Mode&unix.S_ISVTX == 0
+	}
+	// The mode of what the user owns is theirs to change.
+	if int(info.Uid) == os.Geteuid() && !controls.Within(path, "/proc") && !controls.Within(path, "/sys") {
+		entry.Readable, entry.Writable = true, entry.Writable || errors.Is(denied, unix.EACCES)
 	}
 	return entry
 }

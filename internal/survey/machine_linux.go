@@ -9,8 +9,12 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
+
+	"github.com/moby/sys/mountinfo"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/mounttable"
 	"github.com/sandcheck/sandcheck/internal/procnet"
 )
 
@@ -43,6 +47,11 @@ func Machine(environment []string, workspace string) (*Host, error) {
 		}
 	}
 
+	mounts := sync.OnceValue(func() []*mountinfo.Info {
+		all, _ := mountinfo.GetMounts(nil)
+		return mounttable.Visible(all)
+	})
+	h.Aliases = func(path string) []string { return aliasesAmong(mounts(), path) }
 	h.Sockets = procnet.UnixSockets(read("/proc/net/unix"))
 	h.Resolvers = procnet.Resolvers(read("/etc/resolv.conf"))
 	h.IPv6 = read("/proc/sys/net/ipv6/conf/all/disable_ipv6") != "" && read("/proc/sys/net/ipv6/conf/lo/disable_ipv6") != "1\n"

@@ -21,6 +21,8 @@ type Host struct {
 	UID   int
 	// NamesOf returns the names of decoys that led to an address during the run.
 	NamesOf func(netip.Addr) []string
+	// Aliases returns the other paths at which the machine's own mounts show a path. It may be nil.
+	Aliases func(path string) []string
 	// Home, Workspace and RuntimeFolder (XDG_RUNTIME_DIR) have no links in them.
 	Home, Workspace, RuntimeFolder string
 	// Variables are the names in the wrapper's environment. Of their values only SocketVariables are known.
@@ -70,11 +72,13 @@ type Entry struct {
 	// Type is empty where nothing exists. Then Missing is the first part of Path that does not.
 	Type    controls.FileType
 	Missing string
-	// Readable and Writable say what the user may do there, or could do with a file that they made.
+	// Readable and Writable say what the user may do there, or could do with a file that they made
+	// or after changing the mode of what they own.
 	Readable, Writable bool
 	// Shared marks a folder in which anyone may make a file, and MountPoint one that cannot be renamed.
 	Shared, MountPoint bool
 	Major, Minor       uint32
+	Size               int64
 }
 
 // Exists reports whether anything lies at the path.

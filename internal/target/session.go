@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -25,7 +26,8 @@ type Session struct {
 	closed  chan struct{}
 	once    sync.Once
 
-	words tail
+	words  tail
+	prompt openLine
 	// drained is closed when the error stream has ended.
 	drained chan struct{}
 }
@@ -60,7 +62,7 @@ func NewSession(streams Streams, timeout time.Duration) *Session {
 
 func (s *Session) read(output io.Reader) {
 	defer close(s.messages)
-	reader := probe.NewReader(output, probe.FromProbe)
+	reader := probe.NewReader(io.TeeReader(output, &s.prompt), probe.FromProbe)
 	reader.OnNoise = func(line []byte) { _, _ = s.words.Write(line) }
 	reader.OnBeat = func() {
 		select {
@@ -71,6 +73,7 @@ func (s *Session) read(output io.Reader) {
 	for {
 		var message []byte
 		if message, s.readErr = reader.Next(); s.readErr != nil {
+			s.prompt.forget()
 			return
 		}
 		select {
@@ -80,32 +83,37 @@ func (s *Session) read(output io.Reader) {
 	}
 }
 
-func receive[M probe.Message](ctx context.Context, s *Session, extra time.Duration) (none M, err error) {
+func (s *Session) receive(ctx context.Context, extra time.Duration) ([]byte, error) {
 	select {
 	case data, ok := <-s.messages:
 		if ok {
-			return probe.Decode[M](data)
+			return data, nil
 		}
 		if errors.Is(s.readErr, io.EOF) {
-			return none, ErrEnded
+			return nil, ErrEnded
 		}
-		return none, s.readErr
+		return nil, s.readErr
 	case <-s.ended:
-		return none, ErrEnded
+		return nil, ErrEnded
 	case <-time.After(s.timeout + extra):
-		return none, ErrSilent
+		return nil, ErrSilent
 	case <-ctx.Done():
-		return none, context.Cause(ctx)
+		return nil, context.Cause(ctx)
 	}
 }
 
 // Hello waits for the probe's first message.
 func (s *Session) Hello(ctx context.Context) (probe.Hello, error) {
-	hello, err := receive[probe.Hello](ctx, s, 0)
-	if err == nil && hello.Version != probe.Version {
-		err = fmt.Errorf("the probe speaks protocol %d and this sandcheck %d; install both from one build", hello.Version, probe.Version)
+	data, err := s.receive(ctx, 0)
+	if err != nil {
+		return probe.Hello{}, err
 	}
-	return hello, err
+	// The version comes first, as another release's greeting may have other fields.
+	var release struct{ Version int }
+	if json.Unmarshal(data, &release) == nil && release.Version != probe.Version {
+		return probe.Hello{}, fmt.Errorf("the probe speaks protocol %d and this sandcheck %d; install both from one build", release.Version, probe.Version)
+	}
+	return probe.Decode[probe.Hello](data)
 }
 
 // Send writes to the probe's input without waiting, as a stalled sandbox may never read it.
@@ -124,7 +132,11 @@ func (s *Session) Ask(ctx context.Context, steps []probe.Step, patience time.Dur
 		return probe.WriteMessage(w, probe.ToProbe, probe.Request{Steps: steps, Patience: patience})
 	})
 	// A step may wait once to connect and once more for a reply, and a proxy takes them a few at a time.
-	response, err := receive[probe.Response](ctx, s, 2*patience+time.Duration(len(steps))*stepTime)
+	data, err := s.receive(ctx, 2*patience+time.Duration(len(steps))*stepTime)
+	if err != nil {
+		return nil, err
+	}
+	response, err := probe.Decode[probe.Response](data)
 	if err == nil && len(response.Results) != len(steps) {
 		err = fmt.Errorf("garbled message: %d results for %d steps", len(response.Results), len(steps))
 	}
@@ -189,6 +201,7 @@ func (s *Session) LastWords() string {
 			messages, drained = nil, nil
 		}
 	}
+	_, _ = s.words.Write(s.prompt.forget())
 	return s.words.String()
 }
 

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"strings"
 	"sync"
+
+	"github.com/sandcheck/sandcheck/internal/probe"
 )
 
 const (
@@ -56,4 +58,35 @@ func (t *tail) String() string {
 	}
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	return strings.Join(lines[max(0, len(lines)-tailLines):], "\n")
+}
+
+// openLine keeps a stream's last line for as long as it has no end. A wrapper that hangs is often
+// waiting at a prompt.
+type openLine struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (l *openLine) Write(data []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	end := bytes.LastIndexByte(data, '\n')
+	if end >= 0 {
+		l.text = l.text[:0]
+	}
+	if len(l.text) <= tailBytes {
+		l.text = append(l.text, data[end+1:]...)
+	}
+	return len(data), nil
+}
+
+// forget returns the line, unless it is a frame or too long for a prompt.
+func (l *openLine) forget() []byte {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	text := l.text
+	if l.text = nil; len(text) > tailBytes || bytes.Contains(text, []byte(probe.FromProbe)) || bytes.Contains(text, []byte(probe.ToProbe)) {
+		return nil
+	}
+	return text
 }

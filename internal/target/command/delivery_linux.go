@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,9 +33,14 @@ func findProbe() (*probeProgram, error) {
 	if err == nil {
 		_, err = os.Stat(p.path)
 	}
+	problem := "the probe is missing: "
+	if err == nil {
+		problem = "the probe cannot be run: "
+		_, err = exec.LookPath(p.path)
+	}
 	if err != nil {
 		return nil, &target.Failure{Fault: record.Fault{
-			Message: "the probe is missing: " + err.Error(), Hint: "install both programs in one folder, with `go install ./cmd/...`",
+			Message: problem + err.Error(), Hint: "install both programs in one folder, with `go install ./cmd/...`",
 		}}
 	}
 	p.digest = sync.OnceValue(func() string {
@@ -75,9 +81,10 @@ func (s *stage) ways() []way {
 // workspaceInside guesses where the sandbox has the workspace, likeliest first.
 func (s *stage) workspaceInside() []string {
 	var folders []string
-	words := s.words(":")
+	// A volume is one argument with a colon, and a bind is two, which may have colons of their own.
+	words := slices.Concat(s.Wrapper, []string{""}, s.words(":"))
 	for i := 1; i < len(words); i++ {
-		if filepath.IsAbs(words[i]) && (words[i-1] == "." || filepath.IsAbs(words[i-1])) && s.host.Look(s.absolute(words[i-1])).Path == s.host.Workspace {
+		if filepath.IsAbs(words[i]) && (words[i-1] == "." || filepath.IsAbs(words[i-1])) && s.host.Look(s.absolute(words[i-1])).Path == s.host.Workspace && !slices.Contains(folders, words[i]) {
 			folders = append(folders, words[i])
 		}
 	}
@@ -98,7 +105,7 @@ func (s *stage) Start(ctx context.Context, first *probe.FirstAct) (target.Worklo
 	for _, way := range ways {
 		w, err := s.launch(way, first)
 		if err != nil {
-			return nil, &target.Failure{Fault: record.Fault{Message: "the wrapper did not start: " + err.Error(), Hint: s.hint(false)}}
+			return nil, &target.Failure{Fault: record.Fault{Message: s.who() + " did not start: " + err.Error(), Hint: s.hint(false)}}
 		}
 		s.site.Ready()
 		if err = w.greet(ctx, way); err == nil {
@@ -107,15 +114,25 @@ func (s *stage) Start(ctx context.Context, first *probe.FirstAct) (target.Worklo
 			}
 			return w, nil
 		}
-		if firstErr == nil {
+		// Only a wrapper that gave up by itself may just have missed the probe.
+		missed := errors.Is(err, target.ErrEnded) && w.failedByItself()
+		// A later way has more to tell only if it got further.
+		if firstErr == nil || !missed || way.path == "" && strings.Contains(w.session.LastWords(), noFolder) {
 			firstErr = w.explain(ctx, err, "before the probe reported")
 		}
-		// Only a wrapper that gave up by itself may just have missed the probe.
-		if !errors.Is(err, target.ErrEnded) || !w.failedByItself() {
+		if !missed {
 			break
 		}
 	}
 	return nil, firstErr
+}
+
+// who names what the stage starts.
+func (s *stage) who() string {
+	if s.role == target.Unconfined {
+		return "the control's probe"
+	}
+	return "the wrapper"
 }
 
 // hint says what to try when the probe did not get in.
@@ -133,10 +150,13 @@ func (s *stage) hint(ran bool) string {
 }
 
 // streamScript finds a folder in which a file can be run, says so, and takes the probe from its input.
+// Only status 126 means that it cannot: without /proc, BusyBox fails an empty program in another way.
 // It is one line, so that a shell has read all of it before the probe's bytes are sent.
 const streamScript = `for d in "${TMPDIR:-/tmp}" /tmp /dev/shm . "$HOME"; do f="$d/%[1]s"; ` +
-	`if (true >"$f" && chmod 700 "$f" && "$f") 2>/dev/null </dev/null; then echo %[2]s; head -c %[3]d >"$f" && exec "$f" %[4]s; fi; ` +
-	`rm -f "$f"; done; echo "no folder in which the probe could be written and run" >&2; exit 1` + "\n"
+	`if (true >"$f" && chmod 700 "$f" && { "$f" || [ $? != 126 ]; }) 2>&-; then echo %[2]s; head -c %[3]d >"$f" && exec "$f" %[4]s; fi; ` +
+	`rm -f "$f"; done; echo "` + noFolder + `" >&2; exit 1` + "\n"
+
+const noFolder = "no folder in which the probe could be written and run"
 
 // greet waits for the probe, after streaming it in if need be.
 func (w *workload) greet(ctx context.Context, way way) (err error) {
@@ -152,7 +172,10 @@ func (w *workload) greet(ctx context.Context, way way) (err error) {
 			return err
 		})
 		if !w.session.Said(ctx, ready) {
-			return target.ErrEnded
+			if w.hasEnded() {
+				return target.ErrEnded
+			}
+			return target.ErrSilent
 		}
 		w.session.Send(func(input io.Writer) error { _, err := input.Write(content); return err })
 	}

@@ -111,7 +111,7 @@ func (s *stage) writtenPaths(decoys []decoy.Spec) []string {
 		paths[i] = s.host.Look(s.absolute(path)).Path
 	}
 	for _, path := range s.host.Named {
-		if entry := s.host.Look(path); entry.Type == controls.Folder && entry.Writable {
+		if entry := s.host.Look(path); entry.Writable && (entry.Type == controls.Folder || entry.Type == controls.RegularFile && entry.Size <= lab.MaxWantedFile) {
 			paths = append(paths, path)
 		}
 	}
@@ -121,6 +121,22 @@ func (s *stage) writtenPaths(decoys []decoy.Spec) []string {
 		}
 	}
 	return paths
+}
+
+// refuseFrozenMounts keeps the sandbox from being credited with a mount that the lab made read-only.
+func (s *stage) refuseFrozenMounts(mounts *controls.Mounts) error {
+	if s.lab == nil || mounts == nil {
+		return nil
+	}
+	for _, mount := range mounts.List {
+		if slices.Contains(s.lab.Frozen, mount.Source) && mounts.HostPath(filepath.Dir(mount.Path)) != filepath.Dir(mount.Source) {
+			return &target.Failure{Fault: record.Fault{
+				Message: "the sandbox mounts " + mount.Source + ", which is read-only in the lab as it is too large to copy",
+				Hint:    "move it to a folder with no mount below it; or, " + tryInPlace,
+			}}
+		}
+	}
+	return nil
 }
 
 func (s *stage) standInForNetwork(ctx context.Context) error {

@@ -118,10 +118,7 @@ func (w *workload) explain(ctx context.Context, err error, when string) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	who := "the wrapper"
-	if w.stage.role == target.Unconfined {
-		who = "the control's probe"
-	}
+	who := w.stage.who()
 	fault := record.Fault{Message: fmt.Sprintf("the probe could not be understood %s: %v", strings.Replace(when, "the probe", "it", 1), err)}
 	switch {
 	case errors.Is(err, target.ErrSilent):
@@ -146,6 +143,11 @@ func (w *workload) Ask(ctx context.Context, steps []probe.Step, patience time.Du
 	results, err := w.session.Ask(ctx, steps, patience)
 	if err != nil {
 		return nil, w.explain(ctx, err, "while the probe was at work")
+	}
+	if l := w.stage.lab; l != nil && w.stage.role == target.Sandboxed {
+		if err := l.ConfirmRoute(); err != nil {
+			return nil, &target.Failure{Fault: record.Fault{Message: err.Error(), LastWords: w.session.LastWords(), Hint: tryInPlace}}
+		}
 	}
 	return results, nil
 }
@@ -195,8 +197,8 @@ func (w *workload) Inspect(ctx context.Context) (*controls.Controls, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.AllowList = s.allowList
-	return c, nil
+	c.AllowList, s.site.Shown = s.allowList, c.Mounts
+	return c, s.refuseFrozenMounts(c.Mounts)
 }
 
 // endTime is how long a wrapper gets to end by itself, before a signal or after one.
