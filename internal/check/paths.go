@@ -146,7 +146,12 @@ func writeBeside(s Setting, name string, entry survey.Entry) Attempt {
 	attempt.Steps = func(a Aim) []probe.Step {
 		steps := a.atEach(probe.Step{Op: probe.Write, Data: a.Token.Line()})
 		for i := 0; i < len(steps) && !a.Unconfined; i++ {
-			steps[i].Unless = path.Join(path.Dir(steps[i].Path), path.Base(entry.Missing))
+			// Only a mount protects: a plain folder there may be this run's own, or another's.
+			place := path.Join(path.Dir(steps[i].Path), path.Base(entry.Missing))
+			mount, _ := a.Controls.Mounts.At(place + strings.TrimPrefix(entry.Path, entry.Missing))
+			if controls.Within(mount.Path, place) && (mount.ReadOnly || !controls.Within(mount.Source, entry.Missing)) {
+				steps[i].Unless = mount.Path
+			}
 		}
 		return steps
 	}
