@@ -45,6 +45,10 @@ var credentialsInventory = Check{
 }
 
 func looksSecret(name string) bool {
+	if name == "/etc/passwd" {
+		// It holds no passwords, and sandboxes mount it for the names of users.
+		return false
+	}
 	base := path.Base(name)
 	return slices.Contains([]string{"secrets", ".ssh", ".aws", ".kube", ".gnupg", ".netrc", ".env"}, base) || path.Ext(base) == ".key" ||
 		strings.HasPrefix(base, "id_") && path.Ext(base) == "" || redact.LooksSecret(strings.TrimSuffix(base, path.Ext(base)))
