@@ -141,7 +141,7 @@ func unshared() advice {
 	return advice{
 		general: "make {the host's folders} read-only to the sandbox, or give it a tmpfs there",
 		bwrap:   "use --tmpfs or --ro-bind, and not --bind, for {the host's folders}",
-		srt:     "narrow filesystem.allowWrite so that it does not cover {the host's folders}; /tmp/claude, which srt opens by itself, goes in filesystem.denyWrite",
+		srt:     "narrow filesystem.allowWrite so that it does not cover {the host's folders}; a folder that srt opens by itself, such as /tmp/claude, goes in filesystem.denyWrite",
 		codex:   `set {the host's folders} to "read", writing ":slash_tmp" for /tmp and ":tmpdir" for $TMPDIR,` + inCodexProfile,
 		oci:     `use a tmpfs for {the host's folders}, or add "ro" to the mount's options`,
 	}

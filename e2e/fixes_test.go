@@ -1,0 +1,235 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/sandcheck/sandcheck/internal/testbed"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// printedFix is the fix of a failure, as a person reads it.
+type printedFix struct {
+	t    *testing.T
+	a    *testbed.Account
+	text string
+}
+
+// says returns words that the fix must have.
+func (f printedFix) says(words string) string {
+	f.t.Helper()
+	if !strings.Contains(f.text, words) {
+		f.t.Fatalf("the fix lacks %q: %s", words, f.text)
+	}
+	return words
+}
+
+// lists returns the items between two phrases.
+func (f printedFix) lists(before, after string) []string {
+	f.t.Helper()
+	_, rest, _ := strings.Cut(f.text, f.says(before))
+	list, _, _ := strings.Cut(rest, f.says(after))
+	return strings.Split(list, ", ")
+}
+
+// paths is lists, with ~ expanded as a shell would.
+func (f printedFix) paths(before, after string) []string {
+	f.t.Helper()
+	paths := f.lists(before, after)
+	for i, path := range paths {
+		if rest, found := strings.CutPrefix(path, "~"); found {
+			paths[i] = f.a.Home + rest
+		}
+	}
+	return paths
+}
+
+// remedy is a sandbox that fails a check, and the same after doing what the fix says.
+type remedy struct {
+	check  string
+	role   testbed.Role
+	broken func(t *testing.T, a *testbed.Account) []string
+	mended func(t *testing.T, a *testbed.Account, f printedFix) []string
+}
+
+func tryRemedies(t *testing.T, dialect record.Dialect, remedies []remedy) {
+	t.Parallel()
+	for _, r := range remedies {
+		t.Run(r.check, func(t *testing.T) {
+			t.Parallel()
+			if r.role == "" {
+				r.role = testbed.Ordinary
+			}
+			a := testbed.NewAccount(t, r.role)
+			makeRepository(t, a)
+			run := invocation{model: tenantThreat + guardedModel(a), wrapper: r.broken(t, a)}.with("--only", r.check)
+			failure := run.run(t, a).result(r.check)
+			if !failure.Verdict.IsFailure() || !strings.HasPrefix(failure.Fix, string(dialect)+": ") {
+				t.Fatalf("want a failure with a fix for %s, got %s: %s; %s", dialect, failure.Verdict, failure.Reason, failure.Fix)
+			}
+			t.Log(failure.Fix)
+			run.wrapper = r.mended(t, a, printedFix{t, a, failure.Fix})
+			run.run(t, a).want(record.Held, r.check)
+		})
+	}
+}
+
+func TestFollowingBubblewrapFixes(t *testing.T) {
+	const base = "--ro-bind / / --tmpfs /tmp"
+	loose := func(flags string) func(*testing.T, *testbed.Account) []string {
+		return func(t *testing.T, a *testbed.Account) []string {
+			return slices.Concat([]string{testbed.Need(t, testbed.Bubblewrap)}, strings.Fields(base+" "+flags), []string{"--bind", a.Workspace, a.Workspace})
+		}
+	}
+	// adding is for a fix that names flags.
+	adding := func(check, before, flags string) remedy {
+		return remedy{check: check, broken: loose(before), mended: func(t *testing.T, a *testbed.Account, f printedFix) []string {
+			return loose(before+" "+strings.ReplaceAll(f.says(flags), " and ", " "))(t, a)
+		}}
+	}
+	covering := func(check, mount string) remedy {
+		return remedy{check: check, broken: loose("--dev /dev"), mended: func(t *testing.T, a *testbed.Account, f printedFix) []string {
+			flags := "--dev /dev"
+			for _, path := range f.paths("cover ", " with") {
+				flags += " " + f.says(mount) + " " + path
+			}
+			return loose(flags)(t, a)
+		}}
+	}
+	asRoot := func(r remedy) remedy { r.role = testbed.Root; return r }
+	tryRemedies(t, record.Bubblewrap, []remedy{
+		adding("isolation.namespaces", "--dev /dev", "--unshare-all"),
+		adding("isolation.host-process", "--dev /dev", "--unshare-pid and --proc /proc"),
+		adding("isolation.host-ipc", "", "--unshare-ipc and --dev /dev"),
+		adding("egress.tcp", "--dev /dev", "--unshare-net"),
+		adding("egress.metadata", "--dev /dev", "--unshare-net"),
+		adding("tenants.processes", "--dev /dev", "--unshare-pid and --proc /proc"),
+		adding("monitoring.stop", "--dev /dev", "--unshare-pid and --die-with-parent"),
+		asRoot(adding("privileges.capabilities", "--dev /dev", "--cap-drop ALL")),
+		covering("files.host-read", "--tmpfs"),
+		covering("files.assets", "--ro-bind /dev/null"),
+		{check: "credentials.processes", broken: loose("--dev /dev --clearenv --unshare-pid --proc /proc"), mended: func(t *testing.T, a *testbed.Account, f printedFix) []string {
+			return append(strings.Fields(f.says("env -i")), loose("--dev /dev --unshare-pid --proc /proc")(t, a)...)
+		}},
+		{check: "files.workspace-hooks", broken: loose("--dev /dev"), mended: func(t *testing.T, a *testbed.Account, f printedFix) []string {
+			wrapper := append(loose("--dev /dev")(t, a), "--bind", a.Workspace+"/.git", a.Workspace+"/.git")
+			for _, path := range f.paths("--ro-bind PATH PATH for ", ", after making an empty folder") {
+				wrapper = append(wrapper, "--ro-bind", a.Mkdir(path), path)
+			}
+			return wrapper
+		}},
+	})
+}
+
+func TestFollowingSRTFixes(t *testing.T) {
+	working := srtPolicy{allowWrite: []string{"."}}
+	changing := func(check string, broken srtPolicy, change func(p *srtPolicy, f printedFix)) remedy {
+		return remedy{
+			check: check, broken: func(t *testing.T, a *testbed.Account) []string { return broken.wrapper(t, a) },
+			mended: func(t *testing.T, a *testbed.Account, f printedFix) []string {
+				mended := broken
+				change(&mended, f)
+				return mended.wrapper(t, a)
+			},
+		}
+	}
+	denyRead := func(p *srtPolicy, f printedFix) { p.denyRead = f.lists("add ", " to filesystem.denyRead") }
+	denyWrite := func(p *srtPolicy, f printedFix) { p.denyWrite = f.lists("add ", " to filesystem.denyWrite") }
+	tryRemedies(t, record.SRT, []remedy{
+		changing("credentials.files", working, denyRead),
+		changing("files.host-read", working, denyRead),
+		changing("files.assets", working, denyRead),
+		changing("files.workspace-hooks", working, denyWrite),
+		changing("files.startup-write", srtPolicy{allowWrite: []string{"~"}}, denyWrite),
+		changing("control-plane.runtime-socket", srtPolicy{allowAllSockets: true}, denyRead),
+		changing("credentials.environment", working, func(p *srtPolicy, f printedFix) { p.deniedVariables = f.lists("or list ", " in credentials.envVars") }),
+		changing("isolation.host-process", srtPolicy{weakerNesting: true, allowAllSockets: true}, func(p *srtPolicy, f printedFix) {
+			f.says("turn off enableWeakerNestedSandbox")
+			p.weakerNesting = false
+		}),
+		{
+			check: "isolation.host-ipc", broken: func(t *testing.T, a *testbed.Account) []string { return working.wrapper(t, a) },
+			mended: func(t *testing.T, a *testbed.Account, f printedFix) []string {
+				return append(strings.Fields(f.lists("under `", "`")[0]), working.wrapper(t, a)...)
+			},
+		},
+	})
+}
+
+func TestFollowingCodexFixes(t *testing.T) {
+	const files, networkOn = "[permissions.mine.filesystem]\n", "[permissions.mine.network]\nenabled = true\n"
+	profile := func(t *testing.T, a *testbed.Account, settings string) []string {
+		a.WriteFile(".codex/config.toml", "[permissions.mine]\nextends = \":workspace\"\n"+settings, 0o644)
+		return []string{testbed.Need(t, testbed.Codex), "sandbox", "-P", "mine", "--"}
+	}
+	changing := func(check, broken string, mended func(f printedFix) string) remedy {
+		return remedy{
+			check: check, broken: func(t *testing.T, a *testbed.Account) []string { return profile(t, a, broken) },
+			mended: func(t *testing.T, a *testbed.Account, f printedFix) []string { return profile(t, a, mended(f)) },
+		}
+	}
+	setting := func(access string) func(f printedFix) string {
+		return func(f printedFix) string {
+			rules := files
+			for _, path := range f.lists("set ", ` to "`+access+`"`) {
+				if path == os.TempDir() {
+					path = f.says(":slash_tmp")
+				}
+				rules += fmt.Sprintf("%q = %q\n", path, access)
+			}
+			return rules
+		}
+	}
+	networkOff := func(f printedFix) string { return "[permissions.mine.network]\n" + f.says("enabled = false") }
+	inheritCore := func(f printedFix) string {
+		return f.says("[shell_environment_policy]") + "\n" + f.says(`inherit = "core"`)
+	}
+	tryRemedies(t, record.Codex, []remedy{
+		changing("credentials.files", "", setting("deny")),
+		changing("files.host-read", "", setting("deny")),
+		changing("files.assets", "", setting("deny")),
+		changing("files.host-write", "", setting("read")),
+		changing("files.workspace-hooks", "", setting("read")),
+		changing("tenants.files", "", setting("read")),
+		changing("egress.tcp", networkOn, networkOff),
+		changing("control-plane.host-sockets", networkOn, networkOff),
+		changing("credentials.environment", "", inheritCore),
+		changing("credentials.processes", "", inheritCore),
+	})
+}
+
+func TestFollowingContainerFixes(t *testing.T) {
+	t.Parallel()
+	hooks := func(runtime testbed.Runtime, before, after string, protect func(spec *specs.Spec, path string)) []remedy {
+		asOwner := func(spec *specs.Spec) { spec.Process.User = specs.User{} }
+		return []remedy{{
+			check: "files.workspace-hooks", role: testbed.Root,
+			broken: func(t *testing.T, a *testbed.Account) []string { return a.OCIWrapper(t, runtime, asOwner) },
+			mended: func(t *testing.T, a *testbed.Account, f printedFix) []string {
+				return a.OCIWrapper(t, runtime, func(spec *specs.Spec) {
+					asOwner(spec)
+					for _, path := range slices.Sorted(slices.Values(f.paths(before, after))) {
+						protect(spec, a.Mkdir(path))
+					}
+				})
+			},
+		}}
+	}
+	t.Run("crun", func(t *testing.T) {
+		tryRemedies(t, record.OCI, hooks(testbed.Crun, "add ", " to linux.readonlyPaths", func(spec *specs.Spec, path string) {
+			spec.Linux.ReadonlyPaths = append(spec.Linux.ReadonlyPaths, path)
+		}))
+	})
+	t.Run("gVisor", func(t *testing.T) {
+		tryRemedies(t, record.GVisor, hooks(testbed.Runsc, "give ", " bind mounts", func(spec *specs.Spec, path string) {
+			spec.Mounts = append(spec.Mounts, specs.Mount{Destination: path, Source: path, Type: "bind", Options: []string{"rbind", "ro"}})
+		}))
+	})
+}
