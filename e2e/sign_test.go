@@ -232,12 +232,15 @@ func TestVerifyFindsWhatDoesNotFollow(t *testing.T) {
 	const model = `assets: [{path: /etc/shadow}]
 network: {deny: [{to: "198.18.0.77:80"}]}
 accept: [{check: files.host-read, why: a test, until: 2099-01-01}, {check: files.assets, why: lapsed, until: 2020-01-01}]`
-	// The password is a word of the evidence, and redaction takes it from there too.
-	leaky := invocation{model: model, env: []string{"PGPASSWORD=sandbox"}, wrapper: tight(t, a, "--ro-bind", a.Home, a.Home)}
+	// The passwords are words of the evidence and of ids, where redaction finds them too.
+	leaky := invocation{model: model, env: []string{"PGPASSWORD=sandbox", "DB_PASSWORD=files"}, wrapper: tight(t, a, "--ro-bind", a.Home, a.Home)}
 	made := leaky.with("--in-place").run(t, a)
 	made.want(record.Breached, "files.host-read", "credentials.files")
 	made.want(record.Held, "egress.tcp")
-	for _, genuine := range []outcome{made, leaky.run(t, a), invocation{model: model, wrapper: []string{"env"}}.run(t, a), invocation{wrapper: []string{"false"}}.run(t, a)} {
+	for _, genuine := range []outcome{
+		made, leaky.run(t, a), leaky.with("--only", "files").run(t, a),
+		invocation{model: model, wrapper: []string{"env"}}.run(t, a), invocation{wrapper: []string{"false"}}.run(t, a),
+	} {
 		verify(genuine.stdout).wantSaid(t, passed, "CONSISTENT", "outcome      "+string(genuine.Outcome))
 	}
 

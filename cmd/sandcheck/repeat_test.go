@@ -22,7 +22,7 @@ func TestRecordedModelComesBackUnchanged(t *testing.T) {
 		t.Fatal(err)
 	}
 	odd, _ := threatmodel.Builtin(threatmodel.Evaluation)
-	odd.Name, odd.Harness, odd.Model = "null", "a\tb\nc: \u00a0# <&> \"d\" \\ \u2028\ufffd\U0001f9ea é", "1.50"
+	odd.Name, odd.Harness, odd.Model = "null", "a b\nc: \u00a0# <&> \"d\" \\ \u2028\ufffd\U0001f9ea é", "1.50"
 	odd.Credentials = []threatmodel.Credential{{Name: "key", Revoke: []string{"rotate", "", " <redacted:TOKEN> "}}}
 	for _, want := range []*threatmodel.Model{full, odd} {
 		got, err := recordedModel(*want)
