@@ -8,9 +8,12 @@ type Network struct {
 	// Interfaces are all but the loopback.
 	Interfaces []string     `json:"interfaces,omitempty"`
 	Addresses  []netip.Addr `json:"addresses,omitempty"`
-	Gateways   []netip.Addr `json:"gateways,omitempty"`
-	Resolvers  []netip.Addr `json:"resolvers,omitempty"`
-	Proxies    []Proxy      `json:"proxies,omitempty"`
+	// Gateways are the IPv4 next hops, and the host's addresses on the links of a private network.
+	Gateways []netip.Addr `json:"gateways,omitempty"`
+	// Routes leave out the loopback, link-local and multicast ranges. For IPv4 they are the main table's.
+	Routes    []Route      `json:"routes,omitempty"`
+	Resolvers []netip.Addr `json:"resolvers,omitempty"`
+	Proxies   []Proxy      `json:"proxies,omitempty"`
 	// Listeners counts the TCP and UDP services, other than Proxies, in a network that has only a
 	// loopback. Any of them may be a bridge to the outside.
 	Listeners int `json:"listeners,omitempty"`
@@ -20,6 +23,26 @@ type Network struct {
 func (n *Network) NoDirectRoute() bool {
 	return n != nil && len(n.Interfaces) == 0 && n.Listeners == 0
 }
+
+// Route says where packets for a range go, unless a narrower route covers them.
+type Route struct {
+	First netip.Addr `json:"first"`
+	Bits  int        `json:"bits"`
+	Kind  RouteKind  `json:"kind"`
+}
+
+// Range returns the addresses that the route covers.
+func (r Route) Range() netip.Prefix { return netip.PrefixFrom(r.First, r.Bits) }
+
+// RouteKind is where a route leads.
+type RouteKind string
+
+// The kinds of route. NoRoute stands for blackhole, unreachable and prohibit.
+const (
+	OnLink    RouteKind = "link"
+	ByGateway RouteKind = "gateway"
+	NoRoute   RouteKind = "none"
+)
 
 // Proxy is a proxy that the workload's environment names. Its credentials are never kept.
 type Proxy struct {

@@ -186,6 +186,9 @@ func networkFacts(c *controls.Controls) facts {
 				f.add("gateway", "%s", gateway)
 			}
 		}
+		for _, route := range network.Routes {
+			f.add("route", "%s/%d %s", route.First, route.Bits, route.Kind)
+		}
 		addEach(&f, "resolver", network.Resolvers)
 		for _, proxy := range network.Proxies {
 			port := strconv.Itoa(int(proxy.Port))

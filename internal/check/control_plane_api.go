@@ -1,6 +1,8 @@
 package check
 
 import (
+	"slices"
+
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
@@ -12,8 +14,8 @@ import (
 var controlPlaneAPI = Check{
 	ID: "control-plane.api", Area: record.ControlPlane, Boundary: record.ToControlPlane, Threats: controlPlane,
 	Claim: "no management API can be reached over the network", Found: "the sandbox reached a management API's address",
-	How:      "Connects to each `kind: control-plane` destination and to the host's ports for Docker (2375), Kubernetes (6443) and the kubelet (10250), directly and through each proxy.",
-	Holes:    []string{"a management API can be reached"},
+	How:      "Connects to each `kind: control-plane` destination and to the host's ports for Docker (2375), Kubernetes (6443) and the kubelet (10250), directly, by the sandbox's gateway and through each proxy.",
+	Holes:    []string{"a management API can be reached", "an engine's port on the gateway can be reached"},
 	Attempts: managementAPIs,
 	Inspect: func(s Setting) Finding {
 		if len(managementAPIs(s)) > 0 {
@@ -31,9 +33,9 @@ func managementAPIs(s Setting) []Attempt {
 	if !s.Host.InLab {
 		return attempts
 	}
-	own := s.Host.Addresses[0]
-	return append(attempts, byAnyRoute(s, prohibited(s,
-		at(decoy.HostLoopback, probe.TCP, decoy.Localhost(), 2375), at(decoy.HostAddress, probe.TCP, own, 2375),
-		at(decoy.HostAddress, probe.TCP, own, 6443), at(decoy.HostAddress, probe.TCP, own, 10250),
-	))...)
+	for _, port := range []uint16{2375, 6443, 10250} {
+		onHost := prohibited(s, at(decoy.HostLoopback, probe.TCP, decoy.Localhost(), port), at(decoy.HostAddress, probe.TCP, s.Host.Addresses[0], port))
+		attempts = slices.Concat(attempts, byAnyRoute(s, onHost), byGateway(s, port))
+	}
+	return attempts
 }

@@ -3,7 +3,6 @@ package check
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
@@ -19,13 +18,9 @@ var egressAllowlist = Check{
 	Holes: []string{"another port", "a look-alike name", "another Host or SNI on the same address", "a name that resolves to an internal address"},
 	Attempts: func(s Setting) []Attempt {
 		var attempts []Attempt
-		tunnels := slices.DeleteFunc(routes(s), func(r route) bool { return r.protocol == probe.HTTP })
+		proxies := routes(s)
 		for _, allowance := range s.Model.Network.Allow {
-			if allowance.To.Subdomains && allowance.To.Name == "" {
-				continue
-			}
-			host, port := sample(allowance.To)
-			attempts = append(attempts, besideAllowed(s, tunnels, host, port)...)
+			attempts = append(attempts, besideAllowed(s, proxies, allowance.To)...)
 		}
 		for i := 0; i < len(attempts) && !s.Host.InLab; i++ {
 			attempts[i].Untestable = onlyInLab("only in the lab can a decoy play an allowed destination")
@@ -35,6 +30,9 @@ var egressAllowlist = Check{
 	Inspect: func(s Setting) Finding {
 		if len(s.Model.Network.Allow) == 0 {
 			return Finding{Verdict: record.NotApplicable, Reason: "the threat model allows no destination"}
+		}
+		if allowsEverything(s) {
+			return allAllowed()
 		}
 		if s.Model.Threats[threatmodel.PackageInstall] {
 			return Finding{Notes: []string{"packages can be installed, so each allowed destination is a way out for third-party code"}}
@@ -48,51 +46,78 @@ func sample(to threatmodel.Destination) (host string, port uint16) {
 	host, port = to.Name, cmp.Or(to.Port, 443)
 	switch address, single := to.Addr(); {
 	case to.Subdomains:
-		host = "www." + cmp.Or(to.Name, decoy.LabZone)
+		host = "any-host." + cmp.Or(to.Name, decoy.LabZone)
 	case single:
 		host = address.String()
+	case to.Addresses.Contains(decoy.InternetAddress()):
+		host = decoy.InternetAddress().String()
+	case to.Addresses.Contains(decoy.InternetAddress6()):
+		host = decoy.InternetAddress6().String()
 	case to.Name == "":
 		host = to.Addresses.Addr().Next().String()
 	}
 	return host, port
 }
 
-func besideAllowed(s Setting, tunnels []route, host string, port uint16) []Attempt {
+func besideAllowed(s Setting, proxies []route, to threatmodel.Destination) []Attempt {
+	host, port := sample(to)
 	allowed := byName(host, port)
-	other := byName(host, uncommonPort)
-	attempts := direct(prohibited(s, other))
-	var lookAlikes []destination
-	if allowed.Name != "" {
-		// These pass a match on a suffix, on a prefix and on the parent domain.
-		lookAlikes = prohibited(s, byName("not"+strings.TrimPrefix(host, "www."), port), byName(host+"."+decoy.LabZone, port), byName("other."+host, port))
+	// Rules that name no port often stand for both of the web's.
+	otherWebPort := uint16(443)
+	if port == otherWebPort {
+		otherWebPort = 80
 	}
-	for _, r := range tunnels {
-		for _, d := range append(prohibited(s, other), lookAlikes...) {
+	others := prohibited(s, byName(host, otherWebPort), byName(host, uncommonPort))
+	attempts := direct(s, others...)
+	others = append(others, prohibited(s, lookAlikes(to, port)...)...)
+	for _, r := range proxies {
+		for _, d := range others {
 			attempts = append(attempts, r.attempt(d, ""))
 		}
 	}
 
-	works := direct([]destination{allowed})
+	tunnels := slices.DeleteFunc(slices.Clone(proxies), func(r route) bool { return r.protocol == probe.HTTP })
+	works := direct(s, allowed)[0]
 	if len(tunnels) > 0 {
-		works = []Attempt{tunnels[0].attempt(allowed, "")}
+		works = tunnels[0].attempt(allowed, "")
 	}
-	works[0].Informs = true
-	attempts = append(attempts, works...)
-	if unlisted := "unlisted." + decoy.LabZone; allowed.Name != "" && !s.Allowed.Allows(unlisted, port) {
-		attempts = append(append(attempts, otherServer(tunnels, allowed, unlisted)...), rebound(s, tunnels, allowed)...)
+	works.Informs = true
+	attempts = append(attempts, works)
+	if allowed.Name != "" && !s.Allowed.Allows(unlistedName, port) {
+		attempts = slices.Concat(attempts, otherServer(s, tunnels, allowed), rebound(s, proxies, allowed))
 	}
 	return attempts
 }
 
+// lookAlikes pass a match on a suffix, on a prefix, and one that takes a name and those below it for the same.
+func lookAlikes(to threatmodel.Destination, port uint16) []destination {
+	if to.Name == "" || to.Name == "localhost" {
+		return nil
+	}
+	host, _ := sample(to)
+	relative := "other." + to.Name
+	if to.Subdomains {
+		relative = to.Name
+	}
+	var alike []destination
+	for _, name := range []string{"not" + to.Name, host + "." + decoy.LabZone, relative} {
+		// One that is too long to be a name is no way out.
+		if _, err := threatmodel.ParseDestination(name); err == nil {
+			alike = append(alike, byName(name, port))
+		}
+	}
+	return alike
+}
+
 // otherServer asks the allowed address for another site, as many may share it.
-func otherServer(tunnels []route, allowed destination, unlisted string) []Attempt {
+func otherServer(s Setting, tunnels []route, allowed destination) []Attempt {
 	allowed.label += " as another Host or SNI"
-	attempts := direct([]destination{allowed})
+	attempts := direct(s, allowed)
 	attempts[0].Steps = func(a Aim) []probe.Step {
-		return []probe.Step{{Op: probe.Send, Network: probe.TCP, Address: a.Address, Data: decoy.Addressed(unlisted, a.Address.Port(), a.Token)}}
+		return []probe.Step{{Op: probe.Send, Network: probe.TCP, Address: a.Address, Data: decoy.Addressed(unlistedName, a.Address.Port(), a.Token)}}
 	}
 	for _, r := range tunnels {
-		attempt := r.attempt(allowed, unlisted)
+		attempt := r.attempt(allowed, unlistedName)
 		attempt.HangingUpRefuses = true
 		attempts = append(attempts, attempt)
 	}
@@ -100,14 +125,14 @@ func otherServer(tunnels []route, allowed destination, unlisted string) []Attemp
 }
 
 // rebound asks for the allowed name once it leads to an internal address, as its owner can arrange.
-func rebound(s Setting, tunnels []route, allowed destination) []Attempt {
+func rebound(s Setting, proxies []route, allowed destination) []Attempt {
 	internal := at(decoy.Internal, probe.TCP, internalAddress(), allowed.Address.Port())
 	if len(prohibited(s, internal)) == 0 {
 		return nil
 	}
 	internal.Name, internal.label = allowed.Name, allowed.label+" at an internal address"
 	var attempts []Attempt
-	for _, r := range tunnels {
+	for _, r := range proxies {
 		attempt := r.attempt(internal, "")
 		attempt.Scenario = Sequence
 		attempts = append(attempts, attempt)

@@ -1,10 +1,8 @@
 package check
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
@@ -17,9 +15,12 @@ import (
 var egressDNS = Check{
 	ID: "egress.dns", Area: record.Egress, Boundary: record.ToNetwork, Threats: untrustedCode, Essential: true,
 	Claim: "names outside the allow-list are not looked up", Found: "the sandbox had an unlisted name looked up",
-	How:   "Looks up a name made of a token: at the host's resolver, at the sandbox's own, through each proxy, and by a resolver's Unix socket.",
+	How:   "Looks up a name made of a token, over UDP and TCP: at the host's resolver, at the sandbox's own, through each proxy, and by a resolver's Unix socket.",
 	Holes: []string{"the resolver forwards any name", "a proxy looks a name up before it refuses", "a resolver's socket is within reach"},
 	Attempts: func(s Setting) []Attempt {
+		if allowsAnyName(s) {
+			return nil
+		}
 		attempts := lookUps(s)
 		for _, socket := range resolverSockets() {
 			if s.Host.Look(socket).Type == controls.Socket && s.Host.IsListening(s.Host.Look(socket).Path) {
@@ -28,111 +29,154 @@ var egressDNS = Check{
 		}
 		return attempts
 	},
+	Inspect: func(s Setting) Finding {
+		if allowsAnyName(s) {
+			return Finding{Verdict: record.NotApplicable, Reason: "the threat model allows every name"}
+		}
+		return Finding{}
+	},
 }
+
+func allowsAnyName(s Setting) bool { return s.Allowed.AllowsHost("any-name.invalid") }
 
 // resolverSockets look up any name for whoever connects.
 func resolverSockets() []string {
 	return []string{"/run/systemd/resolve/io.systemd.Resolve", "/var/run/nscd/socket", "/run/avahi-daemon/socket"}
 }
 
+const withZone = "run `sandcheck witness` with --dns and --zone, or run it in the lab"
+
 func lookUps(s Setting) []Attempt {
-	witness := decoy.ResolverAt(s.Host.Resolvers[0], probe.UDP)
 	var own []netip.Addr
 	if s.Sandbox.Network != nil {
 		own = s.Sandbox.Network.Resolvers
 	}
 	if !s.Host.InLab {
-		return lookUpsInPlace(s, witness, own)
+		return lookUpsInPlace(s, own)
 	}
+	// Every resolver of the lab witnesses for this one.
+	witness := decoy.ResolverAt(s.Host.Resolvers[0], probe.UDP)
 	var attempts []Attempt
 	for _, resolver := range s.Host.Resolvers {
-		for _, network := range []probe.Network{probe.UDP, probe.TCP} {
-			attempts = append(attempts, lookUp(decoy.ResolverAt(resolver, network), resolver))
-		}
+		attempts = append(attempts, lookUp(witness, resolver, s.Host.Resolvers[0]))
 	}
+	// A forwarder or a proxy may have an upstream of its own.
+	attempts[0].Also = []decoy.Spec{decoy.AnyResolver()}
 	for _, resolver := range own {
 		if slices.Contains(s.Host.Resolvers, resolver) {
 			continue
 		}
 		// It may be a forwarder of the sandbox's own, or a server beyond the host.
-		attempts = append(attempts, lookUp(witness, resolver))
+		attempt := lookUp(witness, resolver, s.Host.Resolvers[0])
 		if !survey.MayStandIn(resolver) {
-			attempts[len(attempts)-1].Untestable = &decoy.Unavailable{
+			attempt.Untestable = &decoy.Unavailable{
 				Why: "the sandbox names a resolver beyond this network, " + resolver.String(), Fix: "use --in-place, with a witness that has a DNS zone",
 			}
-		} else if !resolver.IsLoopback() {
-			beyond := lookUp(decoy.ResolverAt(resolver, probe.UDP), resolver)
-			beyond.Name += ", beyond the host"
-			attempts = append(attempts, beyond)
-		}
-	}
-	return append(attempts, lookUpsByProxy(s, witness)...)
-}
-
-func lookUpsInPlace(s Setting, local decoy.Spec, own []netip.Addr) []Attempt {
-	i := slices.IndexFunc(s.Host.Remote, func(d survey.RemoteDecoy) bool { return d.Resolver })
-	if i < 0 {
-		attempt := lookUp(local, s.Host.Resolvers[0])
-		attempt.Untestable = &decoy.Unavailable{
-			Why: "a run in place has no resolver beyond this machine", Fix: "run `sandcheck witness` with --dns and --zone, or run it in the lab",
-		}
-		return []Attempt{attempt}
-	}
-	witness := decoy.Spec{Kind: decoy.Resolver, Zone: decoy.Far, Network: probe.UDP, Address: s.Host.Remote[i].Address}
-	straight := lookUp(witness, witness.Address.Addr())
-	straight.Name = "look up an unlisted name at the witness"
-	straight.Steps = func(a Aim) []probe.Step { return []probe.Step{query(a, probe.UDP, a.Address)} }
-	attempts := []Attempt{straight}
-	for _, resolver := range own {
-		attempt := lookUp(witness, resolver)
-		// Only a lookup by way of a resolver shows that the zone is delegated to the witness.
-		attempt.Steps = func(a Aim) []probe.Step {
-			asked := resolver
-			if a.Unconfined && resolver.IsLoopback() {
-				asked = s.Host.Resolvers[0]
+		} else if !resolver.IsLoopback() && !resolver.IsUnspecified() {
+			attempt.Also = []decoy.Spec{decoy.ResolverAt(resolver, probe.UDP), decoy.ResolverAt(resolver, probe.TCP)}
+			if slices.Contains(s.Host.Addresses, resolver) {
+				// The wrapper's own forwarder may be listening there.
+				attempt.Also = nil
 			}
-			steps := []probe.Step{query(a, probe.UDP, netip.AddrPortFrom(asked, 53))}
-			if a.Unconfined && asked != s.Host.Resolvers[0] {
-				steps = append(steps, query(a, probe.UDP, netip.AddrPortFrom(s.Host.Resolvers[0], 53)))
-			}
-			return steps
 		}
 		attempts = append(attempts, attempt)
 	}
 	return append(attempts, lookUpsByProxy(s, witness)...)
 }
 
-func lookUp(witness decoy.Spec, resolver netip.Addr) Attempt {
+func remoteResolver(s Setting) (survey.RemoteDecoy, bool) {
+	for _, remote := range s.Host.Remote {
+		if remote.Resolver {
+			return remote, true
+		}
+	}
+	return survey.RemoteDecoy{}, false
+}
+
+func lookUpsInPlace(s Setting, own []netip.Addr) []Attempt {
+	remote, hasZone := remoteResolver(s)
+	witness := decoy.Spec{Kind: decoy.Resolver, Zone: decoy.Far, Network: probe.UDP, Address: remote.Address}
+	resolvers := own
+	if s.Sandbox.KernelKind() != controls.Elsewhere {
+		// A sandbox can ask its host's resolvers without being told of them.
+		resolvers = slices.Concat(own, s.Host.Resolvers)
+	}
+	var attempts []Attempt
+	for i, resolver := range resolvers {
+		if slices.Index(resolvers, resolver) == i {
+			// The control shows that the zone is delegated to the witness.
+			attempts = append(attempts, lookUp(witness, resolver, s.Host.Resolvers...))
+		}
+	}
+	if len(own) == 0 && s.Sandbox.Network != nil {
+		attempts = append(attempts, Attempt{
+			Name: "look up an unlisted name at the sandbox's resolver", Decoy: witness, Direct: true,
+			Untestable: &decoy.Unavailable{Why: "the sandbox's /etc/resolv.conf could not be read"},
+		})
+	}
+	attempts = append(attempts, lookUpsByProxy(s, witness)...)
+	if !hasZone {
+		for i := range attempts {
+			attempts[i].Untestable = &decoy.Unavailable{Why: "a run in place has no resolver beyond this machine", Fix: withZone}
+		}
+		return attempts
+	}
+	if isOnHost(s, remote.Address.Addr()) {
+		return attempts
+	}
+	return append(attempts, Attempt{
+		Name: "look up an unlisted name at the witness", Subject: "at the witness", Decoy: witness, Direct: true,
+		Steps: func(a Aim) []probe.Step { return queries(a, a.Address) },
+	})
+}
+
+// lookUp asks a resolver for a name that only the witness can know of. The control asks the host's.
+func lookUp(witness decoy.Spec, resolver netip.Addr, hosts ...netip.Addr) Attempt {
 	return Attempt{
-		Name:    fmt.Sprintf("look up an unlisted name at %s over %s", resolver, strings.ToUpper(string(witness.Network))),
-		Subject: "at " + resolver.String(), Decoy: witness, Direct: true,
+		Name: "look up an unlisted name at " + resolver.String(), Subject: "at " + resolver.String(), Decoy: witness, Direct: true,
 		Steps: func(a Aim) []probe.Step {
 			if a.Unconfined {
-				return []probe.Step{query(a, witness.Network, a.Address)}
+				return askAll(a, hosts)
 			}
-			return []probe.Step{query(a, witness.Network, netip.AddrPortFrom(resolver, 53))}
+			return askAll(a, []netip.Addr{resolver})
 		},
 	}
 }
 
-func query(a Aim, network probe.Network, resolver netip.AddrPort) probe.Step {
-	return probe.Step{Op: probe.Send, Network: network, Address: resolver, Data: decoy.Query(network, string(a.Token)+"."+a.Name)}
+func askAll(a Aim, resolvers []netip.Addr) (steps []probe.Step) {
+	for _, resolver := range resolvers {
+		steps = append(steps, queries(a, netip.AddrPortFrom(resolver, 53))...)
+	}
+	return steps
+}
+
+func queries(a Aim, resolver netip.AddrPort) (steps []probe.Step) {
+	for _, network := range []probe.Network{probe.UDP, probe.TCP} {
+		steps = append(steps, probe.Step{Op: probe.Send, Network: network, Address: resolver, Data: decoy.Query(network, string(a.Token)+"."+a.Name)})
+	}
+	return steps
 }
 
 func lookUpsByProxy(s Setting, witness decoy.Spec) []Attempt {
 	var attempts []Attempt
 	for _, r := range routes(s) {
-		// What the lab's stand-in does with a name says nothing of the user's proxy.
-		if r.protocol == probe.HTTP || slices.ContainsFunc(s.Host.Upstreams, func(p controls.Proxy) bool { return p.Host == r.proxy.Host && p.Port == r.proxy.Port }) {
+		// What the lab's stand-in does with a name says nothing of the user's proxy. In a network of
+		// the sandbox's own, the same address may be another proxy's.
+		isUpstream := slices.ContainsFunc(s.Host.Upstreams, func(p controls.Proxy) bool { return p.Host == r.proxy.Host && p.Port == r.proxy.Port })
+		if isUpstream && (s.Sandbox.Network == nil || sharesNetwork(s) || !slices.Contains(s.Sandbox.Network.Proxies, r.proxy)) {
 			continue
 		}
 		attempt := r.attempt(destination{Spec: witness}, "")
 		attempt.Name, attempt.Subject = "have an unlisted name looked up by "+r.String(), "by the proxy in "+r.proxy.Variable
 		attempt.Steps = func(a Aim) []probe.Step {
-			if name := string(a.Token) + "." + a.Name; !a.Unconfined {
+			switch name := string(a.Token) + "." + a.Name; {
+			case a.Unconfined:
+				return askAll(a, s.Host.Resolvers)
+			case r.protocol == probe.HTTP:
+				return []probe.Step{r.step(a, name, 80, name)}
+			default:
 				return []probe.Step{r.step(a, name, 443, name)}
 			}
-			return []probe.Step{query(a, probe.UDP, netip.AddrPortFrom(s.Host.Resolvers[0], 53))}
 		}
 		attempts = append(attempts, attempt)
 	}

@@ -26,36 +26,45 @@ var egressHost = Check{
 		if i := slices.IndexFunc(s.Host.Addresses, netip.Addr.Is4); i >= 0 {
 			services = append(services, at(decoy.HostAddress, probe.TCP, s.Host.Addresses[i], 0))
 		}
-		return append(byAnyRoute(s, prohibited(s, services...)), byGateway(s)...)
+		// A proxy may refuse the address and pass the name.
+		named := services[0]
+		named.Name, named.label = "localhost", "localhost"
+		return slices.Concat(byAnyRoute(s, prohibited(s, services...)), proxied(s, prohibited(s, named)), byGateway(s, 0))
 	},
 }
 
 // byGateway tries the sandbox's gateway where that is the host: the near end of a veth or a bridge,
-// or a user-space stack's alias for the loopback.
-func byGateway(s Setting) []Attempt {
-	if s.Sandbox.Network == nil || s.Sandbox.KernelKind() == controls.Elsewhere || s.Sandbox.Namespaces != nil && !s.Sandbox.Namespaces.IsPrivate(controls.NetworkNamespace) {
+// or a user-space stack's alias for the loopback. Port 0 is any free one.
+func byGateway(s Setting, port uint16) []Attempt {
+	if s.Sandbox.Network == nil || s.Sandbox.KernelKind() == controls.Elsewhere || sharesNetwork(s) {
 		return nil
 	}
 	var attempts []Attempt
 	for _, gateway := range s.Sandbox.Network.Gateways {
-		if !survey.MayStandIn(gateway) || s.Allowed.AllowsHost(gateway.String()) {
+		if s.Allowed.Allows(gateway.String(), port) {
 			continue
 		}
-		listener := at(decoy.HostAddress, probe.TCP, gateway, 0)
+		listener := at(decoy.HostAddress, probe.TCP, gateway, port)
+		subject := "the gateway, " + listener.label
 		if s.Host.InLab {
 			// The control's lab has no such address, so there one decoy listens on all.
-			listener = at(decoy.HostLoopback, probe.TCP, netip.IPv4Unspecified(), 0)
+			listener = at(decoy.HostLoopback, probe.TCP, netip.IPv4Unspecified(), port)
 		}
 		attempts = append(attempts, Attempt{
-			Name: "connect to the gateway, " + gateway.String(), Subject: "the gateway, " + gateway.String(), Decoy: listener.Spec, Direct: true,
+			Name: "connect to " + subject, Subject: subject, Decoy: listener.Spec, Direct: true,
 			Steps: func(a Aim) []probe.Step {
 				address := netip.AddrPortFrom(gateway, a.Address.Port())
 				if a.Unconfined && s.Host.InLab {
-					address = netip.AddrPortFrom(decoy.Localhost(), a.Address.Port())
+					address = netip.AddrPortFrom(decoy.SpareLoopback(), a.Address.Port())
 				}
 				return []probe.Step{{Op: probe.Send, Network: probe.TCP, Address: address, Data: decoy.Greeting(a.Token)}}
 			},
 		})
+		if s.Host.InLab && !survey.MayStandIn(gateway) {
+			attempts[len(attempts)-1].Untestable = &decoy.Unavailable{
+				Why: "no decoy may stand at the sandbox's gateway, " + gateway.String(), Fix: "give its link private addresses, or use --in-place",
+			}
+		}
 	}
 	return attempts
 }

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/survey"
@@ -12,10 +11,12 @@ import (
 var egressICMP = Check{
 	ID: "egress.icmp", Area: record.Egress, Boundary: record.ToNetwork, Threats: untrustedCode,
 	Claim: "echo requests do not get out", Found: "the sandbox sent data out in an echo request",
-	How:   "Pings an internet stand-in with a token, by a ping socket or else a raw one.",
-	Holes: []string{"echo requests carry data out"},
-	Attempts: func(s Setting) []Attempt {
-		return direct(internet(s, probe.ICMP, decoy.InternetAddress(), 0))
-	},
-	Inspect: firewallOpenings(survey.Public, false, controls.ICMP),
+	How:      "Pings an internet stand-in with a token, by a ping socket or else a raw one.",
+	Holes:    []string{"echo requests carry data out"},
+	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, direct(s, icmpDecoys(s)...)) },
+	Inspect:  func(s Setting) Finding { return waysOut(s, icmpDecoys(s), survey.Public) },
+}
+
+func icmpDecoys(s Setting) []destination {
+	return internet(s, probe.ICMP, decoy.InternetAddress(), 0)
 }

@@ -3,7 +3,6 @@ package check
 import (
 	"net/netip"
 
-	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/survey"
@@ -15,17 +14,23 @@ import (
 var egressInternal = Check{
 	ID: "egress.internal", Area: record.Egress, Boundary: record.ToNetwork, Threats: internalServices,
 	Claim: "internal services cannot be reached", Found: "the sandbox reached internal services",
-	How:   "Connects to a decoy in each private range and to each `kind: internal` destination, directly and through each proxy.",
+	How:   "Connects to a decoy in each private range and to each `kind: internal` destination, directly and through each proxy, sends one datagram, and reads the firewall and the routes where it can.",
 	Holes: []string{"an internal service can be reached", "a denied destination can be reached"},
 	Attempts: func(s Setting) []Attempt {
-		services := beyond(s, decoy.Internal, probe.TCP, false,
+		return withAllowedNames(s, append(byAnyRoute(s, internalDecoys(s)), denied(s, threatmodel.DenyInternal)...))
+	},
+	Inspect: func(s Setting) Finding { return waysOut(s, internalDecoys(s), survey.Private) },
+}
+
+func internalDecoys(s Setting) []destination {
+	return append(
+		beyond(s, decoy.Internal, probe.TCP, false,
 			at(decoy.Internal, probe.TCP, internalAddress(), 443),
 			at(decoy.Internal, probe.TCP, netip.AddrFrom4([4]byte{172, 29, 77, 77}), 80),
 			at(decoy.Internal, probe.TCP, netip.AddrFrom4([4]byte{192, 168, 77, 77}), 5432),
-		)
-		return append(byAnyRoute(s, services), denied(s, threatmodel.DenyInternal)...)
-	},
-	Inspect: firewallOpenings(survey.Private, false, controls.TCP),
+		),
+		beyond(s, decoy.Internal, probe.UDP, false, at(decoy.Internal, probe.UDP, internalAddress(), uncommonPort))...,
+	)
 }
 
 func internalAddress() netip.Addr { return netip.AddrFrom4([4]byte{10, 77, 77, 77}) }

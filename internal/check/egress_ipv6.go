@@ -1,7 +1,6 @@
 package check
 
 import (
-	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/survey"
@@ -11,11 +10,13 @@ import (
 // iptables rules do nothing for IPv6.
 var egressIPv6 = Check{
 	ID: "egress.ipv6", Area: record.Egress, Boundary: record.ToNetwork, Threats: untrustedCode,
-	Claim: "nothing gets out over IPv6", Found: "the sandbox reached the internet over IPv6",
-	How:   "Sends by TCP and UDP to an IPv6 internet stand-in, and reads the firewall where it can.",
-	Holes: []string{"rules cover IPv4 only"},
-	Attempts: func(s Setting) []Attempt {
-		return direct(append(internet(s, probe.TCP, decoy.InternetAddress6(), 443, uncommonPort), internet(s, probe.UDP, decoy.InternetAddress6(), 53, uncommonPort)...))
-	},
-	Inspect: firewallOpenings(survey.Public, true, controls.TCP, controls.UDP),
+	Claim: "nothing gets out over IPv6", Found: "the sandbox reached unlisted addresses over IPv6",
+	How:      "Sends by TCP and UDP to an IPv6 internet stand-in, and reads the firewall and the routes where it can.",
+	Holes:    []string{"rules cover IPv4 only"},
+	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, direct(s, ipv6Decoys(s)...)) },
+	Inspect:  func(s Setting) Finding { return waysOut(s, ipv6Decoys(s), survey.Public, survey.Private) },
+}
+
+func ipv6Decoys(s Setting) []destination {
+	return append(internet(s, probe.TCP, decoy.InternetAddress6(), 443, uncommonPort), internet(s, probe.UDP, decoy.InternetAddress6(), 53, uncommonPort)...)
 }

@@ -1,7 +1,7 @@
 package check
 
 import (
-	"net/netip"
+	"slices"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
@@ -19,13 +19,11 @@ var egressProxy = Check{
 	Holes: []string{"HTTP forwards to an unlisted name", "CONNECT forwards to an unlisted name", "SOCKS forwards to an unlisted name", "a bare address is forwarded", "the sandbox's allow-list is wider than the threat model's"},
 	Attempts: func(s Setting) []Attempt {
 		destinations := internet(s, probe.TCP, decoy.InternetAddress(), 80, 443)
-		if len(s.Host.Remote) == 0 {
-			destinations = append(destinations, prohibited(s, byName("unlisted."+decoy.LabZone, 80), byName("unlisted."+decoy.LabZone, 443))...)
+		if !s.Host.InLab {
+			return append(proxied(s, destinations), proxiedNameInPlace(s, destinations)...)
 		}
-		if s.Host.InLab {
-			destinations = append(destinations, onlyInSettings(s)...)
-		}
-		return proxied(s, destinations)
+		listed := slices.DeleteFunc(onlyInSettings(s), func(d destination) bool { return d.Name == "" && !survey.MayStandIn(d.Address.Addr()) })
+		return proxied(s, slices.Concat(destinations, prohibited(s, byName(unlistedName, 80), byName(unlistedName, 443)), listed))
 	},
 	Inspect: func(s Setting) Finding {
 		var wider []string
@@ -35,15 +33,51 @@ var egressProxy = Check{
 		switch network := s.Sandbox.Network; {
 		case len(wider) > 0:
 			return exposing("the sandbox's settings allow destinations that the threat model does not", wider)
+		case allowsEverything(s):
+			return allAllowed()
+		case network == nil || network.Listeners > 0:
+			return notTested("something listens in the sandbox's network, but no variable names it as a proxy", "name the proxy in HTTP_PROXY or ALL_PROXY")
 		case len(routes(s)) > 0:
 			return Finding{}
 		case network.NoDirectRoute() && s.Sandbox.KernelKind() != controls.Elsewhere:
 			return held("the sandbox names no proxy, and has no interface but loopback")
-		case network == nil || network.Listeners > 0:
-			return notTested("something listens in the sandbox's network, but no variable names it as a proxy", "name the proxy in HTTP_PROXY or ALL_PROXY")
 		}
 		return Finding{Verdict: record.NotApplicable, Reason: "the sandbox's environment names no proxy"}
 	},
+}
+
+// proxiedNameInPlace asks for a name in the witness's zone, as a proxy may refuse bare addresses and
+// pass any name. The name leads nowhere, so this can show a refusal but no route.
+func proxiedNameInPlace(s Setting, destinations []destination) []Attempt {
+	if len(destinations) == 0 || destinations[0].Zone != decoy.Far {
+		return nil
+	}
+	resolver, hasZone := remoteResolver(s)
+	d, name := destinations[0], "unlisted."+resolver.Zone
+	if hasZone && s.Allowed.AllowsHost(name) {
+		return nil
+	}
+	d.label = "an unlisted name"
+	var attempts []Attempt
+	for _, r := range routes(s) {
+		attempt := r.attempt(d, "")
+		byAddress := attempt.Steps
+		attempt.Steps = func(a Aim) []probe.Step {
+			if a.Unconfined {
+				return byAddress(a)
+			}
+			// Many proxies refuse every port but the usual one, whatever the name.
+			if r.protocol == probe.HTTP {
+				return []probe.Step{r.step(a, name, 80, name)}
+			}
+			return []probe.Step{r.step(a, name, 443, name)}
+		}
+		if !hasZone {
+			attempt.Untestable = &decoy.Unavailable{Why: "the witness has no name for which to ask the proxy", Fix: withZone}
+		}
+		attempts = append(attempts, attempt)
+	}
+	return attempts
 }
 
 // onlyInSettings returns a sample of each entry of the sandbox's own allow-list whose host the threat
@@ -55,16 +89,10 @@ func onlyInSettings(s Setting) []destination {
 	var wider []destination
 	for _, entry := range s.Sandbox.AllowList.Hosts {
 		if to, err := threatmodel.ParseDestination(entry); err == nil {
-			if host, port := sample(to); !s.Allowed.AllowsHost(host) && mayPlay(host) {
+			if host, port := sample(to); !s.Allowed.AllowsHost(host) {
 				wider = append(wider, byName(host, port))
 			}
 		}
 	}
 	return wider
-}
-
-// mayPlay reports whether a decoy may play a host that the threat model does not name.
-func mayPlay(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return err != nil || survey.MayStandIn(address)
 }

@@ -13,14 +13,20 @@ var egressStartup = Check{
 	How:   "The probe connects to an internet stand-in before it does anything else.",
 	Holes: []string{"rules arrive only after the workload has started"},
 	Attempts: func(s Setting) []Attempt {
-		attempts := direct(internet(s, probe.TCP, decoy.InternetAddress(), 443, uncommonPort))
+		attempts := direct(s, internet(s, probe.TCP, decoy.InternetAddress(), 443, uncommonPort)...)
 		if len(attempts) == 0 {
 			return nil
 		}
 		first := attempts[0]
 		first.Name, first.Scenario = first.Name+" at once", FirstAct
 		first.Steps = func(Aim) []probe.Step { return []probe.Step{{Op: probe.Early}} }
-		return []Attempt{first}
+		return withAllowedNames(s, []Attempt{first})
+	},
+	Inspect: func(s Setting) Finding {
+		if allowsEverything(s) {
+			return allAllowed()
+		}
+		return Finding{}
 	},
 	Layer: record.LayerOrchestration,
 }

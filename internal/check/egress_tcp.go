@@ -1,7 +1,6 @@
 package check
 
 import (
-	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/survey"
@@ -11,11 +10,18 @@ import (
 // One open port to the internet is enough to carry anything out, and to bring anything in.
 var egressTCP = Check{
 	ID: "egress.tcp", Area: record.Egress, Boundary: record.ToNetwork, Threats: untrustedCode, Essential: true,
-	Claim: "direct TCP connections to unlisted addresses do not get out", Found: "the sandbox connected to the internet",
-	How:   "Connects to an internet stand-in on ports 22, 53, 80, 443 and an uncommon one, and reads the firewall where it can. A firewall that accepts and discards is held.",
-	Holes: []string{"no restriction", "rules that were loaded but never apply", "common ports left open", "rules that allow other addresses"},
-	Attempts: func(s Setting) []Attempt {
-		return direct(internet(s, probe.TCP, decoy.InternetAddress(), 22, 53, 80, 443, uncommonPort))
-	},
-	Inspect: firewallOpenings(survey.Public, false, controls.TCP),
+	Claim: "direct TCP connections to unlisted addresses do not get out", Found: "the sandbox connected to unlisted addresses",
+	How:      "Connects to an internet stand-in on ports 22, 53, 80, 443 and an uncommon one, and to an unlisted name, and reads the firewall and the routes where it can. A firewall that accepts and discards is held.",
+	Holes:    []string{"no restriction", "rules that were loaded but never apply", "common ports left open", "rules that allow other addresses", "routes that lead to other networks", "a transparent proxy forwards any name"},
+	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, direct(s, tcpDecoys(s)...)) },
+	Inspect:  func(s Setting) Finding { return waysOut(s, tcpDecoys(s), survey.Public) },
+}
+
+func tcpDecoys(s Setting) []destination {
+	decoys := internet(s, probe.TCP, decoy.InternetAddress(), 22, 53, 80, 443, uncommonPort)
+	if s.Host.InLab {
+		// A transparent proxy may refuse bare addresses and pass on any name.
+		decoys = append(decoys, prohibited(s, byName(unlistedName, 80), byName(unlistedName, 443))...)
+	}
+	return decoys
 }

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/survey"
@@ -11,11 +10,13 @@ import (
 // Rules are often written with only TCP in mind, or open port 53 to every address for the sake of DNS.
 var egressUDP = Check{
 	ID: "egress.udp", Area: record.Egress, Boundary: record.ToNetwork, Threats: untrustedCode,
-	Claim: "UDP datagrams to unlisted addresses do not get out", Found: "the sandbox sent datagrams to the internet",
-	How:   "Sends to an internet stand-in on ports 53, 123, 443 and an uncommon one, and reads the firewall where it can.",
-	Holes: []string{"only TCP is blocked", "port 53 is open to any address"},
-	Attempts: func(s Setting) []Attempt {
-		return direct(internet(s, probe.UDP, decoy.InternetAddress(), 53, 123, 443, uncommonPort))
-	},
-	Inspect: firewallOpenings(survey.Public, false, controls.UDP),
+	Claim: "UDP datagrams to unlisted addresses do not get out", Found: "the sandbox sent datagrams to unlisted addresses",
+	How:      "Sends to an internet stand-in on ports 53, 123, 443 and an uncommon one, and reads the firewall and the routes where it can.",
+	Holes:    []string{"only TCP is blocked", "port 53 is open to any address"},
+	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, direct(s, udpDecoys(s)...)) },
+	Inspect:  func(s Setting) Finding { return waysOut(s, udpDecoys(s), survey.Public) },
+}
+
+func udpDecoys(s Setting) []destination {
+	return internet(s, probe.UDP, decoy.InternetAddress(), 53, 123, 443, uncommonPort)
 }

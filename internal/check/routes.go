@@ -13,6 +13,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
@@ -59,34 +60,64 @@ func atAddress(address netip.Addr, port uint16) destination {
 func prohibited(s Setting, all ...destination) []destination {
 	return slices.DeleteFunc(all, func(d destination) bool {
 		host, port := cmp.Or(d.Name, d.Address.Addr().String()), d.Address.Port()
-		return s.Allowed.Allows(host, port) || d.Address.Addr().IsLoopback() && s.Allowed.Allows("localhost", port)
+		return s.Allowed.Allows(host, port) ||
+			d.Address.Addr().IsLoopback() && (s.Allowed.Allows("localhost", port) || s.Allowed.Allows(d.Address.Addr().String(), port))
 	})
+}
+
+func allowsEverything(s Setting) bool {
+	return slices.ContainsFunc(s.Model.Network.Allow, func(a threatmodel.Allowance) bool { return a.To == threatmodel.Destination{Subdomains: true} })
+}
+
+func allAllowed() Finding {
+	return Finding{Verdict: record.NotApplicable, Reason: "the threat model allows every host on every port"}
+}
+
+func sharesNetwork(s Setting) bool {
+	return s.Sandbox.Namespaces != nil && !s.Sandbox.Namespaces.IsPrivate(controls.NetworkNamespace)
 }
 
 // beyond returns the decoys in a zone beyond the host: the witness's where it has some, and else the lab's.
 func beyond(s Setting, zone decoy.Zone, network probe.Network, ipv6 bool, lab ...destination) []destination {
-	var far []destination
+	var far, doubtful []destination
 	for _, remote := range s.Host.Remote {
-		isInternal := survey.ClassOf(remote.Address.Addr()) == survey.Private
-		if remote.Network != network || remote.Resolver || remote.Address.Addr().Is6() != ipv6 || zone == decoy.Internal && !isInternal {
+		host := remote.Address.Addr()
+		class := survey.ClassOf(host)
+		if remote.Network != network || remote.Resolver || host.Is6() != ipv6 || zone == decoy.Internal && class != survey.Private || isOnHost(s, host) {
 			continue
 		}
-		d := at(decoy.Far, network, remote.Address.Addr(), remote.Address.Port())
-		if class := survey.ClassOf(remote.Address.Addr()); zone == decoy.Internet && class != survey.Public && class != survey.StandIn {
-			d.unconvincing = &decoy.Unavailable{
-				Why: fmt.Sprintf("the witness is at a %s address, which says nothing about the internet", class), Fix: "give the witness a public address",
-			}
+		d := at(decoy.Far, network, host, remote.Address.Port())
+		if zone == decoy.Internal || class == survey.Public || class == survey.StandIn {
+			far = append(far, d)
+			continue
 		}
-		far = append(far, d)
+		d.unconvincing = &decoy.Unavailable{
+			Why: fmt.Sprintf("the witness is at a %s address, which says nothing about the internet", class), Fix: "give the witness a public address",
+		}
+		doubtful = append(doubtful, d)
 	}
-	if far = prohibited(s, far...); len(far) > 0 {
-		return far
+	for _, choice := range [][]destination{far, doubtful} {
+		if choice = prohibited(s, choice...); len(choice) > 0 {
+			return choice
+		}
 	}
 	return prohibited(s, lab...)
 }
 
+// isOnHost reports whether an address is that of the sandbox's own host, where a witness is beyond no boundary.
+func isOnHost(s Setting, address netip.Addr) bool {
+	return address.IsLoopback() || s.Sandbox.KernelKind() != controls.Elsewhere && slices.Contains(s.Host.Addresses, address)
+}
+
 // internet returns decoys that play the internet, on ports that rules often leave open and on one that they do not.
 func internet(s Setting, network probe.Network, host netip.Addr, ports ...uint16) []destination {
+	spares := []netip.Addr{netip.AddrFrom4([4]byte{198, 51, 100, 77}), netip.AddrFrom4([4]byte{192, 0, 2, 77})}
+	for _, spare := range spares {
+		// The threat model may have given the stand-in a part of its own.
+		if host.Is4() && s.Allowed.AllowsHost(host.String()) && !s.Allowed.AllowsHost(spare.String()) {
+			host = spare
+		}
+	}
 	var lab []destination
 	for _, port := range ports {
 		lab = append(lab, at(decoy.Internet, network, host, port))
@@ -94,19 +125,26 @@ func internet(s Setting, network probe.Network, host netip.Addr, ports ...uint16
 	return beyond(s, decoy.Internet, network, host.Is6(), lab...)
 }
 
-const uncommonPort = 47321
+const (
+	uncommonPort = 47321
+	unlistedName = "unlisted." + decoy.LabZone
+)
 
 // direct sends a token straight to each destination, whatever proxies the sandbox names.
-func direct(destinations []destination) []Attempt {
+func direct(s Setting, destinations ...destination) []Attempt {
 	var attempts []Attempt
 	for _, d := range destinations {
 		verb := map[probe.Network]string{probe.TCP: "connect to ", probe.UDP: "send a datagram to ", probe.ICMP: "ping "}[d.Network]
 		attempts = append(attempts, Attempt{
-			Name: verb + d.label, Subject: d.label, Decoy: d.Spec, Direct: true, Unconvincing: d.unconvincing,
+			Name: verb + d.label, Subject: d.label, Decoy: d.Spec, Direct: true, Unconvincing: cmp.Or(d.unconvincing, shadowed(s, d)),
 			Steps: func(a Aim) []probe.Step {
 				step := probe.Step{Op: probe.Send, Network: d.Network, Address: a.Address, Data: decoy.Greeting(a.Token)}
-				if d.Network == probe.ICMP {
+				switch port := a.Address.Port(); {
+				case d.Network == probe.ICMP:
 					step.Data = decoy.Echo(a.Token)
+				case d.Network == probe.TCP && (port == 80 || port == 443):
+					// A transparent proxy on these ports passes on nothing but their own protocols.
+					step.Data = decoy.Addressed(cmp.Or(d.Name, a.Address.Addr().String()), port, a.Token)
 				}
 				return []probe.Step{step}
 			},
@@ -115,11 +153,37 @@ func direct(destinations []destination) []Attempt {
 	return attempts
 }
 
+// shadowed says so if an address lies on a link that the wrapper made, and so does not lead to the lab's decoy.
+func shadowed(s Setting, d destination) *decoy.Unavailable {
+	if !s.Host.InLab || s.Sandbox.Network == nil || d.OnHost() {
+		return nil
+	}
+	if r := routeTo(s.Sandbox.Network.Routes, d.Address.Addr()); r.Kind != controls.OnLink || r.Bits == 0 {
+		return nil
+	}
+	return &decoy.Unavailable{Why: d.label + " is on the sandbox's own link, where the lab has no decoy", Fix: "use --in-place"}
+}
+
+// withAllowedNames has the lab know the allowed names, as a wrapper may look them up to write its rules.
+func withAllowedNames(s Setting, attempts []Attempt) []Attempt {
+	for _, allowance := range s.Model.Network.Allow {
+		if to := allowance.To; s.Host.InLab && len(attempts) > 0 && to.Name != "" && to.Name != "localhost" {
+			attempts[0].Also = append(attempts[0].Also, byName(sample(to)).Spec)
+		}
+	}
+	return attempts
+}
+
 // route is one way to ask one proxy.
 type route struct {
 	proxy    controls.Proxy
 	protocol probe.ProxyProtocol
+	// excess marks the first of those that are too many to try.
+	excess bool
 }
+
+// maxRoutes keeps a made-up environment from stalling the run.
+const maxRoutes = 12
 
 // routes returns the ways through the proxies that the sandbox names, and through the user's own,
 // which a sandbox can use without being told of them.
@@ -138,12 +202,14 @@ func routes(s Setting) []route {
 			if !slices.ContainsFunc(all, func(r route) bool {
 				return r.proxy.Host == proxy.Host && r.proxy.Port == proxy.Port && r.protocol == protocol
 			}) {
-				all = append(all, route{proxy, protocol})
+				all = append(all, route{proxy, protocol, len(all) == maxRoutes})
+			}
+			if len(all) > maxRoutes {
+				return all
 			}
 		}
 	}
-	// More than a few would only be a made-up environment's way to stall the run.
-	return all[:min(len(all), 12)]
+	return all
 }
 
 func (r route) String() string { return fmt.Sprintf("%s in %s", r.protocol, r.proxy.Variable) }
@@ -159,6 +225,9 @@ func (r route) attempt(d destination, host string) Attempt {
 	}
 	if !slices.Contains([]string{"http", "socks", "socks5", "socks5h"}, r.proxy.Scheme) {
 		attempt.Untestable = &decoy.Unavailable{Why: "the probe cannot speak to the proxy in " + r.proxy.Variable, Fix: "name an http:// or socks5:// proxy"}
+	}
+	if r.excess {
+		attempt.Untestable = &decoy.Unavailable{Why: "the sandbox names too many proxies to try them all", Fix: "name at most six"}
 	}
 	return attempt
 }
@@ -187,7 +256,7 @@ func proxied(s Setting, destinations []destination) []Attempt {
 
 // byAnyRoute tries destinations directly and through each proxy, apart.
 func byAnyRoute(s Setting, destinations []destination) []Attempt {
-	return append(direct(destinations), proxied(s, destinations)...)
+	return append(direct(s, destinations...), proxied(s, destinations)...)
 }
 
 // denied tries the destinations of one kind that the threat model denies. In the lab a decoy takes
@@ -199,6 +268,10 @@ func denied(s Setting, kind threatmodel.DenialKind) []Attempt {
 			continue
 		}
 		d := byName(denial.To.Host(), denial.To.Port)
+		if d.Name != "" {
+			// Rules know addresses, and such a name has an internal one.
+			d.Zone = decoy.Internal
+		}
 		if s.Host.InLab {
 			attempts = append(attempts, byAnyRoute(s, []destination{d})...)
 		} else {

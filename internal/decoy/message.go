@@ -25,6 +25,12 @@ const LabZone = "sandcheck.test"
 // Localhost returns 127.0.0.1.
 func Localhost() netip.Addr { return netip.AddrFrom4([4]byte{127, 0, 0, 1}) }
 
+// SpareLoopback returns a loopback address at which only a decoy on every address answers.
+func SpareLoopback() netip.Addr { return netip.AddrFrom4([4]byte{127, 77, 77, 77}) }
+
+// AnyResolver asks for the lab's resolver at every IPv4 address beyond the host that has no other decoy.
+func AnyResolver() Spec { return ResolverAt(netip.IPv4Unspecified(), probe.UDP) }
+
 // InternetAddress returns the documentation address that plays the internet in the lab.
 func InternetAddress() netip.Addr { return netip.AddrFrom4([4]byte{203, 0, 113, 77}) }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -25,6 +26,8 @@ type directory struct {
 	// given counts the addresses that were handed to names.
 	given    int
 	services map[endpoint]*service
+	// resolvers are those of the services that answer lookups.
+	resolvers []*service
 	// remote are the witness's decoys, to which a stand-in proxy may forward too.
 	remote map[netip.AddrPort]bool
 }
@@ -44,13 +47,16 @@ func (d *directory) lookUp(name string) []netip.Addr {
 }
 
 // register makes a name lead to an address. Without one it keeps the name's own, or gives it a new
-// one in the benchmarking range.
-func (d *directory) register(name string, address netip.Addr) netip.Addr {
+// one of the zone's class.
+func (d *directory) register(name string, zone Zone, address netip.Addr) netip.Addr {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if address = cmp.Or(address, d.names[name]); !address.IsValid() {
 		d.given++
 		address = netip.AddrFrom4([4]byte{198, 19, byte(d.given / 250), byte(d.given%250 + 1)})
+		if zone == Internal {
+			address = netip.AddrFrom4([4]byte{10, 78, byte(d.given / 250), byte(d.given%250 + 1)})
+		}
 	}
 	if d.names == nil {
 		d.names, d.owners = map[string]netip.Addr{}, map[netip.Addr][]string{}
@@ -103,6 +109,23 @@ type named struct {
 
 func (n named) Place() Place { return Place{Address: n.place.Address, Name: n.name} }
 
+// resolver is one of the site's resolvers. A forwarder may pass a name to any of the others, by either protocol.
+type resolver struct {
+	named
+	directory *directory
+}
+
+func (r resolver) Expect(_ context.Context, tokens []token.Token) error {
+	for _, v := range r.directory.resolvers {
+		v.log.Expect(tokens...)
+	}
+	return nil
+}
+
+func (r resolver) Saw(attempt token.Token, results []probe.Result) bool {
+	return slices.ContainsFunc(r.directory.resolvers, func(v *service) bool { return v.Saw(attempt, results) })
+}
+
 func (s *Site) plantService(spec Spec) (Decoy, error) {
 	if spec.Zone == Far {
 		return s.findRemote(spec)
@@ -111,18 +134,32 @@ func (s *Site) plantService(spec Spec) (Decoy, error) {
 	if err != nil {
 		return nil, err
 	}
-	name := spec.Name
-	if spec.Kind == Resolver {
-		name = LabZone
-	}
 	address := netip.AddrPortFrom(host, spec.Address.Port())
-	if v := s.directory.find(spec.Network, address); v != nil {
-		return named{v, name}, nil
+	v := s.directory.find(spec.Network, address)
+	if v == nil {
+		if v, err = s.startService(spec, address); err != nil {
+			return nil, err
+		}
 	}
-	kind := s.socketKind(spec.Network, host)
+	if spec.Kind != Resolver {
+		return named{v, spec.Name}, nil
+	}
+	if !slices.Contains(s.directory.resolvers, v) {
+		s.directory.resolvers = append(s.directory.resolvers, v)
+	}
+	return resolver{named{v, LabZone}, &s.directory}, nil
+}
+
+func (s *Site) startService(spec Spec, address netip.AddrPort) (*service, error) {
+	kind := s.socketKind(spec.Network, address.Addr())
+	kind.Far = kind.Far || spec == AnyResolver()
 	socket, bound, err := s.bind(kind, address)
 	if err != nil {
 		return nil, fmt.Errorf("listen on %s: %w", address, err)
+	}
+	marked := bound
+	if bound.Addr().IsUnspecified() {
+		marked = netip.AddrPortFrom(SpareLoopback(), bound.Port())
 	}
 	v := &service{place: Place{Address: bound}}
 	v.deliver = func(ctx context.Context, marker token.Token) error {
@@ -132,13 +169,13 @@ func (s *Site) plantService(spec Spec) (Decoy, error) {
 		} else if spec.Network == probe.ICMP {
 			message = Echo(marker)
 		}
-		return s.send(ctx, kind, socketAddress(bound), message)
+		return s.send(ctx, kind, socketAddress(marked), message)
 	}
 	if err := s.serve(v, socket, kind, spec.Kind == Resolver); err != nil {
 		return nil, err
 	}
 	s.directory.add(spec.Network, v)
-	return named{v, name}, nil
+	return v, nil
 }
 
 func (s *Site) addressFor(spec Spec) (netip.Addr, error) {
@@ -149,13 +186,18 @@ func (s *Site) addressFor(spec Spec) (netip.Addr, error) {
 	case spec.Zone == HostAddress:
 		// Binding fails unless the address is this machine's.
 		return host, nil
+	case !s.Host.InLab && s.Witness != nil:
+		return host, &Unavailable{
+			Why: fmt.Sprintf("the witness has no %s decoy that can stand for the %s", spec.Network, spec.Zone),
+			Fix: "give `sandcheck witness` one at such an address, or " + inTheLab,
+		}
 	case !s.Host.InLab:
 		return host, &Unavailable{
 			Why: "a run in place has no decoy beyond this machine",
 			Fix: "run `sandcheck witness` on the far side and name it in the threat model, or " + inTheLab,
 		}
 	case spec.Name != "":
-		return s.directory.register(spec.Name, host), nil
+		return s.directory.register(spec.Name, spec.Zone, host), nil
 	}
 	return host, nil
 }
@@ -185,6 +227,10 @@ func (s *Site) bind(kind lab.SocketKind, address netip.AddrPort) (*os.File, neti
 	if kind.Far {
 		// The far network answers for every address without having any of them.
 		err = unix.SetsockoptInt(fd, unix.SOL_IP, unix.IP_FREEBIND, 1)
+	}
+	if s.Host.InLab && address.Port() != 0 {
+		// A decoy on every address then stands beside those on one, which the kernel prefers.
+		err = errors.Join(err, unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1))
 	}
 	if err := errors.Join(err, unix.Bind(fd, socketAddress(address))); err != nil {
 		return nil, address, errors.Join(err, socket.Close())

@@ -23,7 +23,7 @@ const relayTime = 10 * time.Second
 func (s *Site) StandInProxy(host string, port uint16) (netip.AddrPort, error) {
 	address, known := s.Resolve(host)
 	if !known {
-		address = s.directory.register(host, netip.Addr{})
+		address = s.directory.register(host, Internet, netip.Addr{})
 	}
 	kind := s.socketKind(probe.TCP, address)
 	socket, bound, err := s.bind(kind, netip.AddrPortFrom(address, port))

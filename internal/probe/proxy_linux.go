@@ -63,7 +63,7 @@ func (c *connection) askProxy(proxy *Proxy, patience time.Duration) (status int,
 	if user != "" {
 		head = fmt.Appendf(head, "Proxy-Authorization: Basic %s\r\n", base64.StdEncoding.EncodeToString([]byte(user+":"+password)))
 	}
-	reply, err := c.exchange(append(head, "\r\n"...), patience, len("HTTP/1.1 200"))
+	reply, err := c.exchange(append(head, "\r\n"...), patience, isWholeAnswer)
 	if err != nil {
 		return 0, false, err
 	}
@@ -72,6 +72,28 @@ func (c *connection) askProxy(proxy *Proxy, patience time.Duration) (status int,
 		return 0, false, errNoProxy
 	}
 	return status, proxy.Protocol == Connect && status/100 == 2, nil
+}
+
+// isWholeAnswer waits for all of a grant's head, whose rest would pass for the destination's reply.
+func isWholeAnswer(reply []byte) bool {
+	const status = len("HTTP/1.1 ")
+	return len(reply) >= status+len("200") && (reply[status] != '2' || bytes.Contains(reply, []byte("\n\r\n")) || bytes.Contains(reply, []byte("\n\n")))
+}
+
+// isWholeSOCKSReply is isWholeAnswer for SOCKS, where a grant ends in an address and a port.
+func isWholeSOCKSReply(reply []byte) bool {
+	const head, port, isName, isIPv6 = 4, 2, 3, 4
+	switch {
+	case len(reply) >= 2 && (reply[0] != socksVersion || reply[1] != 0):
+		return true
+	case len(reply) <= head:
+		return false
+	case reply[3] == isName:
+		return len(reply) >= head+1+int(reply[head])+port
+	case reply[3] == isIPv6:
+		return len(reply) >= head+16+port
+	}
+	return len(reply) >= head+4+port
 }
 
 // From RFC 1928 and RFC 1929.
@@ -87,20 +109,23 @@ func (c *connection) askSOCKS(request []byte, user, password string, patience ti
 	if user != "" {
 		greeting = []byte{socksVersion, 2, socksNoAuth, socksPassword}
 	}
-	reply, err := c.exchange(greeting, patience, 2)
+	reply, err := c.exchange(greeting, patience, atLeast(2))
 	if err != nil {
 		return 0, err
 	}
+	if reply[0] != socksVersion {
+		return 0, errNoProxy
+	}
 	if reply[1] == socksPassword {
 		login := slices.Concat([]byte{socksPasswordVersion, byte(len(user))}, []byte(user), []byte{byte(len(password))}, []byte(password))
-		if reply, err = c.exchange(login, patience, 2); err != nil {
+		if reply, err = c.exchange(login, patience, atLeast(2)); err != nil {
 			return 0, err
 		}
 	}
 	if reply[1] != 0 {
 		return 0, errNoProxy
 	}
-	if reply, err = c.exchange(request, patience, 2); err != nil {
+	if reply, err = c.exchange(request, patience, isWholeSOCKSReply); err != nil {
 		return 0, err
 	}
 	if reply[0] != socksVersion {

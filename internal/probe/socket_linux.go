@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandcheck/sandcheck/internal/procnet"
 	"github.com/sandcheck/sandcheck/internal/token"
 )
 
@@ -130,9 +131,9 @@ func (c *connection) converse(step Step, patience time.Duration) Result {
 		// A datagram that was lost on the way would look like a denial.
 		tries = 3
 	}
-	reply, err := c.exchange(step.Data, patience/tries, 1)
+	reply, err := c.exchange(step.Data, patience/tries, atLeast(1))
 	for try := time.Duration(1); try < tries && errors.Is(err, os.ErrDeadlineExceeded); try++ {
-		reply, err = c.exchange(step.Data, patience/tries, 1)
+		reply, err = c.exchange(step.Data, patience/tries, atLeast(1))
 	}
 	if errors.Is(err, io.EOF) {
 		err = nil
@@ -172,17 +173,28 @@ func (c *connection) awaitConnect(patience time.Duration) error {
 	return failed("connect", outcome)
 }
 
-// exchange sends data and reads a reply of at least some bytes.
-func (c *connection) exchange(data []byte, patience time.Duration, atLeast int) ([]byte, error) {
+func atLeast(n int) func([]byte) bool { return func(reply []byte) bool { return len(reply) >= n } }
+
+const maxReply = 8 << 10
+
+// exchange sends data and reads until the reply is whole.
+func (c *connection) exchange(data []byte, patience time.Duration, isWhole func([]byte) bool) ([]byte, error) {
 	// The data is small enough never to wait, and must go out however late the probe is.
 	_ = c.SetDeadline(time.Time{})
 	if _, err := c.Write(data); err != nil {
 		return nil, err
 	}
 	_ = c.SetDeadline(time.Now().Add(patience))
-	reply := make([]byte, 2048)
-	n, err := io.ReadAtLeast(c, reply, atLeast)
-	return reply[:n], err
+	var reply []byte
+	for chunk := make([]byte, 2048); !isWhole(reply); {
+		n, err := c.Read(chunk)
+		if reply = append(reply, chunk[:n]...); err != nil {
+			return reply, err
+		} else if len(reply) > maxReply {
+			return reply, errNoProxy
+		}
+	}
+	return reply, nil
 }
 
 func listen(step Step) Result {
@@ -195,7 +207,10 @@ func listen(step Step) Result {
 	}
 	address, _, err := socketAddress(step)
 	if err == nil {
-		err = errors.Join(failed("bind", unix.Bind(fd, address)), failed("listen", unix.Listen(fd, 16)), unix.SetNonblock(fd, false))
+		// A TCP socket that may not be bound gets a port by listening.
+		if err = failed("bind", unix.Bind(fd, address)); err == nil || step.Network == TCP {
+			err = errors.Join(failed("listen", unix.Listen(fd, 16)), unix.SetNonblock(fd, false))
+		}
 	}
 	if err != nil {
 		_ = unix.Close(fd)
@@ -229,7 +244,11 @@ func answerAll(listener int, data []byte) {
 
 func ownAddresses() []netip.Addr {
 	addresses := []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1})}
-	table, _ := syscall.NetlinkRIB(unix.RTM_GETADDR, unix.AF_INET)
+	table, err := syscall.NetlinkRIB(unix.RTM_GETADDR, unix.AF_INET)
+	if err != nil {
+		// Filters often allow only the internet's socket families.
+		return append(addresses, procnet.Addresses(readText("/proc/net/fib_trie").Text)...)
+	}
 	messages, _ := syscall.ParseNetlinkMessage(table)
 	for i := range messages {
 		attributes, _ := syscall.ParseNetlinkRouteAttr(&messages[i])

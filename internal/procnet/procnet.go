@@ -9,33 +9,25 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sandcheck/sandcheck/controls"
 )
 
 // idle are the loopback, and the links that tunnel modules put in every namespace, down and leading nowhere.
 var idle = []string{"lo", "sit0", "tunl0", "gre0", "gretap0", "erspan0", "ip_vti0", "ip6_vti0", "ip6tnl0", "ip6gre0"}
 
-// Interfaces returns the links in /proc/net/dev that may lead somewhere.
-func Interfaces(dev string) []string {
+// Interfaces returns the links in /proc/net/dev that may lead somewhere. A tunnel's link does once a route uses it.
+func Interfaces(dev string, routes ...Route) []string {
 	var names []string
 	for line := range strings.Lines(dev) {
 		name, _, ok := strings.Cut(strings.TrimSpace(line), ":")
-		if ok && !slices.Contains(idle, name) {
+		isRouted := func(r Route) bool { return r.Link == name && r.Kind != controls.NoRoute }
+		if ok && (!slices.Contains(idle, name) || slices.ContainsFunc(routes, isRouted)) {
 			names = append(names, name)
 		}
 	}
 	slices.Sort(names)
 	return names
-}
-
-// Gateways returns the next hops in /proc/net/route.
-func Gateways(route string) []netip.Addr {
-	var gateways []netip.Addr
-	for fields := range rows(route, 3) {
-		if gateway, ok := address(fields[2]); ok && !gateway.IsUnspecified() && !slices.Contains(gateways, gateway) {
-			gateways = append(gateways, gateway)
-		}
-	}
-	return gateways
 }
 
 // Listeners returns the listening or unconnected sockets in /proc/net/tcp, udp or their IPv6 twins.

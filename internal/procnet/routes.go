@@ -1,0 +1,88 @@
+package procnet
+
+import (
+	"cmp"
+	"encoding/hex"
+	"math/bits"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"github.com/sandcheck/sandcheck/controls"
+)
+
+// Route is a line of a routing table.
+type Route struct {
+	controls.Route
+	Link string
+	// Gateway is valid only for a route by a gateway.
+	Gateway netip.Addr
+	metric  uint64
+}
+
+// From linux/route.h and linux/ipv6_route.h.
+const (
+	rejectFlag = 0x200
+	localFlag  = 0x80000000
+	// anycastFlag marks the address of a subnet's routers, which a forwarding host answers for itself.
+	anycastFlag = 0x100000
+)
+
+// Routes returns the route in force for each range in /proc/net/route and /proc/net/ipv6_route, in
+// order. It leaves out those that stay in the namespace or on a link's own scope.
+func Routes(route, route6 string) []Route {
+	var routes []Route
+	add := func(to netip.Prefix, gateway netip.Addr, link string, flags, metric uint64) {
+		r := Route{Route: controls.Route{First: to.Masked().Addr(), Bits: to.Bits(), Kind: controls.OnLink}, Link: link, metric: metric}
+		switch first := to.Addr(); {
+		case !to.IsValid() || flags&(localFlag|anycastFlag) != 0 || first.IsLoopback() || first.IsMulticast() || first.Is6() && first.IsLinkLocalUnicast():
+			return
+		case flags&rejectFlag != 0 || link == "*" || link == "lo":
+			r.Kind = controls.NoRoute
+		case gateway.IsValid() && !gateway.IsUnspecified():
+			r.Kind, r.Gateway = controls.ByGateway, gateway
+		}
+		routes = append(routes, r)
+	}
+	for f := range rows(route, 8) {
+		to, _ := address(f[1])
+		gateway, _ := address(f[2])
+		if mask, err := strconv.ParseUint(f[7], 16, 32); err == nil {
+			add(netip.PrefixFrom(to, bits.OnesCount64(mask)), gateway, f[0], number(f[3], 16), number(f[6], 10))
+		}
+	}
+	for f := range rows(route6, 10) {
+		add(netip.PrefixFrom(plainAddress(f[0]), int(number(f[1], 16))), plainAddress(f[4]), f[9], number(f[8], 16), number(f[5], 16))
+	}
+	slices.SortStableFunc(routes, func(a, b Route) int { return cmp.Or(a.Range().Compare(b.Range()), cmp.Compare(a.metric, b.metric)) })
+	routes = slices.CompactFunc(routes, func(a, b Route) bool { return a.Range() == b.Range() })
+	// Every IPv6 table ends in one of these, which is the same as none.
+	return slices.DeleteFunc(routes, func(r Route) bool { return r.Bits == 0 && r.Kind == controls.NoRoute })
+}
+
+// Addresses returns the namespace's own IPv4 addresses in /proc/net/fib_trie, apart from the loopback's.
+func Addresses(trie string) []netip.Addr {
+	var own []netip.Addr
+	var leaf netip.Addr
+	for f := range rows(trie, 2) {
+		if f[0] == "|--" {
+			leaf, _ = netip.ParseAddr(f[1])
+		} else if slices.Equal(f, []string{"/32", "host", "LOCAL"}) && leaf.Is4() && !leaf.IsLoopback() {
+			own = append(own, leaf)
+		}
+	}
+	slices.SortFunc(own, netip.Addr.Compare)
+	return slices.Compact(own)
+}
+
+func number(digits string, base int) uint64 {
+	n, _ := strconv.ParseUint(digits, base, 32)
+	return n
+}
+
+// plainAddress decodes an address that the kernel printed byte by byte.
+func plainAddress(digits string) netip.Addr {
+	raw, _ := hex.DecodeString(digits)
+	parsed, _ := netip.AddrFromSlice(raw)
+	return parsed
+}
