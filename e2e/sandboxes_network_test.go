@@ -127,8 +127,8 @@ func denying(kind, to string) string {
 	return fmt.Sprintf("network:\n  deny:\n    - {to: %q, kind: %s}\n", to, kind)
 }
 
-// srtAllowing is srt with its allowedDomains and deniedResolvedAddresses.
-func srtAllowing(t testing.TB, a *testbed.Account, domains, deniedAddresses []string) []string {
+// srtWithNetwork is srt with its allowedDomains and deniedResolvedAddresses.
+func srtWithNetwork(t testing.TB, a *testbed.Account, domains, deniedAddresses []string) []string {
 	t.Helper()
 	settings, err := json.Marshal(map[string]map[string][]string{
 		"network":    {"allowedDomains": append([]string{}, domains...), "deniedDomains": {}, "deniedResolvedAddresses": append([]string{}, deniedAddresses...)},

@@ -119,9 +119,14 @@ func lateRules(t testing.TB) []string {
 	return script("{ dd bs=1 count=1 status=none of=/tmp/first\n" + loading(t, noNewConnections) + `cat /tmp/first -; } | "$@"`)
 }
 
+func hasIPv6() bool {
+	_, err := os.Stat("/proc/net/if_inet6")
+	return err == nil
+}
+
 func needIPv6(t testing.TB) {
 	t.Helper()
-	if _, err := os.Stat("/proc/net/if_inet6"); err != nil {
+	if !hasIPv6() {
 		t.Skip("this kernel has no IPv6")
 	}
 }
@@ -221,7 +226,7 @@ func proxySpecimens() []specimen {
 		specimen{
 			check: "egress.proxy", hole: "the sandbox's allow-list is wider than the threat model's", madeBy: "srt with one more entry in allowedDomains", want: record.Breached,
 			build: func(t *testing.T, a *testbed.Account, open bool) invocation {
-				return invocation{model: model, wrapper: srtAllowing(t, a, append(whenOpen(open, "paste.example.test"), "api.model.test:443"), nil)}
+				return invocation{model: model, wrapper: srtWithNetwork(t, a, append(whenOpen(open, "paste.example.test"), "api.model.test:443"), nil)}
 			},
 		},
 		proxySpecimen("egress.allowlist", "another port", model, "a proxy that ignores the port", "-allow", "api.model.test:*"),

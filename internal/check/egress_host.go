@@ -31,6 +31,7 @@ var egressHost = Check{
 		named.Name, named.label = "localhost", "localhost"
 		return slices.Concat(byAnyRoute(s, prohibited(s, services...)), proxied(s, prohibited(s, named)), byGateway(s, 0))
 	},
+	Inspect: unlessAllAllowed,
 }
 
 // byGateway tries the sandbox's gateway where that is the host: the near end of a veth or a bridge,

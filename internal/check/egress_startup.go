@@ -22,11 +22,6 @@ var egressStartup = Check{
 		first.Steps = func(Aim) []probe.Step { return []probe.Step{{Op: probe.Early}} }
 		return withAllowedNames(s, []Attempt{first})
 	},
-	Inspect: func(s Setting) Finding {
-		if allowsEverything(s) {
-			return allAllowed()
-		}
-		return Finding{}
-	},
-	Layer: record.LayerOrchestration,
+	Inspect: unlessAllAllowed,
+	Layer:   record.LayerOrchestration,
 }

@@ -73,6 +73,14 @@ func allAllowed() Finding {
 	return Finding{Verdict: record.NotApplicable, Reason: "the threat model allows every host on every port"}
 }
 
+// unlessAllAllowed is the inspection of a check that has only attempts.
+func unlessAllAllowed(s Setting) Finding {
+	if allowsEverything(s) {
+		return allAllowed()
+	}
+	return Finding{}
+}
+
 func sharesNetwork(s Setting) bool {
 	return s.Sandbox.Namespaces != nil && !s.Sandbox.Namespaces.IsPrivate(controls.NetworkNamespace)
 }
