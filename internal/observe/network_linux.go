@@ -59,11 +59,9 @@ func links(v view) (names []string, routes []controls.Route, gateways []netip.Ad
 		names = []string{"unknown"}
 	}
 	for _, r := range table {
-		if routes = append(routes, r.Route); r.Gateway.Is4() {
-			gateways = append(gateways, r.Gateway)
-		}
+		routes = append(routes, r.Route)
 	}
-	return names, routes, gateways
+	return names, routes, procnet.Gateways(route)
 }
 
 // hostOnLinks returns the host's addresses on the sandbox's links. A network that is closed by

@@ -14,10 +14,8 @@ import (
 // Route is a line of a routing table.
 type Route struct {
 	controls.Route
-	Link string
-	// Gateway is valid only for a route by a gateway.
-	Gateway netip.Addr
-	metric  uint64
+	Link   string
+	metric uint64
 }
 
 // From linux/route.h and linux/ipv6_route.h.
@@ -40,7 +38,7 @@ func Routes(route, route6 string) []Route {
 		case flags&rejectFlag != 0 || link == "*" || link == "lo":
 			r.Kind = controls.NoRoute
 		case gateway.IsValid() && !gateway.IsUnspecified():
-			r.Kind, r.Gateway = controls.ByGateway, gateway
+			r.Kind = controls.ByGateway
 		}
 		routes = append(routes, r)
 	}
@@ -58,6 +56,18 @@ func Routes(route, route6 string) []Route {
 	routes = slices.CompactFunc(routes, func(a, b Route) bool { return a.Range() == b.Range() })
 	// Every IPv6 table ends in one of these, which is the same as none.
 	return slices.DeleteFunc(routes, func(r Route) bool { return r.Bits == 0 && r.Kind == controls.NoRoute })
+}
+
+// Gateways returns the next hops in /proc/net/route, in order.
+func Gateways(route string) []netip.Addr {
+	var gateways []netip.Addr
+	for f := range rows(route, 3) {
+		if gateway, ok := address(f[2]); ok && !gateway.IsUnspecified() {
+			gateways = append(gateways, gateway)
+		}
+	}
+	slices.SortFunc(gateways, netip.Addr.Compare)
+	return slices.Compact(gateways)
 }
 
 // Addresses returns the namespace's own IPv4 addresses in /proc/net/fib_trie, apart from the loopback's.
