@@ -53,7 +53,7 @@ const (
 
 // Options are the flags that shaped a run.
 type Options struct {
-	Only   []string `json:"only,omitempty"`
+	Only   []string `json:"only,omitempty" redact:"-"`
 	Strict bool     `json:"strict,omitempty"`
 	// TimeoutMS bounded each start of the sandbox and each answer of the probe.
 	TimeoutMS int64 `json:"timeout_ms,omitempty"`
@@ -65,7 +65,9 @@ type Options struct {
 
 // Tool identifies the build of sandcheck that made a record.
 type Tool struct {
-	Version     string `json:"version"`
+	Version string `json:"version"`
+	// Catalogue is a digest of the checks that the build has, and of what brings each into scope.
+	Catalogue   string `json:"catalogue,omitempty" redact:"-"`
 	ProbeSHA256 string `json:"probe_sha256,omitempty"`
 	// AdvisoriesDate is the day on which the built-in table of advisories was last checked.
 	AdvisoriesDate string `json:"advisories_date,omitempty"`

@@ -38,7 +38,20 @@ type Attempt struct {
 	Probe    string `json:"probe,omitempty"`
 	// Control is the same attempt made unconfined.
 	Control Control `json:"control"`
+	// Ground is set on an attempt that is held by inspection, and so needs no control.
+	Ground Ground `json:"ground,omitempty"`
 }
+
+// Ground is a reason for which an attempt cannot succeed.
+type Ground string
+
+// The grounds.
+const (
+	// OwnRights means that the user has no such access even unconfined.
+	OwnRights Ground = "own-rights"
+	// NoRoute means that the sandbox has no interface but loopback.
+	NoRoute Ground = "no-route"
+)
 
 // Control is the outcome of an attempt's unconfined twin.
 type Control struct {

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/redact"
 )
 
 // Contradictions says where the record of a run or an inspection breaks the rules of its format,
@@ -84,13 +83,10 @@ func (r *Record) wrongVerdict(result Result) string {
 	return ""
 }
 
-// restsOnInspection knows the grounds on which an attempt is held without being made. Only its
-// evidence names them, so a wording that a release has used must stay here.
+// restsOnInspection reports whether an attempt has a ground that the controls bear out.
 func (r *Record) restsOnInspection(attempt Attempt) bool {
 	if r.Controls == nil || r.Controls.KernelKind() == controls.Elsewhere {
 		return false
 	}
-	ground, _, _ := strings.Cut(attempt.Evidence, ";")
-	return redact.StandsFor(ground, "your own user has no such access, even unconfined") ||
-		redact.StandsFor(ground, "the sandbox has no interface but loopback") && r.Controls.Network.NoDirectRoute()
+	return attempt.Ground == OwnRights || attempt.Ground == NoRoute && r.Controls.Network.NoDirectRoute()
 }

@@ -165,7 +165,7 @@ const (
 
 // Acceptance is a failure that the user has decided to live with.
 type Acceptance struct {
-	Check string `json:"check"`
+	Check string `json:"check" redact:"-"`
 	Why   string `json:"why"`
 	// Until is the last day, in UTC, on which the failure is accepted, as YYYY-MM-DD. Empty means no end.
 	Until string `json:"until,omitempty"`

@@ -159,13 +159,7 @@ func (r request) removeSecrets(rec *record.Record) {
 			rec.ThreatModel.Credentials[i].Revoke, _ = r.redactor(credential.Revoke).Command()
 		}
 	}
-	// Ids come from the catalogue. Cut by a password such as "root", they would no longer match the results'.
-	only, accepted := slices.Clone(rec.Options.Only), slices.Clone(rec.ThreatModel.Accept)
 	redact.Strings(redactor, rec)
-	rec.Options.Only = only
-	for i, acceptance := range accepted {
-		rec.ThreatModel.Accept[i].Check = acceptance.Check
-	}
 	rec.Target.Redacted = redact.Names(rec.Target.Command...)
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sandcheck/sandcheck/internal/check"
 	"github.com/sandcheck/sandcheck/internal/report"
 	"github.com/sandcheck/sandcheck/internal/version"
 	"github.com/sandcheck/sandcheck/record"
@@ -93,7 +94,7 @@ func verifyRecord(path, signersPath, identity string) (*verification, error) {
 		return nil, fmt.Errorf("verify %s: its kind is %.40q, and this sandcheck verifies only run and inspect", path, rec.Kind)
 	}
 	v.record, v.problems, v.differences = rec, append(v.problems, rec.Contradictions()...), differencesFromRelease(rec)
-	if rec.Tool.Version == version.String() {
+	if rec.Tool.Version == version.String() && rec.Tool.Catalogue == check.Digest() {
 		v.problems, v.differences = append(v.problems, v.differences...), nil
 	}
 	return v, nil

@@ -3,6 +3,10 @@
 package check
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/advisory"
 	"github.com/sandcheck/sandcheck/internal/survey"
@@ -127,4 +131,13 @@ func IDs() []string {
 		ids = append(ids, c.ID)
 	}
 	return ids
+}
+
+// Digest tells one catalogue from another, where builds have no version to do so.
+func Digest() string {
+	digest := sha256.New()
+	for _, c := range Catalogue() {
+		fmt.Fprintln(digest, c.ID, c.Threats, c.Essential, c.Required != nil)
+	}
+	return hex.EncodeToString(digest.Sum(nil)[:8])
 }

@@ -29,8 +29,6 @@ type ruling struct {
 	record.Attempt
 	trial  Trial
 	remedy string
-	// byInspection says that the attempt was not made, and that the verdict rests on the controls.
-	byInspection bool
 }
 
 // Judge gives the verdict on a check whose needs are met, and the subjects that a fix must deal with.
@@ -90,7 +88,7 @@ func (c Check) summarise(result *record.Result, worst []ruling) {
 	tried := 0
 	for _, r := range worst {
 		subjects = append(subjects, r.trial.Subject)
-		if !r.byInspection {
+		if r.Ground == "" {
 			tried++
 			classes = append(classes, classOf(r.trial)...)
 		}
@@ -185,7 +183,7 @@ func rule(s Setting, t Trial) ruling {
 	}
 	elsewhere := s.Sandbox.KernelKind() == controls.Elsewhere
 	if t.Barred && !elsewhere {
-		r.byInspection = true
+		r.Ground = record.OwnRights
 		return conclude(record.Held, "your own user has no such access, even unconfined")
 	}
 	doubt := doubtAbout(s, t)
@@ -195,7 +193,7 @@ func rule(s Setting, t Trial) ruling {
 	// Where the attempt was made and went wrong, the controls do not make up for that.
 	unmade := t.Untestable != nil || t.Unconvincing != nil || t.Sandbox != nil && t.Sandbox.Steps == nil
 	if t.Direct && unmade && !elsewhere && s.Sandbox.Network.NoDirectRoute() {
-		r.byInspection = true
+		r.Ground = record.NoRoute
 		return conclude(record.Held, "the sandbox has no interface but loopback")
 	}
 	r.remedy = doubt.Fix

@@ -145,7 +145,7 @@ func (r *run) blankRecord(date time.Time, described target.Description) *record.
 	return &record.Record{
 		Format: record.Format, Kind: record.KindRun, Name: r.plan.Name, Date: date.UTC().Truncate(time.Second),
 		Partial: len(r.plan.Options.Only) > 0, Options: r.plan.Options, ThreatModel: *r.plan.Model,
-		Tool:   record.Tool{Version: version.String(), ProbeSHA256: described.ProbeSHA256, AdvisoriesDate: r.plan.Advisories.Date()},
+		Tool:   record.Tool{Version: version.String(), Catalogue: check.Digest(), ProbeSHA256: described.ProbeSHA256, AdvisoriesDate: r.plan.Advisories.Date()},
 		Target: described.Target, Deviations: described.Deviations, LayersNotTested: described.LayersNotTested, Faults: r.faults,
 	}
 }

@@ -3,7 +3,6 @@ package redact
 import (
 	"fmt"
 	"iter"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -50,22 +49,6 @@ func Names(texts ...string) []string {
 		}
 	}
 	return names
-}
-
-// StandsFor reports whether redacted is original, with any parts of it replaced by markers.
-func StandsFor(redacted, original string) bool {
-	pattern, done := "(?s)^", 0
-	for m := range markers(redacted) {
-		pattern, done = pattern+regexp.QuoteMeta(redacted[done:m.start])+".+", m.end
-		if len(pattern) > 4*len(original)+len("(?s)^") {
-			return false
-		}
-	}
-	if done == 0 {
-		return redacted == original
-	}
-	matched, _ := regexp.MatchString(pattern+regexp.QuoteMeta(redacted[done:])+"$", original) // text that is not UTF-8 matches nothing
-	return matched
 }
 
 // Restore undoes Command, with the values that lookup gives. Its error names all that are missing.

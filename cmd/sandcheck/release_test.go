@@ -1,0 +1,12 @@
+package main
+
+import "testing"
+
+func TestKeptRecordsStillVerify(t *testing.T) {
+	for _, path := range []string{keptFailure, keptFault} {
+		v, err := verifyRecord(path, "", "")
+		if err != nil || len(v.problems) > 0 {
+			t.Errorf("%s: %v %+v", path, err, v)
+		}
+	}
+}
