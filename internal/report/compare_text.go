@@ -23,6 +23,9 @@ func ComparisonText(w io.Writer, c *record.Comparison, evidence Evidence, s Styl
 	for i, d := range c.Deployments {
 		for _, fault := range d.Faults {
 			fault.Message = names[i] + ": " + fault.Message
+			if !s.Verbose {
+				fault.Hint = "" // often the same for each
+			}
 			p.fault(fault)
 		}
 	}
