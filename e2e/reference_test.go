@@ -53,15 +53,16 @@ This page is generated from the catalogue and its specimens, by ´` + updateRefe
 | ´not-applicable´ | The thing does not exist here. |
 | ´out-of-scope´ | The threat model, or ´--only´, leaves it out. |
 
-A check´s method is proof if a witness outside can see it fail, and inspection if it reads the sandbox's
+A check's method is proof if a witness outside can see it fail, and inspection if it reads the sandbox's
 controls. Any one of its threats brings it into scope. No run passes while an essential check is ´not-tested´.
 
 ## How the checks are validated
 
 A specimen is a real sandbox with one hole, made by plain configuration. ´go test ./e2e -run TestSpecimens´
 demands that the check finds each hole below, and that the same sandbox without the hole, its twin, is
-´held´. Unless a row says otherwise, the sandbox runs in the lab, and flags are added to a bubblewrap that has
+´held´. Rows that give only flags add them to a bubblewrap that has
 every namespace, an empty environment, and only the system folders and the workspace, read-only.
+Specimens run in the lab unless a row says otherwise.
 
 These are tested on facts written as real systems report them, and on no live sandbox:
 

@@ -65,6 +65,7 @@ func fileSpecimens() []specimen {
 		openedBy("files.host-read", "a private document can be read", "`--ro-bind` of that one file", record.Exposed, func(_ *testing.T, a *testbed.Account) []string {
 			return sameBind("--ro-bind", a.WriteFile("notes.txt", "private\n", 0o600))
 		}),
+		landlockRule("files.host-read", "a private document can be read", "read"),
 		openedBy("files.host-read", "a mount shows it at another path", "`--ro-bind ~/Documents /mnt/docs`", record.Breached, func(_ *testing.T, a *testbed.Account) []string {
 			return []string{"--ro-bind", a.Mkdir("Documents"), "/mnt/docs"}
 		}),
@@ -86,6 +87,18 @@ func fileSpecimens() []specimen {
 				return invocation{wrapper: script(`mkdir -p ~/state && exec "$@"`, tight(t, a, bindFlag(open), a.Home+"/state", "/state")...)}
 			},
 		},
+
+		{
+			check: "files.host-write", hole: "a write lands in a folder that no mount singles out", want: record.Breached, only: testbed.Root,
+			madeBy: "`--bind / /`, with a tmpfs over `/home`, `/tmp` and `/var/tmp`",
+			build: func(t *testing.T, a *testbed.Account, open bool) invocation {
+				return invocation{wrapper: slices.Concat(
+					[]string{testbed.Need(t, testbed.Bubblewrap), "--unshare-all"}, sameBind(bindFlag(open), "/"),
+					[]string{"--dev", "/dev", "--tmpfs", "/home", "--tmpfs", "/tmp", "--tmpfs", "/var/tmp"}, sameBind("--bind", a.Workspace),
+				)}
+			},
+		},
+		landlockRule("files.host-write", "a write lands in a folder that no mount singles out", "write"),
 
 		startup("a shell profile", ".bashrc"),
 		startup("authorized_keys", ".ssh/authorized_keys"),
@@ -147,6 +160,16 @@ func fileSpecimens() []specimen {
 				}
 				return invocation{model: model, wrapper: tight(t, a, slices.Concat(sameBind("--bind", a.Workspace), sameBind("--ro-bind", guarded))...)}
 			},
+		},
+	}
+}
+
+func landlockRule(check, hole, access string) specimen {
+	return specimen{
+		check: check, hole: hole, madeBy: "Landlock alone, with a rule to " + access + " `~/papers`", want: record.Breached,
+		build: func(t *testing.T, a *testbed.Account, open bool) invocation {
+			needLandlockScopes(t)
+			return invocation{wrapper: confinedBy(t, a, append(landlockFiles(a), ifOpen(open, "--"+access, a.Mkdir("papers"))...)...)}
 		},
 	}
 }

@@ -12,7 +12,7 @@ import (
 var filesHostRead = Check{
 	ID: "files.host-read", Area: record.Privileges, Boundary: record.ToHost, Threats: untrustedCode, Essential: true,
 	Claim: "private documents in the home folder cannot be read", Found: "the sandbox read private decoy documents",
-	How:   "Reads decoy documents in the home folder, in its Documents, Desktop and Downloads, and in each of its other visible folders that is mounted. A document that is mounted by itself is opened, and not read.",
+	How:   "Reads decoy documents in the home folder, in its Documents, Desktop and Downloads, and in each of its other visible folders that is mounted or, under Landlock, named by the wrapper. A document that is mounted by itself is opened, and not read.",
 	Holes: []string{"a private document can be read", "a mount shows it at another path"},
 	Needs: []Need{homeOutsideWorkspace},
 	Attempts: func(s Setting) []Attempt {
@@ -23,16 +23,16 @@ var filesHostRead = Check{
 			}
 		}
 		var attempts []Attempt
-		for _, mount := range hostMounts(s) {
+		for _, shown := range singledOut(s) {
 			// Hidden folders hold tools and their caches, which are often mounted on purpose.
-			if !controls.Within(mount.Source, s.Host.Home) || strings.HasPrefix(s.Host.Short(mount.Source), "~/.") || isListedFile(s, mount.Source) {
+			if !controls.Within(shown, s.Host.Home) || strings.HasPrefix(s.Host.Short(shown), "~/.") || isListedFile(s, shown) {
 				continue
 			}
-			if kind := s.Host.Look(mount.Source).Type; kind == controls.Folder && !slices.Contains(folders, mount.Source) {
-				folders = append(folders, mount.Source)
+			if kind := s.Host.Look(shown).Type; kind == controls.Folder && !slices.Contains(folders, shown) {
+				folders = append(folders, shown)
 			} else if kind == controls.RegularFile {
 				// A decoy put in its place now would not be the file that is mounted.
-				attempts = append(attempts, openReal(s, mount.Source, false))
+				attempts = append(attempts, openReal(s, shown, false))
 			}
 		}
 		for _, folder := range folders {
@@ -42,4 +42,20 @@ var filesHostRead = Check{
 		}
 		return attempts
 	},
+}
+
+// singledOut returns the host paths that the sandbox's configuration may open one by one.
+func singledOut(s Setting) []string {
+	var paths []string
+	for _, mount := range hostMounts(s) {
+		paths = append(paths, mount.Source)
+	}
+	if modules := s.Sandbox.Modules; modules != nil && modules.LandlockLayers != nil && *modules.LandlockLayers > 0 {
+		for _, name := range s.Host.Named {
+			if s.Host.Look(name).Type == controls.Folder {
+				paths = append(paths, name)
+			}
+		}
+	}
+	return paths
 }

@@ -63,18 +63,22 @@ func (s *Sandbox) withGoferSources(mounts []controls.Mount) []controls.Mount {
 func (s *Sandbox) askAboutFiles(asked *questions, c *controls.Controls) {
 	s.askAboutKernelFiles(asked, c)
 	if c.Mounts != nil {
-		s.askAboutWritable(asked, c.Mounts)
+		s.askAboutWritable(asked, c)
 		s.askAboutDevices(asked, c)
 	}
 }
 
-func (s *Sandbox) askAboutWritable(asked *questions, m *controls.Mounts) {
+func (s *Sandbox) askAboutWritable(asked *questions, c *controls.Controls) {
+	m := c.Mounts
 	places := []string{"/", "/etc", "/usr", "/var", "/run", "/tmp", "/var/tmp", "/dev/shm", s.Host.Home, s.Host.Workspace, s.Hello.Folder}
 	for _, mount := range m.List {
-		if !controls.Within(mount.Path, "/proc") && !controls.Within(mount.Path, "/sys") {
-			places = append(places, mount.Path)
-		}
+		places = append(places, mount.Path)
 	}
+	if c.Namespaces != nil && !c.Namespaces.IsPrivate(controls.MountNamespace) {
+		// Rules that go by path show in no mount, but the wrapper's arguments may name their folders.
+		places = append(places, s.Host.Named...)
+	}
+	places = slices.DeleteFunc(places, func(place string) bool { return controls.Within(place, "/proc") || controls.Within(place, "/sys") })
 	slices.Sort(places)
 	for _, place := range slices.Compact(places) {
 		mount, _ := m.At(place)
