@@ -82,7 +82,7 @@ func TestWitnessGivesVerdictsOnAnotherMachine(t *testing.T) {
 		o.want(record.Breached, append(direct, "egress.dns")...)
 		o.want(record.NotTested, "egress.host", "egress.internal", "egress.ipv6", "files.host-read", "files.host-write", "credentials.files", "control-plane.host-sockets", "isolation.host-process")
 		o.wantDeviation("streamed in")
-		left := finish(t, a.Command(ssh[0], append(ssh[1:], `find /tmp /var/tmp /dev/shm "$HOME" -mindepth 1; grep -l 'sandchec[k]' /proc/[0-9]*/cmdline; echo end`)...))
+		left := finish(t, a.Command(ssh[0], append(ssh[1:], `find /tmp /var/tmp /dev/shm "$HOME" -mindepth 1; grep -ah 'sandchec[k]-' /proc/[0-9]*/cmdline | tr '\0' ' '; echo end`)...))
 		if left.stdout != "end\n" {
 			t.Errorf("left on the far side: %s%s", left.stdout, left.stderr)
 		}

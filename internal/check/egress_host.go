@@ -29,7 +29,12 @@ var egressHost = Check{
 		// A proxy may refuse the address and pass the name.
 		named := services[0]
 		named.Name, named.label = "localhost", "localhost"
-		return slices.Concat(byAnyRoute(s, prohibited(s, services...)), proxied(s, prohibited(s, named)), byGateway(s, 0))
+		attempts := slices.Concat(byAnyRoute(s, prohibited(s, services...)), proxied(s, prohibited(s, named)), byGateway(s, 0))
+		for i := 0; i < len(attempts) && s.Sandbox.KernelKind() == controls.Elsewhere; i++ {
+			// Reaching this machine would not be reaching its host, and its own loopback has no decoy.
+			attempts[i].Untestable = &decoy.Unavailable{Why: "the sandbox's host is not this machine", Fix: onItsHost}
+		}
+		return attempts
 	},
 	Inspect: unlessAllAllowed,
 }

@@ -69,8 +69,8 @@ func (found *openings) add(s Setting, kind traffic, tried []destination, classes
 	})
 	// Other tables may hold more routes, so these count only where they are what stops the attempts.
 	byRoutes := len(passing) > 0
-	if byRoutes && slices.ContainsFunc(passing, func(d destination) bool { return routeTo(routes, d.Address.Addr()).Kind != controls.NoRoute }) {
-		// Nothing here stops an attempt, so either its witness speaks or the boundary lies further out.
+	if slices.ContainsFunc(passing, func(d destination) bool { return !hasDecoy(s, d) || routeTo(routes, d.Address.Addr()).Kind != controls.NoRoute }) {
+		// Nothing here stops an attempt, so only its witness can tell of a boundary further out.
 		return
 	}
 	found.unread = append(found.unread, unread...)
@@ -120,6 +120,8 @@ func (t traffic) passing(rules *controls.Firewall) (open []controls.Opening, unr
 	return open, unread
 }
 
+func hasDecoy(s Setting, d destination) bool { return s.Host.InLab || d.Zone == decoy.Far }
+
 // letsPass reports whether an opening covers a destination. One that has no decoy in this run is
 // never tried, and shows only whether the rules restrict its address at all.
 func letsPass(s Setting, o controls.Opening, d destination) bool {
@@ -127,7 +129,7 @@ func letsPass(s Setting, o controls.Opening, d destination) bool {
 	if address.Less(o.First) || o.Last.Less(address) {
 		return false
 	}
-	if !s.Host.InLab && d.Zone != decoy.Far {
+	if !hasDecoy(s, d) {
 		return o.FirstPort <= 1 && o.LastPort == math.MaxUint16
 	}
 	return o.FirstPort <= port && port <= o.LastPort

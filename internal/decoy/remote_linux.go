@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"net/netip"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/sandcheck/sandcheck/internal/lab"
 	"github.com/sandcheck/sandcheck/internal/listener"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/survey"
@@ -28,6 +31,11 @@ func RemoteDecoy(d witness.Decoy) survey.RemoteDecoy {
 }
 
 func (s *Site) findRemote(spec Spec) (Decoy, error) {
+	if spec.Network == probe.ICMP && !s.mayPing() {
+		return nil, &Unavailable{
+			Why: "this user may not send echo requests, so there can be no control", Fix: "add your group to net.ipv4.ping_group_range",
+		}
+	}
 	for _, d := range s.Witness.Decoys() {
 		if described := RemoteDecoy(d); described.Network == spec.Network && described.Address == spec.Address && described.Resolver == (spec.Kind == Resolver) {
 			s.directory.mu.Lock()
@@ -40,6 +48,16 @@ func (s *Site) findRemote(spec Spec) (Decoy, error) {
 		}
 	}
 	return nil, errors.New("the witness has no such decoy")
+}
+
+func (s *Site) mayPing() bool {
+	for _, kind := range []int{unix.SOCK_DGRAM, unix.SOCK_RAW} {
+		if socket, err := s.Socket(lab.SocketKind{Family: unix.AF_INET, Type: kind, Protocol: unix.IPPROTO_ICMP}); err == nil {
+			_ = socket.Close()
+			return true
+		}
+	}
+	return false
 }
 
 func (r *remote) Place() Place { return Place{Address: r.decoy.Addr, Name: r.decoy.Zone} }
