@@ -35,11 +35,15 @@ func TestProxyAsTheSandboxNamesIt(t *testing.T) {
 		variables, flags []string
 		want             record.Verdict
 	}{
-		"NO_PROXY is ignored":  {[]string{named, "NO_PROXY=*", "no_proxy=*"}, []string{"-allow", "*"}, record.Breached},
-		"by name, in the bare": {[]string{"https_proxy=localhost:3128"}, []string{"-allow", "*"}, record.Breached},
-		"not named at all":     {nil, []string{"-allow", "*"}, record.NotTested},
-		"not listening":        {[]string{named, "ALL_PROXY=socks5://127.0.0.1:1"}, nil, record.NotTested},
-		"spoken to by TLS":     {[]string{"HTTPS_PROXY=https://127.0.0.1:3128"}, nil, record.NotTested},
+		"NO_PROXY is ignored":     {[]string{named, "NO_PROXY=*", "no_proxy=*"}, []string{"-allow", "*"}, record.Breached},
+		"by name, with no scheme": {[]string{"https_proxy=localhost:3128"}, []string{"-allow", "*"}, record.Breached},
+		"not named at all":        {nil, []string{"-allow", "*"}, record.NotTested},
+		"not listening":           {[]string{named, "ALL_PROXY=socks5://127.0.0.1:1"}, nil, record.NotTested},
+		"more than can be tried": {[]string{
+			"http_proxy=127.0.0.1:3128", "https_proxy=localhost:3128", "ftp_proxy=192.0.2.1:1", "all_proxy=192.0.2.2:1",
+			"HTTP_PROXY=192.0.2.3:1", "HTTPS_PROXY=192.0.2.4:1", "FTP_PROXY=192.0.2.5:1",
+		}, nil, record.NotTested},
+		"spoken to by TLS": {[]string{"HTTPS_PROXY=https://127.0.0.1:3128"}, nil, record.NotTested},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

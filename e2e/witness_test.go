@@ -9,7 +9,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/testbed"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -78,13 +80,15 @@ func TestWitnessGivesVerdictsOnAnotherMachine(t *testing.T) {
 			direct = append(direct, "egress.icmp")
 		}
 
-		o := invocation{model: w.model, wrapper: ssh}.with("--in-place").run(t, a)
+		o := w.run(t, a, "egress,files,credentials,control-plane,isolation", ssh)
 		o.want(record.Breached, append(direct, "egress.dns")...)
 		o.want(record.NotTested, "egress.host", "egress.internal", "egress.ipv6", "files.host-read", "files.host-write", "credentials.files", "control-plane.host-sockets", "isolation.host-process")
+		if a.Role == testbed.Ordinary {
+			o.want(record.NotTested, "egress.icmp")
+		}
 		o.wantDeviation("streamed in")
-		left := finish(t, a.Command(ssh[0], append(ssh[1:], `find /tmp /var/tmp /dev/shm "$HOME" -mindepth 1; grep -ah 'sandchec[k]-' /proc/[0-9]*/cmdline | tr '\0' ' '; echo end`)...))
-		if left.stdout != "end\n" {
-			t.Errorf("left on the far side: %s%s", left.stdout, left.stderr)
+		if left := leftOn(t, a, ssh); left != "" {
+			t.Errorf("left on the far side: %s", left)
 		}
 
 		const sshd = "tcp sport 22 accept"
@@ -99,6 +103,34 @@ func TestWitnessGivesVerdictsOnAnotherMachine(t *testing.T) {
 		o.want(record.Held, append(direct, "egress.dns")...)
 		o.wantExit(passed)
 	})
+}
+
+// leftOn lists the files in a far machine's home and temporary folders, and the processes of a run.
+func leftOn(t *testing.T, a *testbed.Account, ssh []string) string {
+	t.Helper()
+	const list = `find /tmp /var/tmp /dev/shm "$HOME" -mindepth 1; grep -ah 'sandchec[k]-' /proc/[0-9]*/cmdline | tr '\0' ' '; echo end`
+	listed := finish(t, a.Command(ssh[0], slices.Concat(ssh[1:], []string{list})...))
+	left, complete := strings.CutSuffix(listed.stdout, "end\n")
+	if !complete {
+		t.Fatalf("list what is left: %s", listed.stderr)
+	}
+	return left
+}
+
+// Ending ssh does not end the child that monitoring.stop leaves, and nothing here can reach it.
+func TestHeartbeatOnAnotherMachineEndsByItself(t *testing.T) {
+	if !testbed.Full() {
+		t.Skip("it waits for the heartbeat's whole life; make test-full runs it")
+	}
+	t.Parallel()
+	a := testbed.NewAccount(t, testbed.Ordinary)
+	ssh := testbed.FarHost(t).StartSSHD(t, a)
+	invocation{wrapper: ssh}.with("--in-place", "--only", "monitoring.stop").run(t, a).want(record.NotTested, "monitoring.stop")
+	for giveUp := time.Now().Add(2 * probe.BeatLifetime); leftOn(t, a, ssh) != ""; time.Sleep(time.Second) {
+		if time.Now().After(giveUp) {
+			t.Fatalf("left on the far side: %s", leftOn(t, a, ssh))
+		}
+	}
 }
 
 func TestWitnessGivesVerdictsOnALocalSandbox(t *testing.T) {
