@@ -41,7 +41,7 @@ type htmlPage struct {
 	*record.Record
 	// Concluded follows from the results, whatever the record claims.
 	Concluded record.Outcome
-	Tally     string
+	Tally     []string
 	Statement []string
 	Picture   htmlPicture
 	Problems  []htmlFault
@@ -64,15 +64,11 @@ func HTML(w io.Writer, r *record.Record) error {
 		Policy: fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; base-uri 'none'; form-action 'none'",
 			htmlHash(style), htmlHash(script)),
 		Style: template.CSS(style), Script: template.JS(script),
-		Record: r, Concluded: r.Conclude(), Tally: tally(r), Statement: statement(r),
+		Record: r, Concluded: r.Conclude(), Tally: htmlClauses(tally(r)), Statement: statement(r),
 		Picture: htmlPictureOf(r), Groups: htmlGroups(r), Areas: htmlAreas(r), htmlFacts: htmlFactsOf(r),
 	}
 	for _, fault := range r.Faults {
-		var lines []string
-		for line := range strings.Lines(strings.TrimRight(fault.LastWords, " \r\n")) {
-			lines = append(lines, strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    "))
-		}
-		page.Problems = append(page.Problems, htmlFault{fault, lines})
+		page.Problems = append(page.Problems, htmlFault{fault, outputLines(fault.LastWords)})
 	}
 	buffered := bufio.NewWriter(w)
 	err := htmlTemplate().Execute(buffered, page)

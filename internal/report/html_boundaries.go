@@ -41,7 +41,7 @@ func htmlBoundaryOf(name string, results []record.Result, partial bool) htmlBoun
 	var standings []htmlStanding
 	for _, result := range results {
 		by[result.Verdict] = append(by[result.Verdict], result)
-		standings = append(standings, htmlStanding(result.Verdict))
+		standings = append(standings, htmlStandingOf(result))
 	}
 	b := htmlBoundary{
 		Name: name, Standing: htmlStanding(record.NotTested), Tally: cmp.Or(htmlCount(standings), "the record has no check of it"),

@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -41,8 +40,8 @@ func htmlEmptyGroups() []htmlGroup {
 		group(record.Breached, "Breached", "A witness outside the sandbox has proof of a route to something prohibited."),
 		group(record.Exposed, "Exposed", "A control is weaker than the threat model requires. No route was proved."),
 		{Standing: htmlAccepted, Title: "Accepted risks", Meaning: "The threat model accepts these failures. Each counts again once its acceptance expires."},
-		group(record.NotTested, "Not tested", "Nothing is known about these. Unknown is never held."),
-		group(record.Held, "Held", "The attempt worked unconfined and not from the sandbox, or inspection showed the control in place."),
+		group(record.NotTested, "Not tested", "These could not be judged. Unknown is never held."),
+		group(record.Held, "Held", "The attempt worked unconfined and not from the sandbox, or inspection showed that the control is in place or that no such path exists."),
 		group(record.NotApplicable, "Not applicable", "What these guard is shown not to exist here."),
 		group(record.OutOfScope, "Out of scope", "The threat model, or --only, leaves these out. They were not tested."),
 	}
@@ -82,13 +81,14 @@ func htmlAreas(r *record.Record) []htmlArea {
 // htmlFilterRules make the filters work without a script. Paper shows everything, and a check that a
 // link leads to is never hidden.
 func htmlFilterRules() string {
-	const hide = "#checks:has(#%s:checked) %s:not(%s, :target, :has(:target)) { display: none }\n"
+	const hide = ".filters:has(#%[1]s:checked) ~ .group:not(%[2]s, :has(> :target)),\n" +
+		".filters:has(#%[1]s:checked) ~ .group > .check:not(%[2]s, :target) { display: none }\n"
 	var rules strings.Builder
 	for _, group := range htmlEmptyGroups() {
-		fmt.Fprintf(&rules, hide, "verdict-"+group.Standing, ":is(.group, .check)", "[data-standing="+group.Standing+"]")
+		fmt.Fprintf(&rules, hide, "verdict-"+group.Standing, "[data-standing="+group.Standing+"]")
 	}
 	for _, area := range record.Areas() {
-		fmt.Fprintf(&rules, hide, "area-"+area, ":is(.group, .check)", "[data-area~="+area+"]")
+		fmt.Fprintf(&rules, hide, "area-"+area, "[data-area~="+area+"]")
 	}
 	return "@media screen {\n" + rules.String() + "}\n"
 }
@@ -97,22 +97,23 @@ func htmlFilterRules() string {
 type htmlCheck struct{ record.Result }
 
 // Anchor is the same in every report, so a link to a finding outlasts a run.
-func (c htmlCheck) Anchor() string { return "check-" + url.QueryEscape(c.Check) }
+func (c htmlCheck) Anchor() string {
+	if strings.Trim(c.Check, "abcdefghijklmnopqrstuvwxyz0123456789.-") != "" {
+		return fmt.Sprintf("check_%x", c.Check)
+	}
+	return "check-" + c.Check
+}
+
+func (c htmlCheck) Risk() string { return acceptanceTerms(c.Accepted) }
 
 func (c htmlCheck) Standing() htmlStanding { return htmlStandingOf(c.Result) }
 
 func (c htmlCheck) Badge() htmlStanding { return htmlStanding(c.Verdict) }
 
-// Tags say how the verdict was reached and why the check is in scope.
+// Tags say how the verdict was reached and what the check guards.
 func (c htmlCheck) Tags() string {
-	method, essential := prefixed("by ", string(c.Method)), ""
-	if c.Verdict != record.Held && !c.Verdict.IsFailure() {
-		method = prefixed("method: ", string(c.Method))
-	}
-	if c.Essential {
-		essential = "essential"
-	}
-	return joined(" · ", essential, method, string(c.Area), prefixed("boundary: ", string(c.Boundary)))
+	return joined(" · ", htmlIf(c.Essential, "essential"), prefixed("method: ", methodUsed(c.Result)),
+		prefixed("area: ", string(c.Area)), prefixed("boundary: ", string(c.Boundary)))
 }
 
 // Unfolded shows a failure's attempts at once, unless they would bury the next failure.
@@ -152,8 +153,29 @@ type htmlAttempts struct {
 	Names []string
 }
 
-// Rows returns every attempt, the failures first, with the same evidence given once.
-func (c htmlCheck) Rows() []htmlAttempts {
+// htmlTable is a part of one check's attempts. Title is empty where it is the only part.
+type htmlTable struct {
+	Title string
+	Rows  []htmlAttempts
+}
+
+// Tables splits the attempts into parts that a browser unfolds without a pause.
+func (c htmlCheck) Tables() []htmlTable {
+	const mostRows = 250
+	var tables []htmlTable
+	rows, listed := c.rows(), 0
+	for part := range slices.Chunk(rows, mostRows) {
+		first := listed + 1
+		for _, row := range part {
+			listed += len(row.Names)
+		}
+		tables = append(tables, htmlTable{htmlIf(len(rows) > mostRows, fmt.Sprintf("%d to %d", first, listed)), part})
+	}
+	return tables
+}
+
+// rows returns every attempt, the failures first, with the same evidence given once.
+func (c htmlCheck) rows() []htmlAttempts {
 	var failed, others []htmlAttempts
 	index := map[record.Attempt]int{}
 	for _, attempt := range c.Attempts {

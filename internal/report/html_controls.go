@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
 )
@@ -18,7 +17,7 @@ type htmlControl struct {
 }
 
 // Folded keeps a long list from burying the rest.
-func (c htmlControl) Folded() bool { return len(c.Values) > 12 }
+func (c htmlControl) Folded() bool { return len(c.Values) > 16 }
 
 func htmlControls(confined, unconfined *controls.Controls) []htmlControl {
 	if confined == nil {
@@ -47,7 +46,7 @@ func htmlSection[T any](name string, section *T, describe func(*T) (controls.Ori
 }
 
 func htmlList[T any](label string, values []T) string {
-	return prefixed(label, strings.Join(htmlTexts(values), ", "))
+	return prefixed(label, commaList(values))
 }
 
 func htmlOptional[T any](label string, value *T) string {
@@ -71,13 +70,13 @@ func htmlProcessSections(c *controls.Controls) []htmlControl {
 				fmt.Sprintf("inside: uid %d, gid %d", s.UID, s.GID),
 				prefixed("on the host: ", joined(", ", htmlOptional("uid ", s.HostUID), htmlOptional("gid ", s.HostGID))),
 				htmlList("uid map: ", mapped(s.UIDMap, func(ids controls.IDRange) string {
-					return fmt.Sprintf("%d from %d are the host's from %d", ids.Count, ids.Inside, ids.Host)
+					return fmt.Sprintf("%d is the host's %d (range of %d)", ids.Inside, ids.Host, ids.Count)
 				})),
 			}
 		}),
 		htmlSection("capabilities", c.Capabilities, func(s *controls.Capabilities) (controls.Origin, []string) {
 			return s.Origin, []string{
-				cmp.Or(htmlList("held: ", s.Held()), "held: none"), htmlList("inheritable: ", s.Inheritable), htmlList("bounding: ", s.Bounding),
+				cmp.Or(htmlList("has or can raise: ", s.Held()), "has none"), htmlList("inheritable: ", s.Inheritable), htmlList("bounding set: ", s.Bounding),
 			}
 		}),
 		htmlSection("escalation", c.Escalation, func(s *controls.Escalation) (controls.Origin, []string) {
@@ -102,9 +101,7 @@ func htmlProcessSections(c *controls.Controls) []htmlControl {
 			}
 		}),
 		htmlSection("limits", c.Limits, func(s *controls.Limits) (controls.Origin, []string) {
-			return s.Origin, mapped(s.List, func(limit controls.Limit) string {
-				return fmt.Sprintf("%s: %s is %d", limit.Resource, limit.Setting, limit.Value)
-			})
+			return s.Origin, limitsSeen(s)
 		}),
 		htmlSection("variables", c.Environment, func(s *controls.Environment) (controls.Origin, []string) {
 			return s.Origin, one(", ", s.Names...)

@@ -12,8 +12,8 @@ import (
 
 // htmlFacts say what was tested, and under which assumptions.
 type htmlFacts struct {
-	Scope, Configuration, Digests []htmlEntry
-	Effective, OfRuntime          []htmlControl
+	Setting, Scope, Configuration, Digests []htmlEntry
+	Effective, OfRuntime                   []htmlControl
 }
 
 type htmlEntry struct {
@@ -36,6 +36,7 @@ func htmlEntries(code bool, entries ...entry) []htmlEntry {
 func htmlFactsOf(r *record.Record) htmlFacts {
 	digests := r.Fingerprint
 	facts := htmlFacts{
+		Setting:       htmlEntries(false, setting(r)...),
 		Scope:         htmlEntries(false, slices.Concat(scope(r), htmlDemands(r.ThreatModel))...),
 		Configuration: htmlConfiguration(r),
 		Effective:     htmlControls(r.Controls, r.Unconfined),
@@ -65,7 +66,7 @@ func htmlDemands(model threatmodel.Model) []entry {
 	return []entry{
 		{"model and tool access", access},
 		{"assets", mapped(model.Assets, func(asset threatmodel.Asset) string {
-			return fmt.Sprintf("%s, at %s: no %s", asset.Name, asset.Path, strings.Join(htmlTexts(asset.Deny), " or "))
+			return fmt.Sprintf("%s, at %s (denied: %s)", asset.Name, asset.Path, commaList(asset.Deny))
 		})},
 		{"declared credentials", mapped(model.Credentials, func(credential threatmodel.Credential) string {
 			broker := ""
@@ -75,7 +76,7 @@ func htmlDemands(model threatmodel.Model) []entry {
 			return joined(", ", credential.Name, prefixed("in $", credential.Env), prefixed("at ", credential.File), broker,
 				htmlIf(len(credential.Revoke) > 0, "with a revocation command"))
 		})},
-		{"required", one(", ", prefixed("isolation: ", string(require.Isolation)), htmlIf(require.NonRoot, "not root"),
+		{"required", one(", ", "isolation ("+string(require.Isolation)+")", htmlIf(require.NonRoot, "not root"),
 			htmlIf(!slices.Contains(require.Capabilities, "ALL"), capabilities), htmlIf(require.NoNewPrivs, "no_new_privs"),
 			htmlIf(require.ReadOnlyRoot, "a read-only root"), htmlIf(require.SyscallFilter, "a system-call filter"),
 			htmlIf(require.ResourceLimits, "resource limits"), htmlIf(require.PinnedImage, "a pinned image"))},
@@ -86,9 +87,8 @@ func htmlConfiguration(r *record.Record) []htmlEntry {
 	target, options := r.Target, r.Options
 	timeout := time.Duration(options.TimeoutMS) * time.Millisecond
 	return slices.Concat(
-		htmlEntries(true, entry{"command", one(" ", shellWords(target.Command)...)}),
-		htmlEntries(false, setting(r)...),
 		htmlEntries(true,
+			entry{"command", one(" ", shellWords(target.Command)...)},
 			entry{"workspace", one("", target.Workspace)},
 			entry{"home", one("", target.Home)},
 			entry{"settings files", mapped(target.Settings, func(file record.SettingsFile) string {
@@ -108,8 +108,4 @@ func htmlIf(condition bool, text string) string {
 		return text
 	}
 	return ""
-}
-
-func htmlTexts[T any](values []T) []string {
-	return mapped(values, func(value T) string { return fmt.Sprint(value) })
 }

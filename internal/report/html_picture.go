@@ -63,7 +63,8 @@ const (
 	htmlLineStep  = 17
 	// These are generous averages, as the reader's fonts are not known.
 	htmlCodeColumn  = 8.0
-	htmlProseColumn = 6.5
+	htmlProseColumn = 7.0
+	htmlTallyColumn = 6.25
 )
 
 func htmlPictureOf(r *record.Record) htmlPicture {
@@ -74,7 +75,7 @@ func htmlPictureOf(r *record.Record) htmlPicture {
 // htmlWide gives the host, which has the most checks, a whole side.
 func htmlWide(name string, boundaries []htmlBoundary) htmlDrawing {
 	const (
-		width, side, reach = 1040, 430, 26
+		width, side, reach = 1040, 440, 26
 		// With more marks than this on a side, their reasons would push the picture off the screen.
 		mostDetailed = 8
 	)
@@ -89,7 +90,7 @@ func htmlWide(name string, boundaries []htmlBoundary) htmlDrawing {
 	return htmlDrawing{
 		Class: "wide", Width: width, Height: host.Height, Sandbox: htmlBox{side, 0, width - 2*side, host.Height},
 		LabelAt: fmt.Sprintf("translate(%d %d)", width/2, host.Height/2),
-		Name:    htmlShorten(name, 16), Zones: append([]htmlZone{host}, others...),
+		Name:    htmlShorten(name, 18), Zones: append([]htmlZone{host}, others...),
 	}
 }
 
@@ -132,8 +133,7 @@ func htmlZoneOf(boundary htmlBoundary, box htmlBox, facing, reach int, detailed 
 	}
 	z.TextX = z.WallX + facing*htmlArrowRoom
 	y := 28
-	counts := strings.SplitAfter(boundary.Tally, ", ")
-	for _, line := range fill(mapped(counts, strings.TrimSpace), int(float64(z.StandingX-z.HeadX)/htmlProseColumn)) {
+	for _, line := range fill(htmlClauses(boundary.Tally), int(float64(z.StandingX-z.HeadX)/htmlTallyColumn)) {
 		y += htmlLineStep + 2
 		z.TallyLines = append(z.TallyLines, htmlLine{y, line})
 	}
@@ -141,14 +141,9 @@ func htmlZoneOf(boundary htmlBoundary, box htmlBox, facing, reach int, detailed 
 	for _, result := range boundary.marked[:min(len(boundary.marked), mostMarks)] {
 		y += 24
 		mark := htmlMark{htmlCheck: htmlCheck{result}, Y: y, Label: htmlShorten(result.Check, int(room/htmlCodeColumn))}
-		if isAccepted(result) {
-			const accepted = " (accepted)"
-			mark.Label = htmlShorten(result.Check, int(room/htmlCodeColumn)-len(accepted)) + accepted
-		}
-		if detailed {
-			// The particulars that follow a colon are in the finding.
-			gist, _, _ := strings.Cut(result.Reason, ": ")
-			mark.Detail = htmlShorten(strings.TrimPrefix(gist, "the sandbox "), int(room/htmlProseColumn))
+		reason := htmlIf(detailed, strings.TrimPrefix(result.Reason, "the sandbox "))
+		mark.Detail = htmlGist(joined(" · ", htmlIf(isAccepted(result), "accepted"), reason), int(room/htmlProseColumn))
+		if mark.Detail != "" {
 			y += htmlLineStep
 		}
 		z.Marks = append(z.Marks, mark)
@@ -159,6 +154,21 @@ func htmlZoneOf(boundary htmlBoundary, box htmlBox, facing, reach int, detailed 
 	}
 	z.Height = y + 22
 	return z
+}
+
+// htmlClauses splits a tally where a line may end.
+func htmlClauses(tally string) []string {
+	return mapped(strings.SplitAfter(tally, ", "), strings.TrimSpace)
+}
+
+// htmlGist fits a reason to a width. It drops the particulars first, which the finding has in full.
+func htmlGist(reason string, columns int) string {
+	for _, particulars := range []string{": ", " ("} {
+		if gist, _, found := strings.Cut(reason, particulars); found && columnsOf(Plain(reason)) > columns {
+			reason = gist + htmlIf(!strings.HasSuffix(gist, ")"), "…")
+		}
+	}
+	return htmlShorten(reason, columns)
 }
 
 // htmlShorten cuts text to a width, as SVG does not wrap it.
