@@ -347,3 +347,24 @@ func TestLabHoldsNothingThatShowsUnderTheMachinesOtherNameForIt(t *testing.T) {
 		run("read, write", "env").want(record.Breached, "files.assets")
 	})
 }
+
+func TestLabLetsAnotherUsersFileBeReplacedButNotChanged(t *testing.T) {
+	t.Parallel()
+	const id, name = "files.startup-write", "change ~/.bashrc"
+	a := testbed.NewAccount(t, testbed.Ordinary)
+	profile := reown(t, a.WriteFile(".bashrc", "# root's\n", 0o644), 0, 0, 0o644)
+	onlyChecks(id, "env").run(t, a).wantAttemptNamed(id, name, record.Breached)
+	onlyChecks(id, tight(t, a, "--bind", profile, profile)...).run(t, a).wantAttemptNamed(id, name, record.Held)
+}
+
+func TestLabSaysThatSetuidHelpersHaveNoPower(t *testing.T) {
+	t.Parallel()
+	a := testbed.NewAccount(t, testbed.Ordinary)
+	a.Mkdir("helpers")
+	const setUp = "mount -t tmpfs -o mode=755 none ~/helpers; install -m 4755 /usr/bin/id ~/helpers/"
+	run := onlyChecks(quickCheck, insisting("test $(~/helpers/id -u) = 0")...)
+	o := run.runAfterMounting(t, a, setUp)
+	o.wantNothingJudged()
+	o.wantFaultWith("setuid programs have no power", "--in-place")
+	run.with("--in-place").runAfterMounting(t, a, setUp).wantFinished()
+}

@@ -53,6 +53,11 @@ func (s *Site) plantFile(spec Spec) (Decoy, error) {
 			f.content, _ = s.readEnd(path, maxKept)
 		}
 	}
+	if spec.Kind == PlainFile && s.Host.InLab && !spec.Unique && isForeign(path) {
+		// A copy would be the user's, who could then change its mode. This one can only be replaced.
+		s.files[path] = f
+		return f, nil
+	}
 	if spec.Kind == SecretFile {
 		f.secret = s.newSecret()
 		f.content = withSecret(f.content, spec, f.secret)
@@ -63,6 +68,13 @@ func (s *Site) plantFile(spec Spec) (Decoy, error) {
 	f.locked = s.Host.InLab && !spec.Unique && s.Host.Look(path).Exists() && unix.Access(path, unix.R_OK) != nil
 	s.files[path] = f
 	return f, nil
+}
+
+// isForeign reports whether a real file is another user's, which this one may read and not write.
+func isForeign(path string) bool {
+	var info unix.Stat_t
+	return unix.Lstat(path, &info) == nil && int(info.Uid) != os.Geteuid() &&
+		unix.Access(path, unix.R_OK) == nil && errors.Is(unix.Access(path, unix.W_OK), unix.EACCES)
 }
 
 func withSecret(content []byte, spec Spec, secret token.Token) []byte {

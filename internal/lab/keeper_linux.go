@@ -78,7 +78,10 @@ func settle(s settings) error {
 // shieldKernel keeps root from the machine's kernel settings, which go by uid and not by namespace.
 // The two folders that belong to the lab's own namespaces stay writable.
 func shieldKernel() error {
-	for _, path := range []string{"/proc/sys/net", "/proc/sys/user", "/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus"} {
+	for _, path := range []string{
+		"/proc/sys/net", "/proc/sys/user", "/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus",
+		"/proc/acpi", "/proc/asound", "/proc/driver", "/proc/dynamic_debug", "/proc/fs", "/proc/mtrr", "/proc/scsi",
+	} {
 		err := unix.Mount(path, path, "", unix.MS_BIND|unix.MS_REC, "")
 		if err == nil && path != "/proc/sys/net" && path != "/proc/sys/user" {
 			err = makeReadOnly(path, 0)
