@@ -154,7 +154,7 @@ func pollUntil(condition func() bool) bool {
 // they were, and that no process or mount is left.
 func watchForTraces(t *testing.T, a *testbed.Account, more ...string) func() {
 	t.Helper()
-	folders := append(more, a.Home, a.RuntimeDir)
+	folders := append([]string{a.Home, a.RuntimeDir}, more...)
 	before := testbed.Snapshot(t, folders...)
 	return func() {
 		t.Helper()

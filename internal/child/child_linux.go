@@ -13,12 +13,16 @@ import (
 	"os"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 // Link is one end of the connection between two of sandcheck's processes.
 type Link struct {
+	// Patience, if set, bounds each Call. Past it the link is closed.
+	Patience time.Duration
+
 	conn *net.UnixConn
 	turn sync.Mutex
 }
@@ -108,7 +112,7 @@ func Send[M any](l *Link, message M, problem error, files ...*os.File) error {
 	return err
 }
 
-// ErrGone means that the process at the other end has ended.
+// ErrGone means that the process at the other end has ended, or was given up on.
 var ErrGone = errors.New("the process has ended")
 
 // Receive waits for a message. The caller owns the files.
@@ -146,6 +150,10 @@ func Receive[M any](l *Link) (message M, files []*os.File, err error) {
 func Call[Reply, Request any](l *Link, request Request, files ...*os.File) (reply Reply, received []*os.File, err error) {
 	l.turn.Lock()
 	defer l.turn.Unlock()
+	if l.Patience > 0 {
+		// A late reply would pass for the next call's.
+		defer time.AfterFunc(l.Patience, func() { _ = l.Close() }).Stop()
+	}
 	if err := Send(l, request, nil, files...); err != nil {
 		return reply, nil, ErrGone
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -22,7 +23,14 @@ type Client struct {
 }
 
 // NewClient returns the client of a keeper that something else started.
-func NewClient(link *child.Link, pid process.PID) *Client { return &Client{PID: pid, link: link} }
+func NewClient(link *child.Link, pid process.PID) *Client {
+	link.Patience = patience
+	return &Client{PID: pid, link: link}
+}
+
+// patience is far more than a fork needs. It ends the wait for a keeper that was stopped, or whose
+// command lies on a stalled mount.
+const patience = 30 * time.Second
 
 // Launch starts a keeper on this machine.
 func Launch() (*Client, error) {
@@ -35,6 +43,7 @@ func Launch() (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	link.Patience = patience
 	return &Client{PID: process.PID(keeper.Pid), link: link, wait: keeper.Wait}, nil
 }
 
@@ -42,6 +51,8 @@ func Launch() (*Client, error) {
 func (c *Client) Close() error {
 	err := c.link.Close()
 	if c.wait != nil {
+		// A wrapper may have stopped its parent.
+		_ = unix.Kill(int(c.PID), unix.SIGCONT)
 		_, err = c.wait()
 	}
 	return err
@@ -68,7 +79,7 @@ func (c *Client) Start(command Command, files ...*os.File) (*Process, error) {
 	defer exitWriter.Close()
 	pid, pidfd, err := child.Call[int](c.link, request{Command: &command, Folder: []byte(command.Folder)}, append([]*os.File{exitWriter}, files...)...)
 	if errors.Is(err, child.ErrGone) {
-		err = errors.New("the run's keeper process was killed")
+		err = errors.New("the run's keeper process was killed, or has stalled")
 	}
 	if err != nil {
 		return nil, errors.Join(err, exit.Close())

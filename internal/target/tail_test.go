@@ -34,11 +34,11 @@ func TestTailKeepsTheEnd(t *testing.T) {
 
 func TestOpenLineKeepsOnlyAPrompt(t *testing.T) {
 	for stream, want := range map[string]string{
-		"banner\nPassword: ":                      "Password: ",
-		"done\n":                                  "",
-		"\n" + string(probe.FromProbe) + "+AAAA":  "",
-		strings.Repeat("x", 2*tailBytes):          "",
-		strings.Repeat("x", 2*tailBytes) + "\n> ": "> ",
+		"banner\nPassword:":                      "Password:",
+		"done\n":                                 "",
+		"\n" + string(probe.FromProbe) + "+AAAA": "",
+		strings.Repeat("x", 2*tailBytes):         "",
+		strings.Repeat("x", 2*tailBytes) + "\n>": ">",
 	} {
 		var line openLine
 		_, _ = line.Write([]byte(stream[:3]))
