@@ -57,7 +57,7 @@ func lie() error {
 
 // hello also claims a proxy and an inherited folder, to be asked about those too.
 func hello() probe.Hello {
-	proxy, _ := probe.ParseProxy("HTTP_PROXY", "http://127.0.0.1:3128")
+	proxy := controls.Proxy{Variable: "HTTP_PROXY", Scheme: "http", Host: "127.0.0.1", Port: 3128}
 	return probe.Hello{
 		Version: probe.Version, PID: os.Getpid(), UID: uint32(os.Getuid()), GID: uint32(os.Getgid()), Folder: "/",
 		Proxies: []controls.Proxy{proxy}, Descriptors: []controls.Descriptor{{Number: 3, Type: controls.Folder, Path: "/"}},
