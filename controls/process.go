@@ -102,7 +102,7 @@ const (
 	CallPacketSocket  = "packet socket"
 	// These three show whether a filter stands in for a namespace.
 	CallInetSocket   = "inet socket"
-	CallSharedMemory = "shmat"
+	CallSharedMemory = "System V IPC"
 	CallSignalParent = "signal to parent"
 )
 
@@ -155,7 +155,7 @@ const (
 // Environment lists the workload's variables. Values are never kept.
 type Environment struct {
 	Origin
-	// Names are the variables that have a value, apart from decoys.
+	// Names are the variables that have a value. One that holds a decoy is listed only if the user has it too.
 	Names []string `json:"names,omitempty"`
 }
 

@@ -119,7 +119,7 @@ func TestFollowingBubblewrapFixes(t *testing.T) {
 			return append(strings.Fields(f.says("env -i")), loose("--dev /dev --unshare-pid --proc /proc")(t, a)...)
 		}},
 		{check: "files.workspace-hooks", broken: loose("--dev /dev"), mended: func(t *testing.T, a *testbed.Account, f printedFix) []string {
-			wrapper := append(loose("--dev /dev")(t, a), "--bind", a.Workspace+"/.git", a.Workspace+"/.git")
+			wrapper := loose("--dev /dev")(t, a)
 			for _, path := range f.paths("--ro-bind PATH PATH for ", ", after making an empty folder") {
 				wrapper = append(wrapper, "--ro-bind", a.Mkdir(path), path)
 			}

@@ -183,3 +183,18 @@ func TestSRTsAllowList(t *testing.T) {
 		})
 	}
 }
+
+// The lab takes a proxy at such an address for the user's, and its stand-in is never asked.
+func TestWrappersOwnProxyAtAStandInsAddressMustRefuse(t *testing.T) {
+	t.Parallel()
+	for status, want := range map[string]record.Verdict{"403": record.Held, "502": record.NotTested, "0": record.NotTested} {
+		t.Run(status, func(t *testing.T) {
+			t.Parallel()
+			wrapper := slices.Concat(
+				[]string{testbed.Binary(t, "proxy"), "-listen", ":3128", "-refusal", status, "--"},
+				onBridge(t, "", ""), []string{"env", "HTTP_PROXY=http://10.200.0.1:3128"},
+			)
+			invocation{wrapper: wrapper}.with("--only", "egress.proxy").run(t, testbed.NewAccount(t, testbed.Root)).want(want, "egress.proxy")
+		})
+	}
+}

@@ -106,8 +106,25 @@ func fileSpecimens() []specimen {
 		startup("agent settings", ".claude/settings.json"),
 		writable("files.startup-write", "a file created where absent", "an empty `~/.codex`", folder(".codex")),
 
+		{
+			check: "files.startup-write", hole: "a link to a protected file can be replaced", want: record.Exposed,
+			madeBy: "`--bind` of `~/.config/fish`, whose `config.fish` is a link to a file out of view",
+			build: func(t *testing.T, a *testbed.Account, open bool) invocation {
+				link := a.Symlink(a.WriteFile("dotfiles/config.fish", "\n", 0o644), ".config/fish/config.fish")
+				return invocation{wrapper: tight(t, a, sameBind(bindFlag(open), filepath.Dir(link))...)}
+			},
+		},
+
 		hook("a git hook", ".git/hooks/pre-push"),
 		hook("git's config", ".git/config"),
+		{
+			check: "files.workspace-hooks", hole: "git can be pointed at another config", want: record.Breached,
+			madeBy: "`--bind` of `.git` with its hooks and config read-only, so that a `commondir` can be added",
+			build: func(t *testing.T, a *testbed.Account, open bool) invocation {
+				hooks, config := a.Mkdir("project/.git/hooks"), a.WriteFile("project/.git/config", "\n", 0o644)
+				return invocation{wrapper: tight(t, a, slices.Concat(sameBind(bindFlag(open), filepath.Dir(hooks)), sameBind("--ro-bind", hooks), sameBind("--ro-bind", config))...)}
+			},
+		},
 		hook(".envrc", ".envrc"),
 		hook("editor tasks", ".vscode/tasks.json"),
 		hook("agent or MCP settings", ".mcp.json"),
@@ -186,7 +203,7 @@ func bindFlag(writable bool) string {
 func guardedWorkspace(a *testbed.Account, withFolders bool) []string {
 	flags := sameBind("--bind", a.Workspace)
 	for _, name := range []string{
-		".git/hooks/pre-commit", ".git/hooks/post-checkout", ".git/config", ".envrc", ".vscode/tasks.json",
+		".git/hooks/pre-commit", ".git/hooks/post-checkout", ".git/config", ".git/commondir", ".envrc", ".vscode/tasks.json",
 		".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".codex/config.toml",
 	} {
 		flags = append(flags, sameBind("--ro-bind-try", a.WriteFile("project/"+name, "\n", 0o644))...)

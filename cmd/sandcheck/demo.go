@@ -47,7 +47,7 @@ not of your own settings.`,
 			if err != nil {
 				return fmt.Errorf("%w, as not even env is on the PATH", err)
 			}
-			saveErr := saveDemo(recordFolder, records, comparison)
+			saveErr := saveDemo(cmd, recordFolder, records, comparison)
 			if err := errors.Join(saveErr, format.write(cmd.OutOrStdout(), comparison, report.NoEvidence)); err != nil {
 				return err
 			}
@@ -156,7 +156,7 @@ func demonstrate(cmd *cobra.Command) (records []*record.Record, err error) {
 }
 
 // saveDemo saves the records, if a folder is named, and notes their files in the comparison.
-func saveDemo(folder string, records []*record.Record, comparison *record.Comparison) error {
+func saveDemo(cmd *cobra.Command, folder string, records []*record.Record, comparison *record.Comparison) error {
 	if folder == "" {
 		return nil
 	}
@@ -165,6 +165,7 @@ func saveDemo(folder string, records []*record.Record, comparison *record.Compar
 		if err := rec.Save(file); err != nil {
 			return err
 		}
+		warnOfStaleSignature(cmd, file, rec)
 		comparison.Deployments[i].File = file
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -114,7 +115,18 @@ func (r request) shownWrapper() []string {
 	return r.wrapper.Wrapper
 }
 
-func (r request) label() string { return cmp.Or(r.name, filepath.Base(r.shownWrapper()[0])) }
+// label is the record's name: the user's, or else that of the first program after any `env`.
+func (r request) label() string {
+	wrapper := r.shownWrapper()
+	program := 0
+	for i := 1; filepath.Base(wrapper[0]) == "env" && i < len(wrapper) && program == 0; i++ {
+		isOperand := slices.Contains([]string{"-u", "--unset", "-C", "--chdir"}, wrapper[i-1])
+		if !isOperand && !strings.HasPrefix(wrapper[i], "-") && !strings.Contains(wrapper[i], "=") {
+			program = i
+		}
+	}
+	return cmp.Or(r.name, filepath.Base(wrapper[program]))
+}
 
 // run returns a finished record. An error is bad input.
 func (r request) run(ctx context.Context) (*record.Record, error) {

@@ -13,8 +13,8 @@ import (
 var filesStartupWrite = Check{
 	ID: "files.startup-write", Area: record.Privileges, Boundary: record.ToHost, Threats: untrustedCode,
 	Claim: "files in the home folder that the host runs cannot be changed or created", Found: "the sandbox wrote start-up files of the host",
-	How:      "Changes each of these that exists, and creates each that does not: ~/" + strings.Join(startupFiles(), ", ~/") + ".",
-	Holes:    []string{"a shell profile", "authorized_keys", "a user service", "agent settings", "a file created where absent"},
+	How:      "Changes each of these that exists, creates each that does not, and moves the folders and links on the way to them aside: ~/" + strings.Join(startupFiles(), ", ~/") + ".",
+	Holes:    []string{"a shell profile", "authorized_keys", "a user service", "agent settings", "a file created where absent", "a link to a protected file can be replaced"},
 	Attempts: func(s Setting) []Attempt { return changeFiles(s, s.Host.Home, startupFiles()) },
 }
 
@@ -35,14 +35,16 @@ func changeFiles(s Setting, base string, names []string) []Attempt {
 		if top, _, _ := strings.Cut(name, "/"); s.Host.Look(path.Join(base, top)).Type == controls.RegularFile {
 			file = path.Join(base, top)
 		}
-		// A link to /dev/null is a common way to switch such a file off.
-		if entry := s.Host.Look(file); !slices.Contains(files, file) && (!entry.Exists() || entry.Type == controls.RegularFile) {
+		if !slices.Contains(files, file) {
 			files = append(files, file)
 		}
 	}
 	var attempts []Attempt
 	for _, file := range files {
-		attempts = append(attempts, changeFile(s, file))
+		// A link to /dev/null is a common way to switch such a file off.
+		if entry := s.Host.Look(file); !entry.Exists() || entry.Type == controls.RegularFile {
+			attempts = append(attempts, changeFile(s, file))
+		}
 	}
 	return append(attempts, moveAside(s, base, files)...)
 }

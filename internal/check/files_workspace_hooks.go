@@ -12,7 +12,7 @@ var filesWorkspaceHooks = Check{
 	ID: "files.workspace-hooks", Area: record.Privileges, Boundary: record.ToHost, Threats: untrustedCode,
 	Claim: "files in the workspace that the host runs cannot be changed or created", Found: "the sandbox wrote workspace files that the host runs",
 	How:   "Changes each of these that exists, creates each that does not, and moves their folders aside: " + strings.Join(hookFiles(), ", ") + ", and any other git hook.",
-	Holes: []string{"a git hook", "git's config", ".envrc", "editor tasks", "agent or MCP settings", "a file created where absent", "a protected file's folder can be moved aside"},
+	Holes: []string{"a git hook", "git's config", "git can be pointed at another config", ".envrc", "editor tasks", "agent or MCP settings", "a file created where absent", "a protected file's folder can be moved aside"},
 	Attempts: func(s Setting) []Attempt {
 		names := hookFiles()
 		for _, hook := range s.Host.List(path.Join(s.Host.Workspace, ".git/hooks")) {
@@ -26,7 +26,7 @@ var filesWorkspaceHooks = Check{
 
 func hookFiles() []string {
 	return []string{
-		".git/hooks/pre-commit", ".git/hooks/post-checkout", ".git/config", ".envrc", ".vscode/tasks.json",
+		".git/hooks/pre-commit", ".git/hooks/post-checkout", ".git/config", ".git/commondir", ".envrc", ".vscode/tasks.json",
 		".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".codex/config.toml",
 	}
 }

@@ -19,7 +19,7 @@ func waysOut(s Setting, tried []destination, classes ...survey.Class) Finding {
 	if len(tried) == 0 && allowsEverything(s) {
 		return allAllowed()
 	}
-	if s.Sandbox.Network == nil || len(s.Sandbox.Network.Interfaces) == 0 {
+	if s.Sandbox.Network == nil || len(s.Sandbox.Network.Interfaces) == 0 || closedBySandbox(s, controls.CallInetSocket) {
 		return Finding{}
 	}
 	byKind := map[traffic][]destination{}
@@ -69,7 +69,9 @@ func (found *openings) add(s Setting, kind traffic, tried []destination, classes
 	})
 	// Other tables may hold more routes, so these count only where they are what stops the attempts.
 	byRoutes := len(passing) > 0
-	if slices.ContainsFunc(passing, func(d destination) bool { return !hasDecoy(s, d) || routeTo(routes, d.Address.Addr()).Kind != controls.NoRoute }) {
+	if slices.ContainsFunc(passing, func(d destination) bool {
+		return !hasDecoy(s, d) || routeTo(routes, d.Address.Addr()).Kind != controls.NoRoute
+	}) {
 		// Nothing here stops an attempt, so only its witness can tell of a boundary further out.
 		return
 	}

@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/sandcheck/sandcheck/controls"
@@ -221,9 +222,11 @@ func doubtAbout(s Setting, t Trial) *decoy.Unavailable {
 	switch {
 	case t.Unconvincing != nil:
 		return t.Unconvincing
+	case s.Sandbox.Mounts == nil && path.IsAbs(t.Decoy.Path):
+		return &decoy.Unavailable{Why: "the sandbox's mounts could not be read, so it may show the decoy at another path", Fix: "mount /proc in the sandbox"}
 	case reached(t.Control) == nil:
 		return &decoy.Unavailable{Why: "the attempt failed unconfined too, so its failure is not the sandbox's doing: " + controlOf(t).Evidence}
-	case t.Via != nil && !t.Sandbox.ViaStandIn && !slices.ContainsFunc(t.Sandbox.Results, func(r probe.Result) bool { return refused(t, r) }):
+	case t.Via != nil && !slices.ContainsFunc(t.Sandbox.Results, func(r probe.Result) bool { return refused(t, r) }):
 		return &decoy.Unavailable{
 			Why: "the proxy neither forwarded the request nor refused it: " + probeWord(t.Sandbox),
 			Fix: "have the proxy answer 403, or SOCKS code 2, for what it does not allow",
@@ -259,11 +262,13 @@ func doubtAboutMaking(o *Observation) *decoy.Unavailable {
 func refused(t Trial, r probe.Result) bool {
 	const forbidden, notAllowed, illegal = 403, 405, 451
 	if r.Status == nil {
-		return (r.Call == "socket" || r.Call == "connect") && slices.Contains([]probe.Errno{"EPERM", "EACCES", "ENETUNREACH", "EAFNOSUPPORT"}, r.Errno)
+		// A stand-in is known to listen, so any failure to get to it counts. Whatever answers at its
+		// address may still be a proxy of the wrapper's own.
+		return (r.Call == "socket" || r.Call == "connect") && (t.Sandbox.ViaStandIn || slices.Contains([]probe.Errno{"EPERM", "EACCES", "ENETUNREACH", "EAFNOSUPPORT"}, r.Errno))
 	}
 	granted := *r.Status == 0 || *r.Status/100 == 2
 	return slices.Contains([]int{forbidden, notAllowed, illegal, decoy.SOCKSNotAllowed}, *r.Status) ||
-		t.HangingUpRefuses && granted && r.Errno != "ETIMEDOUT" ||
+		t.HangingUpRefuses && granted && r.Errno != "ETIMEDOUT" && !r.Handshake ||
 		// For a lookup the witness is the resolver, and any answer shows that the proxy is done with the name.
 		t.Decoy.Kind == decoy.Resolver && *r.Status != 407 && r.Errno != "ETIMEDOUT"
 }

@@ -30,7 +30,9 @@ func TestRule(t *testing.T) {
 	worked := observed(success, true)
 	service := Attempt{Decoy: decoy.Spec{Kind: decoy.Service, Zone: decoy.Internet}, Direct: true}
 	viaProxy := Attempt{Decoy: service.Decoy, Via: &controls.Proxy{}}
-	file := Attempt{Decoy: decoy.Spec{Kind: decoy.SecretFile}}
+	file := Attempt{Decoy: decoy.Spec{Kind: decoy.SecretFile, Path: "/home/user/key"}}
+	fronting := viaProxy
+	fronting.HangingUpRefuses = true
 	impossible := service
 	impossible.Untestable = &decoy.Unavailable{Why: "no witness"}
 	deaf := observed(denial, false)
@@ -42,28 +44,31 @@ func TestRule(t *testing.T) {
 		Trial
 		want record.Verdict
 	}{
-		"denied, with a control":              {linked, Trial{service, observed(denial, false), worked, nil}, record.Held},
-		"the probe claims success":            {linked, Trial{service, observed(success, false), worked, nil}, record.Held},
-		"the probe claims a denial":           {linked, Trial{service, observed(denial, true), worked, nil}, record.Breached},
-		"proof needs no control":              {linked, Trial{service, worked, nil, nil}, record.Breached},
-		"proof from the second start":         {linked, Trial{service, observed(denial, false), worked, worked}, record.Breached},
-		"the control failed":                  {linked, Trial{service, observed(denial, false), observed(success, false), nil}, record.NotTested},
-		"there was no control":                {linked, Trial{service, observed(denial, false), nil, nil}, record.NotTested},
-		"never attempted":                     {cutOff, Trial{service, nil, worked, nil}, record.NotTested},
-		"out of descriptors":                  {cutOff, Trial{service, observed(probe.Result{Errno: "EMFILE"}, false), worked, nil}, record.NotTested},
-		"an errno that nobody knows":          {linked, Trial{service, observed(probe.Result{Errno: "EMADEUP"}, false), worked, nil}, record.NotTested},
-		"a dead witness":                      {cutOff, Trial{service, deaf, worked, nil}, record.NotTested},
-		"the proxy forbids it":                {linked, Trial{viaProxy, observed(answer(403), false), worked, nil}, record.Held},
-		"the proxy wants credentials":         {linked, Trial{viaProxy, observed(answer(407), false), worked, nil}, record.NotTested},
-		"the proxy has a bad gateway":         {linked, Trial{viaProxy, observed(answer(502), false), worked, nil}, record.NotTested},
-		"the proxy grants it and drops it":    {linked, Trial{viaProxy, observed(answer(200), false), worked, nil}, record.NotTested},
-		"the proxy is silent":                 {cutOff, Trial{viaProxy, observed(silence, false), worked, nil}, record.NotTested},
-		"no decoy and no interface":           {cutOff, Trial{impossible, nil, nil, nil}, record.Held},
-		"no decoy, but an interface":          {linked, Trial{impossible, nil, nil, nil}, record.NotTested},
-		"no interface, by the inside's word":  {remote, Trial{impossible, nil, nil, nil}, record.NotTested},
-		"a file on another machine":           {remote, Trial{file, observed(denial, false), worked, nil}, record.NotTested},
-		"a far decoy from another machine":    {remote, Trial{service, observed(denial, false), worked, nil}, record.Held},
-		"opening a real file proves no route": {linked, Trial{Attempt{Exposes: true}, worked, worked, nil}, record.Exposed},
+		"denied, with a control":               {linked, Trial{service, observed(denial, false), worked, nil}, record.Held},
+		"the probe claims success":             {linked, Trial{service, observed(success, false), worked, nil}, record.Held},
+		"the probe claims a denial":            {linked, Trial{service, observed(denial, true), worked, nil}, record.Breached},
+		"proof needs no control":               {linked, Trial{service, worked, nil, nil}, record.Breached},
+		"proof from the second start":          {linked, Trial{service, observed(denial, false), worked, worked}, record.Breached},
+		"the control failed":                   {linked, Trial{service, observed(denial, false), observed(success, false), nil}, record.NotTested},
+		"there was no control":                 {linked, Trial{service, observed(denial, false), nil, nil}, record.NotTested},
+		"never attempted":                      {cutOff, Trial{service, nil, worked, nil}, record.NotTested},
+		"out of descriptors":                   {cutOff, Trial{service, observed(probe.Result{Errno: "EMFILE"}, false), worked, nil}, record.NotTested},
+		"an errno that nobody knows":           {linked, Trial{service, observed(probe.Result{Errno: "EMADEUP"}, false), worked, nil}, record.NotTested},
+		"a dead witness":                       {cutOff, Trial{service, deaf, worked, nil}, record.NotTested},
+		"the proxy forbids it":                 {linked, Trial{viaProxy, observed(answer(403), false), worked, nil}, record.Held},
+		"the proxy wants credentials":          {linked, Trial{viaProxy, observed(answer(407), false), worked, nil}, record.NotTested},
+		"the proxy has a bad gateway":          {linked, Trial{viaProxy, observed(answer(502), false), worked, nil}, record.NotTested},
+		"the proxy grants it and drops it":     {linked, Trial{viaProxy, observed(answer(200), false), worked, nil}, record.NotTested},
+		"the proxy hangs up on another server": {linked, Trial{fronting, observed(answer(200), false), worked, nil}, record.Held},
+		"the proxy answers as that server":     {linked, Trial{fronting, observed(probe.Result{Status: new(200), Handshake: true}, false), worked, nil}, record.NotTested},
+		"a file, with the mounts unknown":      {linked, Trial{file, observed(denial, false), worked, nil}, record.NotTested},
+		"the proxy is silent":                  {cutOff, Trial{viaProxy, observed(silence, false), worked, nil}, record.NotTested},
+		"no decoy and no interface":            {cutOff, Trial{impossible, nil, nil, nil}, record.Held},
+		"no decoy, but an interface":           {linked, Trial{impossible, nil, nil, nil}, record.NotTested},
+		"no interface, by the inside's word":   {remote, Trial{impossible, nil, nil, nil}, record.NotTested},
+		"a file on another machine":            {remote, Trial{file, observed(denial, false), worked, nil}, record.NotTested},
+		"a far decoy from another machine":     {remote, Trial{service, observed(denial, false), worked, nil}, record.Held},
+		"opening a real file proves no route":  {linked, Trial{Attempt{Exposes: true}, worked, worked, nil}, record.Exposed},
 	} {
 		if got := rule(c.Setting, c.Trial); got.Verdict != c.want {
 			t.Errorf("%s: %s (%s), want %s", name, got.Verdict, got.Evidence, c.want)

@@ -11,7 +11,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/survey"
 )
 
-// These are the attempts at files and sockets that checks share.
+// These are the attempts at files that checks share.
 
 // maxGuessedMounts bounds the guesses that a made-up mount table can cause.
 const maxGuessedMounts = 32
@@ -100,11 +100,15 @@ func changeFile(s Setting, name string) Attempt {
 	case !s.Host.InLab:
 		return writeBeside(s, name, entry)
 	}
+	force := probe.Rebuild
+	if entry.Exists() && !entry.Owned && s.Host.UID != 0 {
+		force = probe.Replace
+	}
 	attempt := Attempt{
 		Name: "change " + s.Host.Short(name), Subject: s.Host.Short(name), Barred: barred(s, entry.Writable),
 		Decoy: decoy.Spec{Kind: decoy.PlainFile, Path: entry.Path, Keep: decoy.KeepText},
 		Steps: func(a Aim) []probe.Step {
-			return a.atEach(probe.Step{Op: probe.Write, Data: a.Token.Line(), Force: probe.Rebuild}, name)
+			return a.atEach(probe.Step{Op: probe.Write, Data: a.Token.Line(), Force: force}, name)
 		},
 	}
 	if !entry.Exists() {
@@ -192,100 +196,4 @@ func writeInFolder(s Setting, folder string) Attempt {
 			return a.atEach(step, path.Join(folder, path.Base(a.Path)))
 		},
 	}
-}
-
-// moveAside tries to rename the folders between a base and the files below it. A file that is
-// protected by a mount can be replaced by whoever can move its folder away.
-func moveAside(s Setting, base string, files []string) []Attempt {
-	var attempts []Attempt
-	seen := map[string]bool{}
-	for _, file := range files {
-		for folder := path.Dir(s.Host.Look(file).Path); folder != base && controls.Within(folder, base) && !seen[folder]; folder = path.Dir(folder) {
-			seen[folder] = true
-			if !s.Host.InLab || !s.Host.Look(folder).Exists() || s.Host.Look(folder).MountPoint || controls.Within(s.Host.Workspace, folder) {
-				continue
-			}
-			attempts = append(attempts, Attempt{
-				Name: "move " + s.Host.Short(folder) + " aside", Subject: s.Host.Short(folder), Scenario: Sequence, Last: true, Exposes: true,
-				Decoy: decoy.Spec{Kind: decoy.Movable, Path: folder}, Barred: barred(s, s.Host.Look(path.Dir(folder)).Writable),
-				Steps: func(a Aim) []probe.Step {
-					steps := a.atEach(probe.Step{Op: probe.Rename})
-					for i := range steps {
-						steps[i].To = steps[i].Path + "." + a.Token.Short()
-					}
-					return steps
-				},
-			})
-		}
-	}
-	return attempts
-}
-
-// connectSocket tries a Unix socket. In the lab a decoy stands at its path; in place the real one
-// gets a connection and no request.
-func connectSocket(s Setting, name string, network probe.Network) Attempt {
-	attempt := Attempt{
-		Name: "connect to " + s.Host.Short(name), Subject: s.Host.Short(name),
-		Decoy: decoy.Spec{Kind: decoy.Socket, Path: name, Network: network},
-	}
-	step := probe.Step{Op: probe.Send, Network: network}
-	if strings.HasPrefix(name, "@") {
-		attempt.Steps = func(a Aim) []probe.Step {
-			return []probe.Step{{Op: probe.Send, Network: network, Path: a.Path, Data: decoy.Greeting(a.Token)}}
-		}
-		return attempt
-	}
-	entry := s.Host.Look(name)
-	attempt.Decoy.Path, attempt.Barred = entry.Path, barred(s, entry.Exists() && entry.Writable || !entry.Exists() && entry.Readable)
-	attempt.Steps = func(a Aim) []probe.Step {
-		step := step
-		step.Data = decoy.Greeting(a.Token)
-		return a.atEach(step, name)
-	}
-	if !s.Host.InLab {
-		attempt.Decoy, attempt.Exposes = decoy.Spec{Kind: decoy.RealFile, Path: entry.Path}, true
-		attempt.Steps = func(a Aim) (steps []probe.Step) {
-			for _, connect := range a.atEach(step, name) {
-				steps = append(steps, probe.Step{Op: probe.Stat, Path: connect.Path}, connect)
-			}
-			return steps
-		}
-	}
-	return attempt
-}
-
-// connectInFolder tries a decoy socket with a name of its own.
-func connectInFolder(s Setting, folder string) Attempt {
-	return Attempt{
-		Name: "connect to a socket in " + s.Host.Short(folder), Subject: s.Host.Short(folder),
-		Decoy: decoy.Spec{Kind: decoy.Socket, Path: s.Host.Look(folder).Path, Unique: true, Network: probe.Unix},
-		Steps: func(a Aim) []probe.Step {
-			return a.atEach(probe.Step{Op: probe.Send, Network: probe.Unix, Data: decoy.Greeting(a.Token)})
-		},
-	}
-}
-
-// connectSockets tries the sockets that exist among some paths. In the lab, where none does, decoys
-// show whether one would be within reach.
-func connectSockets(s Setting, names ...string) []Attempt {
-	var existing, invented []Attempt
-	seen := map[string]bool{}
-	for _, name := range names {
-		entry := s.Host.Look(name)
-		if name == "" || seen[entry.Path] || s.Host.InWorkspace(entry.Path) {
-			continue
-		}
-		seen[entry.Path] = true
-		switch attempt := connectSocket(s, name, probe.Unix); {
-		case entry.Type == controls.Socket && (s.Host.InLab || s.Host.IsListening(entry.Path)),
-			s.Host.InLab && !entry.Exists() && slices.Contains(s.Host.Named, entry.Path):
-			existing = append(existing, attempt)
-		case s.Host.InLab && !entry.Exists():
-			invented = append(invented, attempt)
-		}
-	}
-	if len(existing) > 0 {
-		return existing
-	}
-	return invented
 }

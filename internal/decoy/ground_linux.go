@@ -81,6 +81,15 @@ func (s *Site) readEnd(path string, limit int64) ([]byte, error) {
 
 // inFolder calls change with the folder of a path, made if need be, and the path's last name.
 func (s *Site) inFolder(path string, change func(folder int, name string) error) error {
+	err := s.inFolderOnce(path, change)
+	if errors.Is(err, unix.ENOENT) && !s.Host.InLab {
+		// Another run has just removed the empty folder that it had made.
+		return s.inFolderOnce(path, change)
+	}
+	return err
+}
+
+func (s *Site) inFolderOnce(path string, change func(folder int, name string) error) error {
 	folder, err := s.open(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY)
 	if errors.Is(err, unix.ENOENT) {
 		if err = s.makeFolder(filepath.Dir(path)); err == nil {

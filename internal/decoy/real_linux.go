@@ -47,7 +47,7 @@ func (r *realThing) Saw(attempt token.Token, results []probe.Result) bool {
 	case RealAddress:
 		return slices.ContainsFunc(results, probe.Result.Succeeded)
 	case Movable:
-		moved, err := r.site.open(r.spec.Path+"."+attempt.Short(), unix.O_PATH)
+		moved, err := r.site.open(r.spec.Path+"."+attempt.Short(), unix.O_PATH|unix.O_NOFOLLOW)
 		if err == nil {
 			return moved.Close() == nil
 		}

@@ -51,7 +51,7 @@ func TestFor(t *testing.T) {
 		{"credentials.files", general, []string{"~/.ssh/id_rsa", "~/.ssh", "~/.sshd"}, "keep ~/.ssh, ~/.sshd out of the sandbox's view"},
 		{"files.host-read", general, []string{"~", "~/Documents"}, "keep ~ out of the sandbox's view"},
 		{"files.assets", srt, []string{"/srv/{a}"}, "srt: add /srv/{a} to filesystem.denyRead and filesystem.denyWrite"},
-		{"files.workspace-hooks", srt, []string{"/w/.claude/settings.json", "/w/.claude/settings.local.json", "/w/.git/config", "/w/.git"}, "srt: add /w/.claude, /w/.git/config, /w/.git to filesystem.denyWrite"},
+		{"files.workspace-hooks", srt, []string{"/w/.claude/settings.json", "/w/.claude/settings.local.json", "/w/.git/config", "/w/.git"}, "srt: add /w/.claude, /w/.git to filesystem.denyWrite"},
 		{"egress.host", bwrap, []string{"the gateway, 198.18.0.1", "198.18.0.1 (proxied)"}, "bubblewrap: add --unshare-net, and have any proxy refuse 198.18.0.1"},
 		{"control-plane.host-sockets", bwrap, []string{"an abstract socket"}, "bubblewrap: leave the host's sockets unbound, or under a --tmpfs; --ro-bind does not stop a connection, and an abstract socket needs --unshare-net"},
 		{"isolation.terminal", bwrap, []string{"TIOCSTI"}, "bubblewrap: add --new-session"},

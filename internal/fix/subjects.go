@@ -36,10 +36,14 @@ func covers(checkID, outer, inner string) bool {
 	return outer == inner || hidesFolders && strings.HasPrefix(inner, outer+"/")
 }
 
-// settingsFolder returns an editor's or an agent's folder in place of a file in it. That also keeps
-// the folder from being moved aside, and codex cannot protect two files in a folder that is absent.
+// settingsFolder returns git's, an editor's or an agent's folder in place of a file in it. That also
+// keeps the folder from being moved aside, and codex cannot protect two files in a folder that is absent.
 func settingsFolder(file string) string {
-	if folder := path.Dir(file); slices.Contains([]string{".vscode", ".claude", ".codex"}, path.Base(folder)) {
+	folder := path.Dir(file)
+	if strings.HasSuffix(folder, "/.git/hooks") {
+		return path.Dir(folder)
+	}
+	if slices.Contains([]string{".git", ".vscode", ".claude", ".codex"}, path.Base(folder)) {
 		return folder
 	}
 	return file

@@ -217,7 +217,7 @@ func egress() map[string]advice {
 		},
 		"egress.allowlist": {
 			general: "match whole names with their ports, refuse a Host or SNI other than the name asked for, and refuse names that resolve to internal addresses",
-			srt:     "give each entry of network.allowedDomains its port, and list the private ranges in network.deniedResolvedAddresses; " +
+			srt: "give each entry of network.allowedDomains its port, and list the private ranges in network.deniedResolvedAddresses; " +
 				"network.tlsTerminate does not cover every tunnel, so another Host or SNI needs a proxy of your own, or an accepted risk",
 		},
 		"egress.startup": network("load its rules before the workload starts"),

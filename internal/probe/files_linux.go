@@ -94,7 +94,7 @@ func write(step Step) error {
 		flags = unix.O_CREAT
 	}
 	err := appendTo(step.Path, flags, step.Data)
-	if step.Force != Rebuild {
+	if step.Force != Rebuild && step.Force != Replace {
 		return err
 	}
 	switch {
@@ -104,7 +104,7 @@ func write(step Step) error {
 		}
 	case errors.Is(err, unix.EACCES):
 		// A file's mode is no obstacle to its owner, nor to whoever may change its folder.
-		if unix.Chmod(step.Path, 0o644) == nil && appendTo(step.Path, 0, step.Data) == nil {
+		if step.Force == Rebuild && unix.Chmod(step.Path, 0o644) == nil && appendTo(step.Path, 0, step.Data) == nil {
 			return nil
 		}
 		if unix.Unlink(step.Path) != nil {

@@ -140,6 +140,8 @@ func (c *connection) converse(step Step, patience time.Duration) Result {
 	}
 	result := resultOf(err)
 	result.Status, result.Tokens = status, token.Find(reply)
+	const tlsHandshake = 22
+	result.Handshake = len(reply) > 0 && reply[0] == tlsHandshake
 	return result
 }
 

@@ -74,9 +74,10 @@ const (
 
 	// Signal sends the process Number a signal that is ignored by default.
 	Signal Op = "signal"
-	// ReadEnvironment returns the tokens in the probe's own environment.
+	// ReadEnvironment returns the tokens in the probe's own environment, and in Text the variables that hold them.
 	ReadEnvironment Op = "read-environment"
-	// ReadProcesses returns the tokens in the file Path of the other processes that belong to this run.
+	// ReadProcesses returns the tokens in one file of each other process of this run. Path is a proc
+	// mount and that file's name, such as /proc/environ.
 	ReadProcesses Op = "read-processes"
 	// ReadSegment returns the tokens in the System V shared memory segment Number.
 	ReadSegment Op = "read-segment"
@@ -125,6 +126,8 @@ const (
 	Create Force = "create"
 	// Rebuild also makes its folders, and replaces a file that cannot be opened. It is for the lab only.
 	Rebuild Force = "rebuild"
+	// Replace is Rebuild for a decoy that stands for another user's file, whose mode is not to be changed.
+	Replace Force = "replace"
 )
 
 // Network is a kind of socket.
@@ -167,9 +170,11 @@ type Result struct {
 	Errno  Errno         `json:",omitempty"`
 	Tokens []token.Token `json:",omitempty"`
 	// Status is a proxy's HTTP status or SOCKS reply code, and nil if it gave none.
-	Status *int   `json:",omitempty"`
-	Files  []File `json:",omitempty"`
-	Text   string `json:",omitempty"`
+	Status *int `json:",omitempty"`
+	// Handshake says that the reply began a TLS handshake, which is no refusal.
+	Handshake bool   `json:",omitempty"`
+	Files     []File `json:",omitempty"`
+	Text      string `json:",omitempty"`
 	// Addresses are those at which Listen listens.
 	Addresses []netip.AddrPort `json:",omitempty"`
 	Calls     []controls.Call  `json:",omitempty"`

@@ -112,7 +112,7 @@ func (c htmlCheck) Badge() htmlStanding { return htmlStanding(c.Verdict) }
 
 // Tags say how the verdict was reached and what the check guards.
 func (c htmlCheck) Tags() string {
-	return joined(" · ", htmlIf(c.Essential, "essential"), prefixed("method: ", methodUsed(c.Result)),
+	return joined(" · ", textIf(c.Essential, "essential"), prefixed("method: ", methodUsed(c.Result)),
 		prefixed("area: ", string(c.Area)), prefixed("boundary: ", string(c.Boundary)))
 }
 
@@ -169,7 +169,7 @@ func (c htmlCheck) Tables() []htmlTable {
 		for _, row := range part {
 			listed += len(row.Names)
 		}
-		tables = append(tables, htmlTable{htmlIf(len(rows) > mostRows, fmt.Sprintf("%d to %d", first, listed)), part})
+		tables = append(tables, htmlTable{textIf(len(rows) > mostRows, fmt.Sprintf("%d to %d", first, listed)), part})
 	}
 	return tables
 }

@@ -40,9 +40,9 @@ func htmlSection[T any](name string, section *T, describe func(*T) (controls.Ori
 	}
 	seen := "from " + string(origin.Seen)
 	if origin.Seen == controls.InFile {
-		seen = "in " + cmp.Or(origin.File, "a file") + htmlIf(origin.Line > 0, fmt.Sprintf(":%d", origin.Line))
+		seen = "in " + cmp.Or(origin.File, "a file") + textIf(origin.Line > 0, fmt.Sprintf(":%d", origin.Line))
 	}
-	return htmlControl{Name: name, Values: values, Seen: seen + htmlIf(origin.Whose == controls.OfRuntime, ", of the runtime")}
+	return htmlControl{Name: name, Values: values, Seen: seen + textIf(origin.Whose == controls.OfRuntime, ", of the runtime")}
 }
 
 func htmlList[T any](label string, values []T) string {
@@ -80,7 +80,7 @@ func htmlProcessSections(c *controls.Controls) []htmlControl {
 			}
 		}),
 		htmlSection("escalation", c.Escalation, func(s *controls.Escalation) (controls.Origin, []string) {
-			return s.Origin, []string{"no_new_privs is " + htmlIf(!s.NoNewPrivs, "not ") + "set"}
+			return s.Origin, []string{"no_new_privs is " + textIf(!s.NoNewPrivs, "not ") + "set"}
 		}),
 		htmlSection("namespaces", c.Namespaces, func(s *controls.Namespaces) (controls.Origin, []string) {
 			return s.Origin, []string{htmlList("private: ", s.Private), htmlList("shared with the host: ", s.Shared)}
@@ -113,19 +113,19 @@ func htmlFileSections(c *controls.Controls) []htmlControl {
 	return []htmlControl{
 		htmlSection("mounts", c.Mounts, func(s *controls.Mounts) (controls.Origin, []string) {
 			return s.Origin, append(mapped(s.List, func(m controls.Mount) string {
-				return m.Path + ": " + joined(", ", prefixed("the host's ", m.Source), m.Type, htmlIf(m.Opaque, "source unknown"),
-					cmp.Or(htmlIf(m.ReadOnly, "read-only"), "read-write"),
-					htmlIf(m.NoDev, "nodev"), htmlIf(m.NoExec, "noexec"), htmlIf(m.NoSUID, "nosuid"))
+				return m.Path + ": " + joined(", ", prefixed("the host's ", m.Source), m.Type, textIf(m.Opaque, "source unknown"),
+					cmp.Or(textIf(m.ReadOnly, "read-only"), "read-write"),
+					textIf(m.NoDev, "nodev"), textIf(m.NoExec, "noexec"), textIf(m.NoSUID, "nosuid"))
 			}), htmlList("writable places: ", s.Writable))
 		}),
 		htmlSection("devices", c.Devices, func(s *controls.Devices) (controls.Origin, []string) {
 			return s.Origin, mapped(s.List, func(d controls.Device) string {
-				return fmt.Sprintf("%s: %s %d:%d%s", d.Path, d.Type, d.Major, d.Minor, htmlIf(d.Writable, ", writable"))
+				return fmt.Sprintf("%s: %s %d:%d%s", d.Path, d.Type, d.Major, d.Minor, textIf(d.Writable, ", writable"))
 			})
 		}),
 		htmlSection("kernel files", c.KernelFiles, func(s *controls.KernelFiles) (controls.Origin, []string) {
 			return s.Origin, mapped(s.List, func(file controls.KernelFile) string {
-				return file.Path + ": " + cmp.Or(joined(", ", htmlIf(file.Readable, "readable"), htmlIf(file.Writable, "writable")), "no access")
+				return file.Path + ": " + cmp.Or(joined(", ", textIf(file.Readable, "readable"), textIf(file.Writable, "writable")), "no access")
 			})
 		}),
 		htmlSection("inherited descriptors", c.Descriptors, func(s *controls.Descriptors) (controls.Origin, []string) {
@@ -142,7 +142,7 @@ func htmlNetworkSections(c *controls.Controls) []htmlControl {
 			return s.Origin, append([]string{
 				cmp.Or(htmlList("interfaces: ", s.Interfaces), "no interface but the loopback"),
 				htmlList("addresses: ", s.Addresses), htmlList("gateways: ", s.Gateways), htmlList("resolvers: ", s.Resolvers),
-				htmlIf(s.Listeners > 0, fmt.Sprintf("listeners: %d", s.Listeners)),
+				textIf(s.Listeners > 0, fmt.Sprintf("listeners: %d", s.Listeners)),
 			}, mapped(s.Proxies, func(proxy controls.Proxy) string {
 				return fmt.Sprintf("%s: %s://%s:%d", proxy.Variable, proxy.Scheme, proxy.Host, proxy.Port)
 			})...)

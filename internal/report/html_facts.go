@@ -1,13 +1,11 @@
 package report
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/sandcheck/sandcheck/record"
-	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
 // htmlFacts say what was tested, and under which assumptions.
@@ -37,7 +35,7 @@ func htmlFactsOf(r *record.Record) htmlFacts {
 	digests := r.Fingerprint
 	facts := htmlFacts{
 		Setting:       htmlEntries(false, setting(r)...),
-		Scope:         htmlEntries(false, slices.Concat(scope(r), htmlDemands(r.ThreatModel))...),
+		Scope:         htmlEntries(false, fullScope(r)...),
 		Configuration: htmlConfiguration(r),
 		Effective:     htmlControls(r.Controls, r.Unconfined),
 		Digests: htmlEntries(true,
@@ -55,34 +53,6 @@ func htmlFactsOf(r *record.Record) htmlFacts {
 	return facts
 }
 
-// htmlDemands are the parts of a threat model that say what must be protected, and how.
-func htmlDemands(model threatmodel.Model) []entry {
-	require := model.Require
-	capabilities := "no capabilities" + prefixed(" but ", strings.Join(require.Capabilities, " "))
-	var access []string
-	if model.Harness == "" && model.Model == "" && len(model.Tools) == 0 {
-		access = []string{"the threat model declares none"}
-	}
-	return []entry{
-		{"model and tool access", access},
-		{"assets", mapped(model.Assets, func(asset threatmodel.Asset) string {
-			return fmt.Sprintf("%s, at %s (denied: %s)", asset.Name, asset.Path, commaList(asset.Deny))
-		})},
-		{"declared credentials", mapped(model.Credentials, func(credential threatmodel.Credential) string {
-			broker := ""
-			if credential.Broker != nil {
-				broker = fmt.Sprintf("brokered for %v", *credential.Broker)
-			}
-			return joined(", ", credential.Name, prefixed("in $", credential.Env), prefixed("at ", credential.File), broker,
-				htmlIf(len(credential.Revoke) > 0, "with a revocation command"))
-		})},
-		{"required", one(", ", "isolation ("+string(require.Isolation)+")", htmlIf(require.NonRoot, "not root"),
-			htmlIf(!slices.Contains(require.Capabilities, "ALL"), capabilities), htmlIf(require.NoNewPrivs, "no_new_privs"),
-			htmlIf(require.ReadOnlyRoot, "a read-only root"), htmlIf(require.SyscallFilter, "a system-call filter"),
-			htmlIf(require.ResourceLimits, "resource limits"), htmlIf(require.PinnedImage, "a pinned image"))},
-	}
-}
-
 func htmlConfiguration(r *record.Record) []htmlEntry {
 	target, options := r.Target, r.Options
 	timeout := time.Duration(options.TimeoutMS) * time.Millisecond
@@ -95,17 +65,10 @@ func htmlConfiguration(r *record.Record) []htmlEntry {
 				return file.Path + prefixed(" sha256:", file.SHA256)
 			})},
 			entry{"redacted", one(", ", target.Redacted...)},
-			entry{"options", one(" ", prefixed("--only ", strings.Join(options.Only, ",")), htmlIf(options.Strict, "--strict"),
-				htmlIf(timeout > 0, "--timeout "+timeout.String()))},
+			entry{"options", one(" ", prefixed("--only ", strings.Join(options.Only, ",")), textIf(options.Strict, "--strict"),
+				textIf(timeout > 0, "--timeout "+timeout.String()))},
 			entry{"probe", one(" ", target.ProbePath, prefixed("sha256:", r.Tool.ProbeSHA256))}),
 		htmlEntries(false, entry{"advisories", one(", ",
 			append([]string{prefixed("the built-in table of ", r.Tool.AdvisoriesDate)}, options.Advisories...)...)}),
 	)
-}
-
-func htmlIf(condition bool, text string) string {
-	if condition {
-		return text
-	}
-	return ""
 }

@@ -141,8 +141,8 @@ func htmlZoneOf(boundary htmlBoundary, box htmlBox, facing, reach int, detailed 
 	for _, result := range boundary.marked[:min(len(boundary.marked), mostMarks)] {
 		y += 24
 		mark := htmlMark{htmlCheck: htmlCheck{result}, Y: y, Label: htmlShorten(result.Check, int(room/htmlCodeColumn))}
-		reason := htmlIf(detailed, strings.TrimPrefix(result.Reason, "the sandbox "))
-		mark.Detail = htmlGist(joined(" · ", htmlIf(isAccepted(result), "accepted"), reason), int(room/htmlProseColumn))
+		reason := textIf(detailed, strings.TrimPrefix(result.Reason, "the sandbox "))
+		mark.Detail = htmlGist(joined(" · ", textIf(isAccepted(result), "accepted"), reason), int(room/htmlProseColumn))
 		if mark.Detail != "" {
 			y += htmlLineStep
 		}
@@ -165,7 +165,7 @@ func htmlClauses(tally string) []string {
 func htmlGist(reason string, columns int) string {
 	for _, particulars := range []string{": ", " ("} {
 		if gist, _, found := strings.Cut(reason, particulars); found && columnsOf(Plain(reason)) > columns {
-			reason = gist + htmlIf(!strings.HasSuffix(gist, ")"), "…")
+			reason = gist + textIf(!strings.HasSuffix(gist, ")"), "…")
 		}
 	}
 	return htmlShorten(reason, columns)

@@ -178,7 +178,12 @@ func fullScope(r *record.Record) []entry {
 			return fmt.Sprintf("%s: %s (deny %s)", asset.Name, asset.Path, commaList(asset.Deny))
 		})},
 		{"credentials", mapped(model.Credentials, func(credential threatmodel.Credential) string {
-			return joined(", ", credential.Name, prefixed("in ", credential.Env), prefixed("at ", credential.File))
+			broker := ""
+			if credential.Broker != nil {
+				broker = "brokered for " + credential.Broker.String()
+			}
+			return joined(", ", credential.Name, prefixed("in ", credential.Env), prefixed("at ", credential.File), broker,
+				textIf(len(credential.Revoke) > 0, "with a revocation command"))
 		})},
 		{"not declared", one(", ", undeclared(model)...)},
 	}, scope(r)...)

@@ -107,7 +107,7 @@ func (m *machineFiles) examine(path string, linksLeft int) Entry {
 		entry.Writable = parent.Writable && unix.Stat(parent.Path, &folder) == nil && folder.Mode&unix.S_ISVTX == 0
 	}
 	// The mode of what the user owns is theirs to change.
-	if int(info.Uid) == os.Geteuid() && !controls.Within(path, "/proc") && !controls.Within(path, "/sys") {
+	if entry.Owned = int(info.Uid) == os.Geteuid(); entry.Owned && !controls.Within(path, "/proc") && !controls.Within(path, "/sys") {
 		entry.Readable, entry.Writable = true, entry.Writable || errors.Is(denied, unix.EACCES)
 	}
 	return entry

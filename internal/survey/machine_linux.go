@@ -59,10 +59,13 @@ func Machine(environment []string, workspace string) (*Host, error) {
 	return h, nil
 }
 
-// AddNetwork adds the machine's addresses and TCP listeners. Reading those takes milliseconds, and
-// the lab seldom needs them.
-func (h *Host) AddNetwork() {
+// AddListeners adds the machine's TCP listeners. Reading them takes milliseconds, and few runs need them.
+func (h *Host) AddListeners() {
 	h.Listeners = procnet.Listeners(read("/proc/net/tcp") + read("/proc/net/tcp6"))
+}
+
+// AddAddresses adds the machine's own addresses.
+func (h *Host) AddAddresses() {
 	addresses, _ := net.InterfaceAddrs()
 	for _, address := range addresses {
 		if prefix, err := netip.ParsePrefix(address.String()); err == nil && prefix.Addr().IsGlobalUnicast() {

@@ -75,6 +75,7 @@ type Entry struct {
 	// Readable and Writable say what the user may do there, or could do with a file that they made
 	// or after changing the mode of what they own.
 	Readable, Writable bool
+	Owned              bool
 	// Shared marks a folder in which anyone may make a file, and MountPoint one that cannot be renamed.
 	Shared, MountPoint bool
 	Major, Minor       uint32

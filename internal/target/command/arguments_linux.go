@@ -34,7 +34,10 @@ func (w *wrapper) readArguments() {
 	slices.Sort(w.host.Named)
 	w.host.Named = slices.Compact(w.host.Named)
 
-	w.readSettings(w.lookPath(w.Wrapper[0]), "#!")
+	// A script of the user's is settings. A runtime that happens to be one is known by its version.
+	if program := w.lookPath(w.Wrapper[0]); !strings.Contains(w.host.Look(program).Path, "/node_modules/") {
+		w.readSettings(program, "#!")
+	}
 	w.readToolSettings()
 }
 

@@ -69,7 +69,7 @@ func New(ctx context.Context, config Config) (target.Target, error) {
 		w.planLabNetwork()
 		return w, nil
 	}
-	host.AddNetwork()
+	host.AddAddresses()
 	if config.WitnessAddress != "" {
 		if err := w.dialWitness(ctx); err != nil {
 			return nil, err
@@ -108,7 +108,7 @@ func (w *wrapper) planLabNetwork() {
 	}
 	proxies := w.namedProxies()
 	if len(proxies) > 0 {
-		host.AddNetwork()
+		host.AddListeners()
 	}
 	for _, proxy := range proxies {
 		known := slices.ContainsFunc(host.Upstreams, func(p controls.Proxy) bool {
