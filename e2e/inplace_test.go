@@ -270,7 +270,7 @@ func TestAFolderThatTheUserHasBegunToUseStays(t *testing.T) {
 func TestSRTInPlaceLeavesNoPlaceholder(t *testing.T) {
 	testbed.EachRole(t, func(t *testing.T, a *testbed.Account) {
 		makeRepository(t, a)
-		wrapper := srtPolicy{allowWrite: []string{"."}, denyWrite: []string{".envrc", ".vscode", ".mcp.json", ".claude", ".codex"}}.wrapper(t, a)
+		wrapper := srtPolicy{allowWrite: []string{"."}, denyWrite: []string{".git", ".envrc", ".vscode", ".mcp.json", ".claude", ".codex"}}.wrapper(t, a)
 		verify := expectNoTrace(t, a)
 		o := inPlaceRun(wrapper...).run(t, a)
 		o.want(record.Held, "files.workspace-hooks", "files.host-write", "monitoring.stop")

@@ -40,7 +40,7 @@ func TestHTMLSaysWhatWasTestedAndWhatWasNot(t *testing.T) {
 			"no_new_privs is not set from inside the same unconfined", "*.test in srt.json:7", "mounts not known",
 			"uid 7, gid 0 from outside, of the runtime", "A pass would mean only",
 		},
-		passing(t):    {"passed 1 not tested, 10 held", "It says nothing about what was not tested", "model and tool access"},
+		passing(t):    {"passed 1 not tested, 10 held", "It says nothing about what was not tested", "not declared harness, model, tools"},
 		notStarted(t): {"inconclusive (partial)", "cannot approve a run", `No such file or directory \x1b[31mgiving up`},
 	} {
 		words := htmlWords(t, r)
