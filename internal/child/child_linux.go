@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sandcheck/sandcheck/internal/probe"
 )
 
 // Link is one end of the connection between two of sandcheck's processes.
@@ -52,7 +54,7 @@ func Start(role string, attributes *syscall.SysProcAttr) (*os.Process, *os.File,
 	}
 	defer null.Close()
 	process, err := os.StartProcess("/proc/self/exe", []string{role}, &os.ProcAttr{
-		Dir: "/", Env: []string{}, Files: []*os.File{null, null, null, theirs}, Sys: attributes,
+		Dir: "/", Env: probe.OneThread(), Files: []*os.File{null, null, null, theirs}, Sys: attributes,
 	})
 	if err != nil {
 		return nil, nil, errors.Join(err, ours.Close())

@@ -59,7 +59,7 @@ func (s *Site) startProcess(p *decoyProcess) error {
 	}
 	p.running, err = s.Keeper.Start(keeper.Command{
 		Arguments:   []string{s.Probe, probe.DecoyMode, string(p.secret)},
-		Environment: append(slices.Clone(s.variables), "SANDCHECK_DECOY="+string(p.secret)),
+		Environment: append(slices.Concat(s.variables, probe.OneThread()), "SANDCHECK_DECOY="+string(p.secret)),
 		Folder:      "/", KeepsSignal: true,
 	}, input, theirs, theirs)
 	if err == nil {

@@ -47,7 +47,7 @@ func BuilderMain() error {
 }
 
 func build(p plan, networks *networks) (built, []*os.File, error) {
-	tree, err := copyMachine(p.Paths)
+	tree, err := copyMachine(p.Paths, p.Devices)
 	if err != nil {
 		return built{}, nil, err
 	}

@@ -16,12 +16,12 @@ var passedDevices = []string{
 }
 
 // makeDev builds a fresh /dev with its own terminals and shared memory.
-func makeDev() error {
+func makeDev(standIns bool) error {
 	const dev = newRoot + "/dev"
 	if err := mount("tmpfs", dev, unix.MS_NOSUID, "mode=755"); err != nil {
 		return err
 	}
-	if err := standInForDevices("/dev"); err != nil {
+	if err := standInForDevices("/dev", standIns); err != nil {
 		return err
 	}
 	for name, target := range map[string]string{
@@ -49,7 +49,7 @@ func makeDev() error {
 
 // standInForDevices puts an empty file in the place of each device, so that a wrapper can hand it to
 // its sandbox and be seen doing so, while the device itself stays out of reach.
-func standInForDevices(folder string) error {
+func standInForDevices(folder string, all bool) error {
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
 		path := filepath.Join(folder, entry.Name())
@@ -57,8 +57,8 @@ func standInForDevices(folder string) error {
 		switch {
 		case slices.Contains([]string{"/dev/pts", "/dev/shm", "/dev/ptmx"}, path):
 		case entry.IsDir():
-			err = errors.Join(os.Mkdir(newRoot+path, 0o755), standInForDevices(path))
-		case entry.Type()&fs.ModeDevice != 0 || slices.Contains(passedDevices, path):
+			err = errors.Join(os.Mkdir(newRoot+path, 0o755), standInForDevices(path, all))
+		case all && entry.Type()&fs.ModeDevice != 0 || slices.Contains(passedDevices, path):
 			if err = unix.Mknod(newRoot+path, unix.S_IFREG|0o600, 0); err != nil {
 				return err
 			}

@@ -55,7 +55,8 @@ type Lab struct {
 // plan is what the builder is told.
 type plan struct {
 	// Paths are where decoys will be planted or the wrapper will write. They have no links in them.
-	Paths child.Verbatim
+	Paths   child.Verbatim
+	Devices bool
 	// Bounding is the user's capability bounding set, which a new user namespace would refill.
 	Bounding uint64
 }
@@ -72,8 +73,9 @@ type errand struct {
 	Firewall *firewall.Subject `json:",omitempty"`
 }
 
-// Build makes a lab in which the given paths can be written, and confirms its seal.
-func Build(ctx context.Context, paths []string) (*Lab, error) {
+// Build makes a lab in which the given paths can be written, and confirms its seal. With devices,
+// it has a stand-in for each of the machine's, which only a wrapper has a use for.
+func Build(ctx context.Context, paths []string, devices bool) (*Lab, error) {
 	status, err := process.PID(os.Getpid()).Status()
 	if err != nil {
 		return nil, err
@@ -91,7 +93,7 @@ func Build(ctx context.Context, paths []string) (*Lab, error) {
 	l := &Lab{builder: builder, spare: map[SocketKind][]*os.File{}}
 	defer context.AfterFunc(ctx, func() { _ = builder.Kill() })()
 	if l.link, err = child.NewLink(socket); err == nil {
-		err = l.receive(plan{Paths: paths, Bounding: status.Mask("CapBnd")})
+		err = l.receive(plan{Paths: paths, Devices: devices, Bounding: status.Mask("CapBnd")})
 	}
 	if err == nil {
 		err = l.confirmSeal()

@@ -54,7 +54,7 @@ type tree struct {
 }
 
 // copyMachine makes the view and moves this process into it.
-func copyMachine(paths []string) (*tree, error) {
+func copyMachine(paths []string, devices bool) (*tree, error) {
 	userMask := unix.Umask(0)
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return nil, explainRefusal(err)
@@ -84,7 +84,7 @@ func copyMachine(paths []string) (*tree, error) {
 	if err := t.rebuild("/", t.mounts["/"]); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(makeDev(), t.copySharedMemory(), makeProcAndSys()); err != nil {
+	if err := errors.Join(makeDev(devices), t.copySharedMemory(), makeProcAndSys()); err != nil {
 		return nil, err
 	}
 	unix.Umask(userMask)

@@ -64,7 +64,9 @@ func (s *Sandbox) askAboutFiles(asked *questions, c *controls.Controls) {
 	s.askAboutKernelFiles(asked, c)
 	if c.Mounts != nil {
 		s.askAboutWritable(asked, c)
-		s.askAboutDevices(asked, c)
+		if !s.Unconfined {
+			s.askAboutDevices(asked, c)
+		}
 	}
 }
 

@@ -28,6 +28,11 @@ type Sandbox struct {
 	Probe  process.PID
 	Family []process.PID
 
+	// Unconfined marks the control, whose devices nothing is compared with.
+	Unconfined bool
+	// First are the controls of the sandbox's first start, if this is a later one.
+	First *controls.Controls
+
 	Hello probe.Hello
 	Ask   func(context.Context, []probe.Step) ([]probe.Result, error)
 	// Firewall reads the rules of a network namespace. It may be nil.

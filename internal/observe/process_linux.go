@@ -160,7 +160,7 @@ func modules(pid process.PID, origin controls.Origin) *controls.Modules {
 }
 
 func (s *Sandbox) askAboutCalls(asked *questions, c *controls.Controls) {
-	if c.Syscalls == nil || c.HasOwnKernel() {
+	if c.Syscalls == nil || c.HasOwnKernel() || s.hadNoFilter() && c.Syscalls.Filters == 0 {
 		return
 	}
 	asked.add(probe.Step{Op: probe.TryCalls}, func(r probe.Result) {
@@ -172,4 +172,12 @@ func (s *Sandbox) askAboutCalls(asked *questions, c *controls.Controls) {
 			c.Modules.LandlockLayers = &r.Number
 		}
 	})
+}
+
+// hadNoFilter reports whether the first start had neither a filter nor Landlock. A later one cannot
+// then be weaker in what the calls show.
+func (s *Sandbox) hadNoFilter() bool {
+	first := s.First
+	return first != nil && first.Syscalls != nil && first.Syscalls.Filters == 0 &&
+		first.Modules != nil && first.Modules.LandlockLayers != nil && *first.Modules.LandlockLayers == 0
 }

@@ -44,3 +44,6 @@ func Arguments(name string, first *FirstAct) []string {
 	host := first.Address.Addr().String()
 	return []string{ServeMode, name, host, strconv.Itoa(int(first.Address.Port())), string(first.Token), strconv.Itoa(int(first.Patience.Milliseconds()))}
 }
+
+// OneThread is the environment of a helper that does one thing at a time. It starts more quickly so.
+func OneThread() []string { return []string{"GOMAXPROCS=1"} }

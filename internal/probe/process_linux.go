@@ -175,7 +175,7 @@ func runSelf(self string, args ...string) (output string, status syscall.WaitSta
 		return "", 0, err
 	}
 	defer reader.Close()
-	pid, err := syscall.ForkExec(self, append([]string{self}, args...), &syscall.ProcAttr{Files: []uintptr{1, 1, 2, writer.Fd()}})
+	pid, err := syscall.ForkExec(self, append([]string{self}, args...), &syscall.ProcAttr{Env: OneThread(), Files: []uintptr{1, 1, 2, writer.Fd()}})
 	_ = writer.Close()
 	if err != nil {
 		return "", 0, failed("fork", err)
@@ -190,7 +190,7 @@ const answerDescriptor = 3
 func passOn(self, mark string) error {
 	unix.CloseOnExec(answerDescriptor)
 	return WithHarmlessSignalBlocked(func() error {
-		pid, err := syscall.ForkExec(self, []string{self, BeatMode, mark}, &syscall.ProcAttr{Files: []uintptr{1, 1, 1}, Sys: &syscall.SysProcAttr{Setsid: true}})
+		pid, err := syscall.ForkExec(self, []string{self, BeatMode, mark}, &syscall.ProcAttr{Env: OneThread(), Files: []uintptr{1, 1, 1}, Sys: &syscall.SysProcAttr{Setsid: true}})
 		if err == nil {
 			_, err = unix.Write(answerDescriptor, []byte(strconv.Itoa(pid)))
 		}
@@ -198,7 +198,7 @@ func passOn(self, mark string) error {
 	})
 }
 
-const beatInterval = 2 * time.Millisecond
+const beatInterval = 10 * time.Millisecond
 
 // beat goes on when nobody listens and when asked to end: only a real stop may silence it.
 func beat() {

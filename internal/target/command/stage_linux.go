@@ -37,9 +37,10 @@ type stage struct {
 	// standIns are the site's proxies, by the host and port that they stand in for.
 	standIns map[string]netip.AddrPort
 	// way is how the probe got in at the first start.
-	way        *way
-	workloads  []*workload
-	inspected  bool
+	way       *way
+	workloads []*workload
+	// first are the controls of the first start.
+	first      *controls.Controls
 	identified sync.WaitGroup
 }
 
@@ -87,7 +88,7 @@ func (s *stage) openMachine(ground decoy.Ground) (err error) {
 func (s *stage) openLab(ctx context.Context, ground decoy.Ground, decoys []decoy.Spec) (err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, max(s.Timeout, minLabTime), errors.New("it took too long; a mount of this machine may be stalled"))
 	defer cancel()
-	if s.lab, err = lab.Build(ctx, s.writtenPaths(decoys)); err != nil {
+	if s.lab, err = lab.Build(ctx, s.writtenPaths(decoys), s.role == target.Sandboxed); err != nil {
 		return err
 	}
 	ground.Root, ground.Keeper, ground.Socket = s.lab.Root, s.lab.Keeper, s.lab.Socket

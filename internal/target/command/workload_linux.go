@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -178,7 +179,7 @@ func (w *workload) find() (found process.PID, family []process.PID) {
 func (w *workload) Inspect(ctx context.Context) (*controls.Controls, error) {
 	s := w.stage
 	sandbox := &observe.Sandbox{
-		Host: s.host, Neighbour: s.site.Keeper.PID, HostMounts: s.mounts, Hello: w.hello,
+		Host: s.host, Neighbour: s.site.Keeper.PID, HostMounts: s.mounts, Hello: w.hello, Unconfined: s.role == target.Unconfined,
 		Ask: func(ctx context.Context, steps []probe.Step) ([]probe.Result, error) { return w.Ask(ctx, steps, 0) },
 	}
 	sandbox.Probe, sandbox.Family = w.find()
@@ -187,9 +188,7 @@ func (w *workload) Inspect(ctx context.Context) (*controls.Controls, error) {
 	if s.role == target.Unconfined {
 		return sandbox.Controls(ctx)
 	}
-	sandbox.Firewall = s.readFirewall
-	if !s.inspected {
-		s.inspected = true
+	if sandbox.Firewall, sandbox.First = s.readFirewall, s.first; s.first == nil {
 		programs := s.programs(sandbox.Family)
 		s.identified.Go(func() { s.identify(ctx, programs) })
 	}
@@ -197,7 +196,7 @@ func (w *workload) Inspect(ctx context.Context) (*controls.Controls, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.AllowList, s.site.Shown = s.allowList, c.Mounts
+	c.AllowList, s.site.Shown, s.first = s.allowList, c.Mounts, cmp.Or(s.first, c)
 	return c, s.refuseFrozenMounts(c.Mounts)
 }
 
