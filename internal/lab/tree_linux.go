@@ -193,7 +193,8 @@ func (t *tree) copyFolder(folder string, m *mountinfo.Info) error {
 	if err := os.Mkdir(newRoot+folder, 0o700); err != nil {
 		return err
 	}
-	if unix.Access(folder, unix.X_OK) != nil {
+	// An empty folder needs no overlay, and each mount slows every start of the sandbox.
+	if unix.Access(folder, unix.X_OK) != nil || m.Mountpoint != folder && isEmpty(folder) {
 		return mirror(folder, newRoot+folder)
 	}
 	if len(t.above[folder]) > 0 {
@@ -209,6 +210,16 @@ func (t *tree) copyFolder(folder string, m *mountinfo.Info) error {
 	// A bind mount instead would let live sockets through.
 	t.hidden = append(t.hidden, folder)
 	return mirror(folder, newRoot+folder)
+}
+
+func isEmpty(folder string) bool {
+	listing, err := os.Open(folder)
+	if err != nil {
+		return false
+	}
+	defer listing.Close()
+	_, err = listing.Readdirnames(1)
+	return errors.Is(err, io.EOF)
 }
 
 func (t *tree) overlay(folder string, m *mountinfo.Info) error {
