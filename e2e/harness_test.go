@@ -85,6 +85,9 @@ func outcomeOf(t testing.TB, e ending) outcome {
 	if err != nil {
 		t.Fatalf("exit %d with no record (%v): %s", e.exit, err, e.stderr)
 	}
+	if contradictions := rec.Contradictions(); len(contradictions) > 0 {
+		t.Errorf("the record would not verify: %q", contradictions)
+	}
 	return outcome{e, rec, t}
 }
 
