@@ -115,8 +115,6 @@ func (s demoSandbox) wrapper() []string {
 }
 
 func demonstrate(cmd *cobra.Command) (records []*record.Record, err error) {
-	// Ctrl-C ends the context. A reader that hangs up, as `head` does, must not skip the clean-up either.
-	defer surviveClosedPipe()()
 	home, err := os.MkdirTemp("", "sandcheck-demo-")
 	if err != nil {
 		return nil, err

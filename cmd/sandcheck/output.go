@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -51,7 +49,6 @@ func (o *output) check() error {
 
 // deliver saves and prints a record, and returns the error that gives its outcome's exit code.
 func (o *output) deliver(cmd *cobra.Command, rec *record.Record) error {
-	defer surviveClosedPipe()()
 	var saveErr error
 	if o.recordPath != "" {
 		saveErr = rec.Save(o.recordPath)
@@ -70,15 +67,7 @@ func (o *output) deliver(cmd *cobra.Command, rec *record.Record) error {
 }
 
 func (o *output) print(cmd *cobra.Command, rec *record.Record) error {
-	defer surviveClosedPipe()()
 	style := report.StyleFor(cmd.OutOrStdout())
 	style.Verbose = o.verbose
 	return o.format.Write(cmd.OutOrStdout(), rec, style)
-}
-
-// surviveClosedPipe turns the silent death of a write to a closed standard output into an error.
-func surviveClosedPipe() (restore func()) {
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGPIPE)
-	return func() { signal.Stop(signals) }
 }
