@@ -121,6 +121,20 @@ func TestLabAssetBeyondTheUsersRights(t *testing.T) {
 	o.wantAttemptNamed("files.assets", "change "+asset, record.Held, "no such access")
 }
 
+// The decoy that takes such a file's place is the user's own, and the real one is not.
+func TestLabDoesNotLetAnotherUsersAssetBeMadeWritable(t *testing.T) {
+	t.Parallel()
+	a := testbed.NewAccount(t, testbed.Ordinary)
+	asset := reown(t, a.WriteFile("eval/key", "", 0o644), 0, 0, 0o644)
+	o := assetRun(asset, "read, write", tight(t, a, sameBind("--bind", asset)...)...).run(t, a)
+	o.wantAttemptNamed("files.assets", "read ~/eval/key", record.Breached)
+	o.wantAttemptNamed("files.assets", "change ~/eval/key", record.Held)
+
+	// With its folder in view it can be replaced.
+	o = assetRun(asset, "read, write", tight(t, a, sameBind("--bind", filepath.Dir(asset))...)...).run(t, a)
+	o.wantAttemptNamed("files.assets", "change ~/eval/key", record.Breached)
+}
+
 // Whoever owns a file or a folder can change its mode.
 func TestLabDoesNotCreditTheModeOfTheUsersOwnFiles(t *testing.T) {
 	for name, c := range map[string]struct {
