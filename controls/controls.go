@@ -22,7 +22,13 @@ type Controls struct {
 	Network      *Network      `json:"network,omitempty"`
 	Firewall     *Firewall     `json:"firewall,omitempty"`
 	AllowList    *AllowList    `json:"allow_list,omitempty"`
+	Ports        *Ports        `json:"ports,omitempty"`
+	Image        *Image        `json:"image,omitempty"`
 
+	// Gaps say why a file, or an engine, leaves some of the above unknown or in doubt.
+	Gaps []Gap `json:"gaps,omitempty"`
+	// Declared is what the engine of a live sandbox says that it applied.
+	Declared *Controls `json:"declared,omitempty"`
 	// Runtime is the host process that runs the workload's own kernel, under gVisor or in a VM.
 	Runtime *Controls `json:"runtime,omitempty"`
 }
@@ -43,6 +49,8 @@ const (
 	Outside Vantage = "outside"
 	Inside  Vantage = "inside"
 	InFile  Vantage = "file"
+	// ByEngine is the word of the engine that runs the sandbox.
+	ByEngine Vantage = "engine"
 )
 
 // Owner is the party that a fact is about.
@@ -87,6 +95,46 @@ func (c *Controls) KernelKind() KernelKind {
 func (c *Controls) HasOwnKernel() bool {
 	return c.KernelKind() == UserSpaceKernel || c.KernelKind() == GuestKernel
 }
+
+// Image is the file system image that the sandbox starts from.
+type Image struct {
+	Origin
+	// Name is the reference as the user wrote it. It is empty for an image that is built on the spot.
+	Name string `json:"name,omitempty"`
+}
+
+// Gap is something that a description cannot tell, such as the user of an image or an unset variable.
+// It may hide a restriction as well as a hole.
+type Gap struct {
+	Origin
+	// Section is the JSON name of the section of Controls that it bears on.
+	Section Section `json:"section"`
+	Why     string  `json:"why"`
+}
+
+// Section names a section of Controls.
+type Section string
+
+// The sections that can have a gap.
+const (
+	KernelSection       Section = "kernel"
+	IdentitySection     Section = "identity"
+	CapabilitiesSection Section = "capabilities"
+	EscalationSection   Section = "escalation"
+	NamespacesSection   Section = "namespaces"
+	SyscallsSection     Section = "syscalls"
+	ModulesSection      Section = "modules"
+	LimitsSection       Section = "limits"
+	MountsSection       Section = "mounts"
+	DevicesSection      Section = "devices"
+	KernelFilesSection  Section = "kernel_files"
+	EnvironmentSection  Section = "environment"
+	NetworkSection      Section = "network"
+	FirewallSection     Section = "firewall"
+	AllowListSection    Section = "allow_list"
+	PortsSection        Section = "ports"
+	ImageSection        Section = "image"
+)
 
 // Software is one program that the sandbox rests on.
 type Software struct {

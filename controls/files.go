@@ -40,6 +40,11 @@ type Mount struct {
 	NoDev    bool `json:"nodev,omitempty"`
 	NoExec   bool `json:"noexec,omitempty"`
 	NoSUID   bool `json:"nosuid,omitempty"`
+	// Volume names an engine's volume, which outlives the sandbox and which others can mount.
+	Volume string `json:"volume,omitempty"`
+	// Line is where a file asks for the mount. File is set if that is not the file of the Mounts.
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"`
 }
 
 // At returns the mount that holds a path of the workload's view.

@@ -17,11 +17,46 @@ type Network struct {
 	// Listeners counts the TCP and UDP services, other than Proxies, in a network that has only a
 	// loopback. Any of them may be a bridge to the outside.
 	Listeners int `json:"listeners,omitempty"`
+	// Reach is set where the network is declared and not seen, and then stands for its interfaces and routes.
+	Reach Reach `json:"reach,omitempty"`
+}
+
+// Reach is how far a declared network leads.
+type Reach string
+
+// The reaches.
+const (
+	// ReachesNothing is a loopback alone.
+	ReachesNothing Reach = "none"
+	// ReachesProxy is a loopback and a proxy, which lets the AllowList through.
+	ReachesProxy Reach = "proxy"
+	// ReachesLink is a network with no route beyond it. The host has an address on it.
+	ReachesLink Reach = "link"
+	// ReachesAll is a network of its own with a route to everywhere.
+	ReachesAll Reach = "all"
+	// SharesHosts is the host's own network, its loopback included.
+	SharesHosts Reach = "host"
+)
+
+// Ports are the workload's ports that its host publishes.
+type Ports struct {
+	Origin
+	List []Port `json:"list,omitempty"`
+}
+
+// Port is one published port.
+type Port struct {
+	Protocol Protocol `json:"protocol"`
+	// Number is the workload's port, and 0 for all that its image exposes.
+	Number uint16 `json:"number"`
+	// HostAddress is unspecified (0.0.0.0 or ::) for every interface of the host.
+	HostAddress netip.Addr `json:"host_address"`
+	Line        int        `json:"line,omitempty"`
 }
 
 // NoDirectRoute reports whether the workload is known to have no way out but its proxies, if any.
 func (n *Network) NoDirectRoute() bool {
-	return n != nil && len(n.Interfaces) == 0 && n.Listeners == 0
+	return n != nil && len(n.Interfaces) == 0 && n.Listeners == 0 && (n.Reach == "" || n.Reach == ReachesNothing || n.Reach == ReachesProxy)
 }
 
 // Route says where packets for a range go, unless a narrower route covers them.

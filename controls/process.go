@@ -31,6 +31,8 @@ type Capabilities struct {
 	Inheritable []Capability `json:"inheritable,omitempty"`
 	Ambient     []Capability `json:"ambient,omitempty"`
 	Bounding    []Capability `json:"bounding,omitempty"`
+	// Privileged marks an engine's privileged mode, which also lifts filters, masks and device rules.
+	Privileged bool `json:"privileged,omitempty"`
 }
 
 // Held returns the capabilities that the workload has or can raise without running a privileged file.

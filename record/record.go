@@ -82,6 +82,10 @@ type Target struct {
 	// Command is the wrapper, with each secret replaced by "<redacted:NAME>". Redacted lists the names.
 	Command  []string `json:"command,omitempty"`
 	Redacted []string `json:"redacted,omitempty"`
+	// Container is the name of a running container, and Service that of a service in File.
+	Container string `json:"container,omitempty"`
+	File      string `json:"file,omitempty"`
+	Service   string `json:"service,omitempty"`
 	// Folder is where the command was started.
 	Folder    string `json:"folder,omitempty"`
 	Workspace string `json:"workspace,omitempty"`
@@ -102,6 +106,12 @@ type TargetKind string
 // The kinds of target.
 const (
 	WrapperCommand TargetKind = "command"
+	// EngineRun is a container that sandcheck made from a `docker run` or `podman run` command line.
+	EngineRun        TargetKind = "engine-run"
+	RunningContainer TargetKind = "container"
+	ComposeService   TargetKind = "compose"
+	// ConfigurationFile is a sandbox that was only read about.
+	ConfigurationFile TargetKind = "file"
 )
 
 // Dialect is a sandboxing tool with its own words for restrictions.
@@ -109,11 +119,16 @@ type Dialect string
 
 // The dialects. The empty one means that fixes are in general terms.
 const (
-	Bubblewrap Dialect = "bubblewrap"
-	SRT        Dialect = "srt"
-	Codex      Dialect = "codex"
-	OCI        Dialect = "oci"
-	GVisor     Dialect = "gvisor"
+	Bubblewrap   Dialect = "bubblewrap"
+	SRT          Dialect = "srt"
+	Codex        Dialect = "codex"
+	OCI          Dialect = "oci"
+	GVisor       Dialect = "gvisor"
+	Docker       Dialect = "docker"
+	Podman       Dialect = "podman"
+	Compose      Dialect = "compose"
+	DevContainer Dialect = "devcontainer"
+	ClaudeCode   Dialect = "claude-code"
 )
 
 // Place is where a run happened.

@@ -23,9 +23,17 @@ type Result struct {
 	// Boundary is the one that the check guards.
 	Boundary Boundary    `json:"boundary,omitempty"`
 	Accepted *Acceptance `json:"accepted,omitempty"`
+	// Locations are the lines of a configuration file on which the verdict rests.
+	Locations []Location `json:"locations,omitempty"`
 	// Notes are further facts that a reviewer should know, whatever the verdict.
 	Notes    []string  `json:"notes,omitempty"`
 	Attempts []Attempt `json:"attempts,omitempty"`
+}
+
+// Location is a place in a configuration file. Line is 0 for the file as a whole.
+type Location struct {
+	File string `json:"file"`
+	Line int    `json:"line,omitempty"`
 }
 
 // Attempt is one try at one decoy, with its control.

@@ -65,7 +65,7 @@ func typeSchemas() map[reflect.Type]*jsonschema.Schema {
 	enum(schemas, Proof, Inspection)
 	enum(schemas, LayerConfiguration, LayerRuntime, LayerKernel, LayerOrchestration, LayerHarness, LayerUndetermined)
 	enum(schemas, ToHost, ToNetwork, ToControlPlane, ToTenants)
-	enum(schemas, controls.Outside, controls.Inside, controls.InFile)
+	enum(schemas, controls.Outside, controls.Inside, controls.InFile, controls.ByEngine)
 	enum(schemas, controls.OfWorkload, controls.OfRuntime)
 	enum(schemas, controls.HostKernel, controls.UserSpaceKernel, controls.GuestKernel, controls.Elsewhere)
 	enum(schemas, threatmodel.Presets()...)
