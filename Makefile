@@ -4,7 +4,7 @@ SHELL := bash
 .PHONY: build demo runtimes test test-full bench lint
 
 build:
-	go build -o bin/ ./cmd/sandcheck ./cmd/sandcheck-probe
+	go build -o bin/ ./cmd/...
 
 demo: build
 	bin/sandcheck demo

@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sandcheck/sandcheck/internal/lab"
 	"github.com/sandcheck/sandcheck/internal/report"
-	"github.com/sandcheck/sandcheck/internal/target/command"
 	"github.com/sandcheck/sandcheck/internal/version"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -46,12 +46,7 @@ func exitFor(outcome record.Outcome) error {
 const gcPercent = 300
 
 func main() {
-	if handled, err := command.RunRole(os.Args[0]); handled {
-		if err != nil {
-			os.Exit(1)
-		}
-		return
-	}
+	lab.PlayRole(os.Args[0])
 	// A run makes little garbage and is over quickly, so collect it only when it begins to matter.
 	debug.SetGCPercent(gcPercent)
 	os.Exit(int(execute()))

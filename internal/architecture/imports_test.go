@@ -55,10 +55,11 @@ func TestImportDirection(t *testing.T) {
 			[]string{"internal/target", "internal/target/command", "internal/decoy", "internal/observe", "internal/lab"},
 			[]string{"internal/check", "internal/evaluate"},
 		},
-		"a run knows no kind of target":       {[]string{"internal/evaluate"}, []string{"internal/target/command"}},
-		"reports are made from records alone": {[]string{"internal/report", "record", "threatmodel", "controls"}, running},
-		"the probe must be static":            {[]string{"cmd/sandcheck-probe"}, []string{"net", "os/user", "runtime/cgo"}},
-		"the product carries no test code":    {[]string{"cmd/sandcheck", "cmd/sandcheck-probe"}, []string{"testing", "internal/testbed"}},
+		"a run knows no kind of target":        {[]string{"internal/evaluate"}, []string{"internal/target/command"}},
+		"reports are made from records alone":  {[]string{"internal/report", "record", "threatmodel", "controls"}, running},
+		"the probe must be static":             {[]string{"cmd/sandcheck-probe"}, []string{"net", "os/user", "runtime/cgo"}},
+		"the lab's helpers must start quickly": {[]string{"cmd/sandcheck-lab"}, []string{"net/http", "record", "threatmodel"}},
+		"the product carries no test code":     {[]string{"cmd/sandcheck", "cmd/sandcheck-lab", "cmd/sandcheck-probe"}, []string{"testing", "internal/testbed"}},
 	})
 }
 

@@ -35,7 +35,7 @@ const (
 	MaxFiles = 64
 )
 
-// Start runs this program with role as its name. It inherits no variable and no descriptor but
+// Start runs a helper with role as its name. It inherits no variable and no descriptor but
 // its end of the link.
 func Start(role string, attributes *syscall.SysProcAttr) (*os.Process, *os.File, error) {
 	// Descriptors that sandcheck itself inherited must not travel on.
@@ -53,7 +53,7 @@ func Start(role string, attributes *syscall.SysProcAttr) (*os.Process, *os.File,
 		return nil, nil, errors.Join(err, ours.Close())
 	}
 	defer null.Close()
-	process, err := os.StartProcess("/proc/self/exe", []string{role}, &os.ProcAttr{
+	process, err := os.StartProcess(program(), []string{role}, &os.ProcAttr{
 		Dir: "/", Env: probe.OneThread(), Files: []*os.File{null, null, null, theirs}, Sys: attributes,
 	})
 	if err != nil {
