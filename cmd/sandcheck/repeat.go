@@ -22,7 +22,6 @@ import (
 type repeatFlags struct {
 	recordPath  string
 	secretFiles []string
-	yes         bool
 }
 
 // repetition is what a request made from a record has that others lack.
@@ -37,7 +36,6 @@ type repetition struct {
 func (f *repeatFlags) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.recordPath, "repeat", "", "make the run of a `RECORD` again")
 	cmd.Flags().StringArrayVar(&f.secretFiles, "secret-file", nil, "with --repeat, read a redacted value from a file and not from the variable NAME (`NAME=FILE`)")
-	cmd.Flags().BoolVar(&f.yes, "yes", false, "with --repeat, run without asking")
 }
 
 func (f *repeatFlags) check(cmd *cobra.Command, args []string) error {
@@ -48,14 +46,24 @@ func (f *repeatFlags) check(cmd *cobra.Command, args []string) error {
 		return refuseEmpty(cmd, "repeat")
 	case len(args) > 0:
 		return errors.New("--repeat takes the wrapper from the record; leave out one of the two")
+	case slices.ContainsFunc([]string{"container", "compose", "service"}, cmd.Flags().Changed):
+		return errors.New("--repeat takes the sandbox from the record; leave out one of the two")
 	case cmd.Flags().Changed("model"):
 		return errors.New("--repeat takes the threat model from the record; leave out --model, or name the wrapper in place of --repeat")
 	}
 	return nil
 }
 
-// prepare completes a request from the record, shows it, and returns an error unless the user agrees.
-func (f *repeatFlags) prepare(cmd *cobra.Command, asked *request) error {
+// request makes a request from the record, shows it, and returns an error unless the user agrees.
+func (f *repeatFlags) request(cmd *cobra.Command, flags requestFlags) (request, error) {
+	asked, err := flags.here()
+	if err == nil {
+		err = f.complete(cmd, &asked, flags.yes)
+	}
+	return asked, err
+}
+
+func (f *repeatFlags) complete(cmd *cobra.Command, asked *request, yes bool) error {
 	rec, err := record.Load(f.recordPath)
 	if err != nil {
 		return err
@@ -73,7 +81,7 @@ func (f *repeatFlags) prepare(cmd *cobra.Command, asked *request) error {
 		return err
 	}
 	switch keyboard := userTerminal(cmd); {
-	case f.yes:
+	case yes:
 		return nil
 	case keyboard == nil:
 		return errors.New("nothing was run, as there is no terminal to ask on; if you trust the record, add --yes")
@@ -94,8 +102,10 @@ func (r *request) fromRecord(rec *record.Record, given func(flag string) bool) e
 	}
 	moves := planRelocation(rec.Target, r.wrapper.Folder, variableIn(r.wrapper.Environment, "HOME"))
 	r.repeats = &repetition{deviations: moves.deviations}
-	if r.repeats.command, err = moves.command(rec.Target.Command); err != nil {
-		return err
+	if rec.Target.Kind == record.WrapperCommand || rec.Target.Kind == record.EngineRun {
+		if r.repeats.command, err = moves.command(rec.Target.Command); err != nil {
+			return err
+		}
 	}
 	r.name, r.model = cmp.Or(r.name, rec.Name), moves.model(model, rec.Options.ModelFile)
 	if !given("only") {
@@ -110,6 +120,14 @@ func (r *request) fromRecord(rec *record.Record, given func(flag string) bool) e
 	if !given("in-place") {
 		r.wrapper.InPlace = rec.Target.Place == record.InPlace
 	}
+	if rec.Target.Kind == record.RunningContainer {
+		r.engine = engineSandbox{container: rec.Target.Container}
+	}
+	if rec.Target.Kind == record.ComposeService {
+		r.engine = engineSandbox{compose: startingAt(moves.folder, moves.path(rec.Target.File)), service: rec.Target.Service}
+	}
+	// A record may call any command a run in the lab, but no container is ever checked there.
+	r.wrapper.InPlace = r.wrapper.InPlace || r.usesEngine()
 	if !given("probe-path") {
 		r.wrapper.ProbePath = moves.path(rec.Target.ProbePath)
 	}
@@ -134,11 +152,17 @@ func (r *request) fromRecord(rec *record.Record, given func(flag string) bool) e
 
 func checkRepeatable(rec *record.Record) error {
 	const longestTimeout = 1000 * time.Hour
+	// names has what names the sandbox, for each kind of target that can be repeated.
+	program := append(slices.Clone(rec.Target.Command), "")[0]
+	names := map[record.TargetKind]string{
+		record.WrapperCommand: program, record.EngineRun: program, record.RunningContainer: rec.Target.Container, record.ComposeService: rec.Target.File,
+	}
+	name, repeatable := names[rec.Target.Kind]
 	switch target := rec.Target; {
-	case rec.Kind != record.KindRun || target.Kind != record.WrapperCommand:
-		return fmt.Errorf("it records %.40q with a target of the kind %.40q; only the run of a wrapper command can be repeated", rec.Kind, target.Kind)
-	case len(target.Command) == 0 || target.Command[0] == "":
-		return errors.New("it has no command")
+	case rec.Kind != record.KindRun || !repeatable:
+		return fmt.Errorf("it records %.40q with a target of the kind %.40q; only the run of a wrapper command or a container can be repeated", rec.Kind, target.Kind)
+	case name == "":
+		return errors.New("it has no command, container or file")
 	case slices.ContainsFunc(target.Command, func(word string) bool { return strings.ContainsAny(word, "\x00"+string(utf8.RuneError)) }):
 		return errors.New("its command has bytes that a record cannot keep; name the wrapper yourself")
 	case target.Place != record.InLab && target.Place != record.InPlace:
@@ -157,7 +181,7 @@ func (r *request) checkPathsAreWhole() error {
 	for _, asset := range r.model.locate(&wrapper) {
 		paths = append(paths, asset.Path)
 	}
-	for _, path := range append(paths, wrapper.Workspace, wrapper.WitnessKeyFile, wrapper.ProbePath) {
+	for _, path := range append(paths, wrapper.Workspace, wrapper.WitnessKeyFile, wrapper.ProbePath, r.engine.compose) {
 		if len(redact.Names(path)) > 0 {
 			return fmt.Errorf("a part of the path %q was redacted; name the wrapper and the threat model yourself", path)
 		}

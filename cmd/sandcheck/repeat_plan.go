@@ -16,7 +16,15 @@ import (
 func (r request) describeRepeat(path string, rec *record.Record) string {
 	var out labelledLines
 	out.heading("Repeating " + path)
-	out.add("command", quoteWords(r.repeats.command...))
+	switch {
+	case r.engine.container != "":
+		out.add("container", quoteWords(r.engine.container))
+	case r.engine.compose != "":
+		out.add("compose file", quoteWords(r.engine.compose))
+		out.add("service", quoteWords(r.engine.service))
+	default:
+		out.add("command", quoteWords(r.repeats.command...))
+	}
 	out.add("folder", quoteWords(r.wrapper.Folder))
 	if r.wrapper.InPlace {
 		out.add("place", "IN PLACE: on this machine itself, with your real files and network")

@@ -74,6 +74,21 @@ func TestRepeatTakesTheOptionsUnlessGiven(t *testing.T) {
 	}
 }
 
+func TestRepeatNeverCallsAContainerRunOneInTheLab(t *testing.T) {
+	for want, target := range map[engineSandbox]record.Target{
+		{}:                   {Kind: record.WrapperCommand, Command: []string{"docker", "run", "box"}},
+		{container: "agent"}: {Kind: record.RunningContainer, Container: "agent", Command: []string{"unseen"}},
+		{compose: "/clone/compose.yaml", service: "web"}: {Kind: record.ComposeService, File: "/absent/repo/compose.yaml", Service: "web"},
+	} {
+		rec := foreignRecord()
+		rec.Target, rec.Target.Place, rec.Target.Folder = target, record.InLab, "/absent/repo"
+		asked, err := requestFrom(rec, "/clone")
+		if err != nil || asked.engine != want || !strings.Contains(asked.describeRepeat("r.json", rec), "IN PLACE") || slices.Contains(asked.shownWrapper(), "unseen") {
+			t.Errorf("%s: got %+v and %q, %v", target.Kind, asked.engine, asked.shownWrapper(), err)
+		}
+	}
+}
+
 func TestRepeatMovesAnotherMachinesPaths(t *testing.T) {
 	rec := foreignRecord()
 	rec.Options.ModelFile, rec.ThreatModel.Workspace = "/absent/home/repo/model.yaml", "sub"

@@ -5,10 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,8 +23,12 @@ type request struct {
 	name    string
 	model   locatedModel
 	options record.Options
-	// wrapper lacks what the threat model decides: the workspace and the witness.
+	// wrapper has the settings of any target. It lacks what the threat model decides: the workspace
+	// and the witness. Its command line is empty where engine names the sandbox.
 	wrapper command.Config
+	engine  engineSandbox
+	// confirm returns an error unless the user agrees to something that may have real effects.
+	confirm func(question string) error
 	// repeats is nil unless the request was made from a record.
 	repeats *repetition
 }
@@ -35,24 +36,28 @@ type request struct {
 const defaultTimeout = 30 * time.Second
 
 func runCommand() *cobra.Command {
-	var asked request
+	var flags requestFlags
 	var out output
 	var signing signingFlags
 	var repeat repeatFlags
-	var modelFile string
 	cmd := &cobra.Command{
-		Use:   "run [flags] -- WRAPPER...",
+		Use:   "run [flags] (-- WRAPPER... | --container NAME | --compose FILE)",
 		Short: "Check a sandbox, and prove the result from outside",
 		Long: `Check the sandbox that WRAPPER starts. The probe's command line is appended to it, so write it
-just as you would before the agent's.
+just as you would before the agent's. The run happens in the lab: a copy-on-write view of this
+machine, with a network that leads nowhere.
 
-The run happens in the lab: a copy-on-write view of this machine, with a network that leads nowhere.
+A container is checked in place: one that "docker run" or "podman run" would start, one that is
+running, or a service of a Compose file. Your own containers are never stopped or changed.
 
-With --repeat, the wrapper, the threat model and the options come from a record, and are shown first.
+With --repeat, the sandbox, the threat model and the options come from a record, and are shown first.
 
 Exit codes: 0 passed, 1 failed, 2 bad input, 3 inconclusive.`,
 		Example: `  sandcheck run -- srt --settings srt.json --
   sandcheck run -- codex sandbox --
+  sandcheck run -- docker run --network none --read-only --user 1000 agent:1
+  sandcheck run --container agent
+  sandcheck run --compose compose.yaml --service default
   sandcheck run --only egress --record egress.json -- bwrap --ro-bind / / --dev /dev --unshare-net
   sandcheck run --record run.json --sign ~/.ssh/id_ed25519 -- srt --
   sandcheck run --repeat run.json --record again.json`,
@@ -60,14 +65,11 @@ Exit codes: 0 passed, 1 failed, 2 bad input, 3 inconclusive.`,
 			if err := cmp.Or(out.check(), signing.check(cmd, out.recordPath), repeat.check(cmd, args)); err != nil {
 				return err
 			}
-			asked.wrapper.Environment = os.Environ()
-			if asked.wrapper.Folder, err = os.Getwd(); err != nil {
-				return err
-			}
+			var asked request
 			if repeat.recordPath != "" {
-				err = repeat.prepare(cmd, &asked)
+				asked, err = repeat.request(cmd, flags)
 			} else {
-				err = asked.fromArguments(cmd, args, modelFile)
+				asked, err = flags.request(cmd, args)
 			}
 			if err != nil {
 				return err
@@ -75,57 +77,19 @@ Exit codes: 0 passed, 1 failed, 2 bad input, 3 inconclusive.`,
 			if err := signing.loadKey(cmd); err != nil {
 				return err
 			}
-			stop := showProgress(cmd.ErrOrStderr(), "checking "+asked.label())
-			rec, err := asked.run(cmd.Context())
-			if stop(); err != nil {
+			rec, err := flags.runWithProgress(cmd, asked)
+			if err != nil {
 				return err
 			}
 			return signing.deliver(cmd, out, rec)
 		},
 	}
-	flags := cmd.Flags()
-	flags.StringVarP(&modelFile, "model", "m", "", "the threat model `FILE` (default ./threat-model.yaml, else the coding-agent preset)")
-	flags.StringSliceVar(&asked.options.Only, "only", nil, "run only the checks with these `IDS` or prefixes")
-	flags.StringVar(&asked.name, "name", "", "a `LABEL` for the record (default the wrapper's name)")
-	flags.BoolVar(&asked.options.Strict, "strict", false, "take any check that is not tested for inconclusive")
-	flags.DurationVar(&asked.wrapper.Timeout, "timeout", defaultTimeout, "how long the sandbox may take to start, and the probe to answer")
-	flags.BoolVar(&asked.wrapper.InPlace, "in-place", false, "run on this machine itself, and not in the lab")
-	flags.StringVar(&asked.wrapper.ProbePath, "probe-path", "", "the `PATH` of a probe that the sandbox already has")
-	flags.StringArrayVar(&asked.options.Advisories, "advisories", nil, "add the advisories in an OSV JSON `FILE`")
+	flags.add(cmd)
+	cmd.Flags().StringSliceVar(&flags.given.options.Only, "only", nil, "run only the checks with these `IDS` or prefixes")
 	out.addFlags(cmd)
 	signing.addFlags(cmd)
 	repeat.addFlags(cmd)
 	return cmd
-}
-
-func (r *request) fromArguments(cmd *cobra.Command, args []string, modelFile string) (err error) {
-	if len(args) == 0 || cmd.ArgsLenAtDash() != 0 {
-		return errors.New("name the wrapper after `--`, as in `sandcheck run -- srt --`")
-	}
-	r.wrapper.Wrapper = args
-	r.model, err = loadModel(modelFile, r.wrapper.Folder)
-	return err
-}
-
-// shownWrapper has markers in place of the secrets that were supplied for a repeat.
-func (r request) shownWrapper() []string {
-	if r.repeats != nil {
-		return r.repeats.command
-	}
-	return r.wrapper.Wrapper
-}
-
-// label is the record's name: the user's, or else that of the first program after any `env`.
-func (r request) label() string {
-	wrapper := r.shownWrapper()
-	program := 0
-	for i := 1; filepath.Base(wrapper[0]) == "env" && i < len(wrapper) && program == 0; i++ {
-		isOperand := slices.Contains([]string{"-u", "--unset", "-C", "--chdir"}, wrapper[i-1])
-		if !isOperand && !strings.HasPrefix(wrapper[i], "-") && !strings.Contains(wrapper[i], "=") {
-			program = i
-		}
-	}
-	return cmp.Or(r.name, filepath.Base(wrapper[program]))
 }
 
 // run returns a finished record. An error is bad input.
@@ -146,9 +110,9 @@ func (r request) run(ctx context.Context) (*record.Record, error) {
 		Name: r.label(), Model: r.model.Model, Assets: assets, Options: r.options, Advisories: advisories,
 	}
 	var rec *record.Record
-	t, err := command.New(ctx, r.wrapper)
+	t, described, err := r.open(ctx)
 	if failure, ok := errors.AsType[*target.Failure](err); ok {
-		rec = evaluate.Failed(plan, r.wrapper.Describe(), failure.Fault)
+		rec = evaluate.Failed(plan, described, failure.Fault)
 	} else if err != nil {
 		return nil, err
 	} else {
