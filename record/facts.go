@@ -60,7 +60,16 @@ func environmentFacts(isSecret func(name string) bool) func(*controls.Controls) 
 }
 
 func controlFacts(c *controls.Controls) facts {
-	return slices.Concat(privilegeFacts(c), confinementFacts(c), fileFacts(c))
+	return slices.Concat(privilegeFacts(c), confinementFacts(c), fileFacts(c), gapFacts(c.Gaps))
+}
+
+// gapFacts name each section that is in doubt once, whatever the words for it.
+func gapFacts(gaps []controls.Gap) facts {
+	var f facts
+	for _, gap := range gaps {
+		f.add("in doubt", "%s", gap.Section)
+	}
+	return slices.Compact(f.sorted())
 }
 
 func privilegeFacts(c *controls.Controls) facts {
@@ -80,6 +89,9 @@ func privilegeFacts(c *controls.Controls) facts {
 		addEach(&f, "inheritable capability", sets.Inheritable)
 		addEach(&f, "ambient capability", sets.Ambient)
 		addEach(&f, "bounding capability", sets.Bounding)
+		if sets.Privileged {
+			f.add("privileged", "true")
+		}
 	}
 	if c.Escalation != nil {
 		f.add("no_new_privs", "%t", c.Escalation.NoNewPrivs)
@@ -162,6 +174,10 @@ func describeMount(m controls.Mount) string {
 	if m.ReadOnly {
 		access = "read-only"
 	}
+	if m.Volume != "" {
+		name := steadyVolume(m.Volume)
+		access, m.Source = access+", volume "+name, strings.ReplaceAll(m.Source, m.Volume, name)
+	}
 	return access + ifSet(m.NoDev, "nodev") + ifSet(m.NoExec, "noexec") + ifSet(m.NoSUID, "nosuid") +
 		ifSet(m.Opaque, "opaque") + ifSet(m.Type != "", "type "+m.Type) + ifSet(m.Source != "", "from "+steady(m.Source))
 }
@@ -178,6 +194,9 @@ func networkFacts(c *controls.Controls) facts {
 	var proxyPorts []uint16
 	if network := c.Network; network != nil {
 		f.add("interfaces", "%d", len(network.Interfaces))
+		if network.Reach != "" {
+			f.add("reach", "%s", network.Reach)
+		}
 		for _, gateway := range network.Gateways {
 			if gateway.Is6() && gateway.IsLinkLocalUnicast() {
 				// It is made from a hardware address, which a veth draws at random.
@@ -203,6 +222,11 @@ func networkFacts(c *controls.Controls) facts {
 	}
 	if known(&f, "allow-list", c.AllowList) {
 		addEach(&f, "allowed host", c.AllowList.Hosts)
+	}
+	if known(&f, "published ports", c.Ports) {
+		for _, port := range c.Ports.List {
+			f.add("published port", "%d/%s on %s", port.Number, port.Protocol, port.HostAddress)
+		}
 	}
 	return f
 }

@@ -106,7 +106,15 @@ func (r *Record) orchestrationFacts() facts {
 		command = append(command, string([]rune(steady(argument))))
 	}
 	f.add("command", "%q", command)
+	if r.Target.Service != "" {
+		f.add("service", "%s", r.Target.Service)
+	}
 	for _, file := range r.Target.Settings {
+		if r.Target.Kind == ConfigurationFile || r.Target.Kind == ComposeService {
+			// The same file in another checkout is the same deployment.
+			f.add("file", "%s", file.SHA256)
+			continue
+		}
 		f.add("settings "+steady(file.Path), "%s", file.SHA256)
 	}
 	return f

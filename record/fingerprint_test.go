@@ -71,6 +71,12 @@ func eachLeaf(v reflect.Value, path string, visit func(path string)) {
 func TestEveryFieldChangesItsOwnPart(t *testing.T) {
 	parts := [][2]string{
 		{".Origin.", ""},
+		{".Declared.", ""},
+		{".List.Line", ""},
+		{".Mounts.List.File", ""},
+		{".Gaps.Why", ""},
+		{"controls.Image.", ""}, // the target's image, with its digest, stands for it
+		{"controls.Runtime.Image.", ""},
 		{".Network.Interfaces", ""},
 		{".Network.Addresses", ""},
 		{".Network.Listeners", ""},
@@ -86,6 +92,7 @@ func TestEveryFieldChangesItsOwnPart(t *testing.T) {
 		{"target.Kind", "Orchestration"},
 		{"target.Place", "Orchestration"},
 		{"target.Command", "Orchestration"},
+		{"target.Service", "Orchestration"},
 		{"target.Settings.", "Orchestration"},
 		{"target.", ""},
 		{"unconfined.", ""},
@@ -93,6 +100,7 @@ func TestEveryFieldChangesItsOwnPart(t *testing.T) {
 		{".Environment.", "Credentials"},
 		{".Network.", "NetworkRules"},
 		{".Firewall.", "NetworkRules"},
+		{".Ports.", "NetworkRules"},
 		{".AllowList.", "NetworkRules"},
 		{"controls.", "Controls"},
 	}
@@ -151,6 +159,29 @@ func TestOnlyRealChangesShow(t *testing.T) {
 		c.change(second.Controls)
 		if got := differingParts(oneRun("FAwdyM", 40001), second); got != c.want {
 			t.Errorf("%s: changed %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestRandomNamesOfContainersAreNoChange(t *testing.T) {
+	container := func(id, volume string) *Record {
+		return &Record{
+			Target: Target{Kind: ComposeService, Container: id, File: id + ".yaml", Settings: []SettingsFile{{"/" + id + ".yaml", "1f"}}},
+			Controls: &controls.Controls{Mounts: &controls.Mounts{List: []controls.Mount{
+				{Path: "/data", Volume: volume, Source: "/engine/volumes/" + volume + "/_data"},
+				{Path: "/etc/hosts", Source: "/engine/overlay-containers/" + id + "/userdata/hosts"},
+			}}},
+		}
+	}
+	a, b := strings.Repeat("a", 64), strings.Repeat("b", 64)
+	for _, c := range [][3]string{
+		{a, b, ""},
+		{"sandcheck-" + a[:16] + "_data", "sandcheck-" + b[:16] + "_data", ""},
+		{a, "answers", "Controls"},
+		{"cache", "answers", "Controls"},
+	} {
+		if got := differingParts(container(a, c[0]), container(b, c[1])); got != c[2] {
+			t.Errorf("from the volume %s to %s: changed %q, want %q", c[0], c[1], got, c[2])
 		}
 	}
 }

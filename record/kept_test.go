@@ -26,6 +26,10 @@ func TestKeptRecordsOpenWhole(t *testing.T) {
 		if r.Conclude() != r.Outcome {
 			t.Errorf("%s was %s, and is now %s", path, r.Outcome, r.Conclude())
 		}
+		kept := r.Fingerprint
+		if r.Finish(); r.Fingerprint != kept {
+			t.Errorf("%s had the fingerprint %v, and now has %v", path, kept, r.Fingerprint)
+		}
 	}
 }
 

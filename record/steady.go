@@ -21,11 +21,15 @@ func steady(text string) string {
 	})
 }
 
+// steadyVolume replaces with "*" the name of an anonymous volume, and the random part of a copy's.
+func steadyVolume(name string) string { return randomNames().volume.ReplaceAllString(name, "${1}*") }
+
 type namePatterns struct {
 	// Each of certain has a group for the text before the random part, and one for the text after it.
 	certain []*regexp.Regexp
 	// temporary matches a name from a template such as /tmp/bundle.XXXXXX, unless its end looks chosen.
 	temporary, chosen *regexp.Regexp
+	volume            *regexp.Regexp
 }
 
 var randomNames = sync.OnceValue(func() namePatterns {
@@ -36,6 +40,7 @@ var randomNames = sync.OnceValue(func() namePatterns {
 	patterns := namePatterns{
 		temporary: regexp.MustCompile(`(` + temporaryFolder + `[\w.-]*[._-])([[:alnum:]]{6,32})((?:\.[a-z]{2,4})?` + end + `)`),
 		chosen:    regexp.MustCompile(`^(?:[A-Z]?[a-z]*|[A-Z]*)\d*$`),
+		volume:    regexp.MustCompile(`^[[:xdigit:]]{64}$|(sandcheck-)[[:xdigit:]]{8,}`),
 	}
 	for _, pattern := range []string{
 		`(/claude-empty-)[[:alnum:]]{6}` + end,               // srt
