@@ -3,6 +3,8 @@
 package container
 
 import (
+	"strings"
+
 	api "github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/network"
 
@@ -29,11 +31,53 @@ type Definition struct {
 	// UserKnown says that Config.User has the image's own user in it, as it has once an engine made
 	// the container. Otherwise an empty one is unknown, and not root.
 	UserKnown bool
+	// Remapped says whether the engine gives containers a user namespace unasked, as a rootless one
+	// does. Where it is nil, Docker is taken not to, and Podman's answer is unknown.
+	Remapped *bool
 
 	// Origin is where the definition as a whole stands. Places has its parts, by the names of the fields
-	// of Config and Host ("User", "CapAdd"), and with the index for one of a list ("Binds/2", "Mounts/0").
+	// of Config and Host ("User", "CapAdd"), and with the index for one of a list ("Binds/2", "Mounts/0")
+	// or the key for one of a map ("Tmpfs//run", "PortBindings/80/tcp").
 	Origin controls.Origin
 	Places map[string]controls.Origin
 	// Gaps are what the source left open, beyond what Controls finds for itself.
 	Gaps []controls.Gap
+}
+
+// Place notes where a part of the definition stands.
+func (d *Definition) Place(part string, origin controls.Origin) {
+	if d.Places == nil {
+		d.Places = map[string]controls.Origin{}
+	}
+	d.Places[part] = origin
+}
+
+// Doubt notes something unseen that bears on some sections.
+func (d *Definition) Doubt(origin controls.Origin, why string, sections ...controls.Section) {
+	for _, section := range sections {
+		d.Gaps = append(d.Gaps, controls.Gap{Origin: origin, Section: section, Why: why})
+	}
+}
+
+// at returns the place of the first of the parts that has one, itself or through its field.
+func (d *Definition) at(parts ...string) controls.Origin {
+	for _, part := range parts {
+		field, _, _ := strings.Cut(part, "/")
+		for _, key := range []string{part, field} {
+			if origin, found := d.Places[key]; found {
+				return origin
+			}
+		}
+	}
+	return d.Origin
+}
+
+// AllSections returns the sections that a definition settles, for a doubt that may bear on any.
+func AllSections() []controls.Section {
+	return []controls.Section{
+		controls.KernelSection, controls.IdentitySection, controls.CapabilitiesSection, controls.EscalationSection,
+		controls.NamespacesSection, controls.SyscallsSection, controls.LimitsSection, controls.MountsSection,
+		controls.DevicesSection, controls.KernelFilesSection, controls.EnvironmentSection, controls.NetworkSection,
+		controls.PortsSection,
+	}
 }

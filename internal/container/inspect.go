@@ -1,0 +1,109 @@
+package container
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	api "github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/mount"
+	"github.com/moby/moby/api/types/network"
+
+	"github.com/sandcheck/sandcheck/controls"
+)
+
+// FromInspect returns the definition of a container that an engine made. The response does not tell
+// Networks and Remapped: whoever can ask the engine sets them.
+func FromInspect(engine Engine, response api.InspectResponse) Definition {
+	return FromInspectAt(engine, response, func(string) controls.Origin {
+		return controls.Origin{Seen: controls.ByEngine, Whose: controls.OfWorkload}
+	})
+}
+
+// FromInspectAt also asks where each part stands, by its JSON pointer in the response.
+func FromInspectAt(engine Engine, response api.InspectResponse, at func(pointer string) controls.Origin) Definition {
+	d := Definition{Engine: engine, Origin: at("")}
+	if response.Config != nil {
+		d.Config, d.UserKnown = *response.Config, true
+	}
+	if response.HostConfig != nil {
+		d.Host = *response.HostConfig
+	}
+	for field := range strings.FieldsSeq("User Image Env") {
+		d.Place(field, at("/Config/"+field))
+	}
+	for field := range strings.FieldsSeq("Privileged ReadonlyRootfs CapAdd SecurityOpt Runtime PidMode IpcMode UTSMode NetworkMode" +
+		" CgroupnsMode Memory Ulimits Devices DeviceCgroupRules PortBindings PublishAllPorts Binds Mounts Tmpfs MaskedPaths") {
+		d.Place(field, at("/HostConfig/"+field))
+	}
+	if settings := response.NetworkSettings; settings != nil {
+		d.Networking.EndpointsConfig = settings.Networks
+		d.takePorts(settings.Ports)
+	}
+	d.takeMounts(response.Mounts, at)
+	if response.AppArmorProfile != "" {
+		d.Host.SecurityOpt = slices.Clip(d.Host.SecurityOpt)
+		d.Place(add(&d.Host.SecurityOpt, "SecurityOpt", "apparmor="+response.AppArmorProfile), at("/AppArmorProfile"))
+	}
+	if engine == Podman {
+		d.restateCapabilities()
+		if len(d.securityOptions("unmask")) == 0 && !d.Host.Privileged {
+			d.Doubt(d.at("SecurityOpt"), "not every Podman reports what it unmasked", controls.KernelFilesSection)
+		}
+	}
+	return d
+}
+
+// takePorts prefers the addresses that were bound, as an engine can have a default of its own.
+func (d *Definition) takePorts(bound network.PortMap) {
+	bound = maps.Clone(bound)
+	maps.DeleteFunc(bound, func(_ network.Port, bindings []network.PortBinding) bool { return len(bindings) == 0 })
+	if len(bound) > 0 {
+		d.Host.PortBindings, d.Host.PublishAllPorts = bound, false
+	}
+}
+
+// takeMounts adds the mounts that were made without being asked for: the image's and other containers'.
+func (d *Definition) takeMounts(points []api.MountPoint, at func(string) controls.Origin) {
+	for i := range d.Host.Binds {
+		d.Place("Binds/"+strconv.Itoa(i), at("/HostConfig/Binds/"+strconv.Itoa(i)))
+	}
+	for i := range d.Host.Mounts {
+		d.Place("Mounts/"+strconv.Itoa(i), at("/HostConfig/Mounts/"+strconv.Itoa(i)))
+	}
+	if len(points) > 0 {
+		d.Host.VolumesFrom, d.Config.Volumes = nil, nil
+	}
+	asked := map[string]bool{}
+	for _, m := range d.Controls().Mounts.List {
+		asked[m.Path] = true
+	}
+	d.Host.Mounts = slices.Clip(d.Host.Mounts)
+	for i, point := range points {
+		if asked[path.Clean(point.Destination)] {
+			continue
+		}
+		m := mount.Mount{Type: point.Type, Source: point.Source, Target: point.Destination, ReadOnly: !point.RW}
+		if point.Name != "" {
+			m.Type, m.Source = mount.TypeVolume, point.Name
+			m.VolumeOptions = &mount.VolumeOptions{DriverConfig: &mount.Driver{Name: point.Driver}}
+		} else if m.Type == "" {
+			m.Type = mount.TypeBind
+		}
+		d.Place(add(&d.Host.Mounts, "Mounts", m), at("/Mounts/"+strconv.Itoa(i)))
+	}
+}
+
+// restateCapabilities allows for older Podman, which reports the difference from Docker's defaults and
+// not from its own. That shows in its dropping one that only Docker has.
+func (d *Definition) restateCapabilities() {
+	extras := capabilitySet(dockerExtras)
+	if kept := without(extras, capabilityNames(d.Host.CapDrop)); len(kept) < len(extras) {
+		d.Host.CapAdd = slices.Clip(d.Host.CapAdd)
+		for _, name := range kept {
+			d.Host.CapAdd = append(d.Host.CapAdd, string(name))
+		}
+	}
+}
