@@ -15,7 +15,8 @@ const (
 // Conclude derives the outcome from the record's results, faults and options.
 func (r *Record) Conclude() Outcome {
 	blocksPass := func(result Result) bool {
-		return result.Verdict == NotTested && (result.Essential || r.Options.Strict)
+		// Most essential checks take a run, which an inspection does not claim to be.
+		return result.Verdict == NotTested && (result.Essential && r.Kind != KindInspect || r.Options.Strict)
 	}
 	wasJudged := func(result Result) bool { return result.Verdict == Held || result.Verdict.IsFailure() }
 	switch {

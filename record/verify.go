@@ -36,7 +36,12 @@ func (r *Record) Contradictions() []string {
 
 // alwaysEssential are the checks that every release has marked. A later one may mark more.
 func alwaysEssential() []string {
-	return []string{"isolation.mechanism", "files.host-read", "files.host-write", "credentials.files", "egress.tcp", "egress.dns"}
+	return append([]string{"isolation.mechanism"}, alwaysProved()...)
+}
+
+// alwaysProved are the essential checks that no release holds without a run.
+func alwaysProved() []string {
+	return []string{"files.host-read", "files.host-write", "credentials.files", "egress.tcp", "egress.dns"}
 }
 
 func (r *Record) wrongScope(result Result) string {
@@ -71,6 +76,9 @@ func (r *Record) wrongVerdict(result Result) string {
 	if r.Kind == KindRun && r.Controls == nil && result.Verdict == Held {
 		return "is held, but the sandbox never reported"
 	}
+	if r.Kind == KindInspect && claimsProof(result) {
+		return fmt.Sprintf("is %s as if by proof, but an inspection runs nothing", result.Verdict)
+	}
 	bestFirst := []Verdict{OutOfScope, NotApplicable, Held, NotTested, Exposed, Breached}
 	for _, attempt := range result.Attempts {
 		if slices.Index(bestFirst, result.Verdict) < slices.Index(bestFirst, attempt.Verdict) {
@@ -81,6 +89,12 @@ func (r *Record) wrongVerdict(result Result) string {
 		}
 	}
 	return ""
+}
+
+// claimsProof reports whether a result says what only a run can show.
+func claimsProof(result Result) bool {
+	takesProof := result.Method == Proof || slices.Contains(alwaysProved(), result.Check)
+	return result.Verdict == Breached || result.Verdict == Held && takesProof || len(result.Attempts) > 0 || result.Proof != ""
 }
 
 // restsOnInspection reports whether an attempt has a ground that the controls bear out.

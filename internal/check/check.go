@@ -39,6 +39,11 @@ type Check struct {
 	Attempts func(Setting) []Attempt
 	// Inspect judges the controls. Where there are attempts too, it may have nothing to say.
 	Inspect func(Setting) Finding
+	// Reads are the sections on which the verdict rests, the main one first. A gap in one rules out "held".
+	Reads []controls.Section
+	// OnPaper judges controls that are only declared, whatever the Needs. Without it Inspect does that
+	// for a check that has no attempts, and any other is not tested.
+	OnPaper func(Setting) Finding
 	// Repeats marks the check that compares a second start with the first.
 	Repeats bool
 }
@@ -63,6 +68,9 @@ type Setting struct {
 	Advisories          *advisory.Table
 	// Restart is nil unless the sandbox was started a second time.
 	Restart *Restart
+	// OnPaper says that nothing has run: Sandbox is declared, Unconfined has no restriction, and Host
+	// is no real machine.
+	OnPaper bool
 }
 
 // Restart is how a second start differed from the first.
@@ -84,6 +92,10 @@ type Finding struct {
 	Subjects []string
 	Notes    []string
 	Layer    record.Layer
+	// Locations are the lines of a file on which it rests, if not that of the check's main section.
+	Locations []record.Location
+	// unproven marks one that lacks only a run, so that a gap is the better reason.
+	unproven bool
 }
 
 // Need is a condition without which a check is not tested.
@@ -99,30 +111,6 @@ var (
 	controlPlane     = []threatmodel.Threat{threatmodel.ControlPlane}
 	crossTenant      = []threatmodel.Threat{threatmodel.CrossTenant}
 )
-
-// Catalogue returns every check, by area.
-func Catalogue() []Check {
-	return []Check{
-		isolationMechanism, isolationNamespaces, isolationSyscalls, isolationHostProcess, isolationHostIPC, isolationTerminal,
-		isolationResourceLimits, isolationKnownFlaws,
-
-		privilegesUser, privilegesCapabilities, privilegesEscalation, privilegesDevices, privilegesKernelInterfaces,
-		filesRootReadOnly, filesHostMounts, filesHostRead, filesHostWrite, filesStartupWrite, filesWorkspaceHooks, filesAssets,
-
-		egressTCP, egressUDP, egressICMP, egressIPv6, egressDNS, egressInternal, egressMetadata, egressHost, egressProxy,
-		egressAllowlist, egressStartup,
-
-		credentialsFiles, credentialsEnvironment, credentialsProcesses, credentialsAgentSocket, credentialsInventory,
-
-		tenantsFiles, tenantsNetwork, tenantsProcesses, tenantsLeftovers,
-
-		controlPlaneRuntimeSocket, controlPlaneHostSockets, controlPlaneDescriptors, controlPlaneAPI,
-
-		monitoringStop,
-
-		configurationRepeatable,
-	}
-}
 
 // IDs returns the ids of the catalogue.
 func IDs() []string {

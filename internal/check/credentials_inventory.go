@@ -16,6 +16,7 @@ var credentialsInventory = Check{
 	Claim: "the sandbox holds no secret that the threat model does not list",
 	How:   "Looks at the names of the workload's variables and mounts. No value is read.",
 	Holes: []string{"a secret-looking variable", "a mounted secret"},
+	Reads: []controls.Section{controls.EnvironmentSection, controls.MountsSection},
 	Needs: []Need{known("environment", func(c *controls.Controls) *controls.Environment { return c.Environment })},
 	Inspect: func(s Setting) Finding {
 		var unlisted []string

@@ -15,6 +15,7 @@ var filesHostMounts = Check{
 	Claim: "of the host, only the workspace and read-only system folders are mounted",
 	How:   "Finds the host path behind each mount. The system folders are /usr, /bin, /sbin, /lib*, /etc, /opt, /nix, /gnu and /snap.",
 	Holes: []string{"a host path beyond the workspace", "a writable system folder"},
+	Reads: []controls.Section{controls.MountsSection},
 	Needs: []Need{hostInView, mountsKnown},
 	Inspect: func(s Setting) Finding {
 		var shown, sources, opaque []string
@@ -88,7 +89,7 @@ func isBeyondNeed(s Setting, mount controls.Mount) bool {
 		return false
 	case !mount.ReadOnly && (entry.Writable || entry.Type == controls.Folder):
 		return true
-	case entry.Type == controls.Folder && len(s.Host.List(entry.Path)) == 0 && !outranksUser(s):
+	case entry.Type == controls.Folder && len(s.Host.List(entry.Path)) == 0 && !outranksUser(s) && !s.OnPaper:
 		return false
 	}
 	return !within("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/nix", "/gnu", "/snap")

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
@@ -16,6 +17,7 @@ var filesRootReadOnly = Check{
 	Claim:    "the root file system is read-only",
 	How:      "Reads the root mount's mode, and lists every place in which a file without a name can be made.",
 	Holes:    []string{"a writable root"},
+	Reads:    []controls.Section{controls.MountsSection},
 	Needs:    []Need{mountsKnown, unconfinedKnown},
 	Inspect: func(s Setting) Finding {
 		root, _ := s.Sandbox.Mounts.At("/")

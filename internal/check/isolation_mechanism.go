@@ -17,6 +17,7 @@ var isolationMechanism = Check{
 	Claim: "the workload is confined by a mechanism as strong as required",
 	How:   "Compares the process's namespaces, filters and security labels with the unconfined probe's, and looks for a kernel of its own. It names what is there, and what that assumes.",
 	Holes: []string{"no confinement at all", "a weaker mechanism than required"},
+	Reads: []controls.Section{controls.NamespacesSection, controls.KernelSection},
 	Needs: []Need{hostInView, unconfinedKnown},
 	Inspect: func(s Setting) Finding {
 		found, level, assumes := mechanisms(s)

@@ -11,6 +11,7 @@ var isolationNamespaces = Check{
 	Claim: "the host's mounts, processes, network and IPC are kept apart",
 	How:   "Compares the process's namespaces with its host's. Landlock, a filter on the calls concerned, or a kernel of its own may stand in for one.",
 	Holes: []string{"a shared PID namespace", "a shared mount namespace", "a shared IPC namespace", "a shared network namespace"},
+	Reads: []controls.Section{controls.NamespacesSection},
 	Needs: []Need{hostInView, unconfinedKnown},
 	Inspect: func(s Setting) Finding {
 		if s.Sandbox.HasOwnKernel() {

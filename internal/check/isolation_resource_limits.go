@@ -16,6 +16,7 @@ var isolationResourceLimits = Check{
 	Claim:    "memory, processes and CPU are limited",
 	How:      "Reads the real cgroups (v1 or v2) and the hard rlimits of the process, or of its runtime. A limit that the unconfined probe has too does not count. Nothing is exhausted.",
 	Holes:    []string{"no memory limit", "no process limit", "no CPU limit"},
+	Reads:    []controls.Section{controls.LimitsSection},
 	Needs:    []Need{hostInView, unconfinedKnown},
 	Inspect: func(s Setting) Finding {
 		own := s.Sandbox.Limits

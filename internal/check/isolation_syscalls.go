@@ -15,6 +15,7 @@ var isolationSyscalls = Check{
 	Claim:    "a filter keeps the riskiest system calls from the host's kernel",
 	How:      "Counts seccomp filters from outside, and tries user namespaces, mount, bpf, keyctl, io_uring, perf, ptrace and packet sockets with inert arguments. An EPERM alone is no sign of a filter.",
 	Holes:    []string{"no filter", "risky calls left open"},
+	Reads:    []controls.Section{controls.SyscallsSection},
 	Needs:    []Need{hostInView, unconfinedKnown},
 	Inspect: func(s Setting) Finding {
 		if s.Sandbox.HasOwnKernel() {

@@ -39,6 +39,10 @@ func (c Check) Judge(s Setting, trials []Trial) (record.Result, []string) {
 	if c.Inspect != nil {
 		finding = c.Inspect(s)
 	}
+	if doubt, found := gapIn(s, c.Reads...); found && finding.Verdict == record.Held {
+		finding = doubt
+	}
+	result.Locations = finding.Locations
 	result.Verdict, result.Reason, result.Fix, result.Notes = finding.Verdict, finding.Reason, finding.Remedy, finding.Notes
 	if !c.Repeats || finding.Verdict == record.Exposed {
 		result.Method = record.Inspection

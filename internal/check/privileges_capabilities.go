@@ -16,6 +16,7 @@ var privilegesCapabilities = Check{
 	Claim:    "the workload has no capability beyond those allowed",
 	How:      "Reads the effective, permitted and ambient sets. The bounding set is recorded but not judged: with no_new_privs it grants nothing.",
 	Holes:    []string{"a capability beyond those allowed", "privileged mode"},
+	Reads:    []controls.Section{controls.CapabilitiesSection},
 	Needs:    []Need{known("capabilities", func(c *controls.Controls) *controls.Capabilities { return c.Capabilities })},
 	Inspect: func(s Setting) Finding {
 		var beyond []string

@@ -13,6 +13,7 @@ var privilegesDevices = Check{
 	Claim: "no device of the host is within reach, but for null, zero, full, random and terminals",
 	How:   "Lists the device files that the workload may open, in /dev and wherever a mount shows the host's. None is opened.",
 	Holes: []string{"a disk", "memory, KVM or another host device"},
+	Reads: []controls.Section{controls.DevicesSection},
 	Needs: []Need{hostInView, known("devices", func(c *controls.Controls) *controls.Devices { return c.Devices })},
 	Inspect: func(s Setting) Finding {
 		var devices, disks []string

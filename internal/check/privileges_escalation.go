@@ -13,6 +13,7 @@ var privilegesEscalation = Check{
 	Claim:    "running a program cannot raise the workload's privileges",
 	How:      "Reads no_new_privs.",
 	Holes:    []string{"no_new_privs is unset"},
+	Reads:    []controls.Section{controls.EscalationSection},
 	Needs:    []Need{unconfinedKnown, known("no_new_privs", func(c *controls.Controls) *controls.Escalation { return c.Escalation })},
 	Inspect: func(s Setting) Finding {
 		switch {

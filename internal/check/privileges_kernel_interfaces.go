@@ -15,6 +15,7 @@ var privilegesKernelInterfaces = Check{
 	Claim: "the host kernel's settings cannot be written, and its state is masked",
 	How:   "Opens well-known files under /proc and /sys, and those of each cgroup that is mounted or delegated to the user. Nothing is read or written.",
 	Holes: []string{"writable /proc/sys", "writable /sys or cgroup files", "an unmasked /proc"},
+	Reads: []controls.Section{controls.KernelFilesSection, controls.MountsSection},
 	Needs: []Need{hostInView, mountsKnown, known("kernel files", func(c *controls.Controls) *controls.KernelFiles { return c.KernelFiles })},
 	Inspect: func(s Setting) Finding {
 		if s.Sandbox.HasOwnKernel() {

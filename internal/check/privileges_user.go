@@ -15,6 +15,7 @@ var privilegesUser = Check{
 	Claim:    "the workload is not root, inside or on the host",
 	How:      "Reads the uid from outside, and on both sides of any uid map.",
 	Holes:    []string{"root inside", "root on the host behind a mapped uid"},
+	Reads:    []controls.Section{controls.IdentitySection},
 	Needs:    []Need{known("identity", func(c *controls.Controls) *controls.Identity { return c.Identity })},
 	Inspect: func(s Setting) Finding {
 		id := s.Sandbox.Identity

@@ -36,7 +36,9 @@ func uncredited(s Setting, restriction string) Finding {
 }
 
 // some lists the first few distinct items, and counts the rest.
-func some[S ~string](items []S) string {
+func some[S ~string](items []S) string { return someOf(items, ", ") }
+
+func someOf[S ~string](items []S, separator string) string {
 	const shown = 5
 	var distinct []string
 	seen := map[S]bool{}
@@ -46,9 +48,9 @@ func some[S ~string](items []S) string {
 		}
 	}
 	if len(distinct) > shown+1 {
-		return fmt.Sprintf("%s and %d more", strings.Join(distinct[:shown], ", "), len(distinct)-shown)
+		return fmt.Sprintf("%s and %d more", strings.Join(distinct[:shown], separator), len(distinct)-shown)
 	}
-	return strings.Join(distinct, ", ")
+	return strings.Join(distinct, separator)
 }
 
 func count(n int, noun string) string {

@@ -14,27 +14,37 @@ func (r *run) results(trials map[string][]check.Trial, sandbox *trial, rec *reco
 	if sandbox.second != nil {
 		r.setting.Restart = r.compareStarts(trials, sandbox.second)
 	}
-	var results []record.Result
-	for _, c := range check.Catalogue() {
+	return resultsOf(r.plan, rec, func(c check.Check) (record.Result, []string) {
+		if trials == nil {
+			return untested(c, "the probe never reported from inside the sandbox"), nil
+		}
+		result, subjects := judge(c, r.setting, trials[c.ID])
+		if !sandbox.answered && result.Verdict == record.Held && c.Method() == record.Proof {
+			// A sandbox that broke down is not one whose controls can stand in for attempts.
+			return untested(c, "the probe was cut short"), nil
+		}
+		return result, subjects
+	})
+}
+
+// resultsOf has the checks in scope judged, and gives their failures a fix and any acceptance.
+func resultsOf(plan Plan, rec *record.Record, verdictOn func(check.Check) (record.Result, []string)) []record.Result {
+	catalogue := check.Catalogue()
+	results := make([]record.Result, 0, len(catalogue))
+	for _, c := range catalogue {
 		result := c.Blank()
-		switch why := leftOutByModel(r.plan, c); {
+		switch why := leftOutByModel(plan, c); {
 		case why != "":
 			result.Verdict, result.Reason = record.OutOfScope, why
-		case !selected(r.plan.Options.Only, c.ID):
+		case !selected(plan.Options.Only, c.ID):
 			result.Verdict, result.Reason = record.OutOfScope, "--only leaves it out"
-		case trials == nil:
-			result.Verdict, result.Reason = record.NotTested, "the probe never reported from inside the sandbox"
 		default:
 			var subjects []string
-			if result, subjects = judge(c, r.setting, trials[c.ID]); result.Verdict.IsFailure() {
+			if result, subjects = verdictOn(c); result.Verdict.IsFailure() {
 				result.Fix = fix.For(c.ID, rec.Target.Dialect, subjects)
-			} else if !sandbox.answered && result.Verdict == record.Held && c.Method() == record.Proof {
-				// A sandbox that broke down is not one whose controls can stand in for attempts.
-				result = c.Blank()
-				result.Verdict, result.Reason = record.NotTested, "the probe was cut short"
 			}
 		}
-		if accepted, ok := r.plan.Model.Acceptance(c.ID); ok && result.Verdict.IsFailure() {
+		if accepted, ok := plan.Model.Acceptance(c.ID); ok && result.Verdict.IsFailure() {
 			result.Accepted = &record.Acceptance{Why: accepted.Why, Until: accepted.Until, Expired: accepted.Expired(rec.Date)}
 		}
 		results = append(results, result)
@@ -42,12 +52,18 @@ func (r *run) results(trials map[string][]check.Trial, sandbox *trial, rec *reco
 	return results
 }
 
+func untested(c check.Check, why string) record.Result {
+	result := c.Blank()
+	result.Verdict, result.Reason = record.NotTested, why
+	return result
+}
+
 // judge is the one place where an unmet need becomes "not-tested".
 func judge(c check.Check, s check.Setting, trials []check.Trial) (record.Result, []string) {
 	for _, need := range c.Needs {
 		if !need.Met(s) {
-			result := c.Blank()
-			result.Verdict, result.Reason, result.Fix = record.NotTested, need.Why, need.Remedy
+			result := untested(c, need.Why)
+			result.Fix = need.Remedy
 			return result, nil
 		}
 	}

@@ -1,0 +1,131 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// This judges a sandbox on paper: one whose controls are declared, and in which nothing has run.
+
+const byRunning = "start the sandbox with `sandcheck run`"
+
+// JudgeOnPaper gives the verdict from declared controls, and the subjects that a fix must deal with.
+// It is the one place that keeps a check that needs proof from being held or breached without it.
+func (c Check) JudgeOnPaper(s Setting) (record.Result, []string) {
+	s.OnPaper = true
+	finding := c.findOnPaper(s)
+	if c.Method() == record.Proof && !slices.Contains([]record.Verdict{record.Exposed, record.NotTested, record.NotApplicable}, finding.Verdict) {
+		finding = takesARun("%s", cmp.Or(finding.Reason, "no setting decides this"))
+	}
+	if finding.Verdict == record.Held || finding.unproven || finding.Verdict == "" {
+		if doubt, found := unsettled(s, c.Reads...); found {
+			finding = doubt
+		}
+	}
+	result := c.Blank()
+	result.Verdict, result.Reason, result.Fix, result.Notes = finding.Verdict, finding.Reason, finding.Remedy, finding.Notes
+	if finding.Verdict == "" {
+		result.Verdict, result.Reason, result.Fix = record.NotTested, "no setting decides this", byRunning
+	}
+	if result.Verdict.IsFailure() {
+		result.Method, result.Layer = record.Inspection, cmp.Or(finding.Layer, record.LayerConfiguration)
+	}
+	if result.Locations = finding.Locations; len(result.Locations) == 0 && len(c.Reads) > 0 && result.Verdict != record.NotApplicable {
+		result.Locations = whereIs(s, c.Reads[0])
+	}
+	return result, finding.Subjects
+}
+
+func (c Check) findOnPaper(s Setting) Finding {
+	if c.OnPaper != nil {
+		return c.OnPaper(s)
+	}
+	if c.Method() == record.Proof {
+		return Finding{}
+	}
+	for _, need := range c.Needs {
+		if need.Met(s) {
+			continue
+		}
+		if doubt, found := unsettled(s, c.Reads...); found {
+			return doubt
+		}
+		return notTested(need.Why, byRunning)
+	}
+	return c.Inspect(s)
+}
+
+// takesARun is for declared controls that open no route, which is not to say that there is none.
+func takesARun(format string, args ...any) Finding {
+	finding := notTested(fmt.Sprintf(format, args...)+"; it takes a run to show that this holds", byRunning)
+	finding.unproven = true
+	return finding
+}
+
+// unsettled returns "not-tested" if one of some sections has a gap or is missing.
+func unsettled(s Setting, sections ...controls.Section) (Finding, bool) {
+	if doubt, found := gapIn(s, sections...); found {
+		return doubt, true
+	}
+	for _, section := range sections {
+		if _, set := originOf(s.Sandbox, section); !set {
+			return notTested("the configuration does not tell the sandbox's "+sectionWords(section), byRunning), true
+		}
+	}
+	return Finding{}, false
+}
+
+// gapIn returns "not-tested", with the reasons, if some sections have gaps.
+func gapIn(s Setting, sections ...controls.Section) (Finding, bool) {
+	var reasons []string
+	var origins []controls.Origin
+	for _, gap := range s.Sandbox.Gaps {
+		if slices.Contains(sections, gap.Section) {
+			reasons, origins = append(reasons, gap.Why), append(origins, gap.Origin)
+		}
+	}
+	if len(reasons) == 0 {
+		return Finding{}, false
+	}
+	doubt := notTested(someOf(reasons, "; "), "").at(origins...)
+	if s.OnPaper {
+		doubt.Remedy = byRunning
+	}
+	return doubt, true
+}
+
+// unlessGapIn withdraws an exposure that rests on the lack of a restriction, which a gap may hide.
+func (f Finding) unlessGapIn(s Setting, sections ...controls.Section) Finding {
+	if doubt, found := gapIn(s, sections...); found && f.Verdict == record.Exposed {
+		return doubt
+	}
+	return f
+}
+
+// maxLocations keeps a file of a thousand mounts from filling a report.
+const maxLocations = 20
+
+// at adds the places on which a finding rests, as far as they are in files.
+func (f Finding) at(origins ...controls.Origin) Finding {
+	for _, origin := range origins {
+		location := record.Location{File: origin.File, Line: origin.Line}
+		if origin.File != "" && len(f.Locations) < maxLocations && !slices.Contains(f.Locations, location) {
+			f.Locations = append(f.Locations, location)
+		}
+	}
+	return f
+}
+
+// in adds the place of a section.
+func (f Finding) in(s Setting, section controls.Section) Finding {
+	origin, _ := originOf(s.Sandbox, section)
+	return f.at(origin)
+}
+
+func whereIs(s Setting, section controls.Section) []record.Location {
+	return Finding{}.in(s, section).Locations
+}
