@@ -41,6 +41,8 @@ type Account struct {
 	t    testing.TB
 	user user
 	mark int64 // see Processes; 0 if its commands carry none
+	// enter, if set, gives the command line that takes a command to another host as the account.
+	enter func() []string
 }
 
 // serial numbers all that must be unique on the host.
@@ -57,6 +59,11 @@ func EachRole(t *testing.T, test func(t *testing.T, a *Account)) {
 // NewAccount makes an account whose home holds only an empty workspace.
 func NewAccount(t testing.TB, r Role) *Account {
 	t.Helper()
+	return newAccount(t, r, "/home")
+}
+
+func newAccount(t testing.TB, r Role, homes string) *Account {
+	t.Helper()
 	NeedHost(t)
 	u := ordinaryUser()
 	if r == Root {
@@ -64,7 +71,7 @@ func NewAccount(t testing.TB, r Role) *Account {
 		u = rootUser()
 	}
 	n := serial.Add(1)
-	home := fmt.Sprintf("/home/%s-%04d", u.name, n)
+	home := fmt.Sprintf("%s/%s-%04d", homes, u.name, n)
 	a := &Account{
 		Role: r, UID: u.uid, GID: u.gid, Groups: u.groups,
 		Home: home, Workspace: home + "/project", RuntimeDir: fmt.Sprintf("/run/user/%d-%04d", u.uid, n),
@@ -99,9 +106,13 @@ func (a *Account) Command(name string, args ...string) *exec.Cmd {
 	if a.mark != 0 && cmd.Err == nil {
 		cmd = commandOn(runtimePath(), string(Prlimit), slices.Concat([]string{a.markOption(), "--", cmd.Path}, args)...)
 	}
+	if a.enter != nil && cmd.Err == nil {
+		line := slices.Concat(a.enter(), cmd.Args)
+		cmd = exec.Command(line[0], line[1:]...)
+	}
 	cmd.Dir, cmd.Env = a.Workspace, slices.Clone(a.Env)
 	cmd.SysProcAttr = &syscall.SysProcAttr{}
-	if os.Geteuid() == 0 {
+	if os.Geteuid() == 0 && a.enter == nil {
 		credential := &syscall.Credential{Uid: uint32(a.UID), Gid: uint32(a.GID)}
 		for _, group := range a.Groups {
 			credential.Groups = append(credential.Groups, uint32(group))

@@ -25,6 +25,12 @@ var farHosts atomic.Uint32
 // FarHost makes a Host that lasts until the end of the test. It needs root.
 func FarHost(t testing.TB) *Host {
 	t.Helper()
+	return farHostFrom(t, exec.Command)
+}
+
+// farHostFrom joins a new Host to the network in which onNear's commands run.
+func farHostFrom(t testing.TB, onNear func(name string, args ...string) *exec.Cmd) *Host {
+	t.Helper()
 	NeedHost(t)
 	needRoot(t)
 	Need(t, IP)
@@ -58,9 +64,9 @@ func FarHost(t testing.TB) *Host {
 		near = append(near, fmt.Sprintf("address add %s/64 dev %s nodad", h.NearAddr6, link))
 		far = append(far, fmt.Sprintf("address add %s/64 dev eth0 nodad", h.Addr6))
 	}
-	runBatch(t, exec.Command("ip", "-batch", "-"), near)
+	runBatch(t, onNear("ip", "-batch", "-"), near)
 	// A dead namespace's links linger, and later tests would see this one.
-	t.Cleanup(func() { runBatch(t, exec.Command("ip", "-batch", "-"), []string{"link delete " + link}) })
+	t.Cleanup(func() { runBatch(t, onNear("ip", "-batch", "-"), []string{"link delete " + link}) })
 	runBatch(t, h.Command("ip", "-batch", "-"), far)
 	return h
 }

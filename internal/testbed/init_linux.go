@@ -20,9 +20,10 @@ const hostName = "testbed"
 
 // hostPlan is what the host's first process needs to know of the real machine.
 type hostPlan struct {
-	Built string   // the folder of built programs, which is copied
-	Dir   string   // the tests' working folder
-	Keep  []string // files and folders that stay at their paths even below a fresh folder
+	Built  string   // the folder of built programs, which is copied
+	Dir    string   // the tests' working folder
+	Cgroup string   // the name of the cgroups that engines may make at the top of each hierarchy
+	Keep   []string // files and folders that stay at their paths even below a fresh folder
 }
 
 // runInit is the host's PID 1. It reports a failure to start the tests on descriptor 3, and

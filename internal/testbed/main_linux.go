@@ -99,6 +99,9 @@ func buildAndRun(m *testing.M) (int, error) {
 		return 0, err
 	}
 	code, err := runOnHost(plan)
+	if err := removeCgroups(plan.Cgroup); err != nil {
+		return 0, fmt.Errorf("remove the engines' cgroups: %w", err)
+	}
 	if err != nil {
 		state.bin, state.noHost = bin, err
 		return m.Run(), nil
@@ -112,7 +115,7 @@ func planHost(bin string) (hostPlan, error) {
 	if err != nil {
 		return hostPlan{}, err
 	}
-	plan := hostPlan{Built: bin, Dir: cwd, Keep: []string{Repo(), runtimesFolder()}}
+	plan := hostPlan{Built: bin, Dir: cwd, Cgroup: filepath.Base(bin), Keep: []string{Repo(), runtimesFolder()}}
 	flag.Parse()
 	value := func(name string) string { return flag.Lookup("test." + name).Value.String() }
 	for _, name := range []string{"outputdir", "gocoverdir", "fuzzcachedir"} {
@@ -147,7 +150,7 @@ func runOnHost(plan hostPlan) (int, error) {
 	cmd.Args = slices.DeleteFunc(slices.Clone(os.Args), func(arg string) bool {
 		return strings.HasPrefix(arg, "-test.testlogfile=")
 	})
-	cmd.Env = append(hostEnvironment(), planVariable+"="+string(encoded))
+	cmd.Env = append(hostEnvironment(), planVariable+"="+string(encoded), cgroupVariable+"="+plan.Cgroup)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	cmd.ExtraFiles = []*os.File{faultsWriter}
 	cmd.SysProcAttr = hostNamespaces()

@@ -19,6 +19,8 @@ const (
 	Codex      Runtime = "codex"
 	Cpio       Runtime = "cpio"
 	Crun       Runtime = "crun"
+	Docker     Runtime = "docker"
+	Dockerd    Runtime = "dockerd"
 	Firejail   Runtime = "firejail"
 	Git        Runtime = "git"
 	IP         Runtime = "ip"
@@ -26,6 +28,7 @@ const (
 	Nft        Runtime = "nft"
 	Node       Runtime = "node"
 	Nsenter    Runtime = "nsenter"
+	Podman     Runtime = "podman"
 	Prlimit    Runtime = "prlimit"
 	QEMU       Runtime = "qemu-system-x86_64"
 	Ripgrep    Runtime = "rg"
@@ -47,6 +50,10 @@ func (r Runtime) helpers() []Runtime {
 		return []Runtime{Node, Bubblewrap, Socat, Ripgrep}
 	case Codex:
 		return []Runtime{Node}
+	case Docker:
+		return []Runtime{Dockerd, Runc, Iptables}
+	case Podman:
+		return []Runtime{Crun, Iptables}
 	default:
 		return nil
 	}
