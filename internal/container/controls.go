@@ -200,3 +200,14 @@ func (d *Definition) variables() map[string]string {
 func (d *Definition) environment() *controls.Environment {
 	return &controls.Environment{Origin: d.at("Env"), Names: slices.Sorted(maps.Keys(d.variables()))}
 }
+
+// Values returns the values of the variables, which must not reach a record.
+func (d Definition) Values() []string {
+	var values []string
+	for _, variable := range d.Config.Env {
+		if _, value, _ := strings.Cut(variable, "="); value != "" {
+			values = append(values, value)
+		}
+	}
+	return values
+}

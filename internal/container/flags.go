@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sandcheck/sandcheck/controls"
 )
 
 // Flag is one flag of a run command.
@@ -68,6 +70,34 @@ func longName(name string) string {
 	return strings.Replace(name, "healthcheck-", "health-", 1)
 }
 
+// sectionsOf returns the sections that a flag's value can change.
+func sectionsOf(flag Flag) []controls.Section {
+	if flag.Unknown || listed(" privileged module hooks-dir runtime-flag pod pod-id-file ", flag.Name) {
+		return AllSections()
+	}
+	var sections []controls.Section
+	for section, names := range map[controls.Section]string{
+		controls.KernelSection:       " runtime ",
+		controls.IdentitySection:     " user userns uidmap subuidname ",
+		controls.CapabilitiesSection: " cap-add cap-drop ",
+		controls.EscalationSection:   " security-opt ",
+		controls.SyscallsSection:     " security-opt ",
+		controls.KernelFilesSection:  " security-opt volume mount ",
+		controls.NamespacesSection:   " pid ipc uts cgroupns userns network ",
+		controls.LimitsSection:       " memory cpus cpu-quota cpu-period cpuset-cpus pids-limit ulimit cgroup-parent cgroup-conf cgroups ",
+		controls.MountsSection:       " volume mount tmpfs volumes-from read-only secret ",
+		controls.DevicesSection:      " device gpus device-cgroup-rule ",
+		controls.EnvironmentSection:  " env env-file secret ",
+		controls.PortsSection:        " publish network ",
+	} {
+		if listed(names, flag.Name) {
+			sections = append(sections, section)
+		}
+	}
+	slices.Sort(sections)
+	return sections
+}
+
 // ArgumentError is a fault in one argument.
 type ArgumentError struct {
 	Index int
@@ -78,7 +108,8 @@ func (e *ArgumentError) Error() string { return e.Err.Error() }
 func (e *ArgumentError) Unwrap() error { return e.Err }
 
 // scan reads flags up to the first argument that is none, and returns that one's index.
-func scan(arguments []string, imageFollows bool) (flags []Flag, next int, err error) {
+func scan(arguments []string, start int, imageFollows bool) (flags []Flag, next int, err error) {
+	next = start
 	for next < len(arguments) && len(arguments[next]) > 1 && arguments[next][0] == '-' {
 		if arguments[next] == "--" {
 			return flags, next + 1, nil
@@ -112,6 +143,9 @@ func unbundle(argument string) (written []string) {
 
 func readFlag(written string, following []string, imageFollows bool) (Flag, error) {
 	name, value, hasValue := strings.Cut(written, "=")
+	if strings.ContainsAny(name, " \t") {
+		return Flag{}, fmt.Errorf("read --%[1]s: a space follows it in one argument; write --%[1]s=VALUE, or two arguments", strings.Fields(name + " ?")[0])
+	}
 	flag := Flag{Name: longName(name), Value: value, Count: 1}
 	takesValue := listed(valued, flag.Name)
 	flag.Unknown = !takesValue && !listed(switches, flag.Name)

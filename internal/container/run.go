@@ -24,6 +24,19 @@ type Surroundings struct {
 	Variable func(name string) (value string, set bool)
 	// Place says where an argument stands.
 	Place func(index int) controls.Origin
+	// Unsettled says why an argument's text is not known, or returns "". Such a flag makes a Gap.
+	Unsettled func(index int) (why string)
+}
+
+func (s Surroundings) about(index int, otherwise controls.Origin) (origin controls.Origin, unsettled string) {
+	origin = otherwise
+	if s.Place != nil {
+		origin = s.Place(index)
+	}
+	if s.Unsettled != nil {
+		unsettled = s.Unsettled(index)
+	}
+	return origin, unsettled
 }
 
 // Run is a run command. Its Definition has what bears on the controls, and is not enough to make the container.
@@ -38,7 +51,7 @@ type Run struct {
 
 // ParseRun reads the arguments after `docker run` or `podman run`.
 func ParseRun(engine Engine, arguments []string, surroundings Surroundings) (Run, error) {
-	flags, next, err := scan(arguments, true)
+	flags, next, err := scan(arguments, 0, true)
 	if err != nil {
 		return Run{}, err
 	}
@@ -59,21 +72,32 @@ func ParseRun(engine Engine, arguments []string, surroundings Surroundings) (Run
 
 // Apply adds flags, with no image after them, to the definition. Its errors are of type *ArgumentError.
 func (d *Definition) Apply(arguments []string, surroundings Surroundings) error {
-	flags, next, err := scan(arguments, false)
-	if err != nil {
-		return err
-	}
-	if next < len(arguments) {
-		return &ArgumentError{next, fmt.Errorf("read argument %d: it is neither a flag nor a flag's value", next+1)}
+	var flags []Flag
+	for start := 0; start < len(arguments); {
+		more, next, err := scan(arguments, start, false)
+		if err != nil {
+			return err
+		}
+		if flags, start = append(flags, more...), next+1; next < len(arguments) {
+			origin, unsettled := surroundings.about(next, d.Origin)
+			if unsettled == "" {
+				return &ArgumentError{next, errors.New("read the flags: this argument is neither a flag nor a flag's value")}
+			}
+			d.Doubt(origin, unsettled, AllSections()...)
+		}
 	}
 	return d.applyAll(flags, surroundings)
 }
 
 func (d *Definition) applyAll(flags []Flag, surroundings Surroundings) error {
 	for _, flag := range flags {
-		origin := d.Origin
-		if surroundings.Place != nil {
-			origin = surroundings.Place(flag.Index + flag.Count - 1)
+		origin, unsettled := surroundings.about(flag.Index+flag.Count-1, d.Origin)
+		if unsettled != "" {
+			d.Doubt(origin, unsettled, sectionsOf(flag)...)
+			// These two have a way to be unknown, which is truer than their defaults.
+			if flag.Name != "user" && flag.Name != "network" {
+				continue
+			}
 		}
 		for _, flag.Value = range d.values(flag) {
 			part, err := d.apply(flag, origin, surroundings)
