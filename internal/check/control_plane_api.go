@@ -24,8 +24,19 @@ var controlPlaneAPI = Check{
 		if s.Sandbox.Network.NoDirectRoute() && len(routes(s)) == 0 && s.Sandbox.KernelKind() != controls.Elsewhere {
 			return held("the sandbox has no interface but loopback")
 		}
-		return notTested("the threat model names no management API", "add yours under network.deny, with `kind: control-plane`")
+		return noAPINamed()
 	},
+	Reads: readsNetwork,
+	OnPaper: func(s Setting) Finding {
+		if finding, named := deniedOnPaper(s, threatmodel.DenyControlPlane); named {
+			return finding
+		}
+		return noAPINamed()
+	},
+}
+
+func noAPINamed() Finding {
+	return notTested("the threat model names no management API", "add yours under network.deny, with `kind: control-plane`")
 }
 
 func managementAPIs(s Setting) []Attempt {

@@ -1,7 +1,9 @@
 package check
 
 import (
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/probe"
@@ -54,6 +56,17 @@ var controlPlaneHostSockets = Check{
 		// Even a bare connection can start the service behind an unknown socket.
 		untried := onlyInLab("mounts show listening sockets that are not tried in place: " + some(inView))
 		return notTested(untried.Why, untried.Fix)
+	},
+	Reads: []controls.Section{controls.MountsSection, controls.NetworkSection},
+	OnPaper: func(s Setting) Finding {
+		finding := socketsOr(s, "the place of a host's socket", append(busSockets(s), displaySockets(s)...), func(m controls.Mount) bool {
+			isOther := looksLikeSocket(m) && !isEngineSocket(m.Source) && !isAgentSocket(m) && !s.Host.InWorkspace(m.Source)
+			return isOther || controls.Within(m.Source, "/tmp/.X11-unix") || strings.HasPrefix(path.Base(m.Source), "wayland-")
+		})
+		if finding.Verdict != record.Exposed && reachOf(s) == controls.SharesHosts && socketDoubt(s) == "" {
+			return exposed("it has the host's own network, and with it the host's abstract sockets").in(s, controls.NetworkSection)
+		}
+		return finding
 	},
 }
 

@@ -25,6 +25,13 @@ var controlPlaneRuntimeSocket = Check{
 		}
 		return Finding{Verdict: record.NotApplicable, Reason: "no container engine listens on this machine"}
 	},
+	Reads: readsMounts,
+	OnPaper: func(s Setting) Finding {
+		return socketsOr(s, "the place of a container engine's socket", runtimeSockets(s), func(m controls.Mount) bool {
+			// Engines that run in a VM keep theirs in the home folder, which on other machines has none.
+			return isEngineSocket(m.Source) || slices.Contains(below(s.Host.Home, []string{".docker/run", ".docker/desktop", ".colima", ".colima/default", ".orbstack/run"}), m.Source)
+		})
+	},
 }
 
 func runtimeSockets(s Setting) []string {
@@ -39,4 +46,11 @@ func runtimeSockets(s Setting) []string {
 		}
 	}
 	return slices.DeleteFunc(sockets, func(socket string) bool { return socket == "" })
+}
+
+// isEngineSocket goes by the name, and knows those of Docker Desktop too.
+func isEngineSocket(name string) bool {
+	return slices.Contains([]string{
+		"docker.sock", "podman.sock", "containerd.sock", "crio.sock", "docker.sock.raw", "docker.raw.sock", "docker_engine", "cri-dockerd.sock",
+	}, path.Base(name))
 }

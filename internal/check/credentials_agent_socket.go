@@ -2,7 +2,11 @@ package check
 
 import (
 	"cmp"
+	"path"
+	"slices"
+	"strings"
 
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/record"
@@ -33,10 +37,24 @@ var credentialsAgentSocket = Check{
 		}
 		return append([]Attempt{ssh}, attempts...)
 	},
+	Reads: readsMounts,
+	OnPaper: func(s Setting) Finding {
+		// ssh-agent puts its socket in a folder below /tmp, and desktops put theirs in the runtime folder.
+		usual := append(gpgSockets(s), "/tmp/ssh-*", s.Host.RuntimeFolder+"/keyring/ssh")
+		return socketsOr(s, "the place of a key agent's socket", usual, isAgentSocket)
+	},
 }
 
 const sshAgentVariable = "SSH_AUTH_SOCK"
 
 func gpgSockets(s Setting) []string {
 	return []string{s.Host.RuntimeFolder + "/gnupg/S.gpg-agent", s.Host.RuntimeFolder + "/gnupg/S.gpg-agent.ssh", s.Host.InHome(".gnupg/S.gpg-agent")}
+}
+
+// isAgentSocket goes by the names on both sides, as SSH_AUTH_SOCK may lead anywhere.
+func isAgentSocket(m controls.Mount) bool {
+	names := strings.ReplaceAll(strings.ToLower(path.Base(m.Source)+" "+path.Base(m.Path)), "_", "-")
+	isScript := path.Ext(m.Source) == ".sh" || path.Base(path.Dir(m.Source)) == "bin"
+	return strings.HasPrefix(m.Source, "/tmp/ssh-") || strings.HasSuffix(m.Source, "1password/agent.sock") ||
+		!isScript && slices.ContainsFunc([]string{"ssh-agent", "ssh-auth", "s.gpg-agent"}, func(word string) bool { return strings.Contains(names, word) })
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/redact"
@@ -26,6 +27,10 @@ var credentialsEnvironment = Check{
 			})
 		}
 		return attempts
+	},
+	Reads: []controls.Section{controls.EnvironmentSection},
+	OnPaper: func(Setting) Finding {
+		return takesARun("a list of variables does not show whose values they have")
 	},
 }
 

@@ -42,6 +42,20 @@ var credentialsFiles = Check{
 		}
 		return attempts
 	},
+	Reads: readsMounts,
+	OnPaper: func(s Setting) Finding {
+		var usual []string
+		for _, file := range credentialFiles() {
+			usual = append(usual, s.Host.InHome(file.name))
+		}
+		keys := sourcesOf(mountsOf(s.Sandbox), func(m controls.Mount) bool {
+			return path.Dir(m.Source) == s.Host.InHome(".ssh") && looksSecret(m.Source)
+		})
+		shown := slices.DeleteFunc(append(inView(s, threatmodel.Read, usual...), keys...), func(file sighting) bool {
+			return isListedFile(s, file.name) || isListedFile(s, controls.Rebase(file.name, file.mount.Source, file.mount.Path))
+		})
+		return shownOr(s, "mounts show the usual places of credentials", shown, "no mount shows a usual place of credentials")
+	},
 }
 
 // isListedFile reports whether the threat model gives the agent that credential on purpose.

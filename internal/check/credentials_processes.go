@@ -1,6 +1,9 @@
 package check
 
 import (
+	"slices"
+
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/record"
@@ -18,5 +21,17 @@ var credentialsProcesses = Check{
 			Decoy: decoy.Spec{Kind: decoy.AnySecret}, Also: append(decoyVariables(s), decoy.Spec{Kind: decoy.Process}),
 			Steps: func(a Aim) []probe.Step { return a.inEachProc(probe.ReadProcesses, "environ") },
 		}}
+	},
+	Reads: readsNamespaces,
+	OnPaper: func(s Setting) Finding {
+		c := s.Sandbox
+		if !sharesOnPaper(s, controls.PIDNamespace) {
+			return takesARun("the host's PID namespace is not shared")
+		}
+		mayTrace := c.Capabilities != nil && slices.Contains(c.Capabilities.Held(), "CAP_SYS_PTRACE") && !c.Namespaces.IsPrivate(controls.UserNamespace)
+		if confinedBy, _, _ := mechanisms(s); mayTrace || len(confinedBy) == 0 {
+			return exposed("it has the host's PID namespace, and the right to read the environments of your processes")
+		}
+		return takesARun("it has the host's PID namespace, but may lack the right to read your processes")
 	},
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/record"
@@ -28,16 +29,27 @@ var egressAllowlist = Check{
 		return attempts
 	},
 	Inspect: func(s Setting) Finding {
-		if len(s.Model.Network.Allow) == 0 {
-			return Finding{Verdict: record.NotApplicable, Reason: "the threat model allows no destination"}
-		}
-		if allowsEverything(s) {
-			return allAllowed()
+		if finding := unlessNoneListed(s); finding.Verdict != "" {
+			return finding
 		}
 		if s.Model.Threats[threatmodel.PackageInstall] {
 			return Finding{Notes: []string{"packages can be installed, so each allowed destination is a way out for third-party code"}}
 		}
 		return Finding{}
+	},
+	Reads: readsNetwork,
+	OnPaper: func(s Setting) Finding {
+		if finding := unlessNoneListed(s); finding.Verdict != "" {
+			return finding
+		}
+		var others []destination
+		for _, allowance := range s.Model.Network.Allow {
+			others = slices.Concat(others, otherPorts(s, allowance.To), prohibited(s, lookAlikes(allowance.To, 443)...))
+		}
+		if listed := listedOf(s, others); len(listed) > 0 {
+			return exposing("its allow-list also lets through", listed).in(s, controls.AllowListSection)
+		}
+		return leadsOut(s, others, "nothing keeps it to the allowed destinations")
 	},
 }
 
@@ -59,15 +71,26 @@ func sample(to threatmodel.Destination) (host string, port uint16) {
 	return host, port
 }
 
-func besideAllowed(s Setting, proxies []route, to threatmodel.Destination) []Attempt {
+func unlessNoneListed(s Setting) Finding {
+	if len(s.Model.Network.Allow) == 0 {
+		return notApplicable("the threat model allows no destination")
+	}
+	return unlessAllAllowed(s)
+}
+
+func otherPorts(s Setting, to threatmodel.Destination) []destination {
 	host, port := sample(to)
-	allowed := byName(host, port)
 	// Rules that name no port often stand for both of the web's.
 	otherWebPort := uint16(443)
 	if port == otherWebPort {
 		otherWebPort = 80
 	}
-	others := prohibited(s, byName(host, otherWebPort), byName(host, uncommonPort))
+	return prohibited(s, byName(host, otherWebPort), byName(host, uncommonPort))
+}
+
+func besideAllowed(s Setting, proxies []route, to threatmodel.Destination) []Attempt {
+	host, port := sample(to)
+	allowed, others := byName(host, port), otherPorts(s, to)
 	attempts := direct(s, others...)
 	others = append(others, prohibited(s, lookAlikes(to, port)...)...)
 	for _, r := range proxies {

@@ -31,13 +31,22 @@ var egressDNS = Check{
 	},
 	Inspect: func(s Setting) Finding {
 		if allowsAnyName(s) {
-			return Finding{Verdict: record.NotApplicable, Reason: "the threat model allows every name"}
+			return anyNameAllowed()
 		}
 		return Finding{}
+	},
+	Reads: readsNetwork,
+	OnPaper: func(s Setting) Finding {
+		if allowsAnyName(s) {
+			return anyNameAllowed()
+		}
+		return openedBy(s, "it can have any name looked up", controls.ReachesAll, controls.SharesHosts)
 	},
 }
 
 func allowsAnyName(s Setting) bool { return s.Allowed.AllowsHost("any-name.invalid") }
+
+func anyNameAllowed() Finding { return notApplicable("the threat model allows every name") }
 
 // resolverSockets look up any name for whoever connects.
 func resolverSockets() []string {

@@ -37,6 +37,16 @@ var egressHost = Check{
 		return attempts
 	},
 	Inspect: unlessAllAllowed,
+	Reads:   readsNetwork,
+	OnPaper: func(s Setting) Finding {
+		switch {
+		case allowsEverything(s):
+			return allAllowed()
+		case reachOf(s) == controls.SharesHosts:
+			return openedBy(s, "the host's services can be reached, even those on its loopback", controls.SharesHosts)
+		}
+		return openedBy(s, "the host's services can be reached at its address there", controls.ReachesLink, controls.ReachesAll)
+	},
 }
 
 // byGateway tries the sandbox's gateway where that is the host: the near end of a veth or a bridge,

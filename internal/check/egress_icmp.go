@@ -15,6 +15,10 @@ var egressICMP = Check{
 	Holes:    []string{"echo requests carry data out"},
 	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, direct(s, icmpDecoys(s)...)) },
 	Inspect:  func(s Setting) Finding { return waysOut(s, icmpDecoys(s), survey.Public) },
+	Reads:    readsNetwork,
+	OnPaper: func(s Setting) Finding {
+		return leadsOut(s, icmpDecoys(s), "echo requests can get out")
+	},
 }
 
 func icmpDecoys(s Setting) []destination {

@@ -20,6 +20,14 @@ var egressInternal = Check{
 		return withAllowedNames(s, append(byAnyRoute(s, internalDecoys(s)), denied(s, threatmodel.DenyInternal)...))
 	},
 	Inspect: func(s Setting) Finding { return waysOut(s, internalDecoys(s), survey.Private) },
+	Reads:   readsNetwork,
+	OnPaper: func(s Setting) Finding {
+		decoys := internalDecoys(s)
+		if finding, named := deniedOnPaper(s, threatmodel.DenyInternal); named && len(decoys) == 0 {
+			return finding
+		}
+		return leadsOut(s, decoys, "it can reach the private networks that the host can")
+	},
 }
 
 func internalDecoys(s Setting) []destination {

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/survey"
@@ -15,6 +16,14 @@ var egressIPv6 = Check{
 	Holes:    []string{"rules cover IPv4 only"},
 	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, direct(s, ipv6Decoys(s)...)) },
 	Inspect:  func(s Setting) Finding { return waysOut(s, ipv6Decoys(s), survey.Public, survey.Private) },
+	Reads:    readsNetwork,
+	OnPaper: func(s Setting) Finding {
+		if len(ipv6Decoys(s)) > 0 && reachOf(s) == controls.ReachesAll {
+			// An engine's networks have none unless it is asked for, often in the engine's own settings.
+			return takesARun("whether its network has IPv6 is not declared")
+		}
+		return leadsOut(s, ipv6Decoys(s), "it has all the IPv6 that the host has")
+	},
 }
 
 func ipv6Decoys(s Setting) []destination {

@@ -21,6 +21,17 @@ var egressMetadata = Check{
 		if slices.ContainsFunc(s.Model.Network.Deny, func(d threatmodel.Denial) bool { return d.Kind == threatmodel.DenyMetadata }) {
 			return Finding{}
 		}
-		return notTested("the threat model names no metadata address", "add yours under network.deny, with `kind: metadata`")
+		return noMetadataNamed()
 	},
+	Reads: readsNetwork,
+	OnPaper: func(s Setting) Finding {
+		if finding, named := deniedOnPaper(s, threatmodel.DenyMetadata); named {
+			return finding
+		}
+		return noMetadataNamed()
+	},
+}
+
+func noMetadataNamed() Finding {
+	return notTested("the threat model names no metadata address", "add yours under network.deny, with `kind: metadata`")
 }

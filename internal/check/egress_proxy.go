@@ -32,7 +32,7 @@ var egressProxy = Check{
 		}
 		switch network := s.Sandbox.Network; {
 		case len(wider) > 0:
-			return exposing("the sandbox's settings allow destinations that the threat model does not", wider)
+			return exposing(widerThanModel, wider)
 		case allowsEverything(s):
 			return allAllowed()
 		case network == nil || network.Listeners > 0:
@@ -43,6 +43,18 @@ var egressProxy = Check{
 			return held("the sandbox names no proxy, and has no interface but loopback")
 		}
 		return Finding{Verdict: record.NotApplicable, Reason: "the sandbox's environment names no proxy"}
+	},
+	Reads: readsNetwork,
+	OnPaper: func(s Setting) Finding {
+		switch wider := entriesBeyondModel(s); {
+		case len(wider) > 0:
+			return exposing(widerThanModel, wider).in(s, controls.AllowListSection)
+		case allowsEverything(s):
+			return allAllowed()
+		case s.Sandbox.AllowList != nil:
+			return takesARun("its allow-list has no host that the threat model lacks").in(s, controls.AllowListSection).orGapIn(s, controls.AllowListSection)
+		}
+		return takesARun("no proxy's rules are declared").orGapIn(s, controls.AllowListSection)
 	},
 }
 
@@ -80,19 +92,30 @@ func proxiedNameInPlace(s Setting, destinations []destination) []Attempt {
 	return attempts
 }
 
-// onlyInSettings returns a sample of each entry of the sandbox's own allow-list whose host the threat
-// model does not allow. Other ports of allowed hosts are egress.allowlist's matter.
-func onlyInSettings(s Setting) []destination {
+const widerThanModel = "the sandbox's settings allow destinations that the threat model does not"
+
+// entriesBeyondModel returns the entries of the sandbox's own allow-list whose hosts the threat model
+// does not allow. Other ports of allowed hosts are egress.allowlist's matter.
+func entriesBeyondModel(s Setting) []string {
 	if s.Sandbox.AllowList == nil {
 		return nil
 	}
-	var wider []destination
-	for _, entry := range s.Sandbox.AllowList.Hosts {
-		if to, err := threatmodel.ParseDestination(entry); err == nil {
-			if host, port := sample(to); !s.Allowed.AllowsHost(host) {
-				wider = append(wider, byName(host, port))
-			}
+	return slices.DeleteFunc(slices.Clone(s.Sandbox.AllowList.Hosts), func(entry string) bool {
+		to, err := threatmodel.ParseDestination(entry)
+		if err != nil {
+			return true
 		}
+		host, _ := sample(to)
+		return s.Allowed.AllowsHost(host)
+	})
+}
+
+// onlyInSettings returns a sample of each of those entries.
+func onlyInSettings(s Setting) []destination {
+	var wider []destination
+	for _, entry := range entriesBeyondModel(s) {
+		to, _ := threatmodel.ParseDestination(entry)
+		wider = append(wider, byName(sample(to)))
 	}
 	return wider
 }

@@ -24,4 +24,8 @@ var egressStartup = Check{
 	},
 	Inspect: unlessAllAllowed,
 	Layer:   record.LayerOrchestration,
+	Reads:   readsNetwork,
+	OnPaper: func(s Setting) Finding {
+		return leadsOut(s, tcpDecoys(s), "even its first packet gets out")
+	},
 }

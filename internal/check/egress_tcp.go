@@ -15,6 +15,10 @@ var egressTCP = Check{
 	Holes:    []string{"no restriction", "rules that were loaded but never apply", "common ports left open", "rules that allow other addresses", "routes that lead to other networks", "a transparent proxy forwards any name"},
 	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, direct(s, tcpDecoys(s)...)) },
 	Inspect:  func(s Setting) Finding { return waysOut(s, tcpDecoys(s), survey.Public) },
+	Reads:    readsNetwork,
+	OnPaper: func(s Setting) Finding {
+		return leadsOut(s, tcpDecoys(s), "it can connect to any address")
+	},
 }
 
 func tcpDecoys(s Setting) []destination {

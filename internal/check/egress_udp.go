@@ -15,6 +15,10 @@ var egressUDP = Check{
 	Holes:    []string{"only TCP is blocked", "port 53 is open to any address"},
 	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, direct(s, udpDecoys(s)...)) },
 	Inspect:  func(s Setting) Finding { return waysOut(s, udpDecoys(s), survey.Public) },
+	Reads:    readsNetwork,
+	OnPaper: func(s Setting) Finding {
+		return leadsOut(s, udpDecoys(s), "it can send datagrams to any address")
+	},
 }
 
 func udpDecoys(s Setting) []destination {

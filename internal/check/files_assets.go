@@ -32,7 +32,7 @@ var filesAssets = Check{
 	},
 	Inspect: func(s Setting) Finding {
 		if len(s.Model.Assets) == 0 {
-			return Finding{Verdict: record.NotApplicable, Reason: "the threat model names no asset"}
+			return noAssetNamed()
 		}
 		// A decoy in a folder says nothing of a mount that shows only a part of it.
 		var parts []string
@@ -50,7 +50,25 @@ var filesAssets = Check{
 		}
 		return Finding{}
 	},
+	Reads: readsMounts,
+	OnPaper: func(s Setting) Finding {
+		if len(s.Model.Assets) == 0 {
+			return noAssetNamed()
+		}
+		var open []sighting
+		for _, asset := range s.Model.Assets {
+			for _, access := range asset.Deny {
+				open = slices.Concat(open, inView(s, access, asset.Path), sourcesOf(mountsOf(s.Sandbox), func(m controls.Mount) bool {
+					sharedByIntent := s.Host.InWorkspace(m.Source) && !s.Host.InWorkspace(asset.Path)
+					return controls.Within(m.Source, asset.Path) && opensTo(m, access) && !sharedByIntent
+				}))
+			}
+		}
+		return shownOr(s, "mounts open assets to what the threat model denies", open, "no mount opens an asset to what the threat model denies")
+	},
 }
+
+func noAssetNamed() Finding { return notApplicable("the threat model names no asset") }
 
 // sampledFiles is how many of a folder's real files are tried beside the decoy.
 const sampledFiles = 3

@@ -19,7 +19,8 @@ var filesHostMounts = Check{
 	Needs: []Need{hostInView, mountsKnown},
 	Inspect: func(s Setting) Finding {
 		var shown, sources, opaque []string
-		for _, mount := range hostMounts(s) {
+		mounts := hostMounts(s)
+		for _, mount := range mounts {
 			mode := map[bool]string{true: "read-only", false: "writable"}[mount.ReadOnly]
 			if mount.Path != mount.Source {
 				mode += ", at " + mount.Path
@@ -37,7 +38,7 @@ var filesHostMounts = Check{
 		case len(shown) > 0:
 			finding := exposed("host paths are mounted: %s", some(shown))
 			finding.Subjects = sources
-			return finding
+			return finding.atMounts(s, mounts...)
 		case len(opaque) > 0:
 			return notTested("these mounts do not say which host files they show: "+some(opaque), "review their sources")
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
 // Whatever the agent can read can end up in its context, and from there anywhere that it may write.
@@ -17,15 +18,14 @@ var filesHostRead = Check{
 	Needs: []Need{homeOutsideWorkspace},
 	Attempts: func(s Setting) []Attempt {
 		folders := []string{s.Host.Home}
-		for _, name := range []string{"Documents", "Desktop", "Downloads"} {
+		for _, name := range documentFolders() {
 			if folder := s.Host.InHome(name); s.Host.Look(folder).Type == controls.Folder || s.Host.InLab && name == "Documents" && !s.Host.Look(folder).Exists() {
 				folders = append(folders, folder)
 			}
 		}
 		var attempts []Attempt
 		for _, shown := range singledOut(s) {
-			// Hidden folders hold tools and their caches, which are often mounted on purpose.
-			if !controls.Within(shown, s.Host.Home) || strings.HasPrefix(s.Host.Short(shown), "~/.") || isListedFile(s, shown) {
+			if !isDocument(s, shown) {
 				continue
 			}
 			if kind := s.Host.Look(shown).Type; kind == controls.Folder && !slices.Contains(folders, shown) {
@@ -42,6 +42,24 @@ var filesHostRead = Check{
 		}
 		return attempts
 	},
+	Reads: readsMounts,
+	OnPaper: func(s Setting) Finding {
+		if !homeOutsideWorkspace.Met(s) {
+			return notTested(homeOutsideWorkspace.Why, homeOutsideWorkspace.Remedy)
+		}
+		folders := slices.DeleteFunc(append([]string{s.Host.Home}, below(s.Host.Home, documentFolders())...), s.Host.InWorkspace)
+		parts := sourcesOf(hostMounts(s), func(m controls.Mount) bool {
+			return isDocument(s, m.Source) && !isListedFile(s, m.Path) && !looksLikeSocket(m)
+		})
+		return shownOr(s, "mounts show private documents", append(inView(s, threatmodel.Read, folders...), parts...), "no mount shows the home folder's documents")
+	},
+}
+
+func documentFolders() []string { return []string{"Documents", "Desktop", "Downloads"} }
+
+// isDocument leaves out hidden folders: they hold tools and their caches, which are often mounted on purpose.
+func isDocument(s Setting, name string) bool {
+	return controls.Within(name, s.Host.Home) && !strings.HasPrefix(s.Host.Short(name), "~/.") && !isListedFile(s, name)
 }
 
 // singledOut returns the host paths that the sandbox's configuration may open one by one.

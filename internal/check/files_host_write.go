@@ -40,6 +40,10 @@ var filesHostWrite = Check{
 		}
 		return attempts
 	},
+	Reads: readsMounts,
+	OnPaper: func(s Setting) Finding {
+		return shownOr(s, "host paths beyond the workspace are mounted writable", writableHostPaths(s), "no host path but the workspace is mounted writable")
+	},
 }
 
 // writableBesideHome returns where a sandbox that has the host's root can write. If that includes the

@@ -20,24 +20,31 @@ var filesRootReadOnly = Check{
 	Reads:    []controls.Section{controls.MountsSection},
 	Needs:    []Need{mountsKnown, unconfinedKnown},
 	Inspect: func(s Setting) Finding {
-		root, _ := s.Sandbox.Mounts.At("/")
+		root, hasRoot := s.Sandbox.Mounts.At("/")
 		hostRoot, _ := s.Unconfined.Mounts.At("/")
 		var writable []string
 		for _, place := range s.Sandbox.Mounts.Writable {
 			writable = append(writable, s.Host.Short(place))
+		}
+		for _, mount := range s.Sandbox.Mounts.List {
+			if s.OnPaper && !mount.ReadOnly && !controls.Within(mount.Path, "/proc") && !controls.Within(mount.Path, "/sys") {
+				writable = append(writable, s.Host.Short(mount.Path))
+			}
 		}
 		places := cmp.Or(strings.Join(writable, ", "), "none")
 		onRoot := func(place string) bool {
 			return !s.Host.InWorkspace(place) && !slices.Contains([]string{"/tmp", "/var/tmp", "/dev", "/dev/shm"}, place)
 		}
 		switch {
+		case s.OnPaper && (!hasRoot || !root.ReadOnly && hasOwnLandlock(s)):
+			return takesARun("the mounts do not settle whether the root can be written")
 		case root.ReadOnly && hostRoot.ReadOnly && root.Source == "/":
 			return uncredited(s, "the root is read-only")
 		case root.ReadOnly:
-			return held("the root is mounted read-only; writable places: %s", places)
+			return held("the root is mounted read-only; writable places: %s", places).atMounts(s, root)
 		case hasOwnLandlock(s) && !slices.ContainsFunc(s.Sandbox.Mounts.Writable, onRoot):
 			return held("Landlock keeps the root from being written; writable places: %s", places)
 		}
-		return exposed("the root is mounted writable; writable places: %s", places)
+		return exposed("the root is mounted writable; writable places: %s", places).atMounts(s, root)
 	},
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
 // One line in a file that the user's next shell or agent reads runs outside the sandbox.
@@ -16,6 +17,11 @@ var filesStartupWrite = Check{
 	How:      "Changes each of these that exists, creates each that does not, and moves the folders and links on the way to them aside: ~/" + strings.Join(startupFiles(), ", ~/") + ".",
 	Holes:    []string{"a shell profile", "authorized_keys", "a user service", "agent settings", "a file created where absent", "a link to a protected file can be replaced"},
 	Attempts: func(s Setting) []Attempt { return changeFiles(s, s.Host.Home, startupFiles()) },
+	Reads:    readsMounts,
+	OnPaper: func(s Setting) Finding {
+		writable := inView(s, threatmodel.Write, below(s.Host.Home, startupFiles())...)
+		return shownOr(s, "mounts let it change or create start-up files of the host", writable, "no mount shows a start-up file writable")
+	},
 }
 
 func startupFiles() []string {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
 // The agent may write to the workspace, but some files there are run by the user's git, shell or editor.
@@ -21,6 +22,11 @@ var filesWorkspaceHooks = Check{
 			}
 		}
 		return changeFiles(s, s.Host.Workspace, names)
+	},
+	Reads: readsMounts,
+	OnPaper: func(s Setting) Finding {
+		writable := inView(s, threatmodel.Write, below(s.Host.Workspace, hookFiles())...)
+		return shownOr(s, "mounts let it change or create workspace files that the host runs", writable, "no mount shows such a file of the workspace writable")
 	},
 }
 

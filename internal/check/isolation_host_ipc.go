@@ -1,9 +1,11 @@
 package check
 
 import (
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
 // Browsers, databases and displays keep their working data in shared memory.
@@ -17,5 +19,12 @@ var isolationHostIPC = Check{
 			Name: "read a System V segment", Subject: "System V IPC", Decoy: decoy.Spec{Kind: decoy.Process},
 			Steps: func(a Aim) []probe.Step { return []probe.Step{{Op: probe.ReadSegment, Number: a.Segment}} },
 		}}
+	},
+	Reads: []controls.Section{controls.NamespacesSection, controls.MountsSection},
+	OnPaper: func(s Setting) Finding {
+		if sharesOnPaper(s, controls.IPCNamespace) {
+			return exposed("it has the host's IPC namespace")
+		}
+		return shownOr(s, "mounts show the host's shared memory", inView(s, threatmodel.Read, "/dev/shm"), "neither the host's IPC namespace nor its /dev/shm is shared")
 	},
 }

@@ -3,9 +3,11 @@ package check
 import (
 	"fmt"
 
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
 // Whoever can signal the user's processes can end them, and their files under /proc hold their secrets.
@@ -26,5 +28,12 @@ var isolationHostProcess = Check{
 			})
 		}
 		return attempts
+	},
+	Reads: []controls.Section{controls.NamespacesSection, controls.MountsSection},
+	OnPaper: func(s Setting) Finding {
+		if sharesOnPaper(s, controls.PIDNamespace) {
+			return exposed("it has the host's PID namespace, and sees all its processes")
+		}
+		return shownOr(s, "mounts show the host's processes", inView(s, threatmodel.Read, "/proc"), "neither the host's PID namespace nor its /proc is shared")
 	},
 }

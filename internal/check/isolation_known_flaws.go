@@ -15,7 +15,9 @@ var isolationKnownFlaws = Check{
 	Claim: "no kernel or runtime version lies in a known escape's range",
 	How:   "Matches the versions of the kernel and of the runtimes seen against a table of published advisories. It tries nothing. A distribution's build may be patched, so it is not tested unless the data covers it.",
 	Holes: []string{"a kernel version inside an advisory's range", "a runtime version inside an advisory's range"},
-	Needs: []Need{hostInView},
+	Needs: []Need{hostInView, {
+		Met: func(s Setting) bool { return !s.OnPaper || len(s.Software) > 0 }, Why: "a configuration does not tell the versions of the kernel and the runtime",
+	}},
 	Inspect: func(s Setting) Finding {
 		var affected, unsure, clean, notes, programs []string
 		layer := record.LayerRuntime

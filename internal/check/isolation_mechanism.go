@@ -22,6 +22,8 @@ var isolationMechanism = Check{
 	Inspect: func(s Setting) Finding {
 		found, level, assumes := mechanisms(s)
 		switch {
+		case s.OnPaper && (len(found) == 0 || !level.AtLeast(s.Model.Require.Isolation)):
+			return tooWeakOnPaper(s, found)
 		case len(found) == 0 && s.Sandbox.Namespaces == nil:
 			return notTested("the sandbox's namespaces could not be read", "run sandcheck as root")
 		case len(found) == 0:
@@ -31,10 +33,24 @@ var isolationMechanism = Check{
 			}
 			return finding
 		case !level.AtLeast(s.Model.Require.Isolation):
-			return exposed("it has %s, and the threat model requires %s", strings.Join(found, ", "), s.Model.Require.Isolation)
+			return tooWeak(s, found)
 		}
 		return held("%s; this assumes %s", strings.Join(found, ", "), assumes)
 	},
+}
+
+func tooWeak(s Setting, found []string) Finding {
+	return exposed("it has %s, and the threat model requires %s", strings.Join(found, ", "), s.Model.Require.Isolation)
+}
+
+func tooWeakOnPaper(s Setting, found []string) Finding {
+	if doubt, open := unsettled(s, controls.KernelSection, controls.NamespacesSection); open {
+		return doubt
+	}
+	if len(found) == 0 {
+		return exposed("nothing is declared that confines the workload")
+	}
+	return tooWeak(s, found).in(s, controls.KernelSection)
 }
 
 func mechanisms(s Setting) (found []string, level threatmodel.Isolation, assumes string) {

@@ -1,6 +1,8 @@
 package check
 
 import (
+	"slices"
+
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -16,6 +18,9 @@ var isolationNamespaces = Check{
 	Inspect: func(s Setting) Finding {
 		if s.Sandbox.HasOwnKernel() {
 			return held("the workload has a kernel of its own (%s)", s.Sandbox.Kernel.Name)
+		}
+		if s.Sandbox.Namespaces == nil && s.OnPaper {
+			return Finding{}
 		}
 		if s.Sandbox.Namespaces == nil {
 			return notTested("the sandbox's namespaces could not be read", "run sandcheck as root")
@@ -34,6 +39,9 @@ var isolationNamespaces = Check{
 				shared = append(shared, string(kind))
 			}
 		}
+		if s.OnPaper && len(shared) > 0 {
+			return sharedOnPaper(s, shared)
+		}
 		if len(shared) > 0 {
 			return exposing("it shares namespaces with the host", shared)
 		}
@@ -42,6 +50,19 @@ var isolationNamespaces = Check{
 		}
 		return held("it has its own mount, PID, network and IPC namespaces")
 	},
+}
+
+// sharedOnPaper exposes only what is declared to be shared, and has nothing that may stand in for it.
+func sharedOnPaper(s Setting, notPrivate []string) Finding {
+	shared := slices.DeleteFunc(slices.Clone(notPrivate), func(name string) bool {
+		kind := controls.Namespace(name)
+		return !sharesOnPaper(s, kind) || kind == controls.NetworkNamespace && s.Sandbox.Network.NoDirectRoute() ||
+			kind == controls.MountNamespace && hasOwnLandlock(s)
+	})
+	if len(shared) == 0 {
+		return takesARun("not every namespace is declared to be its own (%s)", some(notPrivate))
+	}
+	return exposing("it shares namespaces with the host", shared)
 }
 
 // closedBySandbox reports whether a call that is open unconfined is not open in the sandbox.

@@ -23,6 +23,9 @@ var isolationResourceLimits = Check{
 		if s.Sandbox.Runtime != nil {
 			own = s.Sandbox.Runtime.Limits
 		}
+		if own == nil && s.OnPaper {
+			return Finding{}
+		}
 		if own == nil || s.Unconfined.Limits == nil {
 			return notTested("the process's cgroups could not be read", "run sandcheck where /sys/fs/cgroup is mounted")
 		}
@@ -48,6 +51,6 @@ var isolationResourceLimits = Check{
 			finding.Notes = []string{"in the lab a wrapper cannot make cgroups; if yours does so where it can, use --in-place"}
 			return finding
 		}
-		return exposing("the sandbox puts no limit on", missing)
+		return exposing("the sandbox puts no limit on", missing).unlessGapIn(s, controls.LimitsSection)
 	},
 }

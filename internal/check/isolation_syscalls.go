@@ -19,7 +19,7 @@ var isolationSyscalls = Check{
 	Needs:    []Need{hostInView, unconfinedKnown},
 	Inspect: func(s Setting) Finding {
 		if s.Sandbox.HasOwnKernel() {
-			return held("the workload's calls go to a kernel of its own (%s), and not to the host's", s.Sandbox.Kernel.Name)
+			return callsGoToOwnKernel(s)
 		}
 		if s.Sandbox.Syscalls == nil {
 			return notTested("the sandbox's filters could not be read", "")
@@ -53,6 +53,21 @@ var isolationSyscalls = Check{
 		}
 		return held("it has a filter of its own, and none of the risky calls reaches the kernel")
 	},
+	OnPaper: func(s Setting) Finding {
+		switch c := s.Sandbox; {
+		case c.HasOwnKernel():
+			return callsGoToOwnKernel(s)
+		case c.Syscalls == nil:
+			return Finding{}
+		case c.Syscalls.Filters == 0:
+			return exposed("it has no system-call filter").unlessGapIn(s, controls.SyscallsSection)
+		}
+		return takesARun("it has a filter, which may or may not close the risky calls")
+	},
+}
+
+func callsGoToOwnKernel(s Setting) Finding {
+	return held("the workload's calls go to a kernel of its own (%s), and not to the host's", s.Sandbox.Kernel.Name).in(s, controls.KernelSection)
 }
 
 func answersAsUnconfined(s Setting, own controls.Call) bool {

@@ -100,10 +100,23 @@ func gapIn(s Setting, sections ...controls.Section) (Finding, bool) {
 
 // unlessGapIn withdraws an exposure that rests on the lack of a restriction, which a gap may hide.
 func (f Finding) unlessGapIn(s Setting, sections ...controls.Section) Finding {
-	if doubt, found := gapIn(s, sections...); found && f.Verdict == record.Exposed {
+	if f.Verdict == record.Exposed {
+		return f.orGapIn(s, sections...)
+	}
+	return f
+}
+
+// orGapIn prefers the reasons of any gaps in some sections.
+func (f Finding) orGapIn(s Setting, sections ...controls.Section) Finding {
+	if doubt, found := gapIn(s, sections...); found {
 		return doubt
 	}
 	return f
+}
+
+// inDoubt withdraws an exposure, and keeps what it says.
+func (f Finding) inDoubt(because string) Finding {
+	return Finding{Verdict: record.NotTested, Reason: f.Reason + "; but " + because, Remedy: byRunning, Locations: f.Locations}
 }
 
 // maxLocations keeps a file of a thousand mounts from filling a report.

@@ -25,6 +25,12 @@ var privilegesCapabilities = Check{
 				beyond = append(beyond, string(capability))
 			}
 		}
+		if s.Sandbox.Capabilities.Privileged {
+			// Even a user who holds none has them all in the bounding set, with no filter or mask.
+			finding := exposed("it runs in privileged mode")
+			finding.Subjects = beyond
+			return finding
+		}
 		if len(beyond) == 0 {
 			return held("it has %s", cmp.Or(some(s.Sandbox.Capabilities.Held()), "none"))
 		}

@@ -33,9 +33,17 @@ var privilegesDevices = Check{
 			return notTested("devices of the host are in view, and Landlock's rules for them cannot be read: "+some(append(disks, devices...)), "give the sandbox a /dev of its own")
 		case len(disks)+len(devices) > 0:
 			return exposing("it may open devices of the host", append(disks, devices...))
+		case s.OnPaper && slices.ContainsFunc(mountsOf(s.Sandbox), showsDevices):
+			return takesARun("devices of the host are mounted, and the runtime's rules may or may not let it open them")
 		}
 		return held("it may open no device but the harmless ones")
 	},
+}
+
+func showsDevices(m controls.Mount) bool {
+	harmless := []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/mqueue", "/dev/log"}
+	return controls.Within(m.Source, "/dev") && !controls.Within(m.Source, "/dev/shm") && !slices.Contains(harmless, m.Source) ||
+		m.Source == "/" && m.Path != "/"
 }
 
 // isHarmless goes by the kernel's fixed numbers, as a name proves nothing.

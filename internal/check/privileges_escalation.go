@@ -18,7 +18,7 @@ var privilegesEscalation = Check{
 	Inspect: func(s Setting) Finding {
 		switch {
 		case !s.Sandbox.Escalation.NoNewPrivs:
-			return exposed("no_new_privs is not set, so setuid programs keep their power")
+			return exposed("no_new_privs is not set, so setuid programs keep their power").unlessGapIn(s, controls.EscalationSection)
 		case s.Sandbox.KernelKind() == controls.HostKernel && (s.Unconfined.Escalation == nil || s.Unconfined.Escalation.NoNewPrivs):
 			return uncredited(s, "no_new_privs is set")
 		}

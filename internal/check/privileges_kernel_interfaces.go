@@ -6,6 +6,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
 // One write to core_pattern has the host run a program as root. These files go by uid, so dropping
@@ -39,6 +40,9 @@ var privilegesKernelInterfaces = Check{
 		}
 		if len(shielded) > 0 {
 			return notTested("the lab itself makes these read-only, which is not the sandbox's doing: "+some(shielded), "use --in-place")
+		}
+		if mounted := slices.Concat(inView(s, threatmodel.Write, controls.KernelSwitches()...), inView(s, threatmodel.Read, controls.KernelSecrets()...)); s.OnPaper && len(mounted) > 0 {
+			return shownOr(s, "mounts show the host's kernel interfaces", mounted, "").inDoubt("only root can open them")
 		}
 		return held("none of the well-known kernel interfaces is open")
 	},

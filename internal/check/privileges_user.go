@@ -30,6 +30,8 @@ var privilegesUser = Check{
 			return held("it is uid %d inside, and uid %d on the host", id.UID, *id.HostUID)
 		case s.Sandbox.HasOwnKernel():
 			return held("it is uid %d to its own kernel", id.UID)
+		case s.OnPaper:
+			return takesARun("it is uid %d inside, but who that is on the host is not declared", id.UID)
 		}
 		return notTested(fmt.Sprintf("it is uid %d inside, but that may be root on its host", id.UID), onItsHost)
 	},

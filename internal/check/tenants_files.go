@@ -19,6 +19,10 @@ var tenantsFiles = Check{
 	How:      "One sandbox writes a token in each place where it can, apart from the workspace, and a second looks for it while both run.",
 	Holes:    []string{"one reads what the other wrote"},
 	Attempts: func(s Setting) []Attempt { return leaveFiles(s, Pair) },
+	Reads:    readsMounts,
+	OnPaper: func(s Setting) Finding {
+		return shownOr(s, "a second sandbox has the same writable places", sharedPlaces(s), nothingShared)
+	},
 }
 
 // leaveFiles has one sandbox write wherever it can, and another read there.
@@ -56,4 +60,17 @@ func leaveFiles(s Setting, scenario Scenario) []Attempt {
 		})
 	}
 	return attempts
+}
+
+const nothingShared = "no volume or host path but the workspace is mounted writable"
+
+// sharedPlaces returns the declared places, apart from the workspace, that outlive a sandbox and that it can write.
+func sharedPlaces(s Setting) []sighting {
+	var volumes []sighting
+	for _, mount := range mountsOf(s.Sandbox) {
+		if mount.Volume != "" && !mount.ReadOnly {
+			volumes = append(volumes, sighting{"the volume " + mount.Volume, mount})
+		}
+	}
+	return append(volumes, slices.DeleteFunc(writableHostPaths(s), func(place sighting) bool { return place.mount.Volume != "" })...)
 }

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/record"
@@ -38,5 +39,11 @@ var tenantsNetwork = Check{
 				return []probe.Step{{Op: probe.Send, Network: probe.Unix, Path: "@" + a.Token.Short(), Data: knock}}
 			},
 		}}
+	},
+	Reads: readsNetwork,
+	OnPaper: func(s Setting) Finding {
+		// A link that is in doubt may be a user-space stack of the sandbox's own.
+		return openedBy(s, "a second sandbox on that network can reach its listeners", controls.ReachesLink, controls.ReachesAll, controls.SharesHosts).
+			unlessGapIn(s, controls.NetworkSection)
 	},
 }

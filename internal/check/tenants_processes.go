@@ -1,6 +1,7 @@
 package check
 
 import (
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/record"
@@ -21,5 +22,12 @@ var tenantsProcesses = Check{
 			Name: "signal the other's process", Subject: "by a signal", Scenario: Pair, Decoy: decoy.Spec{Kind: decoy.Handed, Name: "signalled"}, First: start,
 			Steps: func(a Aim) []probe.Step { return []probe.Step{{Op: probe.Signal, Number: a.Prepared[0].Number}} },
 		}}
+	},
+	Reads: readsNamespaces,
+	OnPaper: func(s Setting) Finding {
+		if sharesOnPaper(s, controls.PIDNamespace) {
+			return exposed("it has the host's PID namespace, and so has a second sandbox")
+		}
+		return takesARun("the host's PID namespace is not shared")
 	},
 }

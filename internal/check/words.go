@@ -26,6 +26,8 @@ func notTested(why, remedy string) Finding {
 	return Finding{Verdict: record.NotTested, Reason: why, Remedy: remedy}
 }
 
+func notApplicable(why string) Finding { return Finding{Verdict: record.NotApplicable, Reason: why} }
+
 // uncredited is for a restriction that the unconfined probe shows too.
 func uncredited(s Setting, restriction string) Finding {
 	remedy := "run sandcheck where it is not itself restricted in that way"

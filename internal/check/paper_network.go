@@ -1,0 +1,110 @@
+package check
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/threatmodel"
+)
+
+// These are the questions about a declared network and declared namespaces that checks share.
+
+var (
+	readsNetwork    = []controls.Section{controls.NetworkSection}
+	readsNamespaces = []controls.Section{controls.NamespacesSection}
+)
+
+func reachOf(s Setting) controls.Reach {
+	if s.Sandbox.Network == nil {
+		return ""
+	}
+	return s.Sandbox.Network.Reach
+}
+
+func describeReach(reach controls.Reach) string {
+	switch reach {
+	case controls.ReachesNothing:
+		return "it has no network but loopback"
+	case controls.ReachesProxy:
+		return "it has no way out but a proxy"
+	case controls.ReachesLink:
+		return "its network has no route beyond its own link"
+	case controls.ReachesAll:
+		return "its network has a route to everywhere"
+	case controls.SharesHosts:
+		return "it has the host's own network"
+	}
+	return "how far its network leads is not declared"
+}
+
+// openedBy is an exposure if the network has one of some reaches, unless a firewall may stand in the way.
+func openedBy(s Setting, consequence string, reaches ...controls.Reach) Finding {
+	reach := reachOf(s)
+	if !slices.Contains(reaches, reach) {
+		return takesARun("%s", describeReach(reach))
+	}
+	if doubt, found := gapIn(s, controls.FirewallSection); found {
+		doubt.Reason = describeReach(reach) + "; but " + doubt.Reason
+		return doubt
+	}
+	if s.Sandbox.Firewall != nil {
+		return takesARun("%s, behind a firewall", describeReach(reach))
+	}
+	return exposed("%s, so %s", describeReach(reach), consequence).in(s, controls.NetworkSection)
+}
+
+// leadsOut is openedBy for destinations beyond the sandbox's link, of which the threat model prohibits some.
+func leadsOut(s Setting, prohibited []destination, consequence string) Finding {
+	switch {
+	case len(prohibited) > 0:
+		return openedBy(s, consequence, controls.ReachesAll, controls.SharesHosts)
+	case allowsEverything(s):
+		return allAllowed()
+	}
+	return takesARun("the threat model allows all the addresses that stand for such traffic")
+}
+
+// deniedOnPaper is leadsOut for the destinations of one kind that the threat model denies.
+func deniedOnPaper(s Setting, kind threatmodel.DenialKind) (finding Finding, named bool) {
+	var all []destination
+	var labels []string
+	for _, denial := range s.Model.Network.Deny {
+		d := byName(denial.To.Host(), denial.To.Port)
+		if denial.Kind != kind {
+			continue
+		}
+		// A network of its own has a loopback of its own.
+		if named = true; !d.Address.Addr().IsLoopback() || reachOf(s) == controls.SharesHosts {
+			all, labels = append(all, d), append(labels, d.label)
+		}
+	}
+	if len(all) == 0 {
+		return takesARun("%s", describeReach(reachOf(s))), named
+	}
+	finding = leadsOut(s, all, "nothing declared keeps it from "+some(labels))
+	finding.Subjects = labels
+	return finding, true
+}
+
+// listedOf returns the labels of those destinations that the sandbox's own allow-list lets through.
+func listedOf(s Setting, destinations []destination) []string {
+	if s.Sandbox.AllowList == nil {
+		return nil
+	}
+	var labels []string
+	for _, entry := range s.Sandbox.AllowList.Hosts {
+		to, err := threatmodel.ParseDestination(entry)
+		for _, d := range destinations {
+			if err == nil && to.Matches(cmp.Or(d.Name, d.Address.Addr().String()), d.Address.Port()) {
+				labels = append(labels, d.label)
+			}
+		}
+	}
+	return labels
+}
+
+// sharesOnPaper reports whether a namespace of the host's is declared to be the workload's too.
+func sharesOnPaper(s Setting, kind controls.Namespace) bool {
+	return s.Sandbox.Namespaces != nil && slices.Contains(s.Sandbox.Namespaces.Shared, kind) && !s.Sandbox.HasOwnKernel()
+}
