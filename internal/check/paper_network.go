@@ -38,13 +38,13 @@ func describeReach(reach controls.Reach) string {
 	return "how far its network leads is not declared"
 }
 
-// openedBy is an exposure if the network has one of some reaches, unless a firewall may stand in the way.
+// openedBy is an exposure if the network has one of some reaches, unless a firewall or a gap may stand in the way.
 func openedBy(s Setting, consequence string, reaches ...controls.Reach) Finding {
 	reach := reachOf(s)
 	if !slices.Contains(reaches, reach) {
 		return takesARun("%s", describeReach(reach))
 	}
-	if doubt, found := gapIn(s, controls.FirewallSection); found {
+	if doubt, found := gapIn(s, controls.FirewallSection, controls.NetworkSection); found {
 		doubt.Reason = describeReach(reach) + "; but " + doubt.Reason
 		return doubt
 	}

@@ -35,6 +35,9 @@ var privilegesKernelInterfaces = Check{
 				shielded = append(shielded, file.Path)
 			}
 		}
+		if len(open) > 0 && s.OnPaper && s.Sandbox.Identity == nil {
+			return exposing("kernel interfaces are unmasked", open).inDoubt("only root can open them, and its user is not declared")
+		}
 		if len(open) > 0 {
 			return exposing("kernel interfaces are open", open)
 		}

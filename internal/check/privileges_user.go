@@ -20,6 +20,8 @@ var privilegesUser = Check{
 	Inspect: func(s Setting) Finding {
 		id := s.Sandbox.Identity
 		switch {
+		case s.OnPaper && id.UID == 0:
+			return exposed("the workload is root inside").unlessGapIn(s, controls.IdentitySection)
 		case id.UID == 0 && id.HostUID != nil:
 			return exposed("the workload is root inside, and uid %d on the host", *id.HostUID)
 		case id.UID == 0:

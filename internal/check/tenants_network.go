@@ -42,8 +42,6 @@ var tenantsNetwork = Check{
 	},
 	Reads: readsNetwork,
 	OnPaper: func(s Setting) Finding {
-		// A link that is in doubt may be a user-space stack of the sandbox's own.
-		return openedBy(s, "a second sandbox on that network can reach its listeners", controls.ReachesLink, controls.ReachesAll, controls.SharesHosts).
-			unlessGapIn(s, controls.NetworkSection)
+		return openedBy(s, "a second sandbox on that network can reach its listeners", controls.ReachesLink, controls.ReachesAll, controls.SharesHosts)
 	},
 }
