@@ -47,6 +47,8 @@ default_subnet = "198.18.3.0/24"
 default_subnet_pools = [{base = "198.18.128.0/17", size = 24}]
 `
 
+const subordinateIDs = "tester:200000:65536\n"
+
 // Debian's runsc starts under an engine only with its own network stack off.
 const runscScript = "#!/bin/sh\nexec %s --platform=ptrace --ignore-cgroups --network=host \"$@\"\n"
 
@@ -94,6 +96,8 @@ func (e *Engine) boot() error {
 		etc = map[string]string{
 			"containers/containers.conf": fmt.Sprintf(podmanConfig, runsc),
 			"containers/registries.conf": fmt.Sprintf("[[registry]]\nlocation = %q\ninsecure = true\n", registryAddress),
+			"subuid":                     subordinateIDs,
+			"subgid":                     subordinateIDs,
 		}
 		daemon = "mkdir -p /run/podman; exec podman system service --time 0 unix://" + e.Socket
 	}

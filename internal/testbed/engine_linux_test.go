@@ -52,6 +52,13 @@ func TestEngineIsOpenToItsGroupAndOverTCP(t *testing.T) {
 	})
 }
 
+func TestEngineRunsRootless(t *testing.T) {
+	e := NeedEngine(t, Podman)
+	a := e.RootlessAccount(t)
+	mapped := run(t, a, "", "podman", "run", "--rm", "--network", "none", e.Image(t, BusyboxImage), "cat", "/proc/self/uid_map")
+	equal(t, strings.Join(strings.Fields(mapped), " "), fmt.Sprintf("0 %d 1 1 200000 65536", a.UID))
+}
+
 func TestEngineHostLeadsOnlyToItsFarHosts(t *testing.T) {
 	EachEngine(t, func(t *testing.T, e *Engine) {
 		image, far := e.Image(t, BusyboxImage), e.FarHost(t)

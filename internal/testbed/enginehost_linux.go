@@ -196,6 +196,22 @@ func (e *Engine) NewAccount(t testing.TB, r Role) *Account {
 	return a
 }
 
+// RootlessAccount makes an ordinary account with a rootless Podman of its own, which has BusyboxImage
+// and no API service. Its containers need --network none or --network host. Only Podman's host has one.
+func (e *Engine) RootlessAccount(t testing.TB) *Account {
+	t.Helper()
+	Need(t, Newuidmap)
+	a := NewAccount(t, Ordinary)
+	a.Groups = nil
+	a.enter = func() []string { return e.enter(a.UID, a.GID) }
+	store := a.scratch()
+	a.Env = append(a.Env, "XDG_DATA_HOME="+store, "XDG_CONFIG_HOME="+store)
+	a.WriteFile(store+"/containers/containers.conf", fmt.Sprintf("[network]\nnetwork_config_dir = %q\n", store+"/networks"), 0o644)
+	_, err := e.importImage(BusyboxImage, a.Command, store)
+	a.check(err)
+	return a
+}
+
 // RemoteAccount makes root's account on another machine, which reaches the engine over TCP. The two
 // share no home, network or processes.
 func (e *Engine) RemoteAccount(t testing.TB) *Account {

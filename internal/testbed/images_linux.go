@@ -68,12 +68,12 @@ func (e *Engine) image(image Image) (string, error) {
 		if image == PinnedImage {
 			return e.pullPinned()
 		}
-		return e.importImage(image)
+		return e.importImage(image, e.Command, e.folder)
 	}))
 	return once.(func() (string, error))()
 }
 
-func (e *Engine) importImage(image Image) (string, error) {
+func (e *Engine) importImage(image Image, command func(string, ...string) *exec.Cmd, spool string) (string, error) {
 	files, err := image.layer()
 	if err != nil {
 		return "", err
@@ -86,10 +86,10 @@ func (e *Engine) importImage(image Image) (string, error) {
 		args = append(args, "--change", `ENTRYPOINT ["/entrypoint"]`)
 	}
 	name := "localhost/" + string(image) + ":1"
-	cmd := e.Command(e.Name, append(args, "-", name)...)
+	cmd := command(e.Name, append(args, "-", name)...)
 	cmd.Stdin = bytes.NewReader(files)
 	// Podman would spool the archive in a folder that other tests watch.
-	cmd.Env = append(cmd.Env, "TMPDIR="+e.folder)
+	cmd.Env = append(cmd.Env, "TMPDIR="+spool)
 	_, err = output(cmd)
 	return name, err
 }

@@ -25,6 +25,7 @@ const (
 	Git        Runtime = "git"
 	IP         Runtime = "ip"
 	Iptables   Runtime = "iptables"
+	Newuidmap  Runtime = "newuidmap"
 	Nft        Runtime = "nft"
 	Node       Runtime = "node"
 	Nsenter    Runtime = "nsenter"
