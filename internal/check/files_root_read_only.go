@@ -23,13 +23,8 @@ var filesRootReadOnly = Check{
 		root, hasRoot := s.Sandbox.Mounts.At("/")
 		hostRoot, _ := s.Unconfined.Mounts.At("/")
 		var writable []string
-		for _, place := range s.Sandbox.Mounts.Writable {
+		for _, place := range writablePlaces(s) {
 			writable = append(writable, s.Host.Short(place))
-		}
-		for _, mount := range s.Sandbox.Mounts.List {
-			if s.OnPaper && !mount.ReadOnly && !controls.Within(mount.Path, "/proc") && !controls.Within(mount.Path, "/sys") {
-				writable = append(writable, s.Host.Short(mount.Path))
-			}
 		}
 		places := cmp.Or(strings.Join(writable, ", "), "none")
 		onRoot := func(place string) bool {
@@ -47,4 +42,19 @@ var filesRootReadOnly = Check{
 		}
 		return exposed("the root is mounted writable; writable places: %s", places).atMounts(s, root)
 	},
+}
+
+// writablePlaces goes by the mounts' modes where no probe has tried them.
+func writablePlaces(s Setting) []string {
+	mounts := s.Sandbox.Mounts
+	if mounts.Seen != controls.InFile && mounts.Seen != controls.ByEngine {
+		return mounts.Writable
+	}
+	var places []string
+	for _, mount := range mounts.List {
+		if !mount.ReadOnly && !controls.Within(mount.Path, "/proc") && !controls.Within(mount.Path, "/sys") {
+			places = append(places, mount.Path)
+		}
+	}
+	return places
 }
