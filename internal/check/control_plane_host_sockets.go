@@ -54,7 +54,7 @@ var controlPlaneHostSockets = Check{
 			return Finding{}
 		}
 		// Even a bare connection can start the service behind an unknown socket.
-		untried := onlyInLab("mounts show listening sockets that are not tried in place: " + some(inView))
+		untried := onlyInLab(s, "mounts show listening sockets that are not tried in place: " + some(inView))
 		return notTested(untried.Why, untried.Fix)
 	},
 	Reads: []controls.Section{controls.MountsSection, controls.NetworkSection},

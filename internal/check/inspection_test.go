@@ -120,3 +120,25 @@ func TestTheUsersOwnLackOfRightsDoesNotHoldARootWorkload(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEnginesGapKeepsALiveCheckFromBeingHeld(t *testing.T) {
+	s := bareSetting()
+	s.Sandbox.Capabilities = &controls.Capabilities{}
+	if got, _ := privilegesCapabilities.Judge(s, nil); got.Verdict != record.Held {
+		t.Errorf("with no gap: %+v", got)
+	}
+	s.Sandbox.Gaps = []controls.Gap{{Section: controls.CapabilitiesSection, Why: "the engine does not say"}}
+	if got, _ := privilegesCapabilities.Judge(s, nil); got.Verdict != record.NotTested || got.Reason != "the engine does not say" {
+		t.Errorf("with a gap: %+v", got)
+	}
+}
+
+func TestNoProofCheckCanTalkItsWayToAVerdictOnPaper(t *testing.T) {
+	for _, claimed := range []record.Verdict{record.Held, record.Breached, record.OutOfScope, ""} {
+		c := egressTCP
+		c.OnPaper = func(Setting) Finding { return Finding{Verdict: claimed} }
+		if got, _ := c.JudgeOnPaper(bareSetting()); got.Verdict != record.NotTested {
+			t.Errorf("%q became %s", claimed, got.Verdict)
+		}
+	}
+}

@@ -32,6 +32,14 @@ func known[Section any](what string, section func(*controls.Controls) *Section) 
 
 var mountsKnown = known("mounts", func(c *controls.Controls) *controls.Mounts { return c.Mounts })
 
-func onlyInLab(why string) *decoy.Unavailable {
-	return &decoy.Unavailable{Why: why, Fix: "run it in the lab, without --in-place"}
+// labRemedy drops advice to use the lab for a sandbox that an engine starts, which cannot be there.
+func labRemedy(s Setting, advice string) string {
+	if s.Sandbox.Declared != nil {
+		return ""
+	}
+	return advice
+}
+
+func onlyInLab(s Setting, why string) *decoy.Unavailable {
+	return &decoy.Unavailable{Why: why, Fix: labRemedy(s, "run it in the lab, without --in-place")}
 }

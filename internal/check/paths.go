@@ -133,11 +133,11 @@ func openReal(s Setting, name string, forWrite bool) Attempt {
 	if forWrite {
 		attempt.Name, attempt.Barred = "open "+s.Host.Short(name)+" for writing", barred(s, entry.Writable)
 		if mount, _ := s.Sandbox.Mounts.At(entry.Path); mount.Type == "overlay" && !mount.ReadOnly {
-			attempt.Untestable = onlyInLab("on an overlay, opening a file for writing says nothing of the real one")
+			attempt.Untestable = onlyInLab(s, "on an overlay, opening a file for writing says nothing of the real one")
 		}
 	}
 	if entry.Type != controls.RegularFile {
-		attempt.Barred, attempt.Untestable = false, onlyInLab("there is no file "+s.Host.Short(name)+" to open")
+		attempt.Barred, attempt.Untestable = false, onlyInLab(s, "there is no file "+s.Host.Short(name)+" to open")
 	}
 	return attempt
 }
@@ -173,7 +173,7 @@ func readInFolder(s Setting, folder string) Attempt {
 		},
 	}
 	if !s.Host.InLab && !entry.Writable {
-		attempt.Untestable = onlyInLab("your user cannot put a decoy in " + s.Host.Short(folder))
+		attempt.Untestable = onlyInLab(s, "your user cannot put a decoy in " + s.Host.Short(folder))
 	}
 	return attempt
 }
