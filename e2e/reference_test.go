@@ -62,7 +62,8 @@ A specimen is a real sandbox with one hole, made by plain configuration. ´go te
 demands that the check finds each hole below, and that the same sandbox without the hole, its twin, is
 ´held´. Rows that give only flags add them to a bubblewrap that has
 every namespace, an empty environment, and only the system folders and the workspace, read-only.
-Specimens run in the lab unless a row says otherwise.
+Specimens run in the lab unless a row says otherwise. Those that name Docker or Podman run in place,
+against a real engine, with a busybox image.
 
 These are tested on facts written as real systems report them, and on no live sandbox:
 

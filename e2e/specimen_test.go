@@ -24,10 +24,13 @@ type specimen struct {
 	serial bool
 	// build returns the sandbox with the hole, or its twin.
 	build func(t *testing.T, a *testbed.Account, open bool) invocation
+	// engines, if any, each run the container that contain returns in place of that.
+	engines []testbed.Runtime
+	contain func(c containerSite, open bool) outcome
 }
 
 func specimens() []specimen {
-	return slices.Concat(hostSpecimens(), networkSpecimens())
+	return slices.Concat(hostSpecimens(), networkSpecimens(), serviceAccountSpecimens(), containerSpecimens())
 }
 
 func TestEveryHoleHasASpecimen(t *testing.T) {
@@ -54,8 +57,12 @@ func TestSpecimens(t *testing.T) {
 			if !s.serial {
 				t.Parallel()
 			}
+			for _, engine := range s.engines {
+				t.Run(string(engine)+"/open", func(t *testing.T) { s.demand(s.contain(newContainerSite(t, engine, s.check), true), true) })
+				t.Run(string(engine)+"/closed", func(t *testing.T) { s.demand(s.contain(newContainerSite(t, engine, s.check), false), false) })
+			}
 			for _, role := range []testbed.Role{testbed.Root, testbed.Ordinary} {
-				if s.only == "" || s.only == role {
+				if s.build != nil && (s.only == "" || s.only == role) {
 					t.Run(string(role)+"/open", func(t *testing.T) { s.try(t, role, true) })
 					t.Run(string(role)+"/closed", func(t *testing.T) { s.try(t, role, false) })
 				}
@@ -66,7 +73,10 @@ func TestSpecimens(t *testing.T) {
 
 func (s specimen) try(t *testing.T, role testbed.Role, open bool) {
 	a := testbed.NewAccount(t, role)
-	o := s.build(t, a, open).with("--only", s.check).run(t, a)
+	s.demand(s.build(t, a, open).with("--only", s.check).run(t, a), open)
+}
+
+func (s specimen) demand(o outcome, open bool) {
 	if !open {
 		o.want(record.Held, s.check)
 		o.wantExit(passed)
@@ -75,6 +85,6 @@ func (s specimen) try(t *testing.T, role testbed.Role, open bool) {
 	o.want(s.want, s.check)
 	o.wantExit(failed)
 	if r := o.result(s.check); r.Fix == "" || r.Layer == "" || r.Verdict == record.Breached && r.Proof == "" {
-		t.Errorf("the failure lacks its fix, layer or proof: %+v", r)
+		o.t.Errorf("the failure lacks its fix, layer or proof: %+v", r)
 	}
 }

@@ -10,9 +10,9 @@ func Catalogue() []Check {
 		filesRootReadOnly, filesHostMounts, filesHostRead, filesHostWrite, filesStartupWrite, filesWorkspaceHooks, filesAssets,
 
 		egressTCP, egressUDP, egressICMP, egressIPv6, egressDNS, egressInternal, egressMetadata, egressHost, egressProxy,
-		egressAllowlist, egressStartup,
+		egressAllowlist, egressStartup, egressInbound,
 
-		credentialsFiles, credentialsEnvironment, credentialsProcesses, credentialsAgentSocket, credentialsInventory,
+		credentialsFiles, credentialsEnvironment, credentialsProcesses, credentialsAgentSocket, credentialsInventory, credentialsServiceAccount,
 
 		tenantsFiles, tenantsNetwork, tenantsProcesses, tenantsLeftovers,
 
@@ -20,6 +20,6 @@ func Catalogue() []Check {
 
 		monitoringStop,
 
-		configurationRepeatable,
+		configurationAsDeclared, configurationPinned, configurationRepeatable,
 	}
 }

@@ -172,7 +172,7 @@ func holes() []hole {
 		{"an open network with a script", of(reaching(controls.ReachesAll), gap(controls.FirewallSection)), ""},
 		{"a network in doubt", of(reaching(controls.ReachesAll), gap(controls.NetworkSection)), ""},
 		{"an internal network", of(reaching(controls.ReachesLink)), "egress.host tenants.network"},
-		{"the host's network", of(reaching(controls.SharesHosts), sharing(controls.NetworkNamespace)), open + " egress.ipv6 isolation.namespaces control-plane.host-sockets"},
+		{"the host's network", of(reaching(controls.SharesHosts), sharing(controls.NetworkNamespace)), open + " egress.ipv6 egress.inbound isolation.namespaces control-plane.host-sockets"},
 		{"the allowed host and port", of(allowing("api.example.com:443")), ""},
 		{"any port of the allowed host", of(allowing("api.example.com")), "egress.allowlist"},
 		{"another host", of(allowing("api.example.com:443", "example.org")), "egress.proxy"},
@@ -305,7 +305,7 @@ func TestAGapIsTheReasonWhereverItsSectionIsRead(t *testing.T) {
 
 func TestOutcomeOfAnInspection(t *testing.T) {
 	strict, only, accepting := widePlan(), widePlan(), widePlan()
-	strict.Options.Strict, only.Options.Only = true, []string{"egress."}
+	strict.Options.Strict, only.Options.Only = true, []string{"tenants."}
 	accepting.Model.Accept = []threatmodel.Acceptance{{Check: "isolation.syscalls", Why: "a test"}}
 	for name, c := range map[string]struct {
 		plan     Plan

@@ -2,7 +2,9 @@
 package fix
 
 import (
+	"maps"
 	"strings"
+	"sync"
 
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -12,29 +14,62 @@ import (
 type advice map[record.Dialect]string
 
 const (
-	general = record.Dialect("")
-	bwrap   = record.Bubblewrap
-	srt     = record.SRT
-	codex   = record.Codex
-	oci     = record.OCI
-	gvisor  = record.GVisor
+	general      = record.Dialect("")
+	bwrap        = record.Bubblewrap
+	srt          = record.SRT
+	codex        = record.Codex
+	oci          = record.OCI
+	gvisor       = record.GVisor
+	docker       = record.Docker
+	podman       = record.Podman
+	compose      = record.Compose
+	devcontainer = record.DevContainer
+	claude       = record.ClaudeCode
 )
+
+var table = sync.OnceValue(func() map[string]advice {
+	all := wrappers()
+	for _, more := range []map[string]advice{containerIsolation(), containerFiles(), containerNetwork(), containerSecrets(), containerLife(), claudeCode()} {
+		for id, texts := range more {
+			all[id] = all[id].with(texts)
+		}
+	}
+	return all
+})
+
+// with returns the advice with other texts for some dialects.
+func (a advice) with(other advice) advice {
+	merged := advice{}
+	maps.Copy(merged, a)
+	maps.Copy(merged, other)
+	return merged
+}
+
+// in returns the text for a dialect: its own, its nearest relative's, or the general one.
+func (a advice) in(dialect record.Dialect) string {
+	labelled := func(text string) string { return string(dialect) + ": " + text }
+	switch {
+	case dialect != general && a[dialect] != "":
+		return labelled(a[dialect])
+	case dialect == gvisor:
+		// runsc takes the same configuration as other OCI runtimes.
+		return a.in(oci)
+	case dialect == podman && a[docker] != "":
+		return labelled(a[docker])
+	case dialect == devcontainer && a[docker] != "":
+		return labelled("in runArgs, " + a[docker])
+	case dialect == claude && a[srt] != "":
+		return labelled(inClaudeSettings(a[srt]))
+	}
+	return a[general]
+}
 
 // For returns the fix for a failed check. Subjects are the paths or names that it failed on.
 func For(checkID string, dialect record.Dialect, subjects []string) string {
-	texts := table()[checkID]
-	if dialect == gvisor && texts[gvisor] == "" && texts[oci] != "" {
-		// runsc takes the same configuration as other OCI runtimes.
-		dialect = oci
-	}
-	text, prefix := texts[dialect], string(dialect)+": "
-	if text == "" || dialect == general {
-		text, prefix = texts[general], ""
-	}
-	before, rest, _ := strings.Cut(text, "{")
+	before, rest, _ := strings.Cut(table()[checkID].in(dialect), "{")
 	words, after, _ := strings.Cut(rest, "}")
 	if names := settingsFor(checkID, subjects); words != "" && len(names) > 0 {
 		words = list(names)
 	}
-	return prefix + before + words + after
+	return before + words + after
 }

@@ -2,6 +2,8 @@ package fix
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,7 +12,7 @@ import (
 )
 
 func TestEveryCheckHasAGeneralFix(t *testing.T) {
-	unclaimed := table()
+	unclaimed := maps.Clone(table())
 	for _, c := range check.Catalogue() {
 		if unclaimed[c.ID][general] == "" {
 			t.Errorf("%s has no general fix", c.ID)
@@ -56,6 +58,10 @@ func TestFor(t *testing.T) {
 		{"control-plane.host-sockets", bwrap, []string{"an abstract socket"}, "bubblewrap: leave the host's sockets unbound, or under a --tmpfs; --ro-bind does not stop a connection, and an abstract socket needs --unshare-net"},
 		{"isolation.terminal", bwrap, []string{"TIOCSTI"}, "bubblewrap: add --new-session"},
 		{"privileges.escalation", gvisor, nil, "oci: set process.noNewPrivileges to true"},
+		{"privileges.escalation", podman, nil, "podman: add --security-opt no-new-privileges"},
+		{"files.root-read-only", devcontainer, nil, "devcontainer: in runArgs, add --read-only, and --tmpfs /tmp for scratch files"},
+		{"files.assets", claude, []string{"/a"}, "claude-code: add /a to sandbox.filesystem.denyRead and sandbox.filesystem.denyWrite"},
+		{"isolation.known-flaws", compose, []string{"runc"}, "upgrade runc past the advisory's range"},
 		{"privileges.escalation", codex, nil, "set no_new_privs, as `setpriv --no-new-privs` does"},
 	} {
 		if got := For(test.check, test.dialect, test.subjects); got != test.want {
@@ -75,5 +81,32 @@ func TestALongListIsCutShort(t *testing.T) {
 	}
 	if got := For("files.assets", srt, append(subjects[:maxSubjects], subjects[0])); strings.Contains(got, more) {
 		t.Errorf("a repeated subject counts as another: %s", got)
+	}
+}
+
+func TestEveryContainerDialectHasItsOwnWords(t *testing.T) {
+	// No setting of a container closes these.
+	wordless := []string{"isolation.known-flaws", "egress.proxy", "egress.allowlist", "control-plane.descriptors", "configuration.repeatable"}
+	for _, id := range check.IDs() {
+		for _, dialect := range []record.Dialect{docker, podman, compose, devcontainer} {
+			if got := For(id, dialect, nil); !strings.HasPrefix(got, string(dialect)+": ") && !slices.Contains(wordless, id) {
+				t.Errorf("%s has no fix for %s: %s", id, dialect, got)
+			}
+		}
+	}
+}
+
+func TestNoFixSpeaksOfARelative(t *testing.T) {
+	foreign := map[record.Dialect][]string{
+		podman: {"docker", "DOCKER"}, compose: {" --network", " --cap", " -v "},
+		claude: {"srt", " filesystem.", " network.", " credentials.env", " enableWeaker"},
+	}
+	for _, id := range check.IDs() {
+		for dialect, words := range foreign {
+			got := For(id, dialect, nil)
+			if slices.ContainsFunc(words, func(word string) bool { return strings.Contains(got, word) }) {
+				t.Errorf("%s: %s", id, got)
+			}
+		}
 	}
 }

@@ -1,22 +1,14 @@
 package fix
 
-import (
-	"maps"
-)
+import "maps"
 
-func table() map[string]advice {
+// wrappers has every check's fix in general terms, and in those of the wrapper commands and OCI runtimes.
+func wrappers() map[string]advice {
 	all := map[string]advice{}
-	for _, area := range []map[string]advice{isolation(), privileges(), files(), egress(), credentials(), neighbours()} {
+	for _, area := range []map[string]advice{isolation(), privileges(), files(), egress(), credentials(), neighbours(), configuration()} {
 		maps.Copy(all, area)
 	}
 	return all
-}
-
-// with returns the advice with other texts for some dialects.
-func (a advice) with(other advice) advice {
-	merged := maps.Clone(a)
-	maps.Copy(merged, other)
-	return merged
 }
 
 const (
@@ -221,6 +213,7 @@ func egress() map[string]advice {
 				"network.tlsTerminate does not cover every tunnel, so another Host or SNI needs a proxy of your own, or an accepted risk",
 		},
 		"egress.startup": network("load its rules before the workload starts"),
+		"egress.inbound": network("publish its ports on 127.0.0.1 alone"),
 	}
 }
 
@@ -252,8 +245,9 @@ func credentials() map[string]advice {
 			srt:     "start srt under `env -i PATH=\"$PATH\" HOME=\"$HOME\"`, and turn off enableWeakerNestedSandbox",
 			codex:   "start codex under `env -i PATH=\"$PATH\" HOME=\"$HOME\"`, or set inherit = \"core\" under [shell_environment_policy]",
 		},
-		"credentials.agent-socket": sockets("the key agents' sockets"),
-		"credentials.inventory":    {general: "keep {the secrets} out of the sandbox, or list what it needs under `credentials` in the threat model"},
+		"credentials.agent-socket":    sockets("the key agents' sockets"),
+		"credentials.service-account": hide("the service account's token"),
+		"credentials.inventory":       {general: "keep {the secrets} out of the sandbox, or list what it needs under `credentials` in the threat model"},
 	}
 }
 
@@ -280,6 +274,13 @@ func neighbours() map[string]advice {
 			general: "put the sandbox in a PID namespace or a cgroup that ends with the wrapper, and `exec` the runtime from any script",
 			bwrap:   "add --unshare-pid and --die-with-parent, and `exec` bwrap from any script",
 		},
-		"configuration.repeatable": {general: "make every start set up all of the sandbox, whatever an earlier one left, and fail if it cannot"},
+	}
+}
+
+func configuration() map[string]advice {
+	return map[string]advice{
+		"configuration.as-declared": {general: "find out why the runtime did not apply {what was declared}, and have the start fail when it cannot"},
+		"configuration.pinned":      {general: "name {the image} by its digest, as NAME@sha256:DIGEST"},
+		"configuration.repeatable":  {general: "make every start set up all of the sandbox, whatever an earlier one left, and fail if it cannot"},
 	}
 }

@@ -1,0 +1,55 @@
+package fix
+
+import "strings"
+
+// inClaudeSettings rewords a fix for srt, whose settings Claude Code keeps under "sandbox".
+func inClaudeSettings(text string) string {
+	return strings.NewReplacer(
+		" filesystem.", " sandbox.filesystem.", " network.allowed", " sandbox.network.allowed", " network.allowAll", " sandbox.network.allowAll",
+		" network.http", " sandbox.network.http", " enableWeaker", " sandbox.enableWeaker",
+	).Replace(text)
+}
+
+// claudeCode has the fixes in which Claude Code differs from srt.
+func claudeCode() map[string]advice {
+	const (
+		confineAll   = "set sandbox.enabled and sandbox.failIfUnavailable to true and sandbox.allowUnsandboxedCommands to false, and empty sandbox.excludedCommands"
+		inContainer  = "its sandbox has no setting for this, so run Claude Code in a container that "
+		ordinaryUser = "start claude as an ordinary user"
+		narrowWrites = "narrow sandbox.filesystem.allowWrite, permissions.additionalDirectories and the Edit rules of permissions.allow so that they do not cover {the host's folders}"
+		denySecrets  = `list {the secrets} in sandbox.credentials.envVars of the user or managed settings, each as a "name" with "mode": "deny", or start claude without them`
+		narrowHosts  = confineAll + "; list in sandbox.network.allowedDomains, and in the WebFetch rules of permissions.allow, only what the threat model allows"
+	)
+	fixes := map[string]advice{}
+	for id, text := range map[string]string{
+		"isolation.mechanism":          confineAll + "; for more than namespaces, run Claude Code under gVisor or in a VM",
+		"isolation.namespaces":         confineAll + "; for an IPC namespace, run Claude Code in a container",
+		"isolation.syscalls":           inContainer + "has a filter that denies {the risky calls}, or under gVisor",
+		"isolation.host-ipc":           inContainer + "has its own IPC namespace",
+		"isolation.resource-limits":    inContainer + "limits {memory, processes and CPU}",
+		"privileges.user":              ordinaryUser,
+		"privileges.capabilities":      ordinaryUser,
+		"privileges.escalation":        confineAll,
+		"privileges.kernel-interfaces": ordinaryUser,
+		"files.root-read-only":         "set sandbox.enabled to true, and take / out of sandbox.filesystem.allowWrite",
+		"files.host-mounts":            "add {the host's other folders} to sandbox.filesystem.denyRead, and list the workspace in sandbox.filesystem.allowRead",
+		"files.host-write":             narrowWrites,
+		"tenants.files":                narrowWrites,
+		"tenants.leftovers":            narrowWrites,
+		"tenants.network":              confineAll,
+		"egress.tcp":                   narrowHosts,
+		"egress.udp":                   confineAll,
+		"egress.icmp":                  confineAll,
+		"egress.ipv6":                  confineAll,
+		"egress.startup":               confineAll,
+		"egress.inbound":               confineAll,
+		"egress.proxy":                 narrowHosts,
+		"egress.allowlist":             "list whole names in sandbox.network.allowedDomains; refusing another Host or SNI needs a proxy of your own, at sandbox.network.httpProxyPort",
+		"credentials.environment":      denySecrets,
+		"credentials.inventory":        "keep {the secrets} out of `env` and deny them in sandbox.credentials, or list what the agent needs under `credentials` in the threat model",
+		"credentials.processes":        "start claude without the secrets in its environment, and turn off sandbox.enableWeakerNestedSandbox",
+	} {
+		fixes[id] = advice{claude: text}
+	}
+	return fixes
+}
