@@ -44,6 +44,8 @@ func open(near manifest.Source, hostPath string) (manifest.Source, error) {
 	return opened, err
 }
 
+var errIrregular = errors.New("it is not a regular file")
+
 func readRegular(name string) ([]byte, error) {
 	// Merely opening a device can have an effect.
 	info, err := os.Stat(name)
@@ -51,7 +53,7 @@ func readRegular(name string) ([]byte, error) {
 		return nil, err
 	}
 	if !info.Mode().IsRegular() {
-		return nil, errors.New("it is not a regular file")
+		return nil, errIrregular
 	}
 	if info.Size() > maxFileBytes {
 		return nil, fmt.Errorf("it is larger than the limit of %d MiB", maxFileBytes>>20)
@@ -119,9 +121,4 @@ func loadOnMain(source manifest.Source) (*Project, error) {
 		project.Assumptions = append(project.Assumptions, fmt.Sprintf("This file is merged on top of %s, as Compose does when it is given no -f.", name))
 	}
 	return project, err
-}
-
-func isFolder(hostPath string) bool {
-	info, err := os.Stat(native(hostPath))
-	return err == nil && info.IsDir()
 }

@@ -23,6 +23,8 @@ type loading struct {
 	main manifest.Source
 	live bool
 	name string
+	// unread is a .env that is no regular file.
+	unread string
 	// opened has the files read so far, and within those that are being included or extended.
 	opened map[string]manifest.Source
 	within []string
@@ -90,6 +92,9 @@ func Load(source manifest.Source, live bool, overrides ...manifest.Source) (proj
 func (l *loading) assumptions(overridden bool) (list []string) {
 	if name, found := sibling(l.main, stem(l.main)+".override"); found && !overridden {
 		list = append(list, fmt.Sprintf("%s is not merged, as with `docker compose -f`, which Inspect uses. With no -f, Compose merges it: inspect that file to judge the two together.", name))
+	}
+	if l.unread != "" {
+		list = append(list, l.unread+" is not a regular file, and was not read.")
 	}
 	delete(l.taken, "COMPOSE_PROJECT_NAME")
 	if len(l.taken) > 0 {

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/compose-spec/compose-go/v2/loader"
 	"github.com/compose-spec/compose-go/v2/types"
@@ -73,12 +75,11 @@ func (l *loading) translate(m *model, variable lookup) (*Project, error) {
 }
 
 func (t *translation) readResources(project *Project) error {
-	for _, kind := range []string{"networks", "volumes", "secrets", "configs"} {
-		section := t.section(kind)
-		if _, declared := section["default"]; kind == "networks" && !declared {
-			section = mapping{"default": nil}
-			maps.Copy(section, t.section(kind))
-		}
+	for _, part := range []struct {
+		kind string
+		into any
+	}{{"networks", &t.declared.Networks}, {"volumes", &t.declared.Volumes}, {"secrets", &t.declared.Secrets}, {"configs", &t.declared.Configs}} {
+		section := t.section(part.kind)
 		for key, value := range section {
 			resource, _ := value.(mapping)
 			if resource == nil {
@@ -92,10 +93,13 @@ func (t *translation) readResources(project *Project) error {
 			}
 			section[key] = resource
 		}
-		if len(section) > 0 && loader.Transform(mapping{kind: section}, &t.declared) != nil {
-			return errorAt(t.place(address(kind)), "one of the %s has a value that Compose cannot read", kind)
+		if len(section) > 0 && loader.Transform(section, part.into) != nil {
+			return errorAt(t.place(address(part.kind)), "one of the %s has a value that Compose cannot read", part.kind)
 		}
 	}
+	networks := types.Networks{"default": {Name: t.name + "_default"}}
+	maps.Copy(networks, t.declared.Networks)
+	t.declared.Networks = networks
 	for _, network := range t.declared.Networks {
 		project.Networks[network.Name] = network
 	}
@@ -140,20 +144,31 @@ func isTruthy(value any) bool {
 // lacksBase reports whether the service builds on a file that was not read.
 func (d *draft) lacksBase() bool { return slices.Contains(d.Unknown, controls.SyscallsSection) }
 
-func (d *draft) decode() error {
-	rest := maps.Clone(d.raw)
-	delete(rest, "ports")
-	if loader.Transform(rest, &d.Spec) == nil {
-		d.Spec.Name = d.Name
-		return nil
+// specFields has the index of each field of a service by its key.
+var specFields = sync.OnceValue(func() map[string][]int {
+	fields := map[string][]int{}
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[types.ServiceConfig]()) {
+		key, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+		fields[key] = field.Index
 	}
-	// The library's error quotes the value, which may be a variable's.
-	for _, key := range slices.Sorted(maps.Keys(rest)) {
-		if loader.Transform(mapping{key: rest[key]}, &types.ServiceConfig{}) != nil {
+	return fields
+})
+
+// decode fills Spec a key at a time, which is several times faster and tells which key is wrong.
+func (d *draft) decode() error {
+	d.Spec.Name = d.Name
+	spec := reflect.ValueOf(&d.Spec).Elem()
+	for _, key := range slices.Sorted(maps.Keys(d.raw)) {
+		index, known := specFields()[key]
+		if !known || key == "ports" || d.raw[key] == nil {
+			continue
+		}
+		// The library's error quotes the value, which may be a variable's.
+		if loader.Transform(d.raw[key], spec.FieldByIndex(index).Addr().Interface()) != nil {
 			return errorAt(d.placeOf(key), "%s has a number, size, duration or quotation that Compose cannot read", key)
 		}
 	}
-	return errorAt(d.Definition.Origin, "Compose cannot read this service")
+	return nil
 }
 
 func (d *draft) placeOf(keys ...string) controls.Origin {

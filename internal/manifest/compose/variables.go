@@ -175,8 +175,10 @@ func (l *loading) withDotEnv(variable lookup, folder string, files []string) (lo
 	found := map[string]string{}
 	if len(files) == 0 {
 		dotEnv := path.Join(folder, ".env")
-		// Python's virtual environments are often folders of that name.
-		if err := l.readVariables(dotEnv, "", variable, found); err != nil && !errors.Is(err, fs.ErrNotExist) && !isFolder(dotEnv) {
+		// Python's virtual environments are often folders of that name, and password managers make it a pipe.
+		if err := l.readVariables(dotEnv, "", variable, found); errors.Is(err, errIrregular) {
+			l.unread = shown(l.main, dotEnv)
+		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("read %s: %w", shown(l.main, dotEnv), err)
 		}
 	}
