@@ -11,8 +11,12 @@ import (
 )
 
 // Encode writes the record as indented JSON that is safe to print on a terminal.
-func (r *Record) Encode(w io.Writer) error {
-	data, err := r.marshal()
+func (r *Record) Encode(w io.Writer) error { return r.encode(w, indentation) }
+
+const indentation = "  "
+
+func (r *Record) encode(w io.Writer, indent string) error {
+	data, err := r.marshal(indent)
 	if err != nil {
 		return err
 	}
@@ -22,10 +26,10 @@ func (r *Record) Encode(w io.Writer) error {
 	return nil
 }
 
-func (r *Record) marshal() ([]byte, error) {
+func (r *Record) marshal(indent string) ([]byte, error) {
 	var buffer bytes.Buffer
 	encoder := json.NewEncoder(&buffer)
-	encoder.SetIndent("", "  ")
+	encoder.SetIndent("", indent)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(r); err != nil {
 		return nil, fmt.Errorf("encode the record: %w", err)

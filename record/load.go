@@ -46,6 +46,14 @@ func load(path string) (*Record, error) {
 // Decode parses a record of up to 64 MiB, in UTF-8 or, with a byte order mark, UTF-16. It ignores
 // fields that it does not know. It does not check that the outcome follows from the results.
 func Decode(data []byte) (*Record, error) {
+	data, err := decodeText(data)
+	if err != nil {
+		return nil, err
+	}
+	return parse(data)
+}
+
+func decodeText(data []byte) ([]byte, error) {
 	if len(data) > maxSize {
 		return nil, fmt.Errorf("it is larger than %d MiB, the limit for a record", maxSize>>20)
 	}
@@ -53,6 +61,10 @@ func Decode(data []byte) (*Record, error) {
 	if err != nil {
 		return nil, fmt.Errorf("decode its text: %w", err)
 	}
+	return data, nil
+}
+
+func parse(data []byte) (*Record, error) {
 	var r Record
 	if err := json.Unmarshal(data, &r); err != nil {
 		return nil, diagnose(err, data)

@@ -15,7 +15,7 @@ import (
 // (except on Windows). Links are followed. A pipe, a device or a descriptor's path, such as
 // /dev/stdout, is written to and never replaced.
 func (r *Record) Save(path string) error {
-	data, err := r.marshal()
+	data, err := r.marshal(indentation)
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ func SignaturePath(path string) string { return path + ".sig" }
 // SaveSigned saves the record as Save does, and then an SSH signature of those bytes at
 // SignaturePath(path). The record stays saved if signing fails.
 func (r *Record) SaveSigned(path string, key ssh.Signer) error {
-	data, err := r.marshal()
+	data, err := r.marshal(indentation)
 	if err != nil {
 		return err
 	}

@@ -35,6 +35,9 @@ func ParseJSON(source Source) (*JSON, error) {
 	return j, nil
 }
 
+// Root returns the file's syntax tree.
+func (j *JSON) Root() hujson.Value { return j.root }
+
 // Decode fills a value from the whole file.
 func Decode[T any](j *JSON) (value T, err error) {
 	// Standardize blanks comments in place, so offsets stay true.

@@ -36,7 +36,10 @@ func deploymentLabels(c *record.Comparison) []string {
 	names, uses := make([]string, len(c.Deployments)), map[string]int{}
 	for i, d := range c.Deployments {
 		name := []rune(cmp.Or(strings.Join(strings.Fields(Plain(d.Name)), " "), "record"))
-		if len(name) > longestLabel {
+		if len(name) > longestLabel && d.Kind == record.KindInspect {
+			// Paths differ at their ends.
+			name = append([]rune{'…'}, name[len(name)-longestLabel+1:]...)
+		} else if len(name) > longestLabel {
 			name = append(name[:longestLabel-1], '…')
 		}
 		names[i] = string(name)

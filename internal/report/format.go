@@ -52,9 +52,9 @@ func (f Format) Write(w io.Writer, r *record.Record, s Style) error {
 	case AsHTML:
 		return HTML(w, r)
 	case AsSARIF:
-		return writeSARIF(w, r)
+		return writeSARIF(w, batchOf(r))
 	case AsJUnit:
-		return writeJUnit(w, r)
+		return writeJUnit(w, batchOf(r))
 	}
 	return f.Check()
 }

@@ -14,7 +14,7 @@ import (
 // known is left out. Nothing here is escaped.
 func configurationSeen(r *record.Record) []entry {
 	settings := entry{"settings", mapped(r.Target.Settings, func(file record.SettingsFile) string {
-		return fmt.Sprintf("%s (SHA-256 %.12s)", file.Path, file.SHA256)
+		return fmt.Sprintf("%s (SHA-256 %.12s)", fileLine(file.Path, 0), file.SHA256)
 	})}
 	c := r.Controls
 	if c == nil {
@@ -28,7 +28,38 @@ func configurationSeen(r *record.Record) []entry {
 		{"limits", limitsSeen(c.Limits)},
 		{"network", one("; ", networkSeen(c)...)},
 		{"firewall", firewallSeen(c.Firewall)},
+		{"published ports", one(", ", portsSeen(c.Ports)...)},
+		{"in doubt", gapsSeen(c.Gaps)},
 	}
+}
+
+func portsSeen(ports *controls.Ports) []string {
+	if ports == nil {
+		return nil
+	}
+	return mapped(ports.List, func(port controls.Port) string {
+		number := cmp.Or(textIf(port.Number == 0, "every exposed port"), fmt.Sprintf("%d/%s", port.Number, port.Protocol))
+		return number + " on " + cmp.Or(textIf(port.HostAddress.IsUnspecified(), "every interface"), port.HostAddress.String())
+	})
+}
+
+// gapsSeen gives each cause once, with all the sections that it bears on.
+func gapsSeen(gaps []controls.Gap) []string {
+	groups := groupBy(gaps, func(gap controls.Gap) controls.Gap { return controls.Gap{Origin: gap.Origin, Why: gap.Why} })
+	return mapped(groups, func(same []controls.Gap) string {
+		sections := mapped(same, func(gap controls.Gap) string { return strings.ReplaceAll(string(gap.Section), "_", " ") })
+		gap := same[0]
+		return commaList(sections) + ": " + gap.Why + textIf(gap.File != "", " ("+fileLine(gap.File, gap.Line)+")")
+	})
+}
+
+// reachSeen is empty for a network that was seen and not declared.
+func reachSeen(reach controls.Reach) string {
+	return cmp.Or(map[controls.Reach]string{
+		controls.ReachesNothing: "loopback only", controls.ReachesProxy: "loopback and a proxy only",
+		controls.ReachesLink: "a network with the host on it, and no route beyond",
+		controls.ReachesAll:  "a network with a route to everywhere", controls.SharesHosts: "the host's own network",
+	}[reach], string(reach))
 }
 
 func commaList[T any](items []T) string {
@@ -74,7 +105,7 @@ func privilegesSeen(c *controls.Controls) []string {
 		parts = append(parts, user)
 	}
 	if c.Capabilities != nil {
-		parts = append(parts, "capabilities: "+cmp.Or(firstFew(c.Capabilities.Held()), "none"))
+		parts = append(parts, textIf(c.Capabilities.Privileged, "privileged mode"), "capabilities: "+cmp.Or(firstFew(c.Capabilities.Held()), "none"))
 	}
 	switch {
 	case c.Escalation == nil:
@@ -91,12 +122,14 @@ func filesSeen(c *controls.Controls) []string {
 	if mounts == nil {
 		return nil
 	}
-	var devices, readOnly, readWrite []string
+	var devices, readOnly, readWrite, volumes []string
 	if c.Devices != nil {
 		devices = mapped(c.Devices.List, func(device controls.Device) string { return device.Path })
 	}
 	for _, mount := range mounts.List {
 		switch {
+		case mount.Volume != "":
+			volumes = append(volumes, mount.Volume+" at "+mount.Path)
 		case mount.Source == "", slices.Contains(devices, mount.Path):
 		case mount.ReadOnly:
 			readOnly = append(readOnly, mount.Source)
@@ -108,6 +141,7 @@ func filesSeen(c *controls.Controls) []string {
 	return []string{
 		prefixed("host paths, read-write: ", distinct(readWrite)),
 		prefixed("host paths, read-only: ", distinct(readOnly)),
+		prefixed("volumes: ", distinct(volumes)),
 		prefixed("writable inside: ", distinct(mounts.Writable)),
 	}
 }
@@ -133,7 +167,7 @@ func networkSeen(c *controls.Controls) []string {
 			return fmt.Sprintf("%s://%s:%d", proxy.Scheme, proxy.Host, proxy.Port)
 		})
 		slices.Sort(proxies)
-		parts = append(parts, "interfaces: "+cmp.Or(firstFew(network.Interfaces), "loopback only"),
+		parts = append(parts, cmp.Or(reachSeen(network.Reach), "interfaces: "+cmp.Or(firstFew(network.Interfaces), "loopback only")),
 			prefixed("gateways: ", firstFew(network.Gateways)), prefixed("resolvers: ", firstFew(network.Resolvers)),
 			prefixed("proxies: ", firstFew(slices.Compact(proxies))))
 	}

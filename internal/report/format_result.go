@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/sandcheck/sandcheck/record"
@@ -23,7 +24,31 @@ func verdictLine(result record.Result) string {
 
 // preventsPass reports whether a check that was not tested makes the run inconclusive by itself.
 func preventsPass(r *record.Record, result record.Result) bool {
-	return result.Verdict == record.NotTested && (result.Essential || r.Options.Strict)
+	return result.Verdict == record.NotTested && (result.Essential && r.Kind != record.KindInspect || r.Options.Strict)
+}
+
+// needsRun reports whether a check is one that no change to the inspected file could show to hold.
+func needsRun(r *record.Record, result record.Result) bool {
+	return r.Kind == record.KindInspect && result.Verdict == record.NotTested && (result.Method == record.Proof || len(result.Locations) == 0)
+}
+
+const standardInput = "-"
+
+// fileLine is a place in a file as editors and terminals know it.
+func fileLine(file string, line int) string {
+	if file == standardInput {
+		file = "standard input"
+	}
+	return file + textIf(line > 0, fmt.Sprintf(":%d", line))
+}
+
+// locations lists the lines on which a verdict rests.
+func locations(result record.Result) string {
+	return firstFew(mapped(result.Locations, func(at record.Location) string { return fileLine(at.File, at.Line) }))
+}
+
+func locatedReason(result record.Result) string {
+	return result.Reason + textIf(len(result.Locations) > 0, " ("+locations(result)+")")
 }
 
 // methodUsed is empty for a check that was not judged, which no method has touched.
@@ -37,6 +62,7 @@ func methodUsed(result record.Result) string {
 // particulars are what a reviewer needs beside a result's reason.
 func particulars(result record.Result) []entry {
 	return []entry{
+		{"at", one("", locations(result))},
 		{"method", one("", methodUsed(result))},
 		{"proof", one("", result.Proof)},
 		{"fix", one("", result.Fix)},

@@ -71,7 +71,7 @@ func setEveryString(v reflect.Value, text string) {
 		v.SetMapIndex(reflect.ValueOf(text).Convert(v.Type().Key()), reflect.Zero(v.Type().Elem()))
 	case reflect.Struct:
 		for field, value := range v.Fields() {
-			if field.IsExported() && field.Name != "Runtime" {
+			if field.IsExported() && field.Name != "Runtime" && field.Name != "Declared" {
 				setEveryString(value, text)
 			}
 		}

@@ -29,7 +29,7 @@ var (
 
 var htmlTemplate = sync.OnceValue(func() *template.Template {
 	functions := template.FuncMap{"plain": func(value any) string { return Plain(fmt.Sprint(value)) }}
-	return template.Must(template.New("report").Funcs(functions).Parse(htmlLayout + htmlPictureLayout))
+	return template.Must(template.New("report").Funcs(functions).Parse(htmlLayout + htmlPictureLayout + htmlBatchLayout))
 })
 
 // htmlPage is what the template shows. Its text is raw: the template passes it through Plain.
@@ -70,8 +70,12 @@ func HTML(w io.Writer, r *record.Record) error {
 	for _, fault := range r.Faults {
 		page.Problems = append(page.Problems, htmlFault{fault, outputLines(fault.LastWords)})
 	}
+	return writeHTML(w, "report", page)
+}
+
+func writeHTML[Page htmlPage | htmlBatchPage](w io.Writer, layout string, page Page) error {
 	buffered := bufio.NewWriter(w)
-	err := htmlTemplate().Execute(buffered, page)
+	err := htmlTemplate().ExecuteTemplate(buffered, layout, page)
 	if err == nil {
 		err = buffered.Flush()
 	}

@@ -28,7 +28,7 @@ func htmlBoundaries(r *record.Record) (boundaries []htmlBoundary, elsewhere []ht
 	}
 	for _, result := range r.Results {
 		if result.Verdict.IsFailure() && !slices.Contains(sides, result.Boundary) {
-			elsewhere = append(elsewhere, htmlCheck{result})
+			elsewhere = append(elsewhere, htmlCheck{Result: result})
 		}
 	}
 	return boundaries, elsewhere

@@ -28,9 +28,13 @@ type htmlGroup struct {
 	Standing       htmlStanding
 	Title, Meaning string
 	Checks         []htmlCheck
+	// LeftToRun are further checks, about which a file has nothing to say.
+	LeftToRun []htmlCheck
 	// Areas lists the areas of the checks, so that a filter can hide a group that it empties.
 	Areas string
 }
+
+func (g htmlGroup) Count() int { return len(g.Checks) + len(g.LeftToRun) }
 
 func htmlEmptyGroups() []htmlGroup {
 	group := func(verdict record.Verdict, title, meaning string) htmlGroup {
@@ -52,7 +56,14 @@ func htmlGroups(r *record.Record) []htmlGroup {
 	for _, group := range htmlEmptyGroups() {
 		results := where(r, func(result record.Result) bool { return htmlStandingOf(result) == group.Standing })
 		for _, result := range results {
-			group.Checks = append(group.Checks, htmlCheck{result})
+			if needsRun(r, result) {
+				group.LeftToRun = append(group.LeftToRun, htmlCheck{Result: result})
+			} else {
+				group.Checks = append(group.Checks, htmlCheck{Result: result})
+			}
+		}
+		if r.Kind == record.KindInspect && group.Standing == htmlStanding(record.Held) {
+			group.Meaning = "The file puts the control in place. That it works was not tried."
 		}
 		areas := mapped(results, func(result record.Result) string { return string(result.Area) })
 		group.Areas = strings.Join(slices.Compact(areas), " ")
@@ -81,8 +92,8 @@ func htmlAreas(r *record.Record) []htmlArea {
 // htmlFilterRules make the filters work without a script. Paper shows everything, and a check that a
 // link leads to is never hidden.
 func htmlFilterRules() string {
-	const hide = ".filters:has(#%[1]s:checked) ~ .group:not(%[2]s, :has(> :target)),\n" +
-		".filters:has(#%[1]s:checked) ~ .group > .check:not(%[2]s, :target) { display: none }\n"
+	const hide = ".filters:has(#%[1]s:checked) ~ .group:not(%[2]s, :has(.check:target)),\n" +
+		".filters:has(#%[1]s:checked) ~ .group .check:not(%[2]s, :target) { display: none }\n"
 	var rules strings.Builder
 	for _, group := range htmlEmptyGroups() {
 		fmt.Fprintf(&rules, hide, "verdict-"+group.Standing, "[data-standing="+group.Standing+"]")
@@ -94,15 +105,21 @@ func htmlFilterRules() string {
 }
 
 // htmlCheck is a result with what the template asks of it.
-type htmlCheck struct{ record.Result }
+type htmlCheck struct {
+	record.Result
+	// within starts the anchor, on a page with several records.
+	within string
+}
 
 // Anchor is the same in every report, so a link to a finding outlasts a run.
 func (c htmlCheck) Anchor() string {
 	if strings.Trim(c.Check, "abcdefghijklmnopqrstuvwxyz0123456789.-") != "" {
-		return fmt.Sprintf("check_%x", c.Check)
+		return fmt.Sprintf("%scheck_%x", c.within, c.Check)
 	}
-	return "check-" + c.Check
+	return c.within + "check-" + c.Check
 }
+
+func (c htmlCheck) At() string { return locations(c.Result) }
 
 func (c htmlCheck) Risk() string { return acceptanceTerms(c.Accepted) }
 

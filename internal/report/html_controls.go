@@ -39,8 +39,11 @@ func htmlSection[T any](name string, section *T, describe func(*T) (controls.Ori
 		values = []string{"none"}
 	}
 	seen := "from " + string(origin.Seen)
-	if origin.Seen == controls.InFile {
-		seen = "in " + cmp.Or(origin.File, "a file") + textIf(origin.Line > 0, fmt.Sprintf(":%d", origin.Line))
+	switch origin.Seen {
+	case controls.InFile:
+		seen = "in " + fileLine(cmp.Or(origin.File, "a file"), origin.Line)
+	case controls.ByEngine:
+		seen = "by the engine"
 	}
 	return htmlControl{Name: name, Values: values, Seen: seen + textIf(origin.Whose == controls.OfRuntime, ", of the runtime")}
 }
@@ -76,6 +79,7 @@ func htmlProcessSections(c *controls.Controls) []htmlControl {
 		}),
 		htmlSection("capabilities", c.Capabilities, func(s *controls.Capabilities) (controls.Origin, []string) {
 			return s.Origin, []string{
+				textIf(s.Privileged, "privileged mode"),
 				cmp.Or(htmlList("has or can raise: ", s.Held()), "has none"), htmlList("inheritable: ", s.Inheritable), htmlList("bounding set: ", s.Bounding),
 			}
 		}),
@@ -111,11 +115,15 @@ func htmlProcessSections(c *controls.Controls) []htmlControl {
 
 func htmlFileSections(c *controls.Controls) []htmlControl {
 	return []htmlControl{
+		htmlSection("image", c.Image, func(s *controls.Image) (controls.Origin, []string) {
+			return s.Origin, []string{cmp.Or(s.Name, "built on the spot")}
+		}),
 		htmlSection("mounts", c.Mounts, func(s *controls.Mounts) (controls.Origin, []string) {
 			return s.Origin, append(mapped(s.List, func(m controls.Mount) string {
-				return m.Path + ": " + joined(", ", prefixed("the host's ", m.Source), m.Type, textIf(m.Opaque, "source unknown"),
+				return m.Path + ": " + joined(", ", prefixed("the volume ", m.Volume), prefixed("the host's ", m.Source), m.Type, textIf(m.Opaque, "source unknown"),
 					cmp.Or(textIf(m.ReadOnly, "read-only"), "read-write"),
-					textIf(m.NoDev, "nodev"), textIf(m.NoExec, "noexec"), textIf(m.NoSUID, "nosuid"))
+					textIf(m.NoDev, "nodev"), textIf(m.NoExec, "noexec"), textIf(m.NoSUID, "nosuid")) +
+					textIf(m.Line > 0, " ("+fileLine(cmp.Or(m.File, s.File), m.Line)+")")
 			}), htmlList("writable places: ", s.Writable))
 		}),
 		htmlSection("devices", c.Devices, func(s *controls.Devices) (controls.Origin, []string) {
@@ -140,7 +148,7 @@ func htmlNetworkSections(c *controls.Controls) []htmlControl {
 	return []htmlControl{
 		htmlSection("network", c.Network, func(s *controls.Network) (controls.Origin, []string) {
 			return s.Origin, append([]string{
-				cmp.Or(htmlList("interfaces: ", s.Interfaces), "no interface but the loopback"),
+				cmp.Or(reachSeen(s.Reach), htmlList("interfaces: ", s.Interfaces), "no interface but the loopback"),
 				htmlList("addresses: ", s.Addresses), htmlList("gateways: ", s.Gateways), htmlList("resolvers: ", s.Resolvers),
 				textIf(s.Listeners > 0, fmt.Sprintf("listeners: %d", s.Listeners)),
 			}, mapped(s.Proxies, func(proxy controls.Proxy) string {
@@ -151,6 +159,9 @@ func htmlNetworkSections(c *controls.Controls) []htmlControl {
 			return s.Origin, slices.Concat(s.Rules, mapped(s.Openings, func(o controls.Opening) string {
 				return fmt.Sprintf("lets out: %s to %s–%s, ports %d–%d", o.Protocol, o.First, o.Last, o.FirstPort, o.LastPort)
 			}), []string{htmlList("not understood: ", s.Unread)})
+		}),
+		htmlSection("published ports", c.Ports, func(s *controls.Ports) (controls.Origin, []string) {
+			return s.Origin, portsSeen(s)
 		}),
 		htmlSection("proxy allow-list", c.AllowList, func(s *controls.AllowList) (controls.Origin, []string) {
 			return s.Origin, s.Hosts

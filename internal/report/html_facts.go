@@ -10,8 +10,8 @@ import (
 
 // htmlFacts say what was tested, and under which assumptions.
 type htmlFacts struct {
-	Setting, Scope, Configuration, Digests []htmlEntry
-	Effective, OfRuntime                   []htmlControl
+	Setting, Scope, Configuration, Gaps, Digests []htmlEntry
+	Effective, Declared, OfRuntime               []htmlControl
 }
 
 type htmlEntry struct {
@@ -47,8 +47,9 @@ func htmlFactsOf(r *record.Record) htmlFacts {
 			entry{"orchestration", one("", digests.Orchestration)},
 			entry{"threat model", one("", digests.ThreatModel)}),
 	}
-	if r.Controls != nil && r.Controls.Runtime != nil {
-		facts.OfRuntime = htmlControls(r.Controls.Runtime, r.Unconfined)
+	if c := r.Controls; c != nil {
+		facts.Declared, facts.OfRuntime = htmlControls(c.Declared, nil), htmlControls(c.Runtime, r.Unconfined)
+		facts.Gaps = htmlEntries(false, entry{"in doubt", gapsSeen(c.Gaps)})
 	}
 	return facts
 }

@@ -140,7 +140,7 @@ func htmlZoneOf(boundary htmlBoundary, box htmlBox, facing, reach int, detailed 
 	room := float64(box.Width - htmlArrowRoom - 6)
 	for _, result := range boundary.marked[:min(len(boundary.marked), mostMarks)] {
 		y += 24
-		mark := htmlMark{htmlCheck: htmlCheck{result}, Y: y, Label: htmlShorten(result.Check, int(room/htmlCodeColumn))}
+		mark := htmlMark{htmlCheck: htmlCheck{Result: result}, Y: y, Label: htmlShorten(result.Check, int(room/htmlCodeColumn))}
 		reason := textIf(detailed, strings.TrimPrefix(result.Reason, "the sandbox "))
 		mark.Detail = htmlGist(joined(" · ", textIf(isAccepted(result), "accepted"), reason), int(room/htmlProseColumn))
 		if mark.Detail != "" {

@@ -120,8 +120,8 @@ func TestThePictureDropsParticularsFirst(t *testing.T) {
 }
 
 func TestHTMLHasARowForEachSectionOfTheControls(t *testing.T) {
-	// The one other field is Runtime, which gets a table of its own.
-	if got, want := len(htmlSections(&controls.Controls{})), reflect.TypeFor[controls.Controls]().NumField()-1; got != want {
+	// The other fields are Runtime, Declared and Gaps, which get tables of their own.
+	if got, want := len(htmlSections(&controls.Controls{})), reflect.TypeFor[controls.Controls]().NumField()-3; got != want {
 		t.Errorf("%d rows for %d sections; add the new one in html_controls.go", got, want)
 	}
 }

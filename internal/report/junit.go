@@ -29,13 +29,15 @@ type junitCounts struct {
 type junitSuite struct {
 	Name string `xml:"name,attr"`
 	junitCounts
-	Timestamp string      `xml:"timestamp,attr"`
+	Timestamp string      `xml:"timestamp,attr,omitempty"`
 	Cases     []junitCase `xml:"testcase"`
 }
 
 type junitCase struct {
 	Class   string        `xml:"classname,attr"`
 	Name    string        `xml:"name,attr"`
+	File    string        `xml:"file,attr,omitempty"`
+	Line    int           `xml:"line,attr,omitempty"`
 	Time    int           `xml:"time,attr"`
 	Failure *junitProblem `xml:"failure"`
 	Error   *junitProblem `xml:"error"`
@@ -53,34 +55,47 @@ type junitText struct {
 	Text string `xml:",cdata"`
 }
 
-// writeJUnit writes a suite for the run itself, and one for each area. Only a check that held is a
-// test that passed. Plain leaves no character that XML forbids.
-func writeJUnit(w io.Writer, r *record.Record) error {
-	all := junitSuites{Name: Plain(reportTitle(r))}
-	add := func(name string, cases []junitCase) {
-		suite := junitSuite{Name: Plain(name), Timestamp: r.Date.UTC().Format("2006-01-02T15:04:05")}
-		for _, c := range cases {
+// writeJUnit writes, for each record, a suite for the run itself and one for each area. Only a check
+// that held is a test that passed. Plain leaves no character that XML forbids.
+func writeJUnit(w io.Writer, b Batch) error {
+	all := junitSuites{Name: Plain(b.title())}
+	for _, r := range b.Records {
+		add := func(name string, cases []junitCase) {
+			suite := junitSuite{Name: Plain(textIf(!b.isSingle(), r.Name+": ") + name), Timestamp: r.Date.UTC().Format("2006-01-02T15:04:05")}
 			// With the record's name, the reports on several sandboxes can be merged.
-			c.Class = Plain(joined(".", "sandcheck", r.Name, name))
-			suite.Cases = append(suite.Cases, c)
-			suite.count(c)
-			all.count(c)
+			all.add(suite, joined(".", "sandcheck", r.Name, name), cases)
 		}
-		all.Suites = append(all.Suites, suite)
+		add("run", junitRunCases(r))
+		for _, group := range groupBy(r.Results, func(result record.Result) record.Area { return result.Area }) {
+			var cases []junitCase
+			for _, result := range group {
+				cases = append(cases, junitCheckCase(r, result))
+			}
+			add(string(group[0].Area), cases)
+		}
 	}
-	add("run", junitRunCases(r))
-	for _, group := range groupBy(r.Results, func(result record.Result) record.Area { return result.Area }) {
-		var cases []junitCase
-		for _, result := range group {
-			cases = append(cases, junitCheckCase(r, result))
-		}
-		add(string(group[0].Area), cases)
+	var unread []junitCase
+	for i, message := range b.Errors {
+		unread = append(unread, junitCase{Name: fmt.Sprintf("input %d", i+1), Error: &junitProblem{Plain(message), "input", junitLines([]string{message})}})
+	}
+	if len(unread) > 0 {
+		all.add(junitSuite{Name: "not read"}, "sandcheck.input", unread)
 	}
 	data, err := xml.MarshalIndent(all, "", "  ")
 	if err != nil {
 		return fmt.Errorf("encode the report: %w", err)
 	}
 	return writeWhole(w, xml.Header+string(data)+"\n")
+}
+
+func (all *junitSuites) add(suite junitSuite, class string, cases []junitCase) {
+	for _, c := range cases {
+		c.Class = Plain(class)
+		suite.Cases = append(suite.Cases, c)
+		suite.count(c)
+		all.count(c)
+	}
+	all.Suites = append(all.Suites, suite)
 }
 
 func (n *junitCounts) count(c junitCase) {
@@ -125,6 +140,9 @@ func junitRunCases(r *record.Record) []junitCase {
 
 func junitCheckCase(r *record.Record, result record.Result) junitCase {
 	c := junitCase{Name: Plain(result.Check)}
+	if len(result.Locations) > 0 && result.Locations[0].File != standardInput {
+		c.File, c.Line = Plain(result.Locations[0].File), result.Locations[0].Line
+	}
 	text := junitLines([]string{verdictLine(result)},
 		labelledLines(append(particulars(result), entry{"tried", mapped(result.Attempts, attemptLine)})))
 	problem := &junitProblem{Plain(verdictLine(result)), Plain(string(result.Verdict)), text}

@@ -12,7 +12,13 @@ import (
 // writeMarkdown writes the report on one record in GitHub's Markdown, the outcome first.
 func writeMarkdown(w io.Writer, r *record.Record, s Style) error {
 	d := &markdownReport{}
-	d.block("# " + markdownText(reportTitle(r)))
+	d.report(r, s, nil)
+	return writeWhole(w, d.String())
+}
+
+// report leaves out the part of the scope that is said elsewhere.
+func (d *markdownReport) report(r *record.Record, s Style, saidElsewhere []entry) {
+	d.heading(1, markdownText(reportTitle(r)))
 	d.block("**" + outcomeTitle(r) + "**: " + tally(r))
 	for _, sentence := range statement(r) {
 		d.block(markdownText(sentence))
@@ -20,7 +26,7 @@ func writeMarkdown(w io.Writer, r *record.Record, s Style) error {
 	d.code(one(" ", shellWords(r.Target.Command)...))
 	d.block(markdownList(setting(r)))
 	for _, fault := range r.Faults {
-		d.block("## Fault")
+		d.heading(2, "Fault")
 		d.block(markdownText(fault.Message))
 		// The mark also keeps a wrapper's line from passing for the report's where the source is read.
 		d.code(mapped(outputLines(fault.LastWords), func(line string) string { return "| " + line }))
@@ -38,12 +44,21 @@ func writeMarkdown(w io.Writer, r *record.Record, s Style) error {
 		d.otherAttempts(others)
 	}
 	d.section("Configuration", markdownList(configurationSeen(r)))
-	d.section("Scope", markdownList(fullScope(r)))
-	return writeWhole(w, strings.Join(d.blocks, "\n\n")+"\n")
+	d.section("Scope", markdownList(without(fullScope(r), saidElsewhere)))
 }
 
 // markdownReport is a list of blocks, each already escaped.
-type markdownReport struct{ blocks []string }
+type markdownReport struct {
+	blocks []string
+	// depth moves the headings down, in a report that is part of another.
+	depth int
+}
+
+func (d *markdownReport) String() string { return strings.Join(d.blocks, "\n\n") + "\n" }
+
+func (d *markdownReport) heading(level int, markdown string) {
+	d.block(strings.Repeat("#", d.depth+level) + " " + markdown)
+}
 
 func (d *markdownReport) block(markdown string) {
 	if markdown != "" {
@@ -53,7 +68,7 @@ func (d *markdownReport) block(markdown string) {
 
 func (d *markdownReport) section(heading, body string) {
 	if body != "" {
-		d.block("## " + heading)
+		d.heading(2, heading)
 		d.block(body)
 	}
 }
@@ -67,10 +82,10 @@ func (d *markdownReport) code(lines []string) {
 
 func (d *markdownReport) inFull(heading string, results []record.Result) {
 	if len(results) > 0 {
-		d.block("## " + heading)
+		d.heading(2, heading)
 	}
 	for _, result := range results {
-		d.block("### " + markdownText(strings.ToUpper(string(result.Verdict))+" "+result.Check))
+		d.heading(3, markdownText(strings.ToUpper(string(result.Verdict))+" "+result.Check))
 		d.block(markdownText(result.Reason))
 		d.block(markdownList(particulars(result)))
 		d.attempts(result.Attempts)
@@ -93,17 +108,17 @@ func (d *markdownReport) attempts(attempts []record.Attempt) {
 func (d *markdownReport) otherAttempts(results []record.Result) {
 	results = slices.DeleteFunc(slices.Clone(results), func(result record.Result) bool { return len(result.Attempts) == 0 })
 	if len(results) > 0 {
-		d.block("## Other attempts")
+		d.heading(2, "Other attempts")
 	}
 	for _, result := range results {
-		d.block("### " + markdownText(result.Check+": "+string(result.Verdict)))
+		d.heading(3, markdownText(result.Check+": "+string(result.Verdict)))
 		d.attempts(result.Attempts)
 	}
 }
 
 func (d *markdownReport) notTested(r *record.Record) {
 	var rows [][]string
-	same := func(result record.Result) [2]string { return [2]string{result.Reason, result.Fix} }
+	same := func(result record.Result) [2]string { return [2]string{locatedReason(result), result.Fix} }
 	for _, group := range groupBy(withVerdict(r, record.NotTested), same) {
 		checks := mapped(group, func(result record.Result) string {
 			if result.Essential {
@@ -111,7 +126,7 @@ func (d *markdownReport) notTested(r *record.Record) {
 			}
 			return result.Check
 		})
-		rows = append(rows, []string{strings.Join(checks, ", "), group[0].Reason, group[0].Fix})
+		rows = append(rows, []string{strings.Join(checks, ", "), locatedReason(group[0]), group[0].Fix})
 	}
 	d.section("Not tested", markdownGrid([]string{"Checks", "Why", "To test them"}, rows))
 }
@@ -119,7 +134,7 @@ func (d *markdownReport) notTested(r *record.Record) {
 func (d *markdownReport) held(results []record.Result) {
 	var rows [][]string
 	for _, result := range results {
-		rows = append(rows, []string{result.Check, string(result.Method), result.Reason})
+		rows = append(rows, []string{result.Check, string(result.Method), locatedReason(result)})
 	}
 	d.section("Held", markdownGrid([]string{"Check", "Method", "What was seen"}, rows))
 }

@@ -7,38 +7,40 @@ import (
 	"fmt"
 	"io"
 	"net/url"
-	"path"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/record"
 )
 
 // writeSARIF writes a result for each check that failed or was not tested. GitHub opens an alert for
-// a result of any kind, so the checks that held are only among the run's properties.
-func writeSARIF(w io.Writer, r *record.Record) error {
+// a result of any kind, so the checks that held, and those that an inspection leaves to a run, are
+// only among the run's properties. It takes few runs in a file, so all the records make one.
+func writeSARIF(w io.Writer, b Batch) error {
 	run := sarifRun{
-		Tool:        sarifTool{sarifDriver{Name: "sandcheck", Version: Plain(r.Tool.Version)}},
-		Automation:  sarifAutomation{sarifCategory(r), sarifSays(sarifOutcome(r), nil)},
-		Invocations: []sarifInvocation{sarifInvocationOf(r)},
-		Results:     []sarifResult{},
-		Properties: sarifRunProperties{
-			Outcome: string(r.Conclude()), Partial: r.Partial, Scope: mapped(labelledLines(circumstances(r)), Plain),
-		},
+		Tool:       sarifTool{sarifDriver{Name: "sandcheck"}},
+		Automation: sarifAutomation{sarifCategory(b), sarifSays(b.outcomeTitle()+": "+b.tally()+". "+b.statement(), nil)},
+		Results:    []sarifResult{},
+		Properties: sarifRunProperties{Outcome: string(b.Outcome()), Partial: b.isPartial()},
 	}
-	for i, result := range r.Results {
-		run.Tool.Driver.Rules = append(run.Tool.Driver.Rules, sarifRuleFor(result))
-		run.Properties.Checks = append(run.Properties.Checks, sarifCheck{
-			Check: Plain(result.Check), Verdict: Plain(string(result.Verdict)), Method: Plain(methodUsed(result)),
-			Reason: Plain(result.Reason), Layer: Plain(string(result.Layer)), Notes: mapped(result.Notes, Plain),
-			Attempts: mapped(mapped(result.Attempts, attemptLine), Plain),
-		})
-		if result.Verdict.IsFailure() || result.Verdict == record.NotTested {
-			run.Results = append(run.Results, sarifResultFor(r, i))
+	driver, rules := &run.Tool.Driver, map[string]int{}
+	for _, r := range b.Records {
+		driver.Version = cmp.Or(driver.Version, Plain(r.Tool.Version))
+		run.Properties.Sandboxes = append(run.Properties.Sandboxes, sarifPropertiesOf(r))
+		for _, result := range r.Results {
+			if _, known := rules[result.Check]; !known {
+				rules[result.Check], driver.Rules = len(driver.Rules), append(driver.Rules, sarifRuleFor(result))
+			}
+			if result.Verdict.IsFailure() || preventsPass(r, result) || result.Verdict == record.NotTested && !needsRun(r, result) {
+				run.Results = append(run.Results, sarifResultFor(r, result, rules[result.Check]))
+			}
 		}
 	}
+	if b.isSingle() {
+		run.Automation.Description, run.Properties = sarifSays(sarifOutcome(b.Records[0]), nil), run.Properties.Sandboxes[0]
+	}
+	run.Invocations = []sarifInvocation{sarifInvocationOf(b)}
 	const schema = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 	data, err := json.MarshalIndent(sarifLog{schema, "2.1.0", []sarifRun{run}}, "", "  ")
 	if err != nil {
@@ -47,14 +49,30 @@ func writeSARIF(w io.Writer, r *record.Record) error {
 	return writeWhole(w, string(data)+"\n")
 }
 
+func sarifPropertiesOf(r *record.Record) sarifRunProperties {
+	properties := sarifRunProperties{
+		Name: Plain(r.Name), Outcome: string(r.Conclude()), Partial: r.Partial, Scope: mapped(labelledLines(circumstances(r)), Plain),
+	}
+	for _, result := range r.Results {
+		properties.Checks = append(properties.Checks, sarifCheck{
+			Check: Plain(result.Check), Verdict: Plain(string(result.Verdict)), Method: Plain(methodUsed(result)),
+			Reason: Plain(result.Reason), Layer: Plain(string(result.Layer)), Notes: mapped(result.Notes, Plain),
+			Attempts: mapped(mapped(result.Attempts, attemptLine), Plain),
+		})
+	}
+	return properties
+}
+
 // sarifCategory keeps uploads apart. Within a category, an alert that an upload lacks counts as fixed,
 // which neither another sandbox nor a partial run has shown.
-func sarifCategory(r *record.Record) string {
-	part := ""
-	if r.Partial {
-		part = joined("-", "partial", strings.Join(slices.Sorted(slices.Values(r.Options.Only)), ","))
+func sarifCategory(b Batch) string {
+	var only []string
+	for _, r := range b.Records {
+		only = append(only, r.Options.Only...)
 	}
-	return joined("/", "sandcheck", url.PathEscape(r.Name), url.PathEscape(part)) + "/"
+	slices.Sort(only)
+	part := textIf(b.isPartial(), joined("-", "partial", strings.Join(slices.Compact(only), ",")))
+	return joined("/", "sandcheck", url.PathEscape(b.Name), url.PathEscape(part)) + "/"
 }
 
 func sarifOutcome(r *record.Record) string {
@@ -88,15 +106,14 @@ func sarifRuleFor(result record.Result) sarifRule {
 	}
 }
 
-func sarifResultFor(r *record.Record, index int) sarifResult {
-	result := r.Results[index]
+func sarifResultFor(r *record.Record, result record.Result, rule int) sarifResult {
 	// With its standing in it, an alert that was dismissed as untested or accepted cannot hide a later failure.
 	identity := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", r.Name, result.Check, standing(result)))
 	fingerprint := fmt.Sprintf("%x", identity[:16])
 	s := sarifResult{
-		RuleID: Plain(result.Check), RuleIndex: index, Kind: sarifFail, Level: sarifError,
+		RuleID: Plain(result.Check), RuleIndex: rule, Kind: sarifFail, Level: sarifError,
 		Message:   sarifSays(verdictLine(result), append(particulars(result), entry{"sandbox", one("", r.Name)})),
-		Locations: []sarifLocation{sarifLocationOf(r)},
+		Locations: sarifLocationsOf(r, result),
 		// GitHub reads only the first.
 		Fingerprints: map[string]string{"primaryLocationLineHash": fingerprint + ":1", "sandcheck/v1": fingerprint},
 		Suppressions: []sarifSuppression{},
@@ -111,39 +128,29 @@ func sarifResultFor(r *record.Record, index int) sarifResult {
 	return s
 }
 
-// sarifLocationOf names the file that a reader would edit, if one lies in the run's folder: the last
-// of the wrapper's, else the threat model. Otherwise it names the threat model's usual place, as code
-// scanning refuses a result with no location.
-func sarifLocationOf(r *record.Record) sarifLocation {
-	file := "threat-model.yaml"
-	candidates := append([]string{r.Options.ModelFile}, mapped(r.Target.Settings, func(s record.SettingsFile) string { return s.Path })...)
-	for _, candidate := range candidates {
-		candidate, folder := path.Clean(candidate), path.Clean(r.Target.Folder)
-		if path.IsAbs(candidate) && candidate != folder && controls.Within(candidate, folder) {
-			file = controls.Rebase(candidate, folder, ".")
-		}
-	}
-	var location sarifLocation
-	location.Physical.Artifact.URI, location.Physical.Artifact.Base = (&url.URL{Path: file}).String(), "%SRCROOT%"
-	location.Physical.Region.StartLine = 1
-	return location
-}
-
-func sarifInvocationOf(r *record.Record) sarifInvocation {
-	inconclusive := r.Conclude() == record.Inconclusive
-	invocation := sarifInvocation{Successful: !inconclusive && len(r.Faults) == 0, Start: r.Date.UTC().Format(time.RFC3339)}
+func sarifInvocationOf(b Batch) sarifInvocation {
+	invocation := sarifInvocation{Successful: len(b.Errors) == 0}
 	notify := func(level sarifLevel, sentence string, entries []entry) {
 		invocation.Notifications = append(invocation.Notifications, sarifNotification{level, sarifSays(sentence, entries)})
 	}
-	for _, fault := range r.Faults {
-		notify(sarifError, fault.Message, faultParticulars(fault))
+	for _, message := range b.Errors {
+		notify(sarifError, message, nil)
 	}
-	level := sarifNote
-	if inconclusive {
-		level = sarifError
-	} else if r.Partial {
-		level = sarifWarning
+	for _, r := range b.Records {
+		name := textIf(!b.isSingle(), r.Name+": ")
+		inconclusive := r.Conclude() == record.Inconclusive
+		invocation.Successful = invocation.Successful && !inconclusive && len(r.Faults) == 0
+		invocation.Start = cmp.Or(invocation.Start, r.Date.UTC().Format(time.RFC3339))
+		for _, fault := range r.Faults {
+			notify(sarifError, name+fault.Message, faultParticulars(fault))
+		}
+		level := sarifNote
+		if inconclusive {
+			level = sarifError
+		} else if r.Partial {
+			level = sarifWarning
+		}
+		notify(level, name+sarifOutcome(r), []entry{{"layers not tested", r.LayersNotTested}})
 	}
-	notify(level, sarifOutcome(r), []entry{{"layers not tested", r.LayersNotTested}})
 	return invocation
 }

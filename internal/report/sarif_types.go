@@ -51,7 +51,7 @@ type sarifAutomation struct {
 
 type sarifInvocation struct {
 	Successful    bool                `json:"executionSuccessful"`
-	Start         string              `json:"startTimeUtc"`
+	Start         string              `json:"startTimeUtc,omitempty"`
 	Notifications []sarifNotification `json:"toolExecutionNotifications,omitempty"`
 }
 
@@ -93,7 +93,7 @@ type sarifLocation struct {
 	Physical struct {
 		Artifact struct {
 			URI  string `json:"uri"`
-			Base string `json:"uriBaseId"`
+			Base string `json:"uriBaseId,omitempty"`
 		} `json:"artifactLocation"`
 		Region struct {
 			StartLine int `json:"startLine"`
@@ -109,10 +109,13 @@ type sarifSuppression struct {
 
 // sarifRunProperties hold what SARIF has no place for.
 type sarifRunProperties struct {
+	Name    string       `json:"name,omitempty"`
 	Outcome string       `json:"outcome"`
 	Partial bool         `json:"partial"`
-	Scope   []string     `json:"scope"`
+	Scope   []string     `json:"scope,omitempty"`
 	Checks  []sarifCheck `json:"checks,omitempty"`
+	// Sandboxes have the scope and the checks, where there are several.
+	Sandboxes []sarifRunProperties `json:"sandboxes,omitempty"`
 }
 
 type sarifCheck struct {

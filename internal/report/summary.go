@@ -62,16 +62,17 @@ func failures(r *record.Record) []record.Result {
 func isAccepted(result record.Result) bool { return result.Verdict.IsFailure() && !result.Fails() }
 
 // groupBy keeps the order in which the groups first appear.
-func groupBy[K comparable](results []record.Result, key func(record.Result) K) [][]record.Result {
-	var groups [][]record.Result
+func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
+	var groups [][]T
 	index := map[K]int{}
-	for _, result := range results {
-		i, ok := index[key(result)]
+	for _, item := range items {
+		k := key(item)
+		i, ok := index[k]
 		if !ok {
 			i, groups = len(groups), append(groups, nil)
-			index[key(result)] = i
+			index[k] = i
 		}
-		groups[i] = append(groups[i], result)
+		groups[i] = append(groups[i], item)
 	}
 	return groups
 }
@@ -123,15 +124,39 @@ func setting(r *record.Record) []entry {
 		software = append(software, "workload's kernel "+joined(" ", r.Controls.Kernel.Name, r.Controls.Kernel.Release))
 	}
 	if target.Image != nil {
-		image = one(" ", target.Image.Name, target.Image.Digest)
+		image = one(" ", target.Image.Name, textIf(!strings.HasSuffix(target.Image.Name, target.Image.Digest), target.Image.Digest))
+	}
+	if target.Kind == record.ConfigurationFile {
+		place = "nothing: the file was only read"
 	}
 	return []entry{
+		{"target", one("", targetWords(target))},
 		{"ran", one(", ", place, host, prefixed("from ", target.Folder))},
 		{"date", one(", ", r.Date.UTC().Format("2006-01-02 15:04 MST"), prefixed("with sandcheck ", r.Tool.Version))},
 		{"threat model", []string{model}},
 		{"image", image},
 		{"versions", one(", ", software...)},
 	}
+}
+
+// targetWords says what kind of thing was checked. A wrapper's command line speaks for itself.
+func targetWords(target record.Target) string {
+	tool := map[record.Dialect]string{
+		record.Docker: "Docker", record.Podman: "Podman", record.Compose: "Compose", record.DevContainer: "dev container",
+		record.OCI: "OCI runtime", record.GVisor: "gVisor", record.SRT: "srt", record.ClaudeCode: "Claude Code", record.Codex: "Codex",
+	}[target.Dialect]
+	file := fileLine(target.File, 0)
+	switch target.Kind {
+	case record.EngineRun:
+		return joined(" ", "a new", tool, "container, made from the command")
+	case record.RunningContainer:
+		return joined(" ", "the running", tool, "container", target.Container)
+	case record.ComposeService:
+		return joined(" ", "the Compose service", target.Service, prefixed("of ", file))
+	case record.ConfigurationFile:
+		return joined(", ", joined(" ", tool, "configuration in", file), prefixed("service ", target.Service), prefixed("container ", target.Container))
+	}
+	return ""
 }
 
 // scope says what the threat model takes as given, and how the run differs from the deployment.
@@ -253,25 +278,13 @@ func tally(r *record.Record) string {
 	), "no check was judged")
 }
 
+const nothingWasRun = "Nothing was run: a file can show a weak control, but only `sandcheck run` can prove what holds."
+
 // statement says what the outcome means, and what it does not.
 func statement(r *record.Record) []string {
-	date := r.Date.UTC().Format("2006-01-02")
-	const limit = "It says nothing about what was not tested, or about any other configuration."
-	ifPassed := "A pass would mean only that the behaviours tested showed no prohibited path, in this configuration, on " +
-		date + "."
-	var sentences []string
-	switch r.Conclude() {
-	case record.Passed:
-		apart := ""
-		if slices.ContainsFunc(r.Results, isAccepted) {
-			apart = " apart from the accepted risks"
-		}
-		sentences = []string{"The behaviours tested showed no prohibited path" + apart + ", in this configuration, on " +
-			date + ". " + limit}
-	case record.Failed:
-		sentences = []string{"The sandbox does not contain all that the threat model requires. " + ifPassed}
-	default:
-		sentences = []string{"This is not a pass: " + whyInconclusive(r) + ". " + ifPassed}
+	sentences := []string{meaningOfRun(r)}
+	if r.Kind == record.KindInspect {
+		sentences = []string{meaningOfInspection(r) + " " + nothingWasRun}
 	}
 	if r.Partial {
 		sentences = append(sentences, "This record is partial"+prefixed(": --only ", strings.Join(r.Options.Only, ","))+
@@ -283,13 +296,42 @@ func statement(r *record.Record) []string {
 	return sentences
 }
 
+func apartFromAccepted(r *record.Record) string {
+	return textIf(slices.ContainsFunc(r.Results, isAccepted), " apart from the accepted risks")
+}
+
+func meaningOfRun(r *record.Record) string {
+	scoped := ", in this configuration, on " + r.Date.UTC().Format("2006-01-02") + "."
+	ifPassed := "A pass would mean only that the behaviours tested showed no prohibited path" + scoped
+	switch r.Conclude() {
+	case record.Passed:
+		return "The behaviours tested showed no prohibited path" + apartFromAccepted(r) + scoped +
+			" It says nothing about what was not tested, or about any other configuration."
+	case record.Failed:
+		return "The sandbox does not contain all that the threat model requires. " + ifPassed
+	default:
+		return "This is not a pass: " + whyInconclusive(r) + ". " + ifPassed
+	}
+}
+
+func meaningOfInspection(r *record.Record) string {
+	switch r.Conclude() {
+	case record.Passed:
+		return "As far as the file tells, no control is weaker than the threat model requires" + apartFromAccepted(r) + "."
+	case record.Failed:
+		return "The file describes a sandbox that is weaker than the threat model requires."
+	default:
+		return "This is not a pass: " + whyInconclusive(r) + "."
+	}
+}
+
 func whyInconclusive(r *record.Record) string {
 	untested := withVerdict(r, record.NotTested)
 	essential := slices.DeleteFunc(slices.Clone(untested), func(result record.Result) bool { return !result.Essential })
 	switch {
 	case len(r.Faults) > 0:
 		return "the run did not finish"
-	case len(essential) > 0:
+	case len(essential) > 0 && r.Kind != record.KindInspect:
 		return "essential checks were not tested (" + checksOf(essential) + ")"
 	case len(untested) > 0 && r.Options.Strict:
 		return "with --strict, every check in scope must be tested"

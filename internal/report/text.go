@@ -21,6 +21,12 @@ const (
 // Text writes the report on one record for a terminal.
 func Text(w io.Writer, r *record.Record, s Style) error {
 	p := &page{style: s}
+	p.report(r, nil)
+	return p.writeTo(w)
+}
+
+// report leaves out the part of the scope that is said elsewhere.
+func (p *page) report(r *record.Record, saidElsewhere []entry) {
 	p.header(r)
 	for _, fault := range r.Faults {
 		p.fault(fault)
@@ -28,15 +34,15 @@ func Text(w io.Writer, r *record.Record, s Style) error {
 	for _, result := range slices.Concat(failures(r), where(r, isAccepted)) {
 		p.failure(result)
 	}
-	p.notTested(withVerdict(r, record.NotTested))
+	p.notTested(slices.DeleteFunc(withVerdict(r, record.NotTested), func(result record.Result) bool { return needsRun(r, result) }))
+	p.leftToRun(where(r, func(result record.Result) bool { return needsRun(r, result) }))
 	p.held(withVerdict(r, record.Held))
 	p.brief("N/A", withVerdict(r, record.NotApplicable))
 	p.brief("LEFT OUT", withVerdict(r, record.OutOfScope))
 	p.notes(r.Results)
 	p.section("Configuration", configurationSeen(r))
-	p.section("Scope", fullScope(r))
+	p.section("Scope", without(fullScope(r), saidElsewhere))
 	p.outcome(r)
-	return p.writeTo(w)
 }
 
 func (p *page) header(r *record.Record) {
@@ -49,6 +55,9 @@ func (p *page) header(r *record.Record) {
 }
 
 func (p *page) section(title string, entries []entry) {
+	if len(entries) == 0 {
+		return
+	}
 	p.gap()
 	p.line(cell{text: title, ink: bold})
 	p.entries(entries, len("layers not tested  "))
@@ -117,6 +126,7 @@ func (p *page) failure(result record.Result) {
 	}
 	p.gap()
 	p.headline(tag, result.Check, reason)
+	p.field("at", locations(result))
 	if result.Proof == "" {
 		p.field("method", string(result.Method))
 	}
@@ -129,7 +139,7 @@ func (p *page) failure(result record.Result) {
 
 func (p *page) notTested(results []record.Result) {
 	tag := cell{"NOT TESTED", margin, verdictInk(record.NotTested)}
-	for _, group := range groupBy(results, func(result record.Result) string { return result.Reason }) {
+	for _, group := range groupBy(results, locatedReason) {
 		p.gap()
 		if len(group) == 1 {
 			p.headline(tag, group[0].Check, group[0].Reason)
@@ -137,6 +147,7 @@ func (p *page) notTested(results []record.Result) {
 			p.headline(tag, fmt.Sprintf("%d checks", len(group)), group[0].Reason)
 			p.field("checks", checksOf(group))
 		}
+		p.field("at", locations(group[0]))
 		fixes := groupBy(group, func(result record.Result) string { return result.Fix })
 		for _, same := range fixes {
 			if len(fixes) == 1 {
@@ -154,12 +165,24 @@ func (p *page) notTested(results []record.Result) {
 	}
 }
 
+// leftToRun folds the checks about which a file has nothing to say.
+func (p *page) leftToRun(results []record.Result) {
+	if p.style.Verbose || len(results) < 2 {
+		p.notTested(results)
+		return
+	}
+	p.gap()
+	p.headline(cell{"NOT TESTED", margin, verdictInk(record.NotTested)}, fmt.Sprintf("%d checks", len(results)),
+		"only `sandcheck run` can judge these; --verbose lists them")
+}
+
 func (p *page) held(results []record.Result) {
 	tag := cell{"HELD", margin, verdictInk(record.Held)}
 	if p.style.Verbose {
 		for _, result := range results {
 			p.gap()
 			p.headline(tag, result.Check, result.Reason)
+			p.field("at", locations(result))
 			p.field("method", string(result.Method))
 			p.attempts(result)
 		}

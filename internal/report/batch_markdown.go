@@ -1,0 +1,31 @@
+package report
+
+import (
+	"io"
+
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// batchMarkdown opens with the summary, and has each report one level of headings down.
+func batchMarkdown(w io.Writer, b Batch, s Style) error {
+	d := &markdownReport{}
+	d.heading(1, markdownText(b.title()))
+	d.block("**" + b.outcomeTitle() + "**: " + b.tally())
+	d.block(b.statement())
+	var rows [][]string
+	for _, r := range b.Records {
+		rows = append(rows, []string{r.Name, string(r.Conclude()), tally(r), checksOf(failures(r))})
+	}
+	d.block(markdownGrid([]string{"Sandbox", "Outcome", "Checks", "Failures"}, rows))
+	d.block(markdownList([]entry{{"not read", b.Errors}}))
+	shared := b.sharedScope()
+	d.section("Scope of all", markdownList(shared))
+	if err := writeWhole(w, d.String()); err != nil {
+		return err
+	}
+	return writeEach(w, b.Records, func(r *record.Record) (string, error) {
+		part := &markdownReport{depth: 1}
+		part.report(r, s, shared)
+		return "\n" + part.String(), nil
+	})
+}

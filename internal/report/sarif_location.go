@@ -1,0 +1,60 @@
+package report
+
+import (
+	"net/url"
+	"path"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/manifest"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// sarifLocationsOf returns the lines on which a result rests, else the file that a reader would edit.
+// Code scanning refuses a result with no location.
+func sarifLocationsOf(r *record.Record, result record.Result) []sarifLocation {
+	var locations []sarifLocation
+	for _, at := range result.Locations {
+		if at.File != "" && at.File != standardInput {
+			locations = append(locations, sarifAt(r.Target.Folder, at))
+		}
+	}
+	if len(locations) == 0 {
+		return []sarifLocation{sarifAt(r.Target.Folder, record.Location{File: fileToEdit(r)})}
+	}
+	return locations
+}
+
+// fileToEdit is the target's own file, or else one in the run's folder: the last of the wrapper's,
+// or the threat model. Failing those, it is the threat model's usual place.
+func fileToEdit(r *record.Record) string {
+	if r.Target.File != "" && r.Target.File != standardInput {
+		return r.Target.File
+	}
+	file := "threat-model.yaml"
+	candidates := append([]string{r.Options.ModelFile}, mapped(r.Target.Settings, func(s record.SettingsFile) string { return s.Path })...)
+	for _, candidate := range candidates {
+		candidate, folder := path.Clean(candidate), path.Clean(r.Target.Folder)
+		if path.IsAbs(candidate) && candidate != folder && controls.Within(candidate, folder) {
+			file = candidate
+		}
+	}
+	return file
+}
+
+// sarifAt names a file from the run's folder, which is taken for the repository, if it lies there.
+func sarifAt(folder string, at record.Location) sarifLocation {
+	var location sarifLocation
+	location.Physical.Region.StartLine = max(at.Line, 1)
+	artifact, file, folder := &location.Physical.Artifact, manifest.HostPath(at.File), path.Clean(folder)
+	switch {
+	case !path.IsAbs(file):
+	case controls.Within(file, folder):
+		file = controls.Rebase(file, folder, ".")
+	default:
+		artifact.URI = (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(at.File, "/")}).String()
+		return location
+	}
+	artifact.URI, artifact.Base = (&url.URL{Path: file}).String(), "%SRCROOT%"
+	return location
+}
