@@ -72,7 +72,7 @@ func (c *inspected) sandbox(at func(pointer string) controls.Origin) manifest.Sa
 	return manifest.Sandbox{
 		Name: strings.TrimPrefix(c.Name, "/"), Dialect: record.Dialect(engine), Controls: declared,
 		Digest: cmp.Or(c.ImageDigest, c.ImageManifestDescriptor.Digest, c.Image), Secrets: d.Values(),
-		Assumptions: []string{"the engine has its default seccomp profile, and named volumes are its own folders"},
+		Assumptions: []string{"The engine has its default seccomp profile, and named volumes are folders of its own."},
 	}
 }
 
