@@ -201,11 +201,17 @@ func (d *Definition) environment() *controls.Environment {
 	return &controls.Environment{Origin: d.at("Env"), Names: slices.Sorted(maps.Keys(d.variables()))}
 }
 
-// Values returns the values of the variables, which must not reach a record.
+// Values returns the values of the variables, which must not reach a record. It leaves out those that
+// only name a mounted path, which a report has to show.
 func (d Definition) Values() []string {
+	d.Gaps = nil
 	var values []string
+	mounts := d.mounts().List
 	for _, variable := range d.Config.Env {
-		if _, value, _ := strings.Cut(variable, "="); value != "" {
+		_, value, _ := strings.Cut(variable, "=")
+		if value != "" && !slices.ContainsFunc(mounts, func(m controls.Mount) bool {
+			return controls.Within(m.Path, value) || controls.Within(m.Source, value)
+		}) {
 			values = append(values, value)
 		}
 	}

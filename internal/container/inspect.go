@@ -1,6 +1,7 @@
 package container
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -97,13 +98,22 @@ func (d *Definition) takeMounts(points []api.MountPoint, at func(string) control
 }
 
 // restateCapabilities allows for older Podman, which reports the difference from Docker's defaults and
-// not from its own. That shows in its dropping one that only Docker has.
+// not from its own. That shows in its dropping one that only Docker has. Where nothing shows it, root
+// with no drops is given the larger set, so that no process is blamed for what it was granted.
 func (d *Definition) restateCapabilities() {
+	user, _, _ := strings.Cut(cmp.Or(d.Config.User, "root"), ":")
+	uid, known := parseID(user)
+	isRoot := known && uid == 0
 	extras := capabilitySet(dockerExtras)
-	if kept := without(extras, capabilityNames(d.Host.CapDrop)); len(kept) < len(extras) {
+	kept := without(extras, capabilityNames(d.Host.CapDrop))
+	addedAll := len(d.Host.CapAdd) > len(capabilitySet(everything))/2
+	if len(kept) < len(extras) || addedAll || isRoot && len(d.Host.CapDrop) == 0 {
 		d.Host.CapAdd = slices.Clip(d.Host.CapAdd)
 		for _, name := range kept {
 			d.Host.CapAdd = append(d.Host.CapAdd, string(name))
 		}
+	}
+	if !isRoot && len(without(d.bounding(), capabilityNames(d.Host.CapAdd))) > 0 {
+		d.Doubt(d.at("CapAdd"), "Podman does not report which of its default capabilities it handed to the user", controls.CapabilitiesSection)
 	}
 }

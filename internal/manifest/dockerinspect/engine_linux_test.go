@@ -28,7 +28,7 @@ func TestFlagsInspectAndProcessAgree(t *testing.T) {
 			"-u 0",
 			"--net=none --read-only -u1000:2000 --cap-drop ALL --security-opt no-new-privileges --pids-limit=17 --ulimit nofile=999 --ulimit nproc=40:50",
 			"--user 1000 --cap-add net_admin --read-only --read-only=false --security-opt seccomp=unconfined --cpus .5 -p 80 -p 127.0.0.1:18153-18154:53-54/udp",
-			"-u 0 --cap-drop all --cap-add CAP_CHOWN --cap-add kill --pid host --uts=host --network host --ipc host --ulimit nofile=999 --ulimit cpu=100 --pids-limit -1",
+			"-u 0 --cap-drop all --cap-add CAP_CHOWN --cap-add kill --pid host --uts=host --network host --ipc host --ulimit nofile=999 --ulimit nproc=45 --ulimit cpu=100 --pids-limit -1",
 			"-u 0 --cap-drop setuid --cap-add NET_RAW -iv /usr:/a:ro --mount type=bind,src=/usr/lib,dst=/b,readonly=false --tmpfs /c:exec --tmpfs /d" +
 				" --mount type=tmpfs,target=/e --cpu-quota 20000 --cpu-period 50000 -e A=b --security-opt systempaths=unconfined",
 		}

@@ -1,0 +1,38 @@
+package container
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	api "github.com/moby/moby/api/types/container"
+)
+
+func TestPodmansCapabilitiesInEitherVersionsTerms(t *testing.T) {
+	for name, c := range map[string]struct {
+		user, added, dropped string
+		bounding             int
+	}{
+		"older, by default":           {"", "", dockerExtras, 11},
+		"older, with NET_RAW":         {"", "", "AUDIT_WRITE MKNOD", 12},
+		"older, with Docker's extras": {"", "", "", 14},
+		"older, with all but one":     {"5", strings.TrimPrefix(everything, dockerDefaults), "KILL", 40},
+		"older, with none":            {"", "", dockerDefaults, 0},
+		"newer, with none":            {"", "", podmanDefaults, 0},
+		"newer, with NET_RAW":         {"5", "NET_RAW", "", 12},
+	} {
+		d := FromInspect(Podman, api.InspectResponse{
+			Config: &api.Config{User: c.user}, HostConfig: &api.HostConfig{CapAdd: strings.Fields(c.added), CapDrop: strings.Fields(c.dropped)},
+		})
+		if got := d.Controls().Capabilities.Bounding; len(got) != c.bounding {
+			t.Errorf("%s: %v", name, got)
+		}
+	}
+}
+
+func TestValuesSpareMountedPaths(t *testing.T) {
+	run, err := parse(Docker, "-v /home/u/src:/work -e SET -e DIR=/work -e HOME=/home/u -e KEY=/b64+text box")
+	if got := run.Definition.Values(); err != nil || !slices.Equal(got, []string{"value", "/b64+text"}) {
+		t.Error(got, err)
+	}
+}
