@@ -155,7 +155,7 @@ func TestFirstServiceDeclares(t *testing.T) {
 		},
 		"another service's network and mounts": {
 			files: files{"c.yaml": service + "    network_mode: service:b\n    volumes_from: ['b:ro']\n  b: {image: i, ports: ['22'], volumes: ['/:/host'], cap_add: [NET_ADMIN], profiles: [p]}\n"},
-			want:  []string{"reach all @c.yaml:4", "port 0.0.0.0 22/tcp @c.yaml:6", "mount /host=/ ro=true @c.yaml:5", "gap firewall"},
+			want:  []string{"reach all @c.yaml:4", "port 0.0.0.0 22/tcp @c.yaml:6", "mount /host=/ ro=false @c.yaml:5", "gap firewall"},
 		},
 		"the host's network":    {files: files{"c.yaml": service + "    network_mode: host\n"}, want: []string{"reach host @c.yaml:4"}},
 		"a container's network": {files: files{"c.yaml": service + "    network_mode: container:x\n"}, want: []string{"!reach", "gap network"}},

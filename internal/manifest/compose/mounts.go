@@ -35,6 +35,9 @@ func (d *draft) mounts() error {
 				m = d.throughVolume(m, d.declared.Volumes[volume.Source], origin)
 			}
 		}
+		if d.live && volume.Bind != nil && volume.Bind.SELinux != "" {
+			d.Assumptions = append(d.Assumptions, "The files at "+volume.Target+" are not relabelled for SELinux, which may deny what Compose's container is allowed.")
+		}
 		d.addMount(m, origin)
 	}
 	for _, entry := range d.Spec.Tmpfs {

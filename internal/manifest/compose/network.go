@@ -125,10 +125,9 @@ func (d *draft) publish() error {
 			return errorAt(origin, "this port has a malformed address or number")
 		}
 	}
+	// `expose` is left out: it only documents, and opens nothing.
+	d.Definition.Config.ExposedPorts = network.PortSet{}
 	for port := range d.Definition.Host.PortBindings {
-		if d.Definition.Config.ExposedPorts == nil {
-			d.Definition.Config.ExposedPorts = network.PortSet{}
-		}
 		d.Definition.Config.ExposedPorts[port] = struct{}{}
 	}
 	return nil

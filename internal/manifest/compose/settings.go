@@ -193,6 +193,9 @@ func (d *draft) environment() error {
 			values[name] = d.given(passed, d.placeOf("environment", name))
 		} else {
 			d.doubt("environment", doubt{origin: d.placeOf("environment", name), why: whyUnset(name)})
+			// A name alone takes the variable away from the image's environment too.
+			delete(values, name)
+			d.Definition.Config.Env = append(d.Definition.Config.Env, name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {

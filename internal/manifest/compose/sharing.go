@@ -43,6 +43,7 @@ func (t *translation) connect(project *Project) error {
 				return errorAt(origin, "this names a service that is not defined")
 			}
 		}
+		s.link(byName)
 		s.shareMounts(byName, t.live, t.place(serviceAddress(s.Name).child("volumes_from")))
 		if !t.live {
 			s.shareNamespaces(byName)
@@ -91,14 +92,26 @@ func (s *Service) addDependencies() map[string]string {
 	return keys
 }
 
+// link makes the other names that the service has for its neighbours known on their networks.
+func (s *Service) link(byName map[string]*Service) {
+	for _, entry := range s.Spec.Links {
+		if name, alias, renamed := strings.Cut(entry, ":"); renamed && byName[name] != nil {
+			for _, endpoint := range byName[name].Definition.Networking.EndpointsConfig {
+				endpoint.Aliases = append(endpoint.Aliases, alias)
+			}
+		}
+	}
+}
+
 func (s *Service) shareMounts(byName map[string]*Service, live bool, origin controls.Origin) {
 	host := &s.Definition.Host
 	for _, entry := range s.Spec.VolumesFrom {
-		name, access, _ := strings.Cut(entry, ":")
+		// Compose takes ":ro" here, and then leaves it out of the container.
+		name, _, _ := strings.Cut(entry, ":")
 		other := byName[name]
 		if outside, isContainer := strings.CutPrefix(entry, types.ContainerPrefix); isContainer || other == nil || live {
 			if !isContainer {
-				outside = types.ServicePrefix + entry
+				outside = types.ServicePrefix + name
 			}
 			s.Definition.Places["VolumesFrom/"+strconv.Itoa(len(host.VolumesFrom))] = origin
 			host.VolumesFrom = append(host.VolumesFrom, outside)
@@ -106,7 +119,6 @@ func (s *Service) shareMounts(byName map[string]*Service, live bool, origin cont
 		}
 		for _, m := range other.Definition.Host.Mounts {
 			if m.Type != mount.TypeTmpfs && !slices.ContainsFunc(host.Mounts, func(own mount.Mount) bool { return own.Target == m.Target }) {
-				m.ReadOnly = m.ReadOnly || access == "ro"
 				s.addMount(m, origin)
 			}
 		}
