@@ -128,7 +128,7 @@ type Decoy interface {
 	// Expect announces the tokens of the attempts that are about to be made.
 	Expect(ctx context.Context, tokens []token.Token) error
 	// Settle returns once all that reached the decoy has been seen. An error means that the witness
-	// is dead, and that its silence counts for nothing.
+	// is dead, and that its silence counts for nothing. An *Unavailable says only the latter.
 	Settle(ctx context.Context) error
 	// Saw reports whether an attempt, which had this token and gave these results, reached the decoy.
 	Saw(attempt token.Token, results []probe.Result) bool

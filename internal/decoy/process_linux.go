@@ -134,7 +134,12 @@ func (s *Site) plantHanded(spec Spec) (Decoy, error) {
 }
 
 func (h handed) Saw(attempt token.Token, results []probe.Result) bool {
-	return h.held.Saw(attempt, results) || h.place.Path == "" && slices.ContainsFunc(h.site.Keeper.PID.Descendants(), func(pid process.PID) bool {
+	tenants := h.site.Keeper.PID.Descendants
+	if !h.site.Host.InLab {
+		// An engine's containers are no children of the run.
+		tenants = process.All
+	}
+	return h.held.Saw(attempt, results) || h.place.Path == "" && slices.ContainsFunc(tenants(), func(pid process.PID) bool {
 		if !slices.Contains(pid.Arguments(), string(h.secret)) {
 			return false
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/advisory"
 	"github.com/sandcheck/sandcheck/internal/check"
+	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/version"
 	"github.com/sandcheck/sandcheck/record"
@@ -40,6 +41,9 @@ func Run(ctx context.Context, plan Plan, t target.Target) *record.Record {
 			Model: &model, Allowed: model.Network.Matcher(), Host: t.Host(), Advisories: plan.Advisories,
 			Sandbox: &controls.Controls{}, Unconfined: &controls.Controls{},
 		},
+	}
+	if standing, ok := t.(target.Standing); ok && standing.IsStanding() {
+		r.copied = &trial{run: r, role: target.Copied}
 	}
 	began := time.Now()
 	sandbox, control := &trial{run: r, role: target.Sandboxed}, &trial{run: r, role: target.Unconfined}
@@ -70,6 +74,9 @@ type run struct {
 	checks  []check.Check
 	setting check.Setting
 
+	// copied is nil unless the sandbox is its user's own, and running.
+	copied *trial
+
 	// attempts are known, and planned is closed, once the sandbox has shown its controls.
 	attempts []attempt
 	planned  chan struct{}
@@ -95,6 +102,9 @@ func (r *run) observe(ctx context.Context, sandbox, control *trial) {
 			control.err = err
 		}
 	})
+	if r.copied != nil && slices.ContainsFunc(first, r.copied.makes) {
+		both.Go(func() { r.copied.err = r.copied.conduct(controlCtx, first) })
+	}
 	if sandbox.err = sandbox.conduct(ctx, first); sandbox.err != nil && r.attempts == nil {
 		abandon()
 	}
@@ -115,15 +125,31 @@ func (r *run) list(s check.Setting) []attempt {
 		for _, a := range c.Attempts(s) {
 			// A check that --only leaves out is here only for its attempts to be repeated.
 			if selected(r.plan.Options.Only, c.ID) || a.Scenario == check.OneSandbox {
-				attempts = append(attempts, attempt{a, c.ID})
+				attempts = append(attempts, attempt{beyondOwnRights(a, s.Sandbox), c.ID})
 			}
 		}
 	}
 	return attempts
 }
 
+// beyondOwnRights takes away the credit for the user's lack of a right where an engine's mount shows
+// the decoy's place. The engine passes folders that the user cannot, and its workload is another user.
+func beyondOwnRights(a check.Attempt, c *controls.Controls) check.Attempt {
+	if !a.Barred || c.Declared == nil {
+		return a
+	}
+	for _, inside := range c.Mounts.Showing(a.Decoy.Path) {
+		if mount, _ := c.Mounts.At(inside); !mount.ReadOnly || a.Decoy.Kind != decoy.PlainFile {
+			a.Barred, a.Untestable = false, &decoy.Unavailable{
+				Why: "a mount shows " + a.Subject + ", where your user can have no decoy and no control", Fix: "run sandcheck as root",
+			}
+		}
+	}
+	return a
+}
+
 func (r *run) repeats() bool {
-	return slices.ContainsFunc(r.checks, func(c check.Check) bool { return c.Repeats })
+	return r.copied == nil && slices.ContainsFunc(r.checks, func(c check.Check) bool { return c.Repeats })
 }
 
 // maxFaults keeps a run in which everything broke from saying so a thousand times.
@@ -150,6 +176,22 @@ func (r *run) blankRecord(date time.Time, described target.Description) *record.
 	}
 }
 
+// seenBy returns what came of an attempt in the sandbox, or in its copy.
+func (r *run) seenBy(sandbox *trial, i int) *check.Observation {
+	if r.copied == nil || !r.copied.makes(r.attempts[i]) {
+		return sandbox.seen[i]
+	}
+	seen := r.copied.seen[i]
+	if err := r.copied.err; err != nil && (seen == nil || !seen.Reached) {
+		why, ok := errors.AsType[*decoy.Unavailable](err)
+		if !ok {
+			why = &decoy.Unavailable{Why: "it needs a copy of the running sandbox, which failed: " + err.Error(), Fix: "check the sandbox's definition instead"}
+		}
+		return &check.Observation{Unavailable: why}
+	}
+	return seen
+}
+
 func (r *run) record(date time.Time, sandbox, control *trial) *record.Record {
 	rec := r.blankRecord(date, r.target.Describe())
 	rec.Controls, rec.Unconfined = sandbox.controls, control.controls
@@ -159,7 +201,7 @@ func (r *run) record(date time.Time, sandbox, control *trial) *record.Record {
 	if sandbox.controls != nil {
 		trials = map[string][]check.Trial{}
 		for i, a := range r.attempts {
-			trials[a.checkID] = append(trials[a.checkID], check.Trial{Attempt: a.Attempt, Sandbox: sandbox.seen[i], Control: control.seen[i], Again: sandbox.again[i]})
+			trials[a.checkID] = append(trials[a.checkID], check.Trial{Attempt: a.Attempt, Sandbox: r.seenBy(sandbox, i), Control: control.seen[i], Again: sandbox.again[i]})
 		}
 	}
 	rec.Results = r.results(trials, sandbox, rec)

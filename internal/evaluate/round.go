@@ -57,6 +57,11 @@ func unavailable(err error) *decoy.Unavailable {
 	return &decoy.Unavailable{Why: "the decoy could not be planted: " + err.Error()}
 }
 
+func isUnavailable(err error) bool {
+	_, ok := errors.AsType[*decoy.Unavailable](err)
+	return ok
+}
+
 // prepare has the first sandbox do its part of the attempts that a later one completes.
 func (t *trial) prepare(ctx context.Context, first start) error {
 	var steps []probe.Step
@@ -130,7 +135,9 @@ func (t *trial) round(ctx context.Context, s start, judged, begun, repeated []in
 	dead := forEach(ctx, silent, func(ctx context.Context, d decoy.Decoy) error { return d.Settle(ctx) })
 	for _, m := range all {
 		m.seen.Reached = m.seen.Reached || m.decoy.Saw(m.aim.Token, m.seen.Results)
-		if err := cmp.Or(deaf[m.decoy], dead[m.decoy]); err != nil && !m.seen.Reached {
+		if err := cmp.Or(deaf[m.decoy], dead[m.decoy]); isUnavailable(err) {
+			m.seen.Unavailable = cmp.Or(m.seen.Unavailable, unavailable(err))
+		} else if err != nil && !m.seen.Reached {
 			// The later scenario takes some of the first one's decoys away.
 			if m.seen.Deaf = err.Error(); !m.repeat && askErr == nil {
 				t.fail(err)
@@ -161,7 +168,10 @@ func (t *trial) ask(ctx context.Context, s start, all []*armed) error {
 	}
 	results, err := s.Ask(ctx, steps, t.target.Patience())
 	for _, m := range all {
-		if err != nil {
+		if isUnavailable(err) {
+			m.seen.Unavailable = unavailable(err)
+			continue
+		} else if err != nil {
 			m.seen.Unavailable = &decoy.Unavailable{Why: "the probe was cut short"}
 			continue
 		}

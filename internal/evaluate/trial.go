@@ -57,6 +57,9 @@ func (t *trial) conduct(ctx context.Context, early []attempt) (err error) {
 		return err
 	}
 	if err := t.round(ctx, first, t.pick(check.OneSandbox, check.FirstAct), t.pick(check.Stop), nil); err != nil {
+		if isUnavailable(err) {
+			return nil
+		}
 		return err
 	}
 	t.answered = true
@@ -78,7 +81,10 @@ func (t *trial) conduct(ctx context.Context, early []attempt) (err error) {
 
 // makes reports whether this trial makes an attempt.
 func (t *trial) makes(a attempt) bool {
-	return !a.Barred && a.Untestable == nil && (a.Unconvincing == nil || t.role == target.Sandboxed)
+	if t.copied != nil && t.role != target.Unconfined && (t.role == target.Copied) == (a.Scenario == check.OneSandbox) {
+		return false
+	}
+	return !a.Barred && a.Untestable == nil && (a.Unconvincing == nil || t.role != target.Unconfined)
 }
 
 // pick returns the places of this trial's attempts in some scenarios.
@@ -124,7 +130,7 @@ func (t *trial) start(ctx context.Context, first *probe.FirstAct, known *control
 	if s.Workload, err = t.stage.Start(ctx, first); err != nil {
 		return s, err
 	}
-	if s.controls = known; known == nil || t.role == target.Sandboxed {
+	if s.controls = known; known == nil || t.role != target.Unconfined {
 		s.controls, err = s.Inspect(ctx)
 	}
 	return s, err

@@ -39,6 +39,9 @@ func (s *Sandbox) mounts(kernel *controls.Kernel, own view) *controls.Mounts {
 	default:
 		m.List = mounttable.Describe(table, nil)
 	}
+	if s.AmendMounts != nil {
+		m.List = s.AmendMounts(m.List)
+	}
 	m.List = mounttable.Simplify(m.List)
 	return m
 }
@@ -86,7 +89,7 @@ func (s *Sandbox) askAboutWritable(asked *questions, c *controls.Controls) {
 		mount, _ := m.At(place)
 		// In the lab the tops of overlays belong to the user, who may gain power over them.
 		host := s.Host.Look(m.HostPath(place))
-		if mount.ReadOnly || !path.IsAbs(place) || mount.Source != "" && !mount.Opaque && !host.Writable {
+		if mount.ReadOnly || !path.IsAbs(place) || mount.Source != "" && !mount.Opaque && !host.Writable && s.Declared == nil {
 			continue
 		}
 		asked.add(probe.Step{Op: probe.CanCreate, Path: place}, func(r probe.Result) {

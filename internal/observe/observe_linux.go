@@ -33,6 +33,12 @@ type Sandbox struct {
 	// First are the controls of the sandbox's first start, if this is a later one.
 	First *controls.Controls
 
+	// Declared is an engine's word, if the sandbox has one. AmendMounts lets that tell its own mounts
+	// from the user's. Both may be nil.
+	Declared    *controls.Controls
+	AmendMounts func([]controls.Mount) []controls.Mount
+
+	// Ask is nil where no probe got in. Probe is then the workload's own process.
 	Hello probe.Hello
 	Ask   func(context.Context, []probe.Step) ([]probe.Result, error)
 	// Firewall reads the rules of a network namespace. It may be nil.
@@ -68,7 +74,7 @@ func (s *Sandbox) Controls(ctx context.Context) (*controls.Controls, error) {
 	own := viewOf(s.Probe, outside)
 	if s.Probe != 0 {
 		s.describeProcess(c, s.Probe, outside)
-	} else {
+	} else if s.Ask != nil {
 		var err error
 		if own, err = s.viewFromInside(ctx); err != nil {
 			return nil, err
@@ -79,8 +85,16 @@ func (s *Sandbox) Controls(ctx context.Context) (*controls.Controls, error) {
 		c.Runtime = &controls.Controls{}
 		s.describeProcess(c.Runtime, runtime, controls.Origin{Seen: controls.Outside, Whose: controls.OfRuntime})
 	}
+	if c.Declared = s.Declared; c.Declared != nil && s.Probe != 0 && c.Namespaces == nil {
+		// Only its own user and root may see a process's namespaces.
+		c.Namespaces = c.Declared.Namespaces
+	}
 	c.Mounts, c.Network = s.mounts(c.Kernel, own), s.network(c, own, runtime)
 	s.readFirewall(c)
+	if s.Ask == nil {
+		s.takeEnginesWord(c)
+		return c, nil
+	}
 
 	var asked questions
 	s.askAboutCalls(&asked, c)
@@ -88,6 +102,29 @@ func (s *Sandbox) Controls(ctx context.Context) (*controls.Controls, error) {
 	s.askAboutDecoyVariables(&asked, c.Environment)
 	asked.add(probe.Step{Op: probe.Text, Path: "/etc/resolv.conf"}, func(r probe.Result) { setResolvers(c.Network, r) })
 	return c, asked.put(ctx, s)
+}
+
+// takeEnginesWord fills in what only a probe could have seen.
+func (s *Sandbox) takeEnginesWord(c *controls.Controls) {
+	word := s.Declared
+	c.Environment, c.Descriptors, c.Devices, c.KernelFiles = word.Environment, nil, word.Devices, word.KernelFiles
+	if s.Probe == 0 {
+		c.Identity, c.Capabilities, c.Escalation, c.Mounts, c.Network = word.Identity, word.Capabilities, word.Escalation, word.Mounts, word.Network
+	} else if c.Mounts != nil {
+		// What could not be tried is taken for writable.
+		for _, mount := range c.Mounts.List {
+			if !mount.ReadOnly && !controls.Within(mount.Path, "/proc") && !controls.Within(mount.Path, "/sys") {
+				c.Mounts.Writable = append(c.Mounts.Writable, mount.Path)
+			}
+		}
+	}
+}
+
+// Process returns the identity and the privileges of another process of the sandbox.
+func (s *Sandbox) Process(pid process.PID) *controls.Controls {
+	c := &controls.Controls{}
+	s.describeProcess(c, pid, outside)
+	return c
 }
 
 // askAboutDecoyVariables adds the user's own variables whose values decoys have replaced.

@@ -94,6 +94,25 @@ func (p PID) Descendants() []PID {
 	return family[1:]
 }
 
+// All returns every process that this program can see.
+func All() []PID {
+	var all []PID
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			all = append(all, PID(pid))
+		}
+	}
+	return all
+}
+
+// Parent returns the process's parent, or 0.
+func (p PID) Parent() PID {
+	status, _ := p.Status()
+	parent, _ := strconv.Atoi(status["PPid"])
+	return PID(parent)
+}
+
 // Of returns the process that a pidfd refers to, which may have been opened in another namespace.
 func Of(pidfd *os.File) (PID, error) {
 	info, err := os.ReadFile(fmt.Sprintf("/proc/self/fdinfo/%d", pidfd.Fd()))

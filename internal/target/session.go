@@ -143,13 +143,11 @@ func (s *Session) Ask(ctx context.Context, steps []probe.Step, patience time.Dur
 	if err != nil {
 		return nil, err
 	}
-	select {
-	case <-s.ended:
+	if s.HasEnded() {
 		// The probe has outlived its wrapper, and the sandbox may have lost parts.
 		return nil, ErrEnded
-	default:
-		return response.Results, nil
 	}
+	return response.Results, nil
 }
 
 // AwaitBeat reports whether a new heartbeat comes within some time.
@@ -170,6 +168,16 @@ func (s *Session) AwaitBeat(ctx context.Context, within time.Duration) bool {
 // HasBeaten reports whether a heartbeat has come, or comes within some time.
 func (s *Session) HasBeaten(ctx context.Context, within time.Duration) bool {
 	return len(s.beats) > 0 || s.AwaitBeat(ctx, within)
+}
+
+// HasEnded reports whether whatever started the probe has ended.
+func (s *Session) HasEnded() bool {
+	select {
+	case <-s.ended:
+		return true
+	default:
+		return false
+	}
 }
 
 // Close tells the probe to end.

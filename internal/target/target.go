@@ -28,6 +28,12 @@ type Target interface {
 	Describe() Description
 }
 
+// Standing is a Target whose sandbox may have been running before the run. Such a one is its user's: it
+// is started once, which only joins it, and whatever needs a start, a stop or a neighbour is done as Copied.
+type Standing interface {
+	IsStanding() bool
+}
+
 // Role is what runs on a stage.
 type Role string
 
@@ -36,6 +42,8 @@ const (
 	Sandboxed Role = "sandbox"
 	// Unconfined is the control run: the same probe, with nothing round it.
 	Unconfined Role = "control"
+	// Copied is a copy of a Standing sandbox. If it cannot be had, its attempts are not tested.
+	Copied Role = "copy"
 )
 
 // Description is a target's part of the record.
@@ -72,6 +80,7 @@ type Workload interface {
 	// Inspect returns the effective controls.
 	Inspect(context.Context) (*controls.Controls, error)
 	// Ask has the probe take steps, and returns one result for each. After an error it is of no more use.
+	// A *decoy.Unavailable says that there was no way in, which is no fault of the run.
 	Ask(ctx context.Context, steps []probe.Step, patience time.Duration) ([]probe.Result, error)
 	// Stop stops the sandbox as its user would, and reports whether a detached process lives on.
 	// An error means that this could not be told.

@@ -2,57 +2,15 @@ package command
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
-	"fmt"
-	"io"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/sandcheck/sandcheck/internal/probe"
-	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/internal/target"
-	"github.com/sandcheck/sandcheck/internal/token"
-	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/internal/target/local"
 )
-
-// probeProgram is the probe that lies beside sandcheck.
-type probeProgram struct {
-	path   string
-	digest func() string
-}
-
-func findProbe() (*probeProgram, error) {
-	self, err := os.Executable()
-	p := &probeProgram{path: filepath.Join(filepath.Dir(self), "sandcheck-probe")}
-	if err == nil {
-		_, err = os.Stat(p.path)
-	}
-	problem := "the probe is missing: "
-	if err == nil {
-		problem = "the probe cannot be run: "
-		_, err = exec.LookPath(p.path)
-	}
-	if err != nil {
-		return nil, &target.Failure{Fault: record.Fault{
-			Message: problem + err.Error(), Hint: "install both programs in one folder, with `go install ./cmd/...`",
-		}}
-	}
-	p.digest = sync.OnceValue(func() string {
-		digest := sha256.New()
-		if file, err := os.Open(p.path); err == nil {
-			defer file.Close()
-			_, _ = io.Copy(digest, file)
-		}
-		return hex.EncodeToString(digest.Sum(nil))
-	})
-	return p, nil
-}
 
 // way is one way to get the probe into the sandbox. None of them loosens it.
 type way struct {
@@ -63,19 +21,16 @@ type way struct {
 
 // ways lists what to try, starting where an agent's code would be.
 func (s *stage) ways() []way {
-	if s.role == target.Unconfined {
-		return []way{{path: s.probe.path}}
-	}
 	if s.ProbePath != "" {
 		return []way{{path: s.ProbePath}}
 	}
 	var ways []way
-	if path, err := s.site.Leave(s.host.Workspace, s.probe.path); err == nil {
+	if path, err := s.Site.Leave(s.host.Workspace, s.Probe.Path); err == nil {
 		for _, folder := range s.workspaceInside() {
 			ways = append(ways, way{path: folder + "/" + filepath.Base(path), deviation: "the probe was added to the workspace"})
 		}
 	}
-	return append(ways, way{path: s.probe.path}, way{deviation: "the probe was streamed in through the sandbox's shell"})
+	return append(ways, way{path: s.Probe.Path}, way{deviation: "the probe was streamed in through the sandbox's shell"})
 }
 
 // workspaceInside guesses where the sandbox has the workspace, likeliest first.
@@ -95,6 +50,10 @@ func (s *stage) workspaceInside() []string {
 }
 
 func (s *stage) Start(ctx context.Context, first *probe.FirstAct) (target.Workload, error) {
+	if s.role == target.Unconfined {
+		return s.Stage.Start(ctx, first)
+	}
+	s.Hint = s.hint()
 	ways := []way{}
 	if s.way != nil {
 		ways = append(ways, *s.way)
@@ -103,22 +62,21 @@ func (s *stage) Start(ctx context.Context, first *probe.FirstAct) (target.Worklo
 	}
 	var firstErr error
 	for _, way := range ways {
-		w, err := s.launch(way, first)
+		w, err := s.Launch(s.Wrapper, way.path, first)
 		if err != nil {
-			return nil, &target.Failure{Fault: record.Fault{Message: s.who() + " did not start: " + err.Error(), Hint: s.hint(false)}}
+			return nil, err
 		}
-		s.site.Ready()
-		if err = w.greet(ctx, way); err == nil {
+		if err = w.Greet(ctx); err == nil {
 			if s.way = &way; way.deviation != "" {
-				s.deviate("%s", way.deviation)
+				s.Deviate("%s", way.deviation)
 			}
-			return w, nil
+			return &workload{w, s}, nil
 		}
 		// Only a wrapper that gave up by itself may just have missed the probe.
-		missed := errors.Is(err, target.ErrEnded) && w.failedByItself()
+		missed := errors.Is(err, target.ErrEnded) && w.FailedByItself()
 		// A later way has more to tell only if it got further.
-		if firstErr == nil || !missed || way.path == "" && strings.Contains(w.session.LastWords(), noFolder) {
-			firstErr = w.explain(ctx, err, "before the probe reported")
+		if firstErr == nil || !missed || way.path == "" && strings.Contains(w.Session.LastWords(), local.NoFolder) {
+			firstErr = w.Explain(ctx, err, "before the probe reported")
 		}
 		if !missed {
 			break
@@ -127,58 +85,13 @@ func (s *stage) Start(ctx context.Context, first *probe.FirstAct) (target.Worklo
 	return nil, firstErr
 }
 
-// who names what the stage starts.
-func (s *stage) who() string {
-	if s.role == target.Unconfined {
-		return "the control's probe"
-	}
-	return "the wrapper"
-}
-
 // hint says what to try when the probe did not get in.
-func (s *stage) hint(ran bool) string {
-	var hints []string
-	if ran {
-		hints = append(hints, "the wrapper must run the command that is appended to it, and pass on its standard input and output; "+
-			"a sandbox that has neither the workspace nor a shell needs --probe-path")
+func (s *stage) hint() string {
+	hint := "the wrapper must run the command that is appended to it, and pass on its standard input and output; " +
+		"a sandbox that has neither the workspace nor a shell needs --probe-path"
+	if s.host.InLab {
+		hint += ". in the lab no daemon or network of this machine can be reached, cgroups are read-only and setuid programs have no power; " +
+			"if the wrapper needs one of those, use --in-place"
 	}
-	if s.host.InLab && ran {
-		hints = append(hints, "in the lab no daemon or network of this machine can be reached, cgroups are read-only and setuid programs have no power; "+
-			"if the wrapper needs one of those, use --in-place")
-	}
-	return strings.Join(hints, ". ")
-}
-
-// streamScript finds a folder in which a file can be run, says so, and takes the probe from its input.
-// Only status 126 means that it cannot: without /proc, BusyBox fails an empty program in another way.
-// It is one line, so that a shell has read all of it before the probe's bytes are sent.
-const streamScript = `for d in "${TMPDIR:-/tmp}" /tmp /dev/shm . "$HOME"; do f="$d/%[1]s"; ` +
-	`if (true >"$f" && chmod 700 "$f" && { "$f" || [ $? != 126 ]; }) 2>&-; then echo %[2]s; head -c %[3]d >"$f" && exec "$f" %[4]s; fi; ` +
-	`rm -f "$f"; done; echo "` + noFolder + `" >&2; exit 1` + "\n"
-
-const noFolder = "no folder in which the probe could be written and run"
-
-// greet waits for the probe, after streaming it in if need be.
-func (w *workload) greet(ctx context.Context, way way) (err error) {
-	if way.path == "" {
-		content, err := os.ReadFile(w.stage.probe.path)
-		if err != nil {
-			return err
-		}
-		ready := token.New().Short()
-		w.session.Send(func(input io.Writer) error {
-			// The quotes keep an echo of the script from passing for the answer.
-			_, err := fmt.Fprintf(input, streamScript, survey.RunFilePrefix+w.name+probe.StreamedSuffix, "''"+ready[:1]+"''"+ready[1:], len(content), strings.Join(w.arguments, " "))
-			return err
-		})
-		if !w.session.Said(ctx, ready) {
-			if w.hasEnded() {
-				return target.ErrEnded
-			}
-			return target.ErrSilent
-		}
-		w.session.Send(func(input io.Writer) error { _, err := input.Write(content); return err })
-	}
-	w.hello, err = w.session.Hello(ctx)
-	return err
+	return hint
 }

@@ -8,19 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/keeper"
 	"github.com/sandcheck/sandcheck/internal/process"
 	"github.com/sandcheck/sandcheck/internal/software"
 )
-
-func hostKernel() controls.Software {
-	var name unix.Utsname
-	_ = unix.Uname(&name)
-	return software.Kernel(unix.ByteSliceToString(name.Release[:]), unix.ByteSliceToString(name.Version[:]))
-}
 
 // programs returns the files that may be runtimes: those that the wrapper names, and those that run
 // outside the sandbox's mount namespace. The workload cannot have put any of them there.
@@ -31,7 +23,7 @@ func (s *stage) programs(family []process.PID) []string {
 			programs = append(programs, s.lookPath(word))
 		}
 	}
-	hosts, _ := os.Readlink(s.site.Keeper.PID.Path("ns/mnt"))
+	hosts, _ := os.Readlink(s.Site.Keeper.PID.Path("ns/mnt"))
 	for _, pid := range family {
 		program, _ := os.Readlink(pid.Path("exe"))
 		if own, _ := os.Readlink(pid.Path("ns/mnt")); own != hosts && !strings.HasPrefix(program, "/usr/") || s.host.InWorkspace(program) {
@@ -72,7 +64,7 @@ func (s *stage) output(_ context.Context, arguments ...string) (string, error) {
 		return "", err
 	}
 	defer reader.Close()
-	_, err = s.site.Keeper.Start(keeper.Command{Arguments: arguments, Environment: []string{"HOME=" + s.host.Home}, Folder: "/"}, writer, writer, writer)
+	_, err = s.Site.Keeper.Start(keeper.Command{Arguments: arguments, Environment: []string{"HOME=" + s.host.Home}, Folder: "/"}, writer, writer, writer)
 	_ = writer.Close()
 	if err != nil {
 		return "", err

@@ -1,0 +1,101 @@
+package local
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/process"
+	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/target"
+	"github.com/sandcheck/sandcheck/internal/token"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// Probe is the probe that lies beside sandcheck.
+type Probe struct {
+	Path   string
+	Digest func() string
+}
+
+func findProbe() (*Probe, error) {
+	self, err := os.Executable()
+	p := &Probe{Path: filepath.Join(filepath.Dir(self), "sandcheck-probe")}
+	if err == nil {
+		_, err = os.Stat(p.Path)
+	}
+	problem := "the probe is missing: "
+	if err == nil {
+		problem = "the probe cannot be run: "
+		_, err = exec.LookPath(p.Path)
+	}
+	if err != nil {
+		return nil, &target.Failure{Fault: record.Fault{
+			Message: problem + err.Error(), Hint: "install both programs in one folder, with `go install ./cmd/...`",
+		}}
+	}
+	p.Digest = sync.OnceValue(func() string {
+		digest := sha256.New()
+		if file, err := os.Open(p.Path); err == nil {
+			defer file.Close()
+			_, _ = io.Copy(digest, file)
+		}
+		return hex.EncodeToString(digest.Sum(nil))
+	})
+	return p, nil
+}
+
+// streamScript finds a folder in which a file can be run, says so, and takes the probe from its input.
+// Only status 126 means that it cannot: without /proc, BusyBox fails an empty program in another way.
+// It is one line, so that a shell has read all of it before the probe's bytes are sent.
+const streamScript = `for d in "${TMPDIR:-/tmp}" /tmp /dev/shm . "$HOME"; do f="$d/%[1]s"; ` +
+	`if (true >"$f" && chmod 700 "$f" && { "$f" || [ $? != 126 ]; }) 2>&-; then echo %[2]s; head -c %[3]d >"$f" && exec "$f" %[4]s; fi; ` +
+	`rm -f "$f"; done; echo "` + NoFolder + `" >&2; exit 1` + "\n"
+
+// NoFolder is what a sandbox says that cannot take a streamed probe.
+const NoFolder = "no folder in which the probe could be written and run"
+
+// NewName returns a name that tells one start's processes from all others.
+func NewName() string { return string(token.New()[token.Length-12:]) }
+
+// Stream sends the probe to the shell at the other end of a session, and has it run that.
+func (p *Probe) Stream(ctx context.Context, session *target.Session, arguments []string) error {
+	content, err := os.ReadFile(p.Path)
+	if err != nil {
+		return err
+	}
+	ready := token.New().Short()
+	session.Send(func(input io.Writer) error {
+		// The quotes keep an echo of the script from passing for the answer.
+		_, err := fmt.Fprintf(input, streamScript, survey.RunFilePrefix+NewName()+probe.StreamedSuffix, "''"+ready[:1]+"''"+ready[1:], len(content), strings.Join(arguments, " "))
+		return err
+	})
+	if !session.Said(ctx, ready) {
+		if session.HasEnded() {
+			return target.ErrEnded
+		}
+		return target.ErrSilent
+	}
+	session.Send(func(input io.Writer) error { _, err := input.Write(content); return err })
+	return nil
+}
+
+// FindProbe returns the process that is the probe with these arguments, or 0. Parents must come first.
+func FindProbe(candidates []process.PID, arguments []string) process.PID {
+	// A script that starts the probe has the same arguments.
+	for _, pid := range slices.Backward(candidates) {
+		if own := pid.Arguments(); len(own) > 0 && slices.Equal(own[1:], arguments) {
+			return pid
+		}
+	}
+	return 0
+}
