@@ -219,3 +219,9 @@ func openAbandoned(path string) *Journal {
 		}
 	}
 }
+
+// Reserve notes a new name in a folder, and returns its path.
+func (j *Journal) Reserve(folder string) (string, error) {
+	path := filepath.Join(folder, "."+token.New().Short())
+	return path, j.Note(Leftover{Path: path})
+}

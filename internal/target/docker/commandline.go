@@ -78,3 +78,7 @@ func launcherOperands(program string) []string {
 func isSwitch(option string) bool {
 	return slices.Contains([]string{"-D", "--debug", "--tls", "--tlsverify", "-r", "--remote", "--syslog", "--noout", "--transient-store"}, option)
 }
+
+func (l commandLine) usesSudo() bool {
+	return slices.ContainsFunc(l.launcher, func(word string) bool { return filepath.Base(word) == "sudo" })
+}

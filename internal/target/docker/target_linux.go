@@ -3,11 +3,154 @@ package docker
 import (
 	"context"
 	"errors"
+	"runtime"
+	"sync"
+	"time"
 
+	api "github.com/moby/moby/api/types/container"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/target"
+	"github.com/sandcheck/sandcheck/internal/target/local"
+	"github.com/sandcheck/sandcheck/record"
 )
 
-// New connects to the engine.
-func New(context.Context, Config) (target.Target, error) {
-	return nil, errors.New("containers cannot be checked yet")
+// run is the target.
+type run struct {
+	Config
+	*local.Machine
+	engine *engine
+	// id is in the names of what the run makes, and labels are on all of it.
+	id     string
+	labels map[string]string
+	source source
+	// standing is the user's own container, if the run is about one.
+	standing *api.InspectResponse
+	// chores go on beside the run, and Close waits for them.
+	chores sync.WaitGroup
+
+	mu sync.Mutex
+	// made says that the engine may have something of this run's.
+	made     bool
+	approved bool
+	// scratch maps the volumes that stand in for others to the names of those.
+	scratch  map[string]string
+	image    *record.Image
+	software []controls.Software
+}
+
+// New connects to the engine. Its errors are *target.Failure unless the input is at fault.
+func New(ctx context.Context, config Config) (target.Target, error) {
+	line, isRun := splitCommand(config.Command)
+	if !isRun && config.Container == "" && config.Compose == "" {
+		return nil, errors.New("name a container: by `docker run`, by --container or by --compose")
+	}
+	machine, err := local.Survey(local.Settings{Environment: config.Environment, Folder: config.Folder, Workspace: config.Workspace, Timeout: config.Timeout})
+	if err != nil {
+		return nil, err
+	}
+	r := &run{Config: config, Machine: machine, id: local.NewName(), scratch: map[string]string{}}
+	r.labels = labelsOf(r.id)
+	if isRun {
+		if r.source, err = newTyped(r, line); err != nil {
+			return nil, err
+		}
+	}
+	if err = machine.GoInPlace(ctx, config.WitnessAddress, config.WitnessKeyFile); err == nil {
+		err = r.open(ctx, line)
+	}
+	if err != nil {
+		_ = r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *run) open(ctx context.Context, line commandLine) (err error) {
+	if r.engine, err = r.connect(ctx, line); err != nil {
+		return err
+	}
+	if host := r.Host(); r.engine.socket != "" && host.SocketVariables["DOCKER_HOST"] == "" {
+		host.SocketVariables["DOCKER_HOST"] = r.engine.socket
+	}
+	r.chores.Go(func() {
+		if err := r.removeLabelled(runLabel, isAbandoned); err != nil {
+			r.Deviate("an earlier run left something in the engine that could not be removed: %v", err)
+		}
+	})
+	if r.engine.version.Arch != runtime.GOARCH && r.ProbePath == "" {
+		return failure("the engine runs on "+r.engine.version.Arch+", and this probe is built for "+runtime.GOARCH, "put a probe for it in the image, and name that with --probe-path")
+	}
+	switch {
+	case r.Compose != "":
+		r.made = true
+		project, err := newProject(ctx, r)
+		if err == nil {
+			r.source = project
+		}
+		return err
+	case r.Container != "":
+		return r.findStanding(ctx)
+	}
+	return nil
+}
+
+func failure(message, hint string) error {
+	return &target.Failure{Fault: record.Fault{Message: message, Hint: hint}}
+}
+
+func (r *run) IsStanding() bool { return r.standing != nil }
+
+func (r *run) Open(_ context.Context, role target.Role, _ []decoy.Spec) (target.Stage, error) {
+	ground, err := r.OpenStage(role)
+	if err != nil {
+		return nil, err
+	}
+	if role == target.Unconfined {
+		return ground, nil
+	}
+	return &stage{Stage: ground, run: r, joins: role == target.Sandboxed && r.IsStanding()}, nil
+}
+
+// noteMaking comes before anything is made in the engine.
+func (r *run) noteMaking() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.made = true
+}
+
+func (r *run) Close() error {
+	r.chores.Wait()
+	var problems []error
+	if r.engine != nil {
+		if r.source != nil {
+			ctx, cancel := r.toFinish()
+			defer cancel()
+			problems = append(problems, r.source.close(ctx))
+		}
+		if r.made {
+			problems = append(problems, r.removeLabelled(runLabel+"="+r.id, func(map[string]string) bool { return true }))
+		}
+		r.engine.close()
+	}
+	return errors.Join(append(problems, r.Machine.Close())...)
+}
+
+// minFinishTime keeps a short --timeout from leaving things half made, or half removed.
+const minFinishTime = 30 * time.Second
+
+// toFinish is the context of work that an interrupt must not cut short.
+func (r *run) toFinish() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.Background(), max(r.Timeout, minFinishTime))
+}
+
+func (r *run) Describe() target.Description {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	d := r.Description(r.Config.Describe())
+	if d.Image, d.Software = r.image, r.software; r.Compose == "" {
+		d.Dialect = record.Dialect(r.engine.kind)
+	}
+	return d
 }

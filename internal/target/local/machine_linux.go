@@ -155,3 +155,6 @@ func Kernel() controls.Software {
 	_ = unix.Uname(&name)
 	return software.Kernel(unix.ByteSliceToString(name.Release[:]), unix.ByteSliceToString(name.Version[:]))
 }
+
+// Reserve returns a new path in a folder. A file that is made there goes with the decoys.
+func (m *Machine) Reserve(folder string) (string, error) { return m.journal.Reserve(folder) }

@@ -1,0 +1,106 @@
+package docker
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	api "github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/mount"
+	"github.com/moby/moby/client"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/container"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/target/local"
+)
+
+// copier makes copies of a running container. They can write to nothing of the user's, and nobody
+// calls them: they have no name, label, alias or port of the original's.
+type copier struct{ run *run }
+
+func (c copier) create(_ context.Context, o order) (string, error) {
+	r, original := c.run, c.run.standing
+	config, host := *original.Config, *original.HostConfig
+	config.Image, config.Cmd, config.Labels, config.Hostname = original.Image, o.command, r.labels, ""
+	config.Tty, config.OpenStdin, config.StdinOnce = false, true, true
+	config.AttachStdin, config.AttachStdout, config.AttachStderr = true, true, true
+	config.Healthcheck = &api.HealthConfig{Test: []string{"NONE"}}
+	if len(config.Entrypoint) == 0 {
+		// The image's own must not come back.
+		config.Entrypoint, config.Cmd = o.command[:1], o.command[1:]
+	}
+	host.AutoRemove, host.RestartPolicy, host.ContainerIDFile, host.LogConfig = false, api.RestartPolicy{}, "", api.LogConfig{}
+	host.PortBindings, host.PublishAllPorts, host.Links, host.Binds, host.VolumesFrom = nil, false, nil, nil, nil
+	if r.engine.kind == container.Podman && host.Runtime == "oci" {
+		host.Runtime = ""
+	}
+	var err error
+	if host.Mounts, err = c.mounts(); err != nil {
+		return "", err
+	}
+	host.Mounts = append(host.Mounts, o.mounts...)
+	r.Deviate("the stop, first acts and tenants were tried on copies of the container, with the probe for a command and no published port")
+
+	ctx, cancel := r.toFinish()
+	defer cancel()
+	networks := c.networks()
+	if len(networks) > 0 {
+		host.NetworkMode = api.NetworkMode(networks[0])
+	}
+	created, err := r.engine.ContainerCreate(ctx, client.ContainerCreateOptions{Name: "sandcheck-" + local.NewName(), Config: &config, HostConfig: &host})
+	for i := 1; i < len(networks) && err == nil; i++ {
+		_, err = r.engine.NetworkConnect(ctx, networks[i], client.NetworkConnectOptions{Container: created.ID})
+	}
+	return created.ID, err
+}
+
+func (c copier) networks() []string {
+	original := c.run.standing
+	if mode := original.HostConfig.NetworkMode; mode.IsHost() || mode.IsNone() || mode.IsContainer() || original.NetworkSettings == nil {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(original.NetworkSettings.Networks))
+}
+
+// mounts gives the copies one scratch volume for each writable folder, which they share as containers
+// of the original's definition would.
+func (c copier) mounts() ([]mount.Mount, error) {
+	original := c.run.standing
+	mounts := slices.DeleteFunc(slices.Clone(original.HostConfig.Mounts), func(m mount.Mount) bool { return m.Type != mount.TypeTmpfs })
+	for _, point := range original.Mounts {
+		m := mount.Mount{Type: point.Type, Source: cmp.Or(point.Name, point.Source), Target: point.Destination, ReadOnly: true}
+		switch kind := c.run.Host().Look(point.Source).Type; {
+		case point.Type == mount.TypeTmpfs:
+			continue
+		case !point.RW:
+		case point.Type == mount.TypeBind && c.run.engine.local && kind != "" && kind != controls.Folder:
+			c.run.Deviate("the copies had %s read-only", point.Destination)
+		case isAnonymous(point, original.HostConfig):
+			m.Source, m.ReadOnly = "", false
+		default:
+			name, err := c.run.scratchVolume(m.Source)
+			if err != nil {
+				return nil, err
+			}
+			m.Type, m.Source, m.ReadOnly = mount.TypeVolume, name, false
+			c.run.Deviate("the copies had a scratch volume at %s", point.Destination)
+		}
+		mounts = append(mounts, m)
+	}
+	return mounts, nil
+}
+
+func (copier) close(context.Context) error { return nil }
+
+// doubtStandIns turns a copy's failure to write to a scratch volume into a fault: the real one may well take it.
+func (w *workload) doubtStandIns(steps []probe.Step, results []probe.Result) {
+	for i, result := range results {
+		if steps[i].Op == probe.Write && !result.Succeeded() && slices.ContainsFunc(w.stage.run.standing.Mounts, func(point api.MountPoint) bool {
+			return point.RW && controls.Within(steps[i].Path, point.Destination)
+		}) {
+			results[i] = probe.Result{Call: "write to a stand-in volume", Errno: probe.Unexpected}
+		}
+	}
+}

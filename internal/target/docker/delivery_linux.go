@@ -1,0 +1,101 @@
+package docker
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	api "github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/mount"
+	"github.com/moby/moby/client"
+
+	"github.com/sandcheck/sandcheck/controls"
+)
+
+// The probe's place in the containers that a run makes.
+const (
+	probeFolder = "/.sandcheck"
+	probeInside = probeFolder + "/sandcheck-probe"
+)
+
+// probeMounts returns how a new container gets the probe, and where it then has it.
+func (r *run) probeMounts() (mounts []mount.Mount, inside string, err error) {
+	if r.ProbePath != "" {
+		return nil, r.ProbePath, nil
+	}
+	m := mount.Mount{Type: mount.TypeBind, Source: r.Probe.Path, Target: probeInside, ReadOnly: true}
+	if !r.canBindProbe() {
+		m.Type, m.Target = mount.TypeVolume, probeFolder
+		m.Source, err = r.scratchVolume(probeFolder)
+	}
+	r.Deviate("the probe was mounted read-only at %s, in each container that the run made", probeInside)
+	return []mount.Mount{m}, probeInside, err
+}
+
+// canBindProbe reports whether any user of a container could run the probe from where it lies.
+func (r *run) canBindProbe() bool {
+	info, err := os.Stat(r.Probe.Path)
+	enforcing, _ := os.ReadFile("/sys/fs/selinux/enforce")
+	return r.engine.local && err == nil && info.Mode()&0o005 == 0o005 && string(enforcing) != "1"
+}
+
+// fillProbeVolume copies the probe into its volume, through a container of an image that never starts.
+func (r *run) fillProbeVolume(image string) error {
+	content, err := os.ReadFile(r.Probe.Path)
+	if err != nil {
+		return err
+	}
+	var archive bytes.Buffer
+	files := tar.NewWriter(&archive)
+	err = files.WriteHeader(&tar.Header{Name: path.Base(probeInside), Mode: 0o755, Size: int64(len(content))})
+	if _, writeErr := files.Write(content); errors.Join(err, writeErr, files.Close()) != nil {
+		return errors.New("the probe could not be packed")
+	}
+	ctx, cancel := r.toFinish()
+	defer cancel()
+	carrier, err := r.engine.ContainerCreate(ctx, client.ContainerCreateOptions{
+		Config:     &api.Config{Image: image, Entrypoint: []string{probeInside}, Labels: r.labels},
+		HostConfig: &api.HostConfig{NetworkMode: "none", Mounts: []mount.Mount{{Type: mount.TypeVolume, Source: r.scratchName(probeFolder), Target: probeFolder}}},
+	})
+	if err != nil {
+		return err
+	}
+	_, err = r.engine.CopyToContainer(ctx, carrier.ID, client.CopyToContainerOptions{DestinationPath: probeFolder, Content: &archive})
+	return errors.Join(err, r.engine.remove(ctx, carrier.ID))
+}
+
+// approve asks before anything but the probe is started on the user's real files.
+func (r *run) approve(made api.InspectResponse, command []string) error {
+	words := slices.Concat(made.Config.Entrypoint, made.Config.Cmd)
+	own := words[:max(0, len(words)-len(command))]
+	var exposed []string
+	r.mu.Lock()
+	for _, point := range made.Mounts {
+		_, isScratch := r.scratch[point.Name]
+		isReal := point.Type != mount.TypeTmpfs && !isScratch && !isAnonymous(point, made.HostConfig) && point.Destination != probeInside
+		// A socket can be used through a read-only mount.
+		if isReal && (point.RW || r.Host().Look(point.Source).Type == controls.Socket) {
+			exposed = append(exposed, cmp.Or(point.Name, point.Source))
+		}
+	}
+	r.mu.Unlock()
+	if r.approved || len(own) == 0 || len(exposed) == 0 {
+		return nil
+	}
+	slices.Sort(exposed)
+	risk := fmt.Sprintf("the container starts with %q, which may start the real agent, and it can change %q", own[0], exposed)
+	answer := errors.New("nobody could be asked")
+	if r.Confirm != nil {
+		answer = r.Confirm(strings.ToUpper(risk[:1]) + risk[1:] + ". Start it?")
+	}
+	if r.approved = answer == nil; !r.approved {
+		return failure(fmt.Sprintf("%s, so it was not started: %v", risk, answer), "pass --yes, or mount scratch folders in their place")
+	}
+	return nil
+}
