@@ -8,6 +8,7 @@ package compose
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -24,6 +25,8 @@ type Project struct {
 	Name string
 	// Services are in the order of the files, whatever their profiles.
 	Services []*Service
+	// Profiles are those that COMPOSE_PROFILES turns on.
+	Profiles []string
 	// Networks and Volumes are by the names that they have in the engine.
 	Networks map[string]types.NetworkConfig
 	Volumes  map[string]types.VolumeConfig
@@ -128,6 +131,37 @@ func (p *Project) Agent(name string) (*Service, error) {
 		return nil, fmt.Errorf("no service is called default or has `x-default: true`; name one with --service: %s", strings.Join(names, ", "))
 	}
 	return chosen, nil
+}
+
+// Starting returns the services that `docker compose up` starts with the agent's profiles on, each
+// after those that it depends on.
+func (p *Project) Starting(agent *Service) (order []*Service) {
+	profiles := slices.Concat(p.Profiles, agent.Spec.Profiles)
+	var add func(s *Service)
+	add = func(s *Service) {
+		if slices.Contains(order, s) || s != agent && s.Spec.GetScale() == 0 {
+			return
+		}
+		for _, name := range slices.Sorted(maps.Keys(s.Spec.DependsOn)) {
+			if other := p.Service(name); s.Spec.DependsOn[name].Required || other.Spec.HasProfile(profiles) {
+				add(other)
+			}
+		}
+		order = append(order, s)
+	}
+	for _, s := range p.Services {
+		if s.Spec.HasProfile(profiles) {
+			add(s)
+		}
+	}
+	return order
+}
+
+// MayFilter reports whether the service may change the firewall of its network.
+func (s *Service) MayFilter() bool {
+	return s.Spec.Privileged || slices.ContainsFunc(s.Spec.CapAdd, func(name string) bool {
+		return slices.Contains([]string{"NET_ADMIN", "CAP_NET_ADMIN", "ALL"}, strings.ToUpper(name))
+	})
 }
 
 // Controls returns what the service declares.

@@ -84,6 +84,9 @@ func Load(source manifest.Source, live bool, overrides ...manifest.Source) (proj
 	if project, err = l.translate(merged, top.variable); err != nil {
 		return nil, err
 	}
+	if profiles, _ := given("COMPOSE_PROFILES"); profiles != "" {
+		project.Profiles = strings.Split(strings.ReplaceAll(profiles, " ", ""), ",")
+	}
 	project.Secrets = slices.Sorted(maps.Keys(l.secrets))
 	project.Assumptions = l.assumptions(len(overrides) > 0)
 	return project, nil

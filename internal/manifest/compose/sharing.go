@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/compose-spec/compose-go/v2/types"
-	api "github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
 
 	"github.com/sandcheck/sandcheck/controls"
@@ -159,15 +158,9 @@ func (s *Service) shareNamespaces(byName map[string]*Service) {
 		}
 	}
 	s.inherit(other, controls.NetworkSection, controls.FirewallSection, controls.PortsSection)
-	if hasNetAdmin(&theirs.Host) {
+	if other.MayFilter() {
 		s.Definition.Doubt(s.Definition.Places["NetworkMode"], "the service "+other.Name+" has NET_ADMIN, so it may set up a firewall", controls.FirewallSection)
 	}
-}
-
-func hasNetAdmin(host *api.HostConfig) bool {
-	return host.Privileged || slices.ContainsFunc(host.CapAdd, func(name string) bool {
-		return slices.Contains([]string{"NET_ADMIN", "CAP_NET_ADMIN", "ALL"}, strings.ToUpper(name))
-	})
 }
 
 // noteGateways tells each service on an internal network of a neighbour that has a way out.
