@@ -2,6 +2,7 @@ package software
 
 import (
 	"os"
+	"os/exec"
 	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
@@ -23,6 +24,8 @@ func Reported(name, text string, onThisMachine bool) controls.Software {
 	}
 	if source, version := sourcePackage(root, deb); strings.HasPrefix(version, s.Version) {
 		s.Distribution = &controls.Distribution{Ecosystem: ecosystem(root), Package: source, Version: version}
+	} else if path, err := exec.LookPath(name); err == nil && s.Distribution == nil {
+		s.Distribution = distributionOf(root, path, nil)
 	}
 	return s
 }
