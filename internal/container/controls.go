@@ -159,6 +159,8 @@ func (d *Definition) namespaces() *controls.Namespaces {
 			d.Doubt(d.at(namespace.field), fmt.Sprintf("it has the %s namespace of %s, which may be the host's", namespace.kind, other), controls.NamespacesSection)
 		case namespace.mode == "host":
 			n.Origin, n.Shared = d.at(namespace.field), append(n.Shared, namespace.kind)
+		case namespace.mode == "shareable" && d.podmansWord:
+			d.Doubt(d.at(namespace.field), "older Podman calls the host's IPC namespace shareable too", controls.NamespacesSection)
 		case namespace.kind == controls.CgroupNamespace && namespace.mode == "":
 			// The default goes by the host's version of cgroups.
 		default:

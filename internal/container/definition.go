@@ -42,6 +42,9 @@ type Definition struct {
 	Places map[string]controls.Origin
 	// Gaps are what the source left open, beyond what Controls finds for itself.
 	Gaps []controls.Gap
+
+	// podmansWord marks one from Podman's inspect, which may leave out masks and the IPC mode.
+	podmansWord bool
 }
 
 // Place notes where a part of the definition stands.

@@ -66,6 +66,8 @@ func (d *Definition) kernelFiles(user *controls.Identity, mounts *controls.Mount
 	files := &controls.KernelFiles{Origin: d.at("MaskedPaths", "SecurityOpt")}
 	if d.Host.Privileged {
 		files.Origin = d.at("Privileged")
+	} else if d.podmansWord && d.securityOption("unmask") == "" {
+		d.Doubt(files.Origin, "older Podman does not report what it unmasked", controls.KernelFilesSection)
 	}
 	for _, name := range slices.Concat(controls.KernelSwitches(), controls.KernelSecrets()) {
 		isSecret := slices.Contains(controls.KernelSecrets(), name)

@@ -15,8 +15,9 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 )
 
-// FromInspect returns the definition of a container that an engine made. The response does not tell
-// Networks and Remapped: whoever can ask the engine sets them.
+// FromInspect returns the definition of a container that an engine made, as it took effect. It is for
+// judging: make a copy from the response itself. The response does not tell Networks and Remapped, so
+// whoever can ask the engine sets them.
 func FromInspect(engine Engine, response api.InspectResponse) Definition {
 	return FromInspectAt(engine, response, func(string) controls.Origin {
 		return controls.Origin{Seen: controls.ByEngine, Whose: controls.OfWorkload}
@@ -50,11 +51,33 @@ func FromInspectAt(engine Engine, response api.InspectResponse, at func(pointer 
 	}
 	if engine == Podman {
 		d.restateCapabilities()
-		if len(d.securityOptions("unmask")) == 0 && !d.Host.Privileged {
-			d.Doubt(d.at("SecurityOpt"), "not every Podman reports what it unmasked", controls.KernelFilesSection)
-		}
+		d.podmansWord = true
 	}
 	return d
+}
+
+// Recall takes what Podman may misreport from the whole command that made the container, if that is
+// a run or create command.
+func (d *Definition) Recall(command []string, origin controls.Origin) {
+	verb := slices.IndexFunc(command, func(word string) bool { return word == "run" || word == "create" })
+	if !d.podmansWord || verb < 0 {
+		return
+	}
+	run, err := ParseRun(Podman, command[verb+1:], Surroundings{})
+	if err != nil {
+		return
+	}
+	d.podmansWord = false
+	if mode := run.Definition.Host.IpcMode; mode != "" {
+		d.Host.IpcMode = mode
+		d.Place("IpcMode", origin)
+	}
+	d.Host.SecurityOpt = slices.Clip(d.Host.SecurityOpt)
+	for _, option := range run.Definition.Host.SecurityOpt {
+		if key, _ := splitSecurityOption(option); key == "unmask" || key == "systempaths" {
+			d.Place(add(&d.Host.SecurityOpt, "SecurityOpt", option), origin)
+		}
+	}
 }
 
 // takePorts prefers the addresses that were bound, as an engine can have a default of its own.

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	api "github.com/moby/moby/api/types/container"
+
+	"github.com/sandcheck/sandcheck/controls"
 )
 
 func TestPodmansCapabilitiesInEitherVersionsTerms(t *testing.T) {
@@ -27,6 +29,17 @@ func TestPodmansCapabilitiesInEitherVersionsTerms(t *testing.T) {
 		if got := d.Controls().Capabilities.Bounding; len(got) != c.bounding {
 			t.Errorf("%s: %v", name, got)
 		}
+	}
+}
+
+func TestPodmansIPCModeIsNotTakenOnTrust(t *testing.T) {
+	d := FromInspect(Podman, api.InspectResponse{Config: &api.Config{}, HostConfig: &api.HostConfig{IpcMode: "shareable"}})
+	if c := d.Controls(); c.Namespaces.IsPrivate(controls.IPCNamespace) || len(c.Gaps) != 2 {
+		t.Errorf("%+v, %+v", c.Namespaces, c.Gaps)
+	}
+	d.Recall(strings.Fields("podman create --ipc host box"), d.Origin)
+	if c := d.Controls(); !slices.Contains(c.Namespaces.Shared, controls.IPCNamespace) || len(c.Gaps) != 0 {
+		t.Errorf("%+v, %+v", c.Namespaces, c.Gaps)
 	}
 }
 

@@ -256,7 +256,7 @@ func (d *Definition) applyLimit(name, value string) (part string, err error) {
 	case "ulimit":
 		// The others bound nothing that is judged, and Podman has more spellings of them than the library.
 		if resource, amounts, _ := strings.Cut(value, "="); rlimitResource(rlimitName(resource)) != "" {
-			limit := &api.Ulimit{}
+			var limit *api.Ulimit
 			if limit, err = units.ParseUlimit("nproc=" + amounts); err == nil {
 				limit.Name = resource
 				part = add(&host.Ulimits, "Ulimits", limit)

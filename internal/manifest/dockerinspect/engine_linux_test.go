@@ -57,7 +57,7 @@ func TestFlagsInspectAndProcessAgree(t *testing.T) {
 						return slices.Compact(all)
 					}),
 					// Inspect adds what the host, the image and the engine's settings bring.
-					cmpopts.IgnoreFields(controls.Controls{}, "Environment", "Gaps", "Modules", "KernelFiles"),
+					cmpopts.IgnoreFields(controls.Controls{}, "Environment", "Gaps", "Modules"),
 					cmpopts.IgnoreSliceElements(func(n controls.Namespace) bool { return n == controls.CgroupNamespace }),
 					cmpopts.IgnoreSliceElements(func(l controls.Limit) bool { return l.Setting == "RLIMIT_NPROC" && l.Value > 50 }),
 				); diff != "" {

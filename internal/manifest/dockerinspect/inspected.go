@@ -59,10 +59,7 @@ func (c *inspected) sandbox(at func(pointer string) controls.Origin) manifest.Sa
 	if c.Rootfs != "" {
 		d.Doubt(at("/Rootfs"), "its root is the host's folder "+c.Rootfs, controls.MountsSection)
 	}
-	if command := strings.Join(c.Config.CreateCommand, " "); strings.Contains(command, " run ") && !strings.Contains(command, "unmask") && !strings.Contains(command, "systempaths") {
-		// The command that made it shows that the masks are whole.
-		d.Gaps = slices.DeleteFunc(d.Gaps, func(g controls.Gap) bool { return g.Section == controls.KernelFilesSection })
-	}
+	d.Recall(c.Config.CreateCommand, at("/Config/CreateCommand"))
 	declared := d.Controls()
 	if c.BoundingCaps != nil {
 		held := declared.Capabilities
