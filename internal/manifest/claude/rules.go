@@ -1,7 +1,6 @@
 package claude
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
@@ -52,7 +51,7 @@ func (f file) addDomains(s *wrapper.Sandbox, policy *srt.Policy) {
 	network.Get("covers").OneOf("commands", "everything")
 	ports := network.Get("allowLocalPorts")
 	policy.NoteMacOS(ports, len(ports.Items()) > 0)
-	if !slices.Contains([]bool{network.Get("strictAllowlist").IsTrue(), network.Get("allowManagedDomainsOnly").IsTrue()}, true) {
+	if strict, managed := network.Get("strictAllowlist").IsTrue(), network.Get("allowManagedDomainsOnly").IsTrue(); !strict && !managed {
 		s.Doubt(network.Line, "Claude Code asks about a host that is not listed, and lets it through if that is approved, unless sandbox.network.strictAllowlist is true", controls.AllowListSection)
 	} else {
 		s.Assume("this is a user's or a managed file: a project's settings cannot make the allow-list strict")

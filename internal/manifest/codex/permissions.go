@@ -192,7 +192,7 @@ func (p *permissions) rules() map[string]wrapper.Rule {
 	}
 	for folder, rule := range maps.Clone(rules) {
 		for _, name := range []string{".git", ".agents", ".codex", ".aws"} {
-			if _, found := rules[path.Join(folder, name)]; !found && rule.Access == wrapper.Writable && p.roots[folder] {
+			if _, found := rules[path.Join(folder, name)]; !found && rule.Access == wrapper.Writable {
 				rules[path.Join(folder, name)] = wrapper.Rule{Access: wrapper.ReadOnly, Line: rule.Line}
 			}
 		}

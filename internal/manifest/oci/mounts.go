@@ -46,6 +46,9 @@ func (b *bundle) readMounts() {
 			mounts.Writable = append(mounts.Writable, mount.Path)
 		}
 	}
+	if slices.ContainsFunc(mounts.List, func(m controls.Mount) bool { return m.Source != "" }) {
+		b.assume("the container's user may open the host's files that are mounted, whose owners and modes the file does not give")
+	}
 	b.Controls.Mounts = mounts
 }
 
