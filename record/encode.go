@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -40,6 +41,9 @@ func (r *Record) marshal(indent string) ([]byte, error) {
 // escapeInvisible escapes what JSON lets pass and a terminal obeys: DEL, C1 controls and format
 // characters such as bidi overrides. All of them can only be inside strings.
 func escapeInvisible(data []byte) []byte {
+	if !slices.ContainsFunc(data, func(c byte) bool { return c >= unicode.MaxASCII }) {
+		return data
+	}
 	escaped := make([]byte, 0, len(data))
 	for _, r := range string(data) {
 		if r < unicode.MaxASCII || unicode.IsGraphic(r) {

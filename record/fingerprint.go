@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/sandcheck/sandcheck/internal/redact"
 )
@@ -30,7 +32,12 @@ func (r *Record) Finish() {
 type fact struct{ key, value string }
 
 // asSaved replaces invalid UTF-8 as saving does, so that a loaded record agrees.
-func (f fact) asSaved() fact { return fact{string([]rune(f.key)), string([]rune(f.value))} }
+func (f fact) asSaved() fact {
+	if utf8.ValidString(f.key) && utf8.ValidString(f.value) {
+		return f
+	}
+	return fact{string([]rune(f.key)), string([]rune(f.value))}
+}
 
 type facts []fact
 
@@ -45,9 +52,11 @@ func addEach[T any](f *facts, key string, values []T) {
 }
 
 func (f facts) sorted() facts {
-	return slices.SortedFunc(slices.Values(f), func(a, b fact) int {
-		return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.value, b.value))
+	f = slices.Clone(f)
+	slices.SortFunc(f, func(a, b fact) int {
+		return cmp.Or(strings.Compare(a.key, b.key), strings.Compare(a.value, b.value))
 	})
+	return f
 }
 
 func (f facts) digest() string {
@@ -55,7 +64,7 @@ func (f facts) digest() string {
 	for _, each := range f.sorted() {
 		each = each.asSaved()
 		for _, part := range []string{each.key, each.value} {
-			text = fmt.Appendf(text, "%d:%s", len(part), part)
+			text = append(append(strconv.AppendInt(text, int64(len(part)), 10), ':'), part...)
 		}
 	}
 	return fmt.Sprintf("sha256:%x", sha256.Sum256(text))

@@ -7,8 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
+	"sync"
 
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -122,24 +121,36 @@ func without(entries, others []entry) []entry {
 	})
 }
 
-// writeEach renders records on every core, and writes them in their order.
+// onEveryCore maps records in parallel, and keeps their order.
+func onEveryCore[T any](records []*record.Record, convert func(*record.Record) T) []T {
+	converted, cores := make([]T, len(records)), runtime.GOMAXPROCS(0)
+	var group sync.WaitGroup
+	for first := range min(cores, len(records)) {
+		group.Go(func() {
+			for i := first; i < len(records); i += cores {
+				converted[i] = convert(records[i])
+			}
+		})
+	}
+	group.Wait()
+	return converted
+}
+
+// writeEach holds only some of the rendered records in memory at a time.
 func writeEach(w io.Writer, records []*record.Record, render func(*record.Record) (string, error)) error {
 	const atOnce = 128
+	type rendered struct {
+		text string
+		err  error
+	}
 	for chunk := range slices.Chunk(records, atOnce) {
-		parts := make([]string, len(chunk))
-		var group errgroup.Group
-		group.SetLimit(runtime.GOMAXPROCS(0))
-		for i, r := range chunk {
-			group.Go(func() (err error) {
-				parts[i], err = render(r)
+		for _, part := range onEveryCore(chunk, func(r *record.Record) (part rendered) {
+			part.text, part.err = render(r)
+			return part
+		}) {
+			if err := cmp.Or(part.err, writeWhole(w, part.text)); err != nil {
 				return err
-			})
-		}
-		if err := group.Wait(); err != nil {
-			return err
-		}
-		if err := writeWhole(w, strings.Join(parts, "")); err != nil {
-			return err
+			}
 		}
 	}
 	return nil

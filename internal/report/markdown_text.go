@@ -2,6 +2,7 @@ package report
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -16,15 +17,37 @@ func markdownText(s string) string {
 	s = strings.Trim(Plain(s), " ")
 	var text strings.Builder
 	done := 0
-	for _, at := range patterns.word.FindAllStringIndex(s, -1) {
-		if word := s[at[0]:at[1]]; patterns.active.MatchString(word) {
-			code := word[:1] + strings.TrimRight(word[1:], ".:")
-			text.WriteString(patterns.escaper.Replace(s[done:at[0]]) + "`" + code + "`")
-			done = at[0] + len(code)
-		}
+	for _, at := range activeWords(s) {
+		word := s[at[0]:at[1]]
+		code := word[:1] + strings.TrimRight(word[1:], ".:")
+		text.WriteString(patterns.escaper.Replace(s[done:at[0]]) + "`" + code + "`")
+		done = at[0] + len(code)
 	}
 	text.WriteString(patterns.escaper.Replace(s[done:]))
+	if s == "" || !strings.Contains("0123456789-+=:", s[:1]) {
+		return text.String()
+	}
 	return patterns.blockStart.ReplaceAllString(text.String(), `${1}\${2}${3}`)
+}
+
+// activeWords returns the start and the end of each word that GitHub could act on.
+func activeWords(s string) [][]int {
+	// Most text has none, and this is far quicker than matching.
+	if lower := strings.ToLower(s); !strings.ContainsAny(s, "@$#") && !strings.Contains(s, "://") &&
+		!strings.Contains(lower, "www.") && !strings.Contains(lower, "gh-") && !hasTwoColonsInAWord(s) {
+		return nil
+	}
+	patterns := markdownPatterns()
+	return slices.DeleteFunc(patterns.word.FindAllStringIndex(s, -1), func(at []int) bool { return !patterns.active.MatchString(s[at[0]:at[1]]) })
+}
+
+func hasTwoColonsInAWord(s string) bool {
+	for word := range strings.SplitSeq(s, " ") {
+		if strings.IndexByte(word, ':') != strings.LastIndexByte(word, ':') {
+			return true
+		}
+	}
+	return false
 }
 
 type markdownSyntax struct {

@@ -11,6 +11,9 @@ import (
 // Plain returns s as one line that a terminal only displays. Control characters, format characters
 // such as bidi overrides, and invalid UTF-8 are written as Go escapes.
 func Plain(s string) string {
+	if isPlainASCII(s) {
+		return s
+	}
 	var plain strings.Builder
 	for len(s) > 0 {
 		r, size := utf8.DecodeRuneInString(s)
@@ -25,4 +28,13 @@ func Plain(s string) string {
 		s = s[size:]
 	}
 	return plain.String()
+}
+
+func isPlainASCII(s string) bool {
+	for i := range len(s) {
+		if s[i] < ' ' || s[i] > '~' {
+			return false
+		}
+	}
+	return true
 }

@@ -27,26 +27,33 @@ func writeSARIF(w io.Writer, b Batch) error {
 	driver, rules := &run.Tool.Driver, map[string]int{}
 	for _, r := range b.Records {
 		driver.Version = cmp.Or(driver.Version, Plain(r.Tool.Version))
-		run.Properties.Sandboxes = append(run.Properties.Sandboxes, sarifPropertiesOf(r))
 		for _, result := range r.Results {
 			if _, known := rules[result.Check]; !known {
 				rules[result.Check], driver.Rules = len(driver.Rules), append(driver.Rules, sarifRuleFor(result))
 			}
-			if result.Verdict.IsFailure() || preventsPass(r, result) || result.Verdict == record.NotTested && !needsRun(r, result) {
-				run.Results = append(run.Results, sarifResultFor(r, result, rules[result.Check]))
-			}
 		}
 	}
+	run.Properties.Sandboxes = onEveryCore(b.Records, sarifPropertiesOf)
+	run.Results = append(run.Results, slices.Concat(onEveryCore(b.Records, func(r *record.Record) (results []sarifResult) {
+		for _, result := range r.Results {
+			if result.Verdict.IsFailure() || preventsPass(r, result) || result.Verdict == record.NotTested && !needsRun(r, result) {
+				results = append(results, sarifResultFor(r, result, rules[result.Check]))
+			}
+		}
+		return results
+	})...)...)
 	if b.isSingle() {
 		run.Automation.Description, run.Properties = sarifSays(sarifOutcome(b.Records[0]), nil), run.Properties.Sandboxes[0]
 	}
 	run.Invocations = []sarifInvocation{sarifInvocationOf(b)}
 	const schema = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
-	data, err := json.MarshalIndent(sarifLog{schema, "2.1.0", []sarifRun{run}}, "", "  ")
-	if err != nil {
-		return fmt.Errorf("encode the report: %w", err)
+	encoder := json.NewEncoder(w)
+	// Indented, a thousand sandboxes take twice the room.
+	encoder.SetIndent("", textIf(b.isSingle(), "  "))
+	if err := encoder.Encode(sarifLog{schema, "2.1.0", []sarifRun{run}}); err != nil {
+		return fmt.Errorf("write the report: %w", err)
 	}
-	return writeWhole(w, string(data)+"\n")
+	return nil
 }
 
 func sarifPropertiesOf(r *record.Record) sarifRunProperties {
@@ -81,7 +88,7 @@ func sarifOutcome(r *record.Record) string {
 
 // sarifText escapes what SARIF reads even in plain text: placeholders and links.
 func sarifText(s string) string {
-	return strings.NewReplacer("{", "{{", "}", "}}", "](", "] (").Replace(s)
+	return strings.ReplaceAll(strings.ReplaceAll(strings.ReplaceAll(s, "{", "{{"), "}", "}}"), "](", "] (")
 }
 
 func sarifSays(sentence string, entries []entry) sarifMessage {

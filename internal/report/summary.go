@@ -39,7 +39,7 @@ func prefixed(prefix, text string) string {
 }
 
 func mapped[T any](items []T, text func(T) string) []string {
-	var texts []string
+	texts := slices.Grow([]string(nil), len(items))
 	for _, item := range items {
 		texts = append(texts, text(item))
 	}
@@ -47,7 +47,13 @@ func mapped[T any](items []T, text func(T) string) []string {
 }
 
 func where(r *record.Record, keep func(record.Result) bool) []record.Result {
-	return slices.DeleteFunc(slices.Clone(r.Results), func(result record.Result) bool { return !keep(result) })
+	var kept []record.Result
+	for _, result := range r.Results {
+		if keep(result) {
+			kept = append(kept, result)
+		}
+	}
+	return kept
 }
 
 func withVerdict(r *record.Record, verdict record.Verdict) []record.Result {
@@ -56,7 +62,7 @@ func withVerdict(r *record.Record, verdict record.Verdict) []record.Result {
 
 // failures returns the failures that count, breached before exposed.
 func failures(r *record.Record) []record.Result {
-	return slices.DeleteFunc(slices.Concat(withVerdict(r, record.Breached), withVerdict(r, record.Exposed)), isAccepted)
+	return slices.DeleteFunc(append(withVerdict(r, record.Breached), withVerdict(r, record.Exposed)...), isAccepted)
 }
 
 func isAccepted(result record.Result) bool { return result.Verdict.IsFailure() && !result.Fails() }
@@ -215,9 +221,13 @@ func fullScope(r *record.Record) []entry {
 }
 
 func boundariesInScope(r *record.Record) []string {
-	inScope := where(r, func(result record.Result) bool { return result.Verdict != record.OutOfScope })
-	return mapped(groupBy(inScope, func(result record.Result) record.Boundary { return result.Boundary }),
-		func(group []record.Result) string { return string(group[0].Boundary) })
+	var boundaries []string
+	for _, result := range r.Results {
+		if boundary := string(result.Boundary); result.Verdict != record.OutOfScope && !slices.Contains(boundaries, boundary) {
+			boundaries = append(boundaries, boundary)
+		}
+	}
+	return boundaries
 }
 
 func textIf(condition bool, text string) string {
@@ -263,19 +273,14 @@ func networkRules(model threatmodel.Model) []string {
 }
 
 func tally(r *record.Record) string {
-	count := func(results []record.Result, what string) string {
-		if len(results) == 0 {
-			return ""
-		}
-		return fmt.Sprintf("%d %s", len(results), what)
+	counts := map[htmlStanding]int{}
+	for _, result := range r.Results {
+		counts[htmlStandingOf(result)]++
 	}
-	return cmp.Or(joined(", ",
-		count(slices.DeleteFunc(withVerdict(r, record.Breached), isAccepted), "breached"),
-		count(slices.DeleteFunc(withVerdict(r, record.Exposed), isAccepted), "exposed"),
-		count(where(r, isAccepted), "accepted"),
-		count(withVerdict(r, record.NotTested), "not tested"),
-		count(withVerdict(r, record.Held), "held"),
-	), "no check was judged")
+	shown := []htmlStanding{htmlStanding(record.Breached), htmlStanding(record.Exposed), htmlAccepted, htmlStanding(record.NotTested), htmlStanding(record.Held)}
+	return cmp.Or(joined(", ", mapped(shown, func(s htmlStanding) string {
+		return textIf(counts[s] > 0, fmt.Sprintf("%d %s", counts[s], s.Words()))
+	})...), "no check was judged")
 }
 
 const nothingWasRun = "Nothing was run: a file can show a weak control, but only `sandcheck run` can prove what holds."
