@@ -1,19 +1,12 @@
 package main
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
-	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sandcheck/sandcheck/internal/report"
 	"github.com/sandcheck/sandcheck/record"
@@ -27,6 +20,7 @@ func compareCommand() *cobra.Command {
 		Short: "Set several records side by side, check by check",
 		Long: `Set deployments side by side, in the order given, down to each check and its evidence. There is no
 score and no ranking. A folder stands for the .json files directly in it, in the order of their names.
+A file may hold JSON Lines, and "-" is standard input.
 
 All records must have been made under the same threat model.
 
@@ -39,7 +33,7 @@ Exit codes: 0 compared, whatever the verdicts; 2 bad input, or different threat 
 			if err := format.check(); err != nil {
 				return err
 			}
-			comparison, err := compareFiles(cmd.Context(), args)
+			comparison, err := compareFiles(cmd, args)
 			if err != nil {
 				return err
 			}
@@ -82,12 +76,8 @@ func (f comparisonFormat) write(w io.Writer, c *record.Comparison, evidence repo
 	return report.ComparisonText(w, c, evidence, report.StyleFor(w))
 }
 
-func compareFiles(ctx context.Context, paths []string) (*record.Comparison, error) {
-	files, err := recordFiles(paths)
-	if err != nil {
-		return nil, err
-	}
-	records, err := loadRecords(ctx, files)
+func compareFiles(cmd *cobra.Command, paths []string) (*record.Comparison, error) {
+	records, files, err := loadSeveral(cmd, paths)
 	if err != nil {
 		return nil, err
 	}
@@ -103,54 +93,4 @@ func compareFiles(ctx context.Context, paths []string) (*record.Comparison, erro
 		comparison.Deployments[i].File = file
 	}
 	return comparison, nil
-}
-
-// recordFiles replaces each folder with its records. Like a shell's *.json, it skips hidden files.
-func recordFiles(paths []string) ([]string, error) {
-	var files []string
-	for _, path := range paths {
-		if info, err := os.Stat(path); err != nil || !info.IsDir() {
-			files = append(files, path)
-			continue
-		}
-		entries, err := os.ReadDir(path)
-		if err != nil {
-			return nil, fmt.Errorf("list the records: %w", err)
-		}
-		before := len(files)
-		for _, entry := range entries {
-			if name := entry.Name(); !entry.IsDir() && name[0] != '.' && strings.EqualFold(filepath.Ext(name), ".json") {
-				files = append(files, filepath.Join(path, name))
-			}
-		}
-		if len(files) == before {
-			return nil, fmt.Errorf("the folder %s has no .json file; save records there with --record", path)
-		}
-	}
-	return files, nil
-}
-
-// loadRecords decodes on every core. Of several bad files it names the first.
-func loadRecords(ctx context.Context, files []string) ([]*record.Record, error) {
-	records, errs := make([]*record.Record, len(files)), make([]error, len(files))
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		group, failed := errgroup.WithContext(ctx)
-		group.SetLimit(runtime.GOMAXPROCS(0))
-		for i := 0; i < len(files) && failed.Err() == nil; i++ {
-			group.Go(func() error {
-				records[i], errs[i] = record.Load(files[i])
-				return errs[i]
-			})
-		}
-		_ = group.Wait() // errs has it
-	}()
-	// A pipe or a terminal may keep a read waiting, and Ctrl-C must end that too.
-	select {
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case <-done:
-		return records, cmp.Or(ctx.Err(), cmp.Or(errs...))
-	}
 }

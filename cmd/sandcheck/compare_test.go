@@ -140,8 +140,10 @@ func BenchmarkCompare(b *testing.B) {
 			}
 			for _, format := range []comparisonFormat{"text", "markdown", "html", "json"} {
 				b.Run(string(format), func(b *testing.B) {
+					cmd := compareCommand()
+					cmd.SetContext(context.Background())
 					for b.Loop() {
-						c, err := compareFiles(context.Background(), []string{folder})
+						c, err := compareFiles(cmd, []string{folder})
 						if err == nil {
 							err = format.write(io.Discard, c, report.NotableEvidence)
 						}

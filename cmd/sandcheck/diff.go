@@ -32,11 +32,15 @@ Exit codes: 0 nothing got worse, 1 something did, 2 bad input.`,
 			if !slices.Contains([]string{"text", "markdown", "json"}, format) {
 				return fmt.Errorf("--format is %q; it can be text, markdown or json", format)
 			}
-			records, err := loadRecords(cmd.Context(), args)
+			older, err := awaitRecord(cmd, args[0])
 			if err != nil {
 				return err
 			}
-			difference, out := record.Diff(records[0], records[1]), cmd.OutOrStdout()
+			newer, err := awaitRecord(cmd, args[1])
+			if err != nil {
+				return err
+			}
+			difference, out := record.Diff(older, newer), cmd.OutOrStdout()
 			switch format {
 			case "json":
 				err = difference.Encode(out)

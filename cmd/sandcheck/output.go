@@ -67,7 +67,11 @@ func (o *output) deliver(cmd *cobra.Command, rec *record.Record) error {
 }
 
 func (o *output) print(cmd *cobra.Command, rec *record.Record) error {
+	return o.format.Write(cmd.OutOrStdout(), rec, o.style(cmd))
+}
+
+func (o *output) style(cmd *cobra.Command) report.Style {
 	style := report.StyleFor(cmd.OutOrStdout())
 	style.Verbose = o.verbose
-	return o.format.Write(cmd.OutOrStdout(), rec, style)
+	return style
 }

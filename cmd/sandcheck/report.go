@@ -2,12 +2,10 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/internal/report"
 )
 
 func reportCommand() *cobra.Command {
@@ -17,6 +15,7 @@ func reportCommand() *cobra.Command {
 		Use:   "report RECORD",
 		Short: "Write the report on a saved record, in any format",
 		Long: `Write the report on RECORD, a file from --record or --format json. "-" is standard input.
+Several records, in JSON Lines or as the .json files of a folder, make one report.
 
 Exit codes: 0 when the report was written, whatever it says; 2 for bad input. With --exit-code,
 those of a run: 0 passed, 1 failed, 3 inconclusive.`,
@@ -30,48 +29,23 @@ those of a run: 0 passed, 1 failed, 3 inconclusive.`,
 			if err := out.check(); err != nil {
 				return err
 			}
-			rec, err := awaitRecord(cmd, args[0])
+			records, _, err := loadSeveral(cmd, args)
 			if err != nil {
 				return err
 			}
-			if err := out.print(cmd, rec); err != nil || !gate {
+			batch := report.Batch{Name: args[0], Records: records}
+			if len(records) == 1 {
+				err = out.print(cmd, records[0])
+			} else {
+				err = out.printBatch(cmd, batch)
+			}
+			if err != nil || !gate {
 				return err
 			}
-			return exitFor(rec.Conclude())
+			return exitFor(batch.Outcome())
 		},
 	}
 	out.addFormatFlags(cmd)
 	cmd.Flags().BoolVar(&gate, "exit-code", false, "exit as the run did: 1 if it failed, 3 if it was inconclusive")
 	return cmd
-}
-
-// awaitRecord reads a record from a file or, for "-", from standard input. A signal ends the wait for
-// a terminal or a pipe that stays silent.
-func awaitRecord(cmd *cobra.Command, path string) (*record.Record, error) {
-	var rec *record.Record
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		if path != "-" {
-			rec, err = record.Load(path)
-		} else if rec, err = decodeStream(cmd.InOrStdin()); err != nil {
-			err = fmt.Errorf("read the record on standard input: %w", err)
-		}
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return rec, err
-	case <-cmd.Context().Done():
-		return nil, cmd.Context().Err()
-	}
-}
-
-func decodeStream(stream io.Reader) (*record.Record, error) {
-	const tooLarge = 65 << 20 // for Decode, which names its limit
-	data, err := io.ReadAll(io.LimitReader(stream, tooLarge))
-	if err != nil {
-		return nil, err
-	}
-	return record.Decode(data)
 }

@@ -1,0 +1,162 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sandcheck/sandcheck/internal/advisory"
+	"github.com/sandcheck/sandcheck/internal/evaluate"
+	"github.com/sandcheck/sandcheck/internal/manifest"
+	"github.com/sandcheck/sandcheck/internal/manifest/kinds"
+	"github.com/sandcheck/sandcheck/internal/redact"
+	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
+)
+
+// inspection is what all the files of one command are judged by.
+type inspection struct {
+	label, service string
+	plan           evaluate.Plan
+	surroundings   kinds.Surroundings
+	// workspace is empty unless the threat model names one.
+	workspace string
+	// redactor knows the secrets of the environment, and shownModel has none of them.
+	redactor   *redact.Redactor
+	shownModel threatmodel.Model
+}
+
+func (in *inspection) prepare(cmd *cobra.Command, modelFile string) error {
+	if _, err := evaluate.Select(in.plan.Options.Only); err != nil {
+		return fmt.Errorf("--only: %w", err)
+	}
+	current, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return fmt.Errorf("find the home folder, where the files' ~ leads: %w", err)
+	}
+	in.surroundings = kinds.Surroundings{Current: current, Home: home, Variable: os.LookupEnv, Input: cmd.InOrStdin()}
+	model, err := loadModel(modelFile, current)
+	if err != nil {
+		return err
+	}
+	locate := func(path string) string { return manifest.HostPath(threatmodel.Locate(path, model.base, home)) }
+	// The parser gives "." for a workspace that is left out, too.
+	if model.Workspace != "." || model.file != "" && in.surroundings.HasKey(model.file, "workspace") {
+		in.workspace = locate(model.Workspace)
+	}
+	in.plan.Model, in.plan.Options.ModelFile, in.plan.Assets = model.Model, model.file, slices.Clone(model.Assets)
+	for i, asset := range in.plan.Assets {
+		in.plan.Assets[i].Path = locate(asset.Path)
+	}
+	if in.plan.Advisories, err = advisory.Load(); err != nil {
+		return err
+	}
+	return in.learnSecrets(model)
+}
+
+func (in *inspection) learnSecrets(model locatedModel) error {
+	in.redactor = redact.New(os.Environ(), model.credentialVariables(), nil)
+	in.label = in.redactor.Text(in.label)
+	// Redaction works in place, and the checks need the model as it is.
+	data, err := json.Marshal(model.Model)
+	if err := errors.Join(err, json.Unmarshal(data, &in.shownModel)); err != nil {
+		return fmt.Errorf("copy the threat model: %w", err)
+	}
+	for i, credential := range in.shownModel.Credentials {
+		in.shownModel.Credentials[i].Revoke, _ = redact.New(os.Environ(), model.credentialVariables(), credential.Revoke).Command()
+	}
+	redact.Strings(in.redactor, &in.shownModel)
+	return nil
+}
+
+func (in *inspection) judgeFile(f *finding) error {
+	file, err := in.surroundings.Open(f.Input)
+	if err != nil {
+		return err
+	}
+	if in.workspace != "" {
+		file.Workspace = in.workspace
+	}
+	sandboxes, err := file.Kind.Read(file.Source)
+	if err != nil {
+		return err
+	}
+	if len(sandboxes) == 0 {
+		return file.Errorf(0, "it describes no sandbox")
+	}
+	for _, sandbox := range sandboxes {
+		if in.service != "" && sandbox.Name != in.service {
+			f.passedOver = append(f.passedOver, sandbox.Name)
+			continue
+		}
+		f.records = append(f.records, in.judge(file, sandbox))
+	}
+	// The sandboxes of a file may share memory, so all are judged before any is redacted.
+	redactor := redactorFor(sandboxes)
+	for _, rec := range f.records {
+		rec.ThreatModel = threatmodel.Model{}
+		if redactor != nil {
+			redact.Strings(redactor, rec)
+		}
+		redact.Strings(in.redactor, rec)
+		rec.ThreatModel = in.shownModel
+		rec.Finish()
+	}
+	return nil
+}
+
+// redactorFor knows the secrets of one file, and is nil if it has none.
+func redactorFor(sandboxes []manifest.Sandbox) *redact.Redactor {
+	const name = "SECRET"
+	var variables []string
+	for _, sandbox := range sandboxes {
+		for _, secret := range sandbox.Secrets {
+			variables = append(variables, name+"="+secret)
+		}
+	}
+	if len(variables) == 0 {
+		return nil
+	}
+	return redact.New(variables, []string{name}, nil)
+}
+
+func (in *inspection) judge(file kinds.File, sandbox manifest.Sandbox) *record.Record {
+	described := record.Target{
+		Kind: record.ConfigurationFile, Dialect: sandbox.Dialect, File: file.Path,
+		Folder: manifest.HostPath(in.surroundings.Current), Workspace: file.Workspace, Home: file.Home,
+		Host:     record.Host{OS: runtime.GOOS, Arch: runtime.GOARCH, UID: os.Getuid()},
+		Settings: []record.SettingsFile{{Path: file.Path, SHA256: file.SHA256}},
+	}
+	if sandbox.Dialect == record.Docker || sandbox.Dialect == record.Podman {
+		described.Container = sandbox.Name
+	} else {
+		described.Service = sandbox.Name
+	}
+	if image := sandbox.Controls.Image; image != nil && image.Name+sandbox.Digest != "" {
+		described.Image = &record.Image{Name: image.Name, Digest: sandbox.Digest}
+	}
+	plan := in.plan
+	if plan.Name = file.Path; file.Path == kinds.StandardInput {
+		plan.Name = "standard input"
+	}
+	if sandbox.Name != "" {
+		plan.Name += " (" + sandbox.Name + ")"
+	}
+	rec := evaluate.Inspect(plan, described, sandbox.Controls, evaluate.PaperHost(file.Home, file.Workspace))
+	rec.LayersNotTested = append(rec.LayersNotTested,
+		"the running sandbox: whether its tool, runtime and kernel enforce what the file asks for",
+		"flags, other settings and the host's firewall, which may change what the file says")
+	for _, assumption := range sandbox.Assumptions {
+		rec.Deviations = append(rec.Deviations, "assumed: "+assumption)
+	}
+	return rec
+}
