@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/redact"
 )
 
 // Controls returns what the definition declares, with its engine's defaults.
@@ -203,17 +205,19 @@ func (d *Definition) environment() *controls.Environment {
 	return &controls.Environment{Origin: d.at("Env"), Names: slices.Sorted(maps.Keys(d.variables()))}
 }
 
-// Values returns the values of the variables, which must not reach a record. It leaves out those that
-// only name a mounted path, which a report has to show.
+// Values returns the values of the variables, which must not reach a record. Unless its name looks
+// secret it spares one that a report has cause to show for itself: a plain word, as in Podman's
+// container=podman, the host name or a mounted path.
 func (d Definition) Values() []string {
 	d.Gaps = nil
 	var values []string
 	mounts := d.mounts().List
 	for _, variable := range d.Config.Env {
-		_, value, _ := strings.Cut(variable, "=")
-		if value != "" && !slices.ContainsFunc(mounts, func(m controls.Mount) bool {
+		name, value, _ := strings.Cut(variable, "=")
+		plain := name == "HOSTNAME" || strings.TrimFunc(value, unicode.IsLower) == "" || slices.ContainsFunc(mounts, func(m controls.Mount) bool {
 			return controls.Within(m.Path, value) || controls.Within(m.Source, value)
-		}) {
+		})
+		if value != "" && (!plain || redact.LooksSecret(name)) {
 			values = append(values, value)
 		}
 	}

@@ -43,8 +43,8 @@ func TestPodmansIPCModeIsNotTakenOnTrust(t *testing.T) {
 	}
 }
 
-func TestValuesSpareMountedPaths(t *testing.T) {
-	run, err := parse(Docker, "-v /home/u/src:/work -e SET -e DIR=/work -e HOME=/home/u -e KEY=/b64+text box")
+func TestValuesSpareWhatAReportShows(t *testing.T) {
+	run, err := parse(Docker, "-v /home/u/src:/work -e container=podman -e PASSWORD=value -e DIR=/work -e HOME=/home/u -e KEY=/b64+text box")
 	if got := run.Definition.Values(); err != nil || !slices.Equal(got, []string{"value", "/b64+text"}) {
 		t.Error(got, err)
 	}
