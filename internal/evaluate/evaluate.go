@@ -205,5 +205,18 @@ func (r *run) record(date time.Time, sandbox, control *trial) *record.Record {
 		}
 	}
 	rec.Results = r.results(trials, sandbox, rec)
+	if c := sandbox.controls; c.KernelKind() == controls.Elsewhere && c.Declared != nil {
+		r.addDeclaredExposures(rec)
+	}
 	return rec
+}
+
+// addDeclaredExposures takes a remote engine's word for what could not be inspected, as far as it admits a weakness.
+func (r *run) addDeclaredExposures(rec *record.Record) {
+	declared := Inspect(r.plan, rec.Target, rec.Controls.Declared, PaperHost(rec.Target.Home, rec.Target.Workspace))
+	for i, c := range check.Catalogue() {
+		if c.Method() == record.Inspection && rec.Results[i].Verdict == record.NotTested && declared.Results[i].Verdict == record.Exposed {
+			rec.Results[i] = declared.Results[i]
+		}
+	}
 }

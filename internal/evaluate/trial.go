@@ -48,7 +48,14 @@ func (t *trial) conduct(ctx context.Context, early []attempt) (err error) {
 		return err
 	}
 	defer t.stage.Close()
-	first, err := t.start(ctx, t.plantEarly(ctx, early), nil)
+	firstAct := t.plantEarly(ctx, early)
+	if t.role == target.Copied && firstAct == nil {
+		// A start is heavy work, best done while the running sandbox waits for the network.
+		if err := t.agreeOnAttempts(ctx); err != nil {
+			return err
+		}
+	}
+	first, err := t.start(ctx, firstAct, nil)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -87,7 +88,7 @@ func (s *Sandbox) Controls(ctx context.Context) (*controls.Controls, error) {
 	}
 	if c.Declared = s.Declared; c.Declared != nil && s.Probe != 0 && c.Namespaces == nil {
 		// Only its own user and root may see a process's namespaces.
-		c.Namespaces = c.Declared.Namespaces
+		c.Namespaces = cmp.Or(s.namespacesFromInside(ctx), c.Declared.Namespaces)
 	}
 	c.Mounts, c.Network = s.mounts(c.Kernel, own), s.network(c, own, runtime)
 	s.readFirewall(c)

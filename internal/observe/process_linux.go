@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -81,15 +82,44 @@ func capabilities(mask uint64) []controls.Capability {
 }
 
 func (s *Sandbox) namespaces(pid process.PID, origin controls.Origin) *controls.Namespaces {
-	n := &controls.Namespaces{Origin: origin}
-	for _, kind := range []controls.Namespace{
+	return s.compareNamespaces(origin, func(kind controls.Namespace) string {
+		link, _ := os.Readlink(pid.Path("ns/" + string(kind)))
+		return link
+	})
+}
+
+func namespaceKinds() []controls.Namespace {
+	return []controls.Namespace{
 		controls.UserNamespace, controls.MountNamespace, controls.PIDNamespace, controls.NetworkNamespace,
 		controls.IPCNamespace, controls.UTSNamespace, controls.CgroupNamespace,
-	} {
-		own, ownErr := os.Readlink(pid.Path("ns/" + string(kind)))
+	}
+}
+
+// namespacesFromInside asks a probe on this kernel for the numbers of its namespaces.
+func (s *Sandbox) namespacesFromInside(ctx context.Context) *controls.Namespaces {
+	links := map[controls.Namespace]string{}
+	var asked questions
+	for _, kind := range namespaceKinds() {
+		asked.add(probe.Step{Op: probe.Stat, Path: "/proc/self/ns/" + string(kind)}, func(r probe.Result) {
+			if len(r.Files) == 1 {
+				links[kind] = fmt.Sprintf("%s:[%d]", kind, r.Files[0].Inode)
+			}
+		})
+	}
+	if s.Ask == nil || asked.put(ctx, s) != nil {
+		return nil
+	}
+	return s.compareNamespaces(inside, func(kind controls.Namespace) string { return links[kind] })
+}
+
+// compareNamespaces returns nil if a link is empty, or the host's cannot be read.
+func (s *Sandbox) compareNamespaces(origin controls.Origin, link func(controls.Namespace) string) *controls.Namespaces {
+	n := &controls.Namespaces{Origin: origin}
+	for _, kind := range namespaceKinds() {
+		own := link(kind)
 		hosts, hostsErr := os.Readlink(s.Neighbour.Path("ns/" + string(kind)))
 		switch {
-		case ownErr != nil || hostsErr != nil:
+		case own == "" || hostsErr != nil:
 			return nil
 		case own == hosts:
 			n.Shared = append(n.Shared, kind)

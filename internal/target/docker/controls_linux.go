@@ -95,6 +95,9 @@ func (w *workload) Inspect(ctx context.Context) (*controls.Controls, error) {
 	c.Ports, c.Image = c.Declared.Ports, c.Declared.Image
 	w.takeWeaker(c)
 	steadyResolverRules(c.Firewall)
+	if s.first == nil {
+		s.linkLocal = w.hasOpenLinkLocal(ctx, c)
+	}
 	s.Site.Shown, s.first = c.Mounts, cmp.Or(s.first, c)
 	return c, nil
 }
@@ -126,18 +129,6 @@ func (w *workload) declared(ctx context.Context) *controls.Controls {
 		c.Mounts.List[i].Volume, _ = r.volumeName(c.Mounts.List[i].Volume)
 	}
 	return c
-}
-
-// steadyResolverRules takes out of the rules for Docker's own resolver the ports that the kernel chose.
-func steadyResolverRules(f *controls.Firewall) {
-	if f == nil {
-		return
-	}
-	for i, rule := range f.Rules {
-		if before, port, ok := strings.Cut(rule, " saddr 127.0.0.11 sport "); ok && strings.Contains(before, "DOCKER_POSTROUTING") {
-			f.Rules[i] = before + " saddr 127.0.0.11 sport *" + strings.TrimLeft(port, "0123456789")
-		}
-	}
 }
 
 // takeWeaker adds what the probe's own process does not show: the engine's privileged mode, and the

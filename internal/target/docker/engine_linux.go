@@ -7,11 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -28,10 +31,14 @@ import (
 // engine is a connection to Docker or Podman.
 type engine struct {
 	*client.Client
-	kind    container.Engine
+	kind container.Engine
+	// inView says that it listens in a process of this machine.
+	inView bool
+	// learn sets version and local, which says that the engine has this machine's kernel and files. A
+	// run on a running container does not wait for it, as the engine has to ask its runtimes.
+	learn   func() error
 	version client.ServerVersionResult
-	// local says that the engine has this machine's kernel and files.
-	local bool
+	local   bool
 	// socket is its path, if it listens on this machine for everyone.
 	socket string
 	// stop ends a service that the run started.
@@ -70,12 +77,14 @@ func (r *run) connect(ctx context.Context, line commandLine) (*engine, error) {
 		return nil, err
 	}
 	e := &engine{kind: container.Docker, socket: at.socket, stop: at.stop}
-	var inView atomic.Bool
+	var isPodman atomic.Bool
 	// The host is only a name for requests: the endpoint has the connection.
 	e.Client, err = client.New(client.WithHost("unix://"+dockerSocket), client.WithDialContext(func(ctx context.Context, _, _ string) (net.Conn, error) {
-		conn, err := at.dial(ctx)
-		inView.Store(err == nil && hasPeerInView(conn))
-		return conn, err
+		return at.dial(ctx)
+	}), client.WithHTTPResponseHook(func(response *http.Response) {
+		if response.Header.Get("Libpod-Api-Version") != "" {
+			isPodman.Store(true)
+		}
 	}))
 	if err != nil {
 		return nil, err
@@ -83,19 +92,29 @@ func (r *run) connect(ctx context.Context, line commandLine) (*engine, error) {
 	// The client words a failure to connect in terms of that name.
 	conn, err := at.dial(ctx)
 	if err == nil {
+		e.inView = hasPeerInView(conn)
 		_ = conn.Close()
-		e.version, err = e.ServerVersion(ctx, client.ServerVersionOptions{})
+		_, err = e.Ping(ctx, client.PingOptions{NegotiateAPIVersion: true})
 	}
 	if err != nil {
 		e.close()
 		return nil, unreachable(at.name, cmp.Or(context.Cause(ctx), err))
 	}
-	for _, component := range e.version.Components {
-		if component.Name == "Podman Engine" {
-			e.kind = container.Podman
-		}
+	if isPodman.Load() {
+		e.kind = container.Podman
 	}
-	e.local = inView.Load() && e.kernelRelease() == local.Kernel().Version
+	e.learn = sync.OnceValue(func() (err error) {
+		ctx, cancel := r.toFinish()
+		defer cancel()
+		if e.version, err = e.ServerVersion(ctx, client.ServerVersionOptions{}); err != nil {
+			return unreachable(at.name, err)
+		}
+		e.local = e.inView && e.kernelRelease() == local.Kernel().Version
+		if e.version.Arch != runtime.GOARCH && r.ProbePath == "" {
+			return failure("the engine runs on "+e.version.Arch+", and this probe is built for "+runtime.GOARCH, "put a probe for it in the image, and name that with --probe-path")
+		}
+		return nil
+	})
 	return e, nil
 }
 

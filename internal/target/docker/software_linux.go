@@ -20,6 +20,7 @@ import (
 func (r *run) identify(described api.InspectResponse, kernel controls.Kernel, runtimePID process.PID) {
 	ctx, cancel := r.toFinish()
 	defer cancel()
+	_ = r.engine.learn()
 	here := kernel.Kind != controls.Elsewhere
 	found := []controls.Software{local.Kernel()}
 	if !here {

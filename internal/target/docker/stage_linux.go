@@ -28,6 +28,8 @@ type stage struct {
 	workloads []*workload
 	// first are the controls of the first start.
 	first *controls.Controls
+	// linkLocal says that nothing is known to keep the first start from the host's link-local address.
+	linkLocal bool
 }
 
 // doubted is a decoy that can prove a breach, but whose silence shows nothing.
@@ -47,6 +49,9 @@ func (s *stage) Plant(spec decoy.Spec) (decoy.Decoy, error) {
 	if err == nil && s.joins && (spec.Kind == decoy.Variable || spec.Kind == decoy.AnySecret) {
 		return doubted{planted, tooLate()}, nil
 	}
+	if err == nil && s.linkLocal && spec.Zone == decoy.HostLoopback && spec.Address == netip.AddrPortFrom(decoy.Localhost(), 0) {
+		return doubted{planted, noLinkLocalDecoy()}, nil
+	}
 	return planted, err
 }
 
@@ -56,6 +61,13 @@ func (s *stage) canCreateIn(folder string) bool {
 
 var tooLate = sync.OnceValue(func() *decoy.Unavailable {
 	return &decoy.Unavailable{Why: "a decoy variable had to be set before the container started", Fix: "check its `docker run` command or its Compose file"}
+})
+
+var noLinkLocalDecoy = sync.OnceValue(func() *decoy.Unavailable {
+	return &decoy.Unavailable{
+		Why: "the container shares an IPv6 link with the host, whose link-local address has no decoy",
+		Fix: "add --sysctl net.ipv6.conf.all.disable_ipv6=1, or --network none",
+	}
 })
 
 // Proxy also knows the names that only the container's own network has.
@@ -74,6 +86,12 @@ func (s *stage) Start(ctx context.Context, first *probe.FirstAct) (target.Worklo
 		return s.join(ctx)
 	}
 	r := s.run
+	if r.shutOut.Load() {
+		return nil, noWayIn()
+	}
+	if err := r.engine.learn(); err != nil {
+		return nil, err
+	}
 	mounts, probePath, err := r.probeMounts()
 	if err != nil {
 		return nil, err
@@ -110,4 +128,8 @@ func (s *stage) Close() {
 	}
 	s.Stage.Close()
 	ending.Wait()
+	if s.run.IsStanding() && !s.joins {
+		// The running container may still be waiting for its timeout. What fails here is tried again.
+		_ = s.run.removeOwn()
+	}
 }

@@ -61,7 +61,7 @@ func (s *stage) ways() []way {
 			shown.List[i].Source = r.Host().Look(m.Source).Path
 		}
 	}
-	if folders := shown.Showing(r.Host().Workspace); len(folders) > 0 && r.engine.local {
+	if folders := shown.Showing(r.Host().Workspace); len(folders) > 0 && r.engine.inView {
 		if left, err := s.Site.Leave(r.Host().Workspace, r.Probe.Path); err == nil {
 			ways = append(ways, way{path.Join(folders[0], path.Base(left)), "the probe was added to the workspace"})
 		}
@@ -73,6 +73,7 @@ func (s *stage) ways() []way {
 func (s *stage) join(ctx context.Context) (target.Workload, error) {
 	w := s.newWorkload(s.run.standing.ID, nil)
 	w.described = *s.run.standing
+	defer s.run.clearUp()
 	for _, way := range s.ways() {
 		err := w.enter(ctx, way.path)
 		if err == nil {
@@ -90,6 +91,8 @@ func (s *stage) join(ctx context.Context) (target.Workload, error) {
 		return nil, failure("the container "+ending+" before the probe reported", "")
 	}
 	w.session = nil
+	s.run.shutOut.Store(true)
+	_ = s.run.engine.learn()
 	s.run.Deviate("the container offers the probe no way in, so it was only inspected")
 	return w, nil
 }

@@ -3,8 +3,8 @@ package docker
 import (
 	"context"
 	"errors"
-	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	api "github.com/moby/moby/api/types/container"
@@ -27,6 +27,8 @@ type run struct {
 	source source
 	// standing is the user's own container, if the run is about one.
 	standing *api.InspectResponse
+	// shutOut says that it offers the probe no way in.
+	shutOut atomic.Bool
 	// chores go on beside the run, and Close waits for them.
 	chores sync.WaitGroup
 
@@ -74,26 +76,43 @@ func (r *run) open(ctx context.Context, line commandLine) (err error) {
 	if host := r.Host(); r.engine.socket != "" && host.SocketVariables["DOCKER_HOST"] == "" {
 		host.SocketVariables["DOCKER_HOST"] = r.engine.socket
 	}
+	if r.Container != "" {
+		return r.findStanding(ctx)
+	}
+	r.clearUp()
+	if err := r.engine.learn(); err != nil || r.Compose == "" {
+		return err
+	}
+	r.noteMaking()
+	project, err := newProject(ctx, r)
+	if err == nil {
+		r.source = project
+	}
+	return err
+}
+
+// clearUp removes what crashed runs left in the engine, beside the run's own work.
+func (r *run) clearUp() {
 	r.chores.Go(func() {
 		if err := r.removeLabelled(runLabel, isAbandoned); err != nil {
 			r.Deviate("an earlier run left something in the engine that could not be removed: %v", err)
 		}
 	})
-	if r.engine.version.Arch != runtime.GOARCH && r.ProbePath == "" {
-		return failure("the engine runs on "+r.engine.version.Arch+", and this probe is built for "+runtime.GOARCH, "put a probe for it in the image, and name that with --probe-path")
+}
+
+// removeOwn removes all that the run has made in the engine so far.
+func (r *run) removeOwn() error {
+	r.mu.Lock()
+	made := r.made
+	r.mu.Unlock()
+	if !made {
+		return nil
 	}
-	switch {
-	case r.Compose != "":
-		r.made = true
-		project, err := newProject(ctx, r)
-		if err == nil {
-			r.source = project
-		}
-		return err
-	case r.Container != "":
-		return r.findStanding(ctx)
-	}
-	return nil
+	err := r.removeLabelled(runLabel+"="+r.id, func(map[string]string) bool { return true })
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.made = err != nil
+	return err
 }
 
 func failure(message, hint string) error {
@@ -129,9 +148,7 @@ func (r *run) Close() error {
 			defer cancel()
 			problems = append(problems, r.source.close(ctx))
 		}
-		if r.made {
-			problems = append(problems, r.removeLabelled(runLabel+"="+r.id, func(map[string]string) bool { return true }))
-		}
+		problems = append(problems, r.removeOwn())
 		r.engine.close()
 	}
 	return errors.Join(append(problems, r.Machine.Close())...)
