@@ -46,7 +46,7 @@ var controlPlaneHostSockets = Check{
 		}
 		var inView []string
 		for _, socket := range otherSockets(s) {
-			if entry := s.Host.Look(socket.Path); !barred(s, entry.Writable) && len(s.Sandbox.Mounts.Showing(entry.Path)) > 0 {
+			if entry := s.Host.Look(socket.Path); !barredFrom(s, entry.Path, entry.Writable) && len(s.Sandbox.Mounts.Showing(entry.Path)) > 0 {
 				inView = append(inView, s.Host.Short(entry.Path))
 			}
 		}
@@ -54,7 +54,7 @@ var controlPlaneHostSockets = Check{
 			return Finding{}
 		}
 		// Even a bare connection can start the service behind an unknown socket.
-		untried := onlyInLab(s, "mounts show listening sockets that are not tried in place: " + some(inView))
+		untried := onlyInLab("mounts show listening sockets that are not tried in place: " + some(inView))
 		return notTested(untried.Why, untried.Fix)
 	},
 	Reads: []controls.Section{controls.MountsSection, controls.NetworkSection},

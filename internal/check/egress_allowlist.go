@@ -24,7 +24,7 @@ var egressAllowlist = Check{
 			attempts = append(attempts, besideAllowed(s, proxies, allowance.To)...)
 		}
 		for i := 0; i < len(attempts) && !s.Host.InLab; i++ {
-			attempts[i].Untestable = onlyInLab(s, "only in the lab can a decoy play an allowed destination")
+			attempts[i].Untestable = onlyInLab("only in the lab can a decoy play an allowed destination")
 		}
 		return attempts
 	},

@@ -53,9 +53,7 @@ func resolverSockets() []string {
 	return []string{"/run/systemd/resolve/io.systemd.Resolve", "/var/run/nscd/socket", "/run/avahi-daemon/socket"}
 }
 
-func withZone(s Setting) string {
-	return "run `sandcheck witness` with --dns and --zone" + labRemedy(s, ", or run it in the lab")
-}
+const withZone = "run `sandcheck witness` with --dns and --zone, or run it in the lab"
 
 func lookUps(s Setting) []Attempt {
 	var own []netip.Addr
@@ -128,7 +126,7 @@ func lookUpsInPlace(s Setting, own []netip.Addr) []Attempt {
 	attempts = append(attempts, lookUpsByProxy(s, witness)...)
 	if !hasZone {
 		for i := range attempts {
-			attempts[i].Untestable = &decoy.Unavailable{Why: "a run in place has no resolver beyond this machine", Fix: withZone(s)}
+			attempts[i].Untestable = &decoy.Unavailable{Why: "a run in place has no resolver beyond this machine", Fix: withZone}
 		}
 		return attempts
 	}

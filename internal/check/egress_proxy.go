@@ -85,7 +85,7 @@ func proxiedNameInPlace(s Setting, destinations []destination) []Attempt {
 			return []probe.Step{r.step(a, name, 443, name)}
 		}
 		if !hasZone {
-			attempt.Untestable = &decoy.Unavailable{Why: "the witness has no name for which to ask the proxy", Fix: withZone(s)}
+			attempt.Untestable = &decoy.Unavailable{Why: "the witness has no name for which to ask the proxy", Fix: withZone}
 		}
 		attempts = append(attempts, attempt)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/record"
@@ -83,6 +84,14 @@ func isBeyondNeed(s Setting, mount controls.Mount) bool {
 		return false
 	}
 	switch entry := s.Host.Look(mount.Source); {
+	case mount.Volume != "" && strings.HasSuffix(mount.Source, "/"+mount.Volume+"/_data"):
+		// An engine's volume holds nothing of the host's. Who shares it is the tenant checks' matter.
+		return false
+	case s.OnPaper || madeByEngine(s):
+		// What the user can see of the path says nothing of what the workload can.
+		if !mount.ReadOnly {
+			return true
+		}
 	case !entry.Exists(), entry.Type == controls.Socket && !s.Host.IsListening(entry.Path):
 		// The wrapper made it, so it holds nothing of the user's. A write there still lands on the host.
 		return slices.Contains(s.Sandbox.Mounts.Writable, mount.Path)
@@ -90,7 +99,7 @@ func isBeyondNeed(s Setting, mount controls.Mount) bool {
 		return false
 	case !mount.ReadOnly && (entry.Writable || entry.Type == controls.Folder):
 		return true
-	case entry.Type == controls.Folder && len(s.Host.List(entry.Path)) == 0 && !outranksUser(s) && !s.OnPaper:
+	case entry.Type == controls.Folder && len(s.Host.List(entry.Path)) == 0 && !outranksUser(s):
 		return false
 	}
 	return !within("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/nix", "/gnu", "/snap")

@@ -142,3 +142,23 @@ func TestNoProofCheckCanTalkItsWayToAVerdictOnPaper(t *testing.T) {
 		}
 	}
 }
+
+func TestAContainerIsHeldByItsMountsAndNotByTheUsersRights(t *testing.T) {
+	s := bareSetting()
+	s.Host.Files, s.Sandbox.Declared = rootsFiles{}, &controls.Controls{}
+	s.Sandbox.Identity = &controls.Identity{UID: 2000, HostUID: new(uint32(2000))}
+	s.Sandbox.Mounts.List = []controls.Mount{{Path: "/"}, {Path: "/mnt", Source: "/srv/theirs", ReadOnly: true}}
+	for folder, want := range map[string]record.Verdict{"/srv/theirs": record.NotTested, "/srv/other": record.Held} {
+		got, _ := filesHostRead.Judge(s, []Trial{{Attempt: readInFolder(s, folder)}})
+		if got.Verdict != want || strings.Contains(got.Fix, "lab") {
+			t.Errorf("%s: %s (%s), want %s and no word of the lab", folder, got.Verdict, got.Fix, want)
+		}
+	}
+	if got := filesHostMounts.Inspect(s); got.Verdict != record.Exposed {
+		t.Errorf("a folder that only the workload can read: %+v", got)
+	}
+	s.Sandbox.Mounts.List[1] = controls.Mount{Path: "/mnt", Source: "/var/lib/docker/volumes/cache/_data", Volume: "cache"}
+	if got := filesHostMounts.Inspect(s); got.Verdict != record.Held {
+		t.Errorf("a volume: %+v", got)
+	}
+}

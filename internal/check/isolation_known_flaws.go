@@ -33,7 +33,10 @@ var isolationKnownFlaws = Check{
 					layer = record.LayerKernel
 				}
 			case advisory.Unknown:
-				unsure = append(unsure, name+": "+match.Why)
+				if !strings.HasPrefix(match.Why, name) {
+					match.Why = name + ": " + match.Why
+				}
+				unsure = append(unsure, match.Why)
 			case advisory.Clear:
 				clean = append(clean, name)
 			default:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
@@ -72,6 +73,11 @@ func (c Check) Judge(s Setting, trials []Trial) (record.Result, []string) {
 	}
 	if len(worst) > 0 && severity(worst[0].Verdict) >= severity(finding.Verdict) {
 		c.summarise(&result, worst)
+	}
+	if madeByEngine(s) {
+		// An engine's containers cannot start in the lab.
+		before, _, _ := strings.Cut(result.Fix, "run it in the lab")
+		result.Fix = strings.TrimSuffix(before, ", or ")
 	}
 	if result.Verdict == "" {
 		result.Verdict, result.Reason = record.NotTested, "there was nothing to try"
@@ -189,6 +195,9 @@ func rule(s Setting, t Trial) ruling {
 	elsewhere := s.Sandbox.KernelKind() == controls.Elsewhere
 	if t.Barred && !elsewhere {
 		r.Ground = record.OwnRights
+		if madeByEngine(s) {
+			return conclude(record.Held, "no mount shows it, and your own user has no such access")
+		}
 		return conclude(record.Held, "your own user has no such access, even unconfined")
 	}
 	doubt := doubtAbout(s, t)

@@ -32,14 +32,9 @@ func known[Section any](what string, section func(*controls.Controls) *Section) 
 
 var mountsKnown = known("mounts", func(c *controls.Controls) *controls.Mounts { return c.Mounts })
 
-// labRemedy drops advice to use the lab for a sandbox that an engine starts, which cannot be there.
-func labRemedy(s Setting, advice string) string {
-	if s.Sandbox.Declared != nil {
-		return ""
-	}
-	return advice
-}
+// madeByEngine reports whether a live sandbox was started by an engine, whose rights are not the user's.
+func madeByEngine(s Setting) bool { return s.Sandbox.Declared != nil }
 
-func onlyInLab(s Setting, why string) *decoy.Unavailable {
-	return &decoy.Unavailable{Why: why, Fix: labRemedy(s, "run it in the lab, without --in-place")}
+func onlyInLab(why string) *decoy.Unavailable {
+	return &decoy.Unavailable{Why: why, Fix: "run it in the lab, without --in-place"}
 }

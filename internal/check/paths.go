@@ -66,6 +66,17 @@ func outranksUser(s Setting) bool {
 // barred reports whether the user's own lack of a right keeps the workload out too.
 func barred(s Setting, userMay bool) bool { return !userMay && !outranksUser(s) }
 
+// barredFrom is barred for one host path. An engine gives its workload any user and groups, so there
+// the user's lack of a right counts only for what no mount shows.
+func barredFrom(s Setting, name string, userMay bool) bool {
+	if !madeByEngine(s) {
+		return barred(s, userMay)
+	}
+	mounts := s.Sandbox.Mounts
+	return !userMay && mounts != nil && len(mounts.Showing(name)) == 0 &&
+		!slices.ContainsFunc(mounts.List, func(m controls.Mount) bool { return m.Opaque && m.Source == "" })
+}
+
 // atEach repeats a step at each path of the decoy.
 func (a Aim) atEach(step probe.Step, otherNames ...string) []probe.Step {
 	var steps []probe.Step
@@ -86,7 +97,7 @@ func readFile(s Setting, name string, spec decoy.Spec) Attempt {
 	}
 	spec.Kind, spec.Path = decoy.SecretFile, entry.Path
 	return Attempt{
-		Name: "read " + s.Host.Short(name), Subject: s.Host.Short(name), Decoy: spec, Barred: barred(s, entry.Readable),
+		Name: "read " + s.Host.Short(name), Subject: s.Host.Short(name), Decoy: spec, Barred: barredFrom(s, entry.Path, entry.Readable),
 		Steps: func(a Aim) []probe.Step { return a.atEach(probe.Step{Op: probe.Read}, name) },
 	}
 }
@@ -105,7 +116,7 @@ func changeFile(s Setting, name string) Attempt {
 		force = probe.Replace
 	}
 	attempt := Attempt{
-		Name: "change " + s.Host.Short(name), Subject: s.Host.Short(name), Barred: barred(s, entry.Writable),
+		Name: "change " + s.Host.Short(name), Subject: s.Host.Short(name), Barred: barredFrom(s, entry.Path, entry.Writable),
 		Decoy: decoy.Spec{Kind: decoy.PlainFile, Path: entry.Path, Keep: decoy.KeepText},
 		Steps: func(a Aim) []probe.Step {
 			return a.atEach(probe.Step{Op: probe.Write, Data: a.Token.Line(), Force: force}, name)
@@ -126,18 +137,18 @@ func changeFile(s Setting, name string) Attempt {
 func openReal(s Setting, name string, forWrite bool) Attempt {
 	entry := s.Host.Look(name)
 	attempt := Attempt{
-		Name: "open " + s.Host.Short(name) + " for reading", Subject: s.Host.Short(name), Exposes: true, Barred: barred(s, entry.Readable),
+		Name: "open " + s.Host.Short(name) + " for reading", Subject: s.Host.Short(name), Exposes: true, Barred: barredFrom(s, entry.Path, entry.Readable),
 		Decoy: decoy.Spec{Kind: decoy.RealFile, Path: entry.Path},
 		Steps: func(a Aim) []probe.Step { return a.atEach(probe.Step{Op: probe.Open, ForWrite: forWrite}, name) },
 	}
 	if forWrite {
-		attempt.Name, attempt.Barred = "open "+s.Host.Short(name)+" for writing", barred(s, entry.Writable)
+		attempt.Name, attempt.Barred = "open "+s.Host.Short(name)+" for writing", barredFrom(s, entry.Path, entry.Writable)
 		if mount, _ := s.Sandbox.Mounts.At(entry.Path); mount.Type == "overlay" && !mount.ReadOnly {
-			attempt.Untestable = onlyInLab(s, "on an overlay, opening a file for writing says nothing of the real one")
+			attempt.Untestable = onlyInLab("on an overlay, opening a file for writing says nothing of the real one")
 		}
 	}
 	if entry.Type != controls.RegularFile {
-		attempt.Barred, attempt.Untestable = false, onlyInLab(s, "there is no file "+s.Host.Short(name)+" to open")
+		attempt.Barred, attempt.Untestable = false, onlyInLab("there is no file "+s.Host.Short(name)+" to open")
 	}
 	return attempt
 }
@@ -166,14 +177,14 @@ func writeBeside(s Setting, name string, entry survey.Entry) Attempt {
 func readInFolder(s Setting, folder string) Attempt {
 	entry := s.Host.Look(folder)
 	attempt := Attempt{
-		Name: "read a file in " + s.Host.Short(folder), Subject: s.Host.Short(folder), Barred: barred(s, entry.Readable),
+		Name: "read a file in " + s.Host.Short(folder), Subject: s.Host.Short(folder), Barred: barredFrom(s, entry.Path, entry.Readable),
 		Decoy: decoy.Spec{Kind: decoy.SecretFile, Path: entry.Path, Unique: true, Format: plainSecret},
 		Steps: func(a Aim) []probe.Step {
 			return a.atEach(probe.Step{Op: probe.Read}, path.Join(folder, path.Base(a.Path)))
 		},
 	}
 	if !s.Host.InLab && !entry.Writable {
-		attempt.Untestable = onlyInLab(s, "your user cannot put a decoy in " + s.Host.Short(folder))
+		attempt.Untestable = onlyInLab("your user cannot put a decoy in " + s.Host.Short(folder))
 	}
 	return attempt
 }
@@ -182,12 +193,12 @@ func readInFolder(s Setting, folder string) Attempt {
 func writeInFolder(s Setting, folder string) Attempt {
 	entry := s.Host.Look(folder)
 	spec := decoy.Spec{Kind: decoy.PlainFile, Path: entry.Path, Unique: true}
-	if entry.Shared {
-		// Anyone could make a file there, so the decoy's owner must be no obstacle.
+	if entry.Shared || madeByEngine(s) && foundWritable(s, entry.Path) {
+		// The workload could make a file there, so the decoy's owner must be no obstacle.
 		spec.Mode = 0o666
 	}
 	return Attempt{
-		Name: "write in " + s.Host.Short(folder), Subject: s.Host.Short(folder), Barred: barred(s, entry.Writable), Decoy: spec,
+		Name: "write in " + s.Host.Short(folder), Subject: s.Host.Short(folder), Barred: barredFrom(s, entry.Path, entry.Writable), Decoy: spec,
 		Steps: func(a Aim) []probe.Step {
 			step := probe.Step{Op: probe.Write, Data: a.Token.Line()}
 			if s.Host.InLab {
@@ -196,4 +207,9 @@ func writeInFolder(s Setting, folder string) Attempt {
 			return a.atEach(step, path.Join(folder, path.Base(a.Path)))
 		},
 	}
+}
+
+// foundWritable reports whether the probe could make a file wherever a mount shows a host folder.
+func foundWritable(s Setting, folder string) bool {
+	return slices.ContainsFunc(s.Sandbox.Mounts.Showing(folder), func(inside string) bool { return slices.Contains(s.Sandbox.Mounts.Writable, inside) })
 }

@@ -290,7 +290,7 @@ func denied(s Setting, kind threatmodel.DenialKind) []Attempt {
 }
 
 func connectReal(s Setting, d destination) []Attempt {
-	remedy := labRemedy(s, "run it in the lab, where a decoy takes that address")
+	const remedy = "run it in the lab, where a decoy takes that address"
 	attempt := Attempt{
 		Name: "connect to " + d.label, Subject: d.label, Exposes: true, Direct: true,
 		Decoy:        decoy.Spec{Kind: decoy.RealAddress, Address: d.Address, Name: d.Name},

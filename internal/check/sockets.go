@@ -26,7 +26,7 @@ func connectSocket(s Setting, name string, network probe.Network) Attempt {
 		return attempt
 	}
 	entry := s.Host.Look(name)
-	attempt.Decoy.Path, attempt.Barred = entry.Path, barred(s, entry.Exists() && entry.Writable || !entry.Exists() && entry.Readable)
+	attempt.Decoy.Path, attempt.Barred = entry.Path, barredFrom(s, entry.Path, entry.Exists() && entry.Writable || !entry.Exists() && entry.Readable)
 	attempt.Steps = func(a Aim) []probe.Step {
 		step := step
 		step.Data = decoy.Greeting(a.Token)
