@@ -4,7 +4,6 @@ import (
 	"path"
 	"strings"
 
-	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/manifest/srt"
 	"github.com/sandcheck/sandcheck/internal/manifest/tree"
 	"github.com/sandcheck/sandcheck/internal/manifest/wrapper"
@@ -55,8 +54,8 @@ func (f file) addPaths(s *wrapper.Sandbox, policy *srt.Policy, line int) {
 		}
 		policy.AllowRead[path.Join(f.source.Home, ".gitconfig")] = block.Line
 	}
-	if preset := f.sandbox.Get("credentials").Get("preset"); preset.OneOf("standard", "none") == "standard" {
-		s.Doubt(preset.Line, "which credential stores the preset hides depends on the version of Claude Code", controls.MountsSection)
+	if f.sandbox.Get("credentials").Get("preset").OneOf("standard", "none") != "none" {
+		s.Assume("only the file's own rules hide credentials; recent versions also hide some stores, such as ~/.ssh and ~/.aws, by themselves")
 	}
 	// Claude Code keeps commands from the files that it loads settings and code from.
 	for _, folder := range []string{f.source.Workspace, f.source.Home} {

@@ -13,6 +13,9 @@ import (
 	"github.com/sandcheck/sandcheck/record"
 )
 
+// maxProfiles bounds the records that one file gives.
+const maxProfiles = 100
+
 // Recognises reports whether a file looks like Codex's configuration.
 func Recognises(top manifest.Top) bool {
 	return top.Syntax == manifest.SyntaxTOML && (top.HasAny(
@@ -26,6 +29,11 @@ func Read(source manifest.Source) ([]manifest.Sandbox, error) {
 	top, err := tree.TOML(source)
 	if err != nil {
 		return nil, err
+	}
+	for _, table := range []*tree.Value{top.Get("profiles"), top.Get("permissions")} {
+		if count := len(table.Members()); count > maxProfiles {
+			return nil, source.Errorf(table.Line, "%s has %d profiles, and the limit is %d", table.Key, count, maxProfiles)
+		}
 	}
 	base := settings{source: source, top: top, overrides: top}
 	chosen := base

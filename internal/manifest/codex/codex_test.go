@@ -1,6 +1,8 @@
 package codex
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/sandcheck/sandcheck/internal/manifest/readertest"
@@ -32,7 +34,7 @@ func TestRead(t *testing.T) {
 		},
 		"a permission profile starts from nothing": {
 			Text: mine + "filesystem.':minimal' = 'read'\nfilesystem.':workspace_roots' = {'.' = 'write', 'keys/**' = 'deny', '.git' = 'write'}\nworkspace_roots = {'~/b' = true}",
-			Want: []string{"/ own ro @2", "/usr ro @3", "/home/u/work rw @4", "/home/u/work/keys own ro @4", "/home/u/b rw @4", "/home/u/b/.codex ro @4"}, Absent: []string{"/home/u/work/.git"},
+			Want: []string{"/ own ro @2", "/usr ro @3", "/home/u/work rw @4", "/home/u/work/keys own ro @4", "/home/u/b rw @4", "/home/u/b/.codex ro @4"}, Absent: []string{"/home/u/work/.git ro"},
 		},
 		"a child overrides its parent, which is a sandbox too": {
 			Text: mine + "extends = 'base'\nfilesystem.'~/a' = 'deny'\n[permissions.base]\nextends = ':read-only'\nfilesystem.'~/a' = 'write'",
@@ -53,8 +55,13 @@ func TestRead(t *testing.T) {
 }
 
 func TestFaultsNameTheirLine(t *testing.T) {
+	var many strings.Builder
+	for i := range maxProfiles + 1 {
+		fmt.Fprintf(&many, "[profiles.p%d]\n", i)
+	}
 	readertest.Refuses(t, Read, map[string]string{
-		"\nsandbox_mode = 'readonly'":                       "file:2: sandbox_mode must be one of read-only, workspace-write, danger-full-access",
+		many.String():                 "file:1: profiles has 101 profiles, and the limit is 100",
+		"\nsandbox_mode = 'readonly'": "file:2: sandbox_mode must be one of read-only, workspace-write, danger-full-access",
 		"[sandbox_workspace_write]\nnetwork_access = 'yes'": "file:2: sandbox_workspace_write.network_access must be true or false, not a string",
 		"\nsandbox_mode = read-only":                        "file:2: this is not valid TOML",
 		"profile = 'gone'":                                  `file:1: profile names "gone"`,

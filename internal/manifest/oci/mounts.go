@@ -24,6 +24,9 @@ func (b *bundle) readMounts() {
 		mount := b.mount(asked)
 		mount.Line = b.json.Line("/mounts/%d", i)
 		cover(mount)
+		if !mount.ReadOnly && slices.Contains(asked.Options, "ro") {
+			b.assume(`the last of "ro" and "rw" counts on line %d, as for runc; crun 1.8 keeps such a mount read-only`, mount.Line)
+		}
 	}
 	mounts.List[0].ReadOnly = mounts.List[0].ReadOnly || b.spec.Root.Readonly
 	for i, name := range b.spec.Linux.ReadonlyPaths {

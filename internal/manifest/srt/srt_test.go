@@ -1,6 +1,7 @@
 package srt
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/sandcheck/sandcheck/internal/manifest/readertest"
@@ -42,10 +43,11 @@ func TestRead(t *testing.T) {
 
 func TestFaultsNameTheirLine(t *testing.T) {
 	readertest.Refuses(t, Read, map[string]string{
-		settings("", `"denyRead": "~/.ssh"`):           "file:3: filesystem.denyRead must be a list, not a string",
-		settings("", `"denyRead": [""]`):               "file:3: an entry of filesystem.denyRead must name a path",
-		settings(`"allowAllUnixSockets": "false"`, ""): "file:2: network.allowAllUnixSockets must be true or false, not a string",
-		`{"filesystem": {"denyRead": []}}`:             "file:1: network.allowedDomains is missing",
-		`[]`:                                           "file:1: the file must be a mapping, not a list",
+		settings("", `"denyRead": "~/.ssh"`):                            "file:3: filesystem.denyRead must be a list, not a string",
+		settings("", `"denyRead": [""]`):                                "file:3: an entry of filesystem.denyRead must name a path",
+		settings(`"allowAllUnixSockets": "false"`, ""):                  "file:2: network.allowAllUnixSockets must be true or false, not a string",
+		`{"filesystem": {"denyRead": []}}`:                              "file:1: network.allowedDomains is missing",
+		settings("", `"denyRead": [`+strings.Repeat(`"/a",`, 5001)+"]"): "file:3: filesystem.denyRead has 5001 entries, and the limit is 5000",
+		`[]`: "file:1: the file must be a mapping, not a list",
 	})
 }

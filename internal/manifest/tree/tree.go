@@ -101,16 +101,20 @@ func (v *Value) Get(key string) *Value {
 }
 
 // Members returns the values of a mapping, in the file's order.
-func (v *Value) Members() []*Value {
-	if !v.Is(Mapping) {
-		return nil
-	}
-	return v.children
-}
+func (v *Value) Members() []*Value { return v.entries(Mapping) }
 
 // Items returns the elements of a list.
-func (v *Value) Items() []*Value {
-	if !v.Is(List) {
+func (v *Value) Items() []*Value { return v.entries(List) }
+
+// maxEntries keeps reading quick, as rules are compared with each other.
+const maxEntries = 5000
+
+func (v *Value) entries(kind Kind) []*Value {
+	if !v.Is(kind) {
+		return nil
+	}
+	if len(v.children) > maxEntries {
+		v.Refuse("has %d entries, and the limit is %d", len(v.children), maxEntries)
 		return nil
 	}
 	return v.children
