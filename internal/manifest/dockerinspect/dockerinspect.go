@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/manifest"
@@ -119,7 +120,7 @@ func decode(object json.RawMessage) (*inspected, error) {
 		return nil, fmt.Errorf("this describes %s, not a container; use `docker container inspect CONTAINER`", kind)
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return nil, fmt.Errorf("the container's %s cannot be a JSON %s", wrong.Field, wrong.Value)
+		return nil, fmt.Errorf("the container's %s cannot be a JSON %s", strings.Replace(wrong.Field, "HostConfig.HostConfig", "HostConfig", 1), wrong.Value)
 	} else if err != nil {
 		return nil, fmt.Errorf("read the container: %w", err)
 	}

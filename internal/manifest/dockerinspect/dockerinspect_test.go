@@ -98,7 +98,7 @@ func TestWhatIsNoContainer(t *testing.T) {
 		`[]`:                                          "lists no container",
 		`[1]`:                                         "not an object",
 		`{"Id": "a", "State": {}}`:                    "lacks a container's Config",
-		`{"Config": {}, "HostConfig": {"Privileged": "yes"}}`: "Privileged cannot be a JSON string",
+		`{"Config": {}, "HostConfig": {"Privileged": "yes"}}`: "container's HostConfig.Privileged cannot be a JSON string",
 	} {
 		if _, err := read(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
