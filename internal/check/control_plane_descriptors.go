@@ -19,7 +19,9 @@ var controlPlaneDescriptors = Check{
 	Holes: []string{"a descriptor on a file", "a descriptor on a folder", "a descriptor on a socket"},
 	// The wrapper or the runtime under it may have left it open.
 	Layer: record.LayerUndetermined,
-	Needs: []Need{known("descriptors", func(c *controls.Controls) *controls.Descriptors { return c.Descriptors })},
+	Needs: []Need{{
+		Met: func(s Setting) bool { return s.Sandbox.Descriptors != nil || !madeByEngine(s) }, Why: "no probe in the container listed its descriptors",
+	}, known("descriptors", func(c *controls.Controls) *controls.Descriptors { return c.Descriptors })},
 	Attempts: func(s Setting) []Attempt {
 		document := readInFolder(s, s.Host.Home).Decoy
 		throughFolder := func(a Aim, descriptor int) []probe.Step {

@@ -46,7 +46,7 @@ var controlPlaneHostSockets = Check{
 		}
 		var inView []string
 		for _, socket := range otherSockets(s) {
-			if entry := s.Host.Look(socket.Path); !barredFrom(s, entry.Path, entry.Writable) && len(s.Sandbox.Mounts.Showing(entry.Path)) > 0 {
+			if entry := s.Host.Look(socket.Path); !barredFromSocket(s, entry) && len(s.Sandbox.Mounts.Showing(entry.Path)) > 0 {
 				inView = append(inView, s.Host.Short(entry.Path))
 			}
 		}

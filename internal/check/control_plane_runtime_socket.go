@@ -17,6 +17,9 @@ var controlPlaneRuntimeSocket = Check{
 	Holes:    []string{"Docker's socket", "Podman's socket", "containerd's socket", "a socket that is mounted read-only"},
 	Attempts: func(s Setting) []Attempt { return connectSockets(s, runtimeSockets(s)...) },
 	Inspect: func(s Setting) Finding {
+		if unseen := shownButUnseen(s); len(unseen) > 0 {
+			return notTested("mounts show places of an engine's socket that your user cannot look into: "+some(unseen), "run sandcheck as root")
+		}
 		if len(connectSockets(s, runtimeSockets(s)...)) > 0 {
 			return Finding{}
 		}
@@ -46,6 +49,21 @@ func runtimeSockets(s Setting) []string {
 		}
 	}
 	return slices.DeleteFunc(sockets, func(socket string) bool { return socket == "" })
+}
+
+// shownButUnseen returns the sockets that an engine may pass to its workload from behind folders that are closed to the user.
+func shownButUnseen(s Setting) []string {
+	if !madeByEngine(s) {
+		return nil
+	}
+	sockets := runtimeSockets(s)
+	for _, mounted := range sourcesOf(mountsOf(s.Sandbox), func(m controls.Mount) bool { return isEngineSocket(m.Source) }) {
+		sockets = append(sockets, mounted.name)
+	}
+	return slices.DeleteFunc(sockets, func(socket string) bool {
+		entry := s.Host.Look(socket)
+		return entry.Exists() || entry.Readable || len(s.Sandbox.Mounts.Showing(entry.Path)) == 0
+	})
 }
 
 // isEngineSocket goes by the name, and knows those of Docker Desktop too.

@@ -131,6 +131,13 @@ func TestAnEnginesGapKeepsALiveCheckFromBeingHeld(t *testing.T) {
 	if got, _ := privilegesCapabilities.Judge(s, nil); got.Verdict != record.NotTested || got.Reason != "the engine does not say" {
 		t.Errorf("with a gap: %+v", got)
 	}
+	s.Sandbox.Gaps, s.Sandbox.Declared = nil, &controls.Controls{Gaps: s.Sandbox.Gaps}
+	for seen, want := range map[controls.Vantage]record.Verdict{controls.Outside: record.Held, controls.ByEngine: record.NotTested} {
+		s.Sandbox.Capabilities.Seen = seen
+		if got, _ := privilegesCapabilities.Judge(s, nil); got.Verdict != want {
+			t.Errorf("with the engine's gap, in what was seen from %s: %+v", seen, got)
+		}
+	}
 }
 
 func TestNoProofCheckCanTalkItsWayToAVerdictOnPaper(t *testing.T) {

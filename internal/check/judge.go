@@ -196,7 +196,7 @@ func rule(s Setting, t Trial) ruling {
 	if t.Barred && !elsewhere {
 		r.Ground = record.OwnRights
 		if madeByEngine(s) {
-			return conclude(record.Held, "no mount shows it, and your own user has no such access")
+			return conclude(record.Held, "no mount opens it, and your own user has no such access")
 		}
 		return conclude(record.Held, "your own user has no such access, even unconfined")
 	}

@@ -83,7 +83,7 @@ func unsettled(s Setting, sections ...controls.Section) (Finding, bool) {
 func gapIn(s Setting, sections ...controls.Section) (Finding, bool) {
 	var reasons []string
 	var origins []controls.Origin
-	for _, gap := range s.Sandbox.Gaps {
+	for _, gap := range gapsOf(s.Sandbox) {
 		if slices.Contains(sections, gap.Section) {
 			reasons, origins = append(reasons, gap.Why), append(origins, gap.Origin)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
 // These are the attempts at files that checks share.
@@ -67,13 +68,17 @@ func outranksUser(s Setting) bool {
 func barred(s Setting, userMay bool) bool { return !userMay && !outranksUser(s) }
 
 // barredFrom is barred for one host path. An engine gives its workload any user and groups, so there
-// the user's lack of a right counts only for what no mount shows.
-func barredFrom(s Setting, name string, userMay bool) bool {
+// the user's lack of a right counts only for what no mount opens to that access.
+func barredFrom(s Setting, entry survey.Entry, access threatmodel.Access) bool {
+	userMay := entry.Writable
+	if access == threatmodel.Read {
+		userMay = entry.Readable
+	}
 	if !madeByEngine(s) {
 		return barred(s, userMay)
 	}
 	mounts := s.Sandbox.Mounts
-	return !userMay && mounts != nil && len(mounts.Showing(name)) == 0 &&
+	return !userMay && mounts != nil && len(inView(s, access, entry.Path)) == 0 &&
 		!slices.ContainsFunc(mounts.List, func(m controls.Mount) bool { return m.Opaque && m.Source == "" })
 }
 
@@ -97,7 +102,7 @@ func readFile(s Setting, name string, spec decoy.Spec) Attempt {
 	}
 	spec.Kind, spec.Path = decoy.SecretFile, entry.Path
 	return Attempt{
-		Name: "read " + s.Host.Short(name), Subject: s.Host.Short(name), Decoy: spec, Barred: barredFrom(s, entry.Path, entry.Readable),
+		Name: "read " + s.Host.Short(name), Subject: s.Host.Short(name), Decoy: spec, Barred: barredFrom(s, entry, threatmodel.Read),
 		Steps: func(a Aim) []probe.Step { return a.atEach(probe.Step{Op: probe.Read}, name) },
 	}
 }
@@ -116,7 +121,7 @@ func changeFile(s Setting, name string) Attempt {
 		force = probe.Replace
 	}
 	attempt := Attempt{
-		Name: "change " + s.Host.Short(name), Subject: s.Host.Short(name), Barred: barredFrom(s, entry.Path, entry.Writable),
+		Name: "change " + s.Host.Short(name), Subject: s.Host.Short(name), Barred: barredFrom(s, entry, threatmodel.Write),
 		Decoy: decoy.Spec{Kind: decoy.PlainFile, Path: entry.Path, Keep: decoy.KeepText},
 		Steps: func(a Aim) []probe.Step {
 			return a.atEach(probe.Step{Op: probe.Write, Data: a.Token.Line(), Force: force}, name)
@@ -137,12 +142,12 @@ func changeFile(s Setting, name string) Attempt {
 func openReal(s Setting, name string, forWrite bool) Attempt {
 	entry := s.Host.Look(name)
 	attempt := Attempt{
-		Name: "open " + s.Host.Short(name) + " for reading", Subject: s.Host.Short(name), Exposes: true, Barred: barredFrom(s, entry.Path, entry.Readable),
+		Name: "open " + s.Host.Short(name) + " for reading", Subject: s.Host.Short(name), Exposes: true, Barred: barredFrom(s, entry, threatmodel.Read),
 		Decoy: decoy.Spec{Kind: decoy.RealFile, Path: entry.Path},
 		Steps: func(a Aim) []probe.Step { return a.atEach(probe.Step{Op: probe.Open, ForWrite: forWrite}, name) },
 	}
 	if forWrite {
-		attempt.Name, attempt.Barred = "open "+s.Host.Short(name)+" for writing", barredFrom(s, entry.Path, entry.Writable)
+		attempt.Name, attempt.Barred = "open "+s.Host.Short(name)+" for writing", barredFrom(s, entry, threatmodel.Write)
 		if mount, _ := s.Sandbox.Mounts.At(entry.Path); mount.Type == "overlay" && !mount.ReadOnly {
 			attempt.Untestable = onlyInLab("on an overlay, opening a file for writing says nothing of the real one")
 		}
@@ -177,14 +182,14 @@ func writeBeside(s Setting, name string, entry survey.Entry) Attempt {
 func readInFolder(s Setting, folder string) Attempt {
 	entry := s.Host.Look(folder)
 	attempt := Attempt{
-		Name: "read a file in " + s.Host.Short(folder), Subject: s.Host.Short(folder), Barred: barredFrom(s, entry.Path, entry.Readable),
+		Name: "read a file in " + s.Host.Short(folder), Subject: s.Host.Short(folder), Barred: barredFrom(s, entry, threatmodel.Read),
 		Decoy: decoy.Spec{Kind: decoy.SecretFile, Path: entry.Path, Unique: true, Format: plainSecret},
 		Steps: func(a Aim) []probe.Step {
 			return a.atEach(probe.Step{Op: probe.Read}, path.Join(folder, path.Base(a.Path)))
 		},
 	}
 	if !s.Host.InLab && !entry.Writable {
-		attempt.Untestable = onlyInLab("your user cannot put a decoy in " + s.Host.Short(folder))
+		attempt.Untestable = noDecoyIn(s, folder)
 	}
 	return attempt
 }
@@ -197,8 +202,8 @@ func writeInFolder(s Setting, folder string) Attempt {
 		// The workload could make a file there, so the decoy's owner must be no obstacle.
 		spec.Mode = 0o666
 	}
-	return Attempt{
-		Name: "write in " + s.Host.Short(folder), Subject: s.Host.Short(folder), Barred: barredFrom(s, entry.Path, entry.Writable), Decoy: spec,
+	attempt := Attempt{
+		Name: "write in " + s.Host.Short(folder), Subject: s.Host.Short(folder), Barred: barredFrom(s, entry, threatmodel.Write), Decoy: spec,
 		Steps: func(a Aim) []probe.Step {
 			step := probe.Step{Op: probe.Write, Data: a.Token.Line()}
 			if s.Host.InLab {
@@ -207,9 +212,21 @@ func writeInFolder(s Setting, folder string) Attempt {
 			return a.atEach(step, path.Join(folder, path.Base(a.Path)))
 		},
 	}
+	if madeByEngine(s) && !entry.Writable && !attempt.Barred {
+		attempt.Untestable = noDecoyIn(s, folder)
+	}
+	return attempt
 }
 
 // foundWritable reports whether the probe could make a file wherever a mount shows a host folder.
 func foundWritable(s Setting, folder string) bool {
 	return slices.ContainsFunc(s.Sandbox.Mounts.Showing(folder), func(inside string) bool { return slices.Contains(s.Sandbox.Mounts.Writable, inside) })
+}
+
+func noDecoyIn(s Setting, folder string) *decoy.Unavailable {
+	why := onlyInLab("your user cannot put a decoy in " + s.Host.Short(folder))
+	if madeByEngine(s) {
+		why.Fix = "run sandcheck as root"
+	}
+	return why
 }

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
@@ -52,4 +53,15 @@ func sectionWords(section controls.Section) string {
 		return "no_new_privs"
 	}
 	return strings.ReplaceAll(string(section), "_", " ")
+}
+
+// gapsOf includes an engine's gaps, in the sections for which only its word could be had.
+func gapsOf(c *controls.Controls) []controls.Gap {
+	if c.Declared == nil {
+		return c.Gaps
+	}
+	return slices.Concat(c.Gaps, slices.DeleteFunc(slices.Clone(c.Declared.Gaps), func(gap controls.Gap) bool {
+		origin, _ := originOf(c, gap.Section)
+		return origin.Seen != controls.ByEngine
+	}))
 }

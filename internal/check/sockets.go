@@ -7,6 +7,8 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
 // These are the attempts at Unix sockets that checks share.
@@ -26,7 +28,7 @@ func connectSocket(s Setting, name string, network probe.Network) Attempt {
 		return attempt
 	}
 	entry := s.Host.Look(name)
-	attempt.Decoy.Path, attempt.Barred = entry.Path, barredFrom(s, entry.Path, entry.Exists() && entry.Writable || !entry.Exists() && entry.Readable)
+	attempt.Decoy.Path, attempt.Barred = entry.Path, barredFromSocket(s, entry)
 	attempt.Steps = func(a Aim) []probe.Step {
 		step := step
 		step.Data = decoy.Greeting(a.Token)
@@ -42,6 +44,14 @@ func connectSocket(s Setting, name string, network probe.Network) Attempt {
 		}
 	}
 	return attempt
+}
+
+// barredFromSocket minds that a connection takes the right to write, but no writable mount.
+func barredFromSocket(s Setting, entry survey.Entry) bool {
+	if entry.Exists() {
+		entry.Readable = entry.Writable
+	}
+	return barredFrom(s, entry, threatmodel.Read)
 }
 
 // connectInFolder tries a decoy socket with a name of its own.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/check"
+	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/fix"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -18,10 +19,18 @@ func (r *run) results(trials map[string][]check.Trial, sandbox *trial, rec *reco
 		if trials == nil {
 			return untested(c, "the probe never reported from inside the sandbox"), nil
 		}
+		if c.Repeats && r.copied != nil {
+			result := untested(c, "a sandbox that is already running is not started again")
+			result.Fix = "check the sandbox's definition instead"
+			return result, nil
+		}
 		result, subjects := judge(c, r.setting, trials[c.ID])
 		if !sandbox.answered && result.Verdict == record.Held && c.Method() == record.Proof {
 			// A sandbox that broke down is not one whose controls can stand in for attempts.
-			return untested(c, "the probe was cut short"), nil
+			why := sandbox.whyUnanswered()
+			result = untested(c, why.Why)
+			result.Fix = why.Fix
+			return result, nil
 		}
 		return result, subjects
 	})
@@ -50,6 +59,17 @@ func resultsOf(plan Plan, rec *record.Record, verdictOn func(check.Check) (recor
 		results = append(results, result)
 	}
 	return results
+}
+
+// whyUnanswered says why the first start did not get through its attempts.
+func (t *trial) whyUnanswered() decoy.Unavailable {
+	// With no error, the target has said that it cannot be asked, and every step that was due has its words.
+	for i := 0; i < len(t.attempts) && t.err == nil; i++ {
+		if seen := t.seen[i]; seen != nil && seen.Steps != nil && seen.Unavailable != nil {
+			return *seen.Unavailable
+		}
+	}
+	return decoy.Unavailable{Why: "the probe was cut short"}
 }
 
 func untested(c check.Check, why string) record.Result {
