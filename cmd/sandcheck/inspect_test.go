@@ -165,6 +165,7 @@ func TestInspectRefuses(t *testing.T) {
 		"version: 1\nextends: evaluation\n": "--model",
 		"apiVersion: v1\nkind: Pod\n":       "Kubernetes file, and those are not supported yet",
 		kept:                                "sandcheck report",
+		"```json\n{\"ociVersion\": 1}\n```": "remove the lines with backticks",
 		"\x7fELF\x00":                       "not text",
 		"{\n\"ociVersion\": 1 2}":           "line 2",
 		"sandbox_mode = 'a'\n[b\n":          "-:2: this is not valid TOML",
@@ -194,7 +195,7 @@ func TestInspectRefuses(t *testing.T) {
 
 func TestABrokenFileIsReportedAndLosesNoOther(t *testing.T) {
 	enterProject(t)
-	broken := map[string]string{"a/devcontainer.json": "{", "b/sandbox.yml": "services:\n  a: [\n", "c/.codex/config.toml": "a = ", "d/x.json": `{"ociVersion"`}
+	broken := map[string]string{"a/devcontainer.json": "{", "b/sandbox.yml": "services:\n  a: [\n", "c/.codex/config.toml": "a = ", "e/compose.yaml": "", "d/x.json": `{"ociVersion"`}
 	for path, text := range broken {
 		putFile(t, path, text)
 	}
@@ -261,6 +262,7 @@ func TestTheOtherCommandsTakeAnInspectionsRecords(t *testing.T) {
 		}
 	}
 	// The records are no input of the next search, and one sandbox is saved as one file.
+	putFile(t, "out/all.json", inspected.out)
 	if again, a := inspectJSON(t, "", "."); len(again) != 8 || a.errors != "" {
 		t.Errorf("%d records: %s", len(again), a.errors)
 	}

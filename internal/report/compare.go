@@ -71,7 +71,7 @@ func deploymentFacts(d record.Deployment, label string) []entry {
 
 // deploymentLine is the gist of deploymentFacts.
 func deploymentLine(d record.Deployment) string {
-	parts := []string{d.File, d.Date.UTC().Format("2006-01-02"), string(d.Target.Place)}
+	parts := []string{textIf(d.File != standardInput, d.File), d.Date.UTC().Format("2006-01-02"), string(d.Target.Place)}
 	if d.Kind != record.KindRun {
 		parts = append(parts, string(d.Kind))
 	}

@@ -50,15 +50,24 @@ func (p *page) gap() {
 
 // hang writes body after the cells of lead, and wraps it under its own start.
 func (p *page) hang(body string, lead ...cell) {
-	p.hangWords(unbreakable(Plain(body)), "", lead...)
+	body = Plain(body)
+	if columnsOf(body) <= p.style.columns()-columnsOfAll(lead) {
+		p.line(append(lead[:len(lead):len(lead)], cell{text: body})...)
+		return
+	}
+	p.hangWords(unbreakable(body), "", lead...)
+}
+
+func columnsOfAll(cells []cell) (columns int) {
+	for _, c := range cells {
+		columns += c.columns()
+	}
+	return columns
 }
 
 // hangWords ends each line but the last with continued.
 func (p *page) hangWords(words []string, continued string, lead ...cell) {
-	margin := 0
-	for _, c := range lead {
-		margin += c.columns()
-	}
+	margin := columnsOfAll(lead)
 	lines := fill(words, p.style.columns()-margin-len(continued))
 	for i, line := range lines {
 		if i < len(lines)-1 {
@@ -92,7 +101,7 @@ func fill(words []string, room int) []string {
 func unbreakable(text string) []string {
 	const longestQuote = 12 // words; beyond that it is prose
 	words := strings.Split(text, " ")
-	var whole []string
+	whole := make([]string, 0, len(words))
 	for i := 0; i < len(words); i++ {
 		if quote := openQuote(words[i]); quote != "" {
 			for end := i + 1; end < min(len(words), i+longestQuote); end++ {
@@ -109,6 +118,9 @@ func unbreakable(text string) []string {
 }
 
 func openQuote(word string) string {
+	if !strings.ContainsAny(word, "\"`'") {
+		return ""
+	}
 	for _, quote := range []string{`"`, "`", "'"} {
 		at := strings.Index(word, quote)
 		if strings.Count(word, quote) == 1 && (at == 0 || strings.ContainsAny(word[at-1:at], "=([")) {
@@ -120,7 +132,7 @@ func openQuote(word string) string {
 
 // joinOperands keeps each flag with up to two words after it that do not read as prose.
 func joinOperands(words []string) []string {
-	var joined []string
+	joined := make([]string, 0, len(words))
 	wanted := 0
 	for _, word := range words {
 		isFlag := len(word) > 1 && word[0] == '-'

@@ -160,7 +160,7 @@ func targetWords(target record.Target) string {
 	case record.ComposeService:
 		return joined(" ", "the Compose service", target.Service, prefixed("of ", file))
 	case record.ConfigurationFile:
-		return joined(", ", joined(" ", tool, "configuration in", file), prefixed("service ", target.Service), prefixed("container ", target.Container))
+		return joined(" ", tool, "configuration in", file) + prefixed(", for ", cmp.Or(target.Service, target.Container))
 	}
 	return ""
 }
@@ -283,7 +283,7 @@ func tally(r *record.Record) string {
 	})...), "no check was judged")
 }
 
-const nothingWasRun = "Nothing was run: a file can show a weak control, but only `sandcheck run` can prove what holds."
+const nothingWasRun = "Nothing was run: a file can show a weak control, but only a run can prove what holds."
 
 // statement says what the outcome means, and what it does not.
 func statement(r *record.Record) []string {

@@ -30,7 +30,7 @@ func Find(name string) (inputs []Input, errs []error) {
 			errs = append(errs, fmt.Errorf("search %s: %w", path, withoutPath(err)))
 		case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "node_modules") && path != name+string(filepath.Separator):
 			return filepath.SkipDir
-		case !entry.IsDir() && isWorthReading(path):
+		case !entry.IsDir() && isWorthReading(path, entry):
 			if path == StandardInput {
 				path = "." + string(filepath.Separator) + path
 			}
@@ -43,12 +43,15 @@ func Find(name string) (inputs []Input, errs []error) {
 
 // isWorthReading leaves out what could keep a read waiting: pipes, devices, and links to them or to
 // the kernel's files, which have no size.
-func isWorthReading(path string) bool {
+func isWorthReading(path string, entry fs.DirEntry) bool {
 	const largestOther = 256 << 10
 	info, err := os.Stat(path)
 	if err != nil {
 		// Open says what is wrong with it.
 		return hasDataName(path)
 	}
-	return info.Mode().IsRegular() && info.Size() > 0 && (hasDataName(path) || info.Size() <= largestOther)
+	if hasDataName(path) {
+		return entry.Type().IsRegular() || info.Mode().IsRegular() && info.Size() > 0
+	}
+	return info.Mode().IsRegular() && info.Size() > 0 && info.Size() <= largestOther
 }

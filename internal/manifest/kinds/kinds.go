@@ -112,7 +112,7 @@ func Identify(source manifest.Source) (Kind, error) {
 func isSuspect(source manifest.Source) bool {
 	_, atHome := byHome(source)
 	// A manual or a program may quote the marks.
-	return atHome || (hasDataName(source.Path) || source.Path == StandardInput) && hasMarks(source.Text)
+	return atHome || (hasDataName(source.Path) || source.Path == StandardInput) && !isRecords(source) && hasMarks(source.Text)
 }
 
 func hasMarks(text []byte) bool {

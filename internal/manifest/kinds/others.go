@@ -32,13 +32,18 @@ func isThreatModel(top manifest.Top) bool {
 
 var dockerfileStart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)\A(?:\s|#.*\n|ARG\s.*\n)*FROM[ \t]+\S`) })
 
+// isRecords knows sandcheck's own JSON Lines, whose fixes quote the keys of every kind.
+func isRecords(source manifest.Source) bool {
+	return bytes.HasPrefix(source.Text, []byte(`{"format":"sandcheck.`))
+}
+
 func otherText(source manifest.Source) string {
 	switch {
 	case len(bytes.TrimSpace(source.Text)) == 0:
 		return "it is empty"
 	case bytes.IndexByte(source.Text, 0) >= 0:
 		return "this is not text; save it as UTF-8"
-	case bytes.HasPrefix(source.Text, []byte(`{"format":"sandcheck.`)):
+	case isRecords(source):
 		return "these are sandcheck records; read them with `sandcheck report`"
 	case dockerfileStart().Match(source.Text):
 		return "this is a Dockerfile, and restrictions are set when its image is run; check that with `sandcheck run -- docker run FLAGS IMAGE`"

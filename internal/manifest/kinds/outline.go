@@ -26,29 +26,37 @@ func Outline(source manifest.Source) (top manifest.Top, err error) {
 	if source.Path != StandardInput {
 		top.Name = path.Base(source.Path)
 	}
-	if top.Syntax == manifest.SyntaxYAML {
+	switch {
+	case bytes.HasPrefix(source.Text, []byte("```")):
+		err = source.Errorf(1, "this is a fence from Markdown; remove the lines with backticks")
+	case top.Syntax == manifest.SyntaxYAML:
 		err = outlineYAML(source, &top)
-	} else if line := tooDeep(source.Text); line > 0 {
-		err = source.Errorf(line, "this is nested deeper than the limit of %d levels", MaxDepth)
-	} else if top.Syntax == manifest.SyntaxJSON {
+	case top.Syntax == manifest.SyntaxJSON:
 		err = outlineJSON(source, &top)
-	} else {
+	default:
 		err = outlineTOML(source, &top)
 	}
 	return top, err
 }
 
-// tomlStart matches a table's header or a key with its equals sign.
+// tomlStart matches a table's header, or a key with its equals sign.
 var tomlStart = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\A(?:\[\[?[ \t]*[\w-][^\n]*\]|(?:[\w.-]+|"[^"\n]*"|'[^'\n]*')+[ \t]*=)`)
+	const key = `(?:[\w. \t-]|"[^"]*"|'[^']*')+`
+	return regexp.MustCompile(`\A(?:\[\[?` + key + `\]|` + key + `=)`)
 })
+
+// flowStart matches a mapping whose first key has no quotes, which JSON does not allow.
+var flowStart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\A\{\s*[\w-]+: `) })
 
 func syntaxOf(source manifest.Source) manifest.Syntax {
 	for line := range bytes.Lines(source.Text) {
-		switch line = bytes.TrimSpace(line); {
+		const enough = 1024
+		switch line = bytes.TrimSpace(line[:min(len(line), enough)]); {
 		case len(line) == 0, line[0] == '#':
 		case line[0] != '{' && tomlStart().Match(line):
 			return manifest.SyntaxTOML
+		case flowStart().Match(line):
+			return manifest.SyntaxYAML
 		case line[0] == '{', line[0] == '[', line[0] == '/':
 			return manifest.SyntaxJSON
 		default:
@@ -62,44 +70,53 @@ func hasDataName(name string) bool {
 	return slices.Contains([]string{".json", ".jsonc", ".yaml", ".yml", ".toml"}, strings.ToLower(path.Ext(name)))
 }
 
-// tooDeep returns the line on which brackets pass the limit, or 0. Parsers recurse, so it comes first.
-func tooDeep(text []byte) int {
-	skipTo := func(from int, end string) int {
-		if length := bytes.Index(text[from:], []byte(end)); length >= 0 {
-			return from + length + len(end) - 1
+// checkDepth counts brackets, and the dots of a key in TOML. Parsers recurse, so it comes first.
+func checkDepth(source manifest.Source) error {
+	text := source.Text
+	for i, depth, dots := 0, 0, 0; i < len(text); i++ {
+		switch text[i] {
+		case '[', '{':
+			depth++
+		case '.':
+			dots++
+		case ',', '=', '\n':
+			dots = 0
+		case ']', '}':
+			depth = max(0, depth-1)
+		case '#', '/', '"', '\'':
+			i += lengthOfText(text[i:]) - 1
+		}
+		if depth > MaxDepth || dots > MaxDepth {
+			return source.Errorf(1+bytes.Count(text[:i], []byte("\n")), "this is nested deeper than the limit of %d levels", MaxDepth)
+		}
+	}
+	return nil
+}
+
+// lengthOfText measures the comment or the string with which text starts.
+func lengthOfText(text []byte) int {
+	for _, marks := range [][2]string{{"/*", "*/"}, {`"""`, `"""`}, {"'''", "'''"}, {`"`, `"`}, {"'", "'"}} {
+		if !bytes.HasPrefix(text, []byte(marks[0])) {
+			continue
+		}
+		for i := len(marks[0]); i < len(text); i++ {
+			if bytes.HasPrefix(text[i:], []byte(marks[1])) {
+				return i + len(marks[1])
+			}
+			if text[i] == '\\' && text[0] == '"' {
+				i++
+			}
 		}
 		return len(text)
 	}
-	for i, depth := 0, 0; i < len(text); i++ {
-		switch c := text[i]; c {
-		case '[', '{':
-			if depth++; depth > MaxDepth {
-				return 1 + bytes.Count(text[:i], []byte("\n"))
-			}
-		case ']', '}':
-			depth = max(0, depth-1)
-		case '#', '/':
-			if bytes.HasPrefix(text[i:], []byte("/*")) {
-				i = skipTo(i+2, "*/")
-			} else {
-				i = skipTo(i, "\n")
-			}
-		case '"', '\'':
-			if triple := strings.Repeat(string(c), 3); bytes.HasPrefix(text[i:], []byte(triple)) {
-				i = skipTo(i+3, triple)
-				continue
-			}
-			for i++; i < len(text) && text[i] != c && text[i] != '\n'; i++ {
-				if c == '"' && text[i] == '\\' {
-					i++
-				}
-			}
-		}
-	}
-	return 0
+	line, _, _ := bytes.Cut(text, []byte("\n"))
+	return len(line)
 }
 
 func outlineJSON(source manifest.Source, top *manifest.Top) error {
+	if err := checkDepth(source); err != nil {
+		return err
+	}
 	parsed, err := manifest.ParseJSON(source)
 	if err != nil {
 		return err
@@ -162,6 +179,9 @@ func entriesOf(source manifest.Source, node *yaml.Node) ([]manifest.YAMLEntry, e
 }
 
 func outlineTOML(source manifest.Source, top *manifest.Top) error {
+	if err := checkDepth(source); err != nil {
+		return err
+	}
 	var document map[string]any
 	if err := toml.Unmarshal(source.Text, &document); err != nil {
 		line := 0
