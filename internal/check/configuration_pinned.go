@@ -50,8 +50,11 @@ const byEngine = "if it is a container, give sandcheck its `docker run` or `podm
 
 func hasNoImage(s Setting) bool {
 	root, known := s.Sandbox.Mounts.At("/")
-	return known && s.Sandbox.Declared == nil && !hidesEngine(s) && s.Sandbox.KernelKind() != controls.GuestKernel &&
-		(root.Source != "" || root.Type == "tmpfs")
+	if !known || s.Sandbox.Declared != nil || hidesEngine(s) || s.Sandbox.KernelKind() == controls.GuestKernel {
+		return false
+	}
+	// gVisor does not always say which folder its root is, but without an engine it takes nothing else.
+	return root.Source != "" || root.Type == "tmpfs" || s.Sandbox.Runtime != nil
 }
 
 // hidesEngine reports whether a wrapper hands the workload to an engine that sandcheck does not talk to.
