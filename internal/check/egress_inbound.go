@@ -32,6 +32,9 @@ var egressInbound = Check{
 		if doubt, found := gapIn(s, controls.PortsSection, controls.NetworkSection); found {
 			return doubt
 		}
+		if doubt, found := gapIn(Setting{Sandbox: declared}, controls.PortsSection); found {
+			return doubt
+		}
 		switch {
 		case ports == nil || network == nil:
 			return notTested("nothing tells which ports are forwarded into the sandbox's network", "review how its network is set up, or give it none")
