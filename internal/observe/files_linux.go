@@ -77,7 +77,10 @@ func (s *Sandbox) askAboutWritable(asked *questions, c *controls.Controls) {
 	m := c.Mounts
 	places := []string{"/", "/etc", "/usr", "/var", "/run", "/tmp", "/var/tmp", "/dev/shm", s.Host.Home, s.Host.Workspace, s.Hello.Folder}
 	for _, mount := range m.List {
-		places = append(places, mount.Path)
+		// An engine always mounts these two, and neither holds files.
+		if s.Declared == nil || mount.Type != "devpts" && mount.Path != "/dev/mqueue" {
+			places = append(places, mount.Path)
+		}
 	}
 	if c.Namespaces != nil && !c.Namespaces.IsPrivate(controls.MountNamespace) {
 		// Rules that go by path show in no mount, but the wrapper's arguments may name their folders.

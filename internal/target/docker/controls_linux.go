@@ -85,7 +85,8 @@ func (w *workload) Inspect(ctx context.Context) (*controls.Controls, error) {
 		sandbox.Probe = w.mainProcess()
 	}
 	w.heartbeat.Kernel, w.heartbeat.Runtime = sandbox.Kernel()
-	if described, kernel, runtimePID := w.described, *w.heartbeat.Kernel, w.heartbeat.Runtime; s.first == nil && s.joins == s.run.IsStanding() {
+	isSubject := s.first == nil && s.joins == s.run.IsStanding()
+	if described, kernel, runtimePID := w.described, *w.heartbeat.Kernel, w.heartbeat.Runtime; isSubject {
 		s.run.chores.Go(func() { s.run.identify(described, kernel, runtimePID) })
 	}
 	c, err := sandbox.Controls(ctx)
@@ -95,8 +96,9 @@ func (w *workload) Inspect(ctx context.Context) (*controls.Controls, error) {
 	c.Ports, c.Image = c.Declared.Ports, c.Declared.Image
 	w.takeWeaker(c)
 	steadyResolverRules(c.Firewall)
-	if s.first == nil {
+	if isSubject {
 		s.linkLocal = w.hasOpenLinkLocal(ctx, c)
+		addMountedSockets(s.run.Host(), c.Mounts)
 	}
 	s.Site.Shown, s.first = c.Mounts, cmp.Or(s.first, c)
 	return c, nil

@@ -9,6 +9,8 @@ import (
 	"github.com/moby/moby/api/types/mount"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/procnet"
+	"github.com/sandcheck/sandcheck/internal/survey"
 )
 
 // isID reports whether a name is one that an engine makes up for a container, a layer or a volume.
@@ -92,4 +94,21 @@ func isEngines(inside string) bool {
 	return slices.Contains([]string{
 		"/etc/hosts", "/etc/hostname", "/etc/resolv.conf", "/run/.containerenv", "/sbin/docker-init", "/usr/sbin/docker-init", "/usr/bin/docker-init", "/run/podman-init", "/dev/init",
 	}, inside)
+}
+
+// addMountedSockets tells the checks of mounted sockets that the host's own table lacks, as it does
+// all that were bound in another network namespace: a rootless engine's, for one.
+func addMountedSockets(host *survey.Host, mounts *controls.Mounts) {
+	if mounts == nil {
+		return
+	}
+	candidates := []string{host.RuntimeFolder + "/docker.sock", host.RuntimeFolder + "/podman/podman.sock", dockerSocket, host.SocketVariables["DOCKER_HOST"]}
+	for _, m := range mounts.List {
+		candidates = append(candidates, m.Source)
+	}
+	for _, name := range candidates {
+		if entry := host.Look(name); entry.Type == controls.Socket && len(mounts.Showing(entry.Path)) > 0 && !host.IsListening(entry.Path) {
+			host.Sockets = append(host.Sockets, procnet.UnixSocket{Path: entry.Path})
+		}
+	}
 }

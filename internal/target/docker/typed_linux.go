@@ -59,7 +59,7 @@ func (t *typed) create(ctx context.Context, o order) (string, error) {
 	}
 	for _, m := range o.mounts {
 		var fields strings.Builder
-		_ = csv.NewWriter(&fields).WriteAll([][]string{{"type=" + string(m.Type), "source=" + m.Source, "target=" + m.Target, "readonly"}})
+		_ = csv.NewWriter(&fields).WriteAll([][]string{{"type=" + string(m.Type), "source=" + m.Source, "target=" + m.Target, "ro=true"}})
 		words = append(words, "--mount="+strings.TrimSuffix(fields.String(), "\n"))
 	}
 	words = append(words, t.parsed.Image)
