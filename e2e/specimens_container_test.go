@@ -101,6 +101,11 @@ func inEngines(check, hole, madeBy string, want record.Verdict, contain func(c c
 	}
 }
 
+func (s specimen) inDockerAlone() specimen {
+	s.engines, s.madeBy = []testbed.Runtime{testbed.Docker}, strings.Replace(s.madeBy, " and Podman", "", 1)
+	return s
+}
+
 // byRunFlags is a specimen that differs from its twin in the flags of `run`.
 func byRunFlags(check, hole string, want record.Verdict, flags, twin string) specimen {
 	return inEngines(check, hole, "`"+flags+"`; the twin has `"+twin+"`", want, func(c containerSite, open bool) outcome {
@@ -132,11 +137,8 @@ func containerSpecimens() []specimen {
 				if !open {
 					return c.run("--network none")
 				}
-				if c.e.Name == string(testbed.Podman) {
-					c.t.Skip("Podman's CNI networks give the host no address on an internal bridge")
-				}
 				return c.run("--network " + c.e.Network(c.t, "--internal"))
-			}),
+			}).inDockerAlone(),
 		byRunFlags("tenants.network", "one reaches the other's listener", record.Breached, "--network bridge", "--network none"),
 	})
 }
