@@ -13,9 +13,11 @@ func (b *bundle) readIdentity() {
 	identity := &controls.Identity{Origin: b.at("/process/user"), UID: user.UID, GID: user.GID}
 	b.Controls.Identity = identity
 	whose, at := b.namespace(specs.UserNamespace)
-	if whose == shared {
+	switch whose {
+	case joined:
+	case shared:
 		identity.HostUID, identity.HostGID = &user.UID, &user.GID
-	} else if whose == fresh {
+	case fresh:
 		identity.HostUID, identity.HostGID = onHost(user.UID, b.spec.Linux.UIDMappings), onHost(user.GID, b.spec.Linux.GIDMappings)
 		for _, m := range b.spec.Linux.UIDMappings {
 			identity.UIDMap = append(identity.UIDMap, controls.IDRange{Inside: m.ContainerID, Host: m.HostID, Count: m.Size})

@@ -36,11 +36,12 @@ func ReadPolicy(s *wrapper.Sandbox, settings *tree.Value, resolve func(string) s
 		}
 	}
 	for _, file := range credentials.Get("files").Items() {
-		if file.Get("mode").OneOf("deny", "mask") == "mask" && (file.Get("extract").IsSet() || file.Get("decode").IsSet()) {
+		switch mode := file.Get("mode").OneOf("deny", "mask"); {
+		case mode == "mask" && (file.Get("extract").IsSet() || file.Get("decode").IsSet()):
 			s.Doubt(file.Line, "a credential is masked only where its content matches", controls.MountsSection)
-		} else if file.Get("mode").IsSet() {
+		case mode != "":
 			p.AddEntry(p.DenyRead, file.Get("path"), resolve)
-		} else {
+		default:
 			file.Refuse("needs a mode: deny or mask")
 		}
 	}

@@ -54,9 +54,11 @@ func (s *Sandbox) Mount(line int, rules map[string]Rule) {
 			continue
 		}
 		mount := controls.Mount{Path: name, Source: name, ReadOnly: rule.Access != Writable, NoDev: true, NoSUID: true, Line: rule.Line}
-		if rule.Access == Hidden {
+		switch rule.Access {
+		case ReadOnly:
+		case Hidden:
 			mount.Source, mount.Type = "", "tmpfs"
-		} else if rule.Access == Writable {
+		case Writable:
 			mounts.Writable = append(mounts.Writable, name)
 		}
 		mounts.List = append(mounts.List, mount)
