@@ -3,6 +3,7 @@ package manifest
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"strconv"
@@ -18,6 +19,8 @@ const (
 	MaxYAMLValues = 100_000
 	MaxYAMLBytes  = 16 << 20
 )
+
+const noBreakSpace = "\u00a0"
 
 var yamlLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`line (\d+)(?:, column \d+)?: `) })
 
@@ -56,6 +59,9 @@ func yamlError(source Source, err error) error {
 		cause = "an alias names no anchor above it"
 	case strings.Contains(cause, "max depth"):
 		return tooDeep(source, line)
+	case bytes.Contains(source.Text, []byte(noBreakSpace)):
+		before, _, _ := bytes.Cut(source.Text, []byte(noBreakSpace))
+		cause += fmt.Sprintf("; line %d has a no-break space, which YAML does not take for a space", bytes.Count(before, []byte("\n"))+1)
 	case strings.Contains(cause, "cannot start any token"):
 		cause += "; indent with spaces, and quote a value that starts with @, ` or %"
 	}

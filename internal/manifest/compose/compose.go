@@ -97,6 +97,9 @@ func Read(source manifest.Source) ([]manifest.Sandbox, error) {
 			Name: service.Name, Dialect: record.Compose, Controls: service.Controls(), Digest: digest,
 			Assumptions: slices.Concat(project.Assumptions, service.Assumptions), Secrets: project.Secrets,
 		}
+		if len(service.Definition.Networks)+len(project.Volumes) > 0 {
+			sandboxes[i].Assumptions = append(sandboxes[i].Assumptions, "A second tenant is in the same project. With a project each, as in Inspect, tenants share only the networks and volumes that are external or have a `name`.")
+		}
 	}
 	return sandboxes, nil
 }

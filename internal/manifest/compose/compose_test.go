@@ -234,6 +234,7 @@ func TestRefusals(t *testing.T) {
 		"c.yaml:4: network_mode and networks exclude":                                                 {"c.yaml": service + "    network_mode: none\n    networks: [default]\n"},
 		"c.yaml:4: this key is already given on line 3":                                               {"c.yaml": service + "    image: j\n"},
 		"c.yaml:4: this is not valid YAML":                                                            {"c.yaml": service + "    user: @x\n"},
+		"line 1 has a no-break space":                                                                 {"c.yaml": "name:\u00a0x\n" + service},
 		"c.yaml:4: a variable is not written as":                                                      {"c.yaml": service + "    user: ${\n"},
 		"b.yaml:1: this key is not one":                                                               {"c.yaml": "include: [b.yaml]\n", "b.yaml": private + ": " + private},
 		"an alias names no anchor":                                                                    {"c.yaml": "include: [b.yaml]\n", "b.yaml": "a: *" + private},

@@ -163,8 +163,11 @@ func (d *draft) decode() error {
 		if !known || key == "ports" || d.raw[key] == nil {
 			continue
 		}
-		// The library's error quotes the value, which may be a variable's.
-		if loader.Transform(d.raw[key], spec.FieldByIndex(index).Addr().Interface()) != nil {
+		field, value := spec.FieldByIndex(index), reflect.ValueOf(d.raw[key])
+		if value.Type() == field.Type() {
+			field.Set(value)
+		} else if loader.Transform(d.raw[key], field.Addr().Interface()) != nil {
+			// The library's error quotes the value, which may be a variable's.
 			return errorAt(d.placeOf(key), "%s has a number, size, duration or quotation that Compose cannot read", key)
 		}
 	}
