@@ -133,11 +133,11 @@ func (l *loading) readVariables(hostPath, format string, variable lookup, found 
 			if !assigned {
 				value, assigned = variable(name)
 			}
-			if strings.HasPrefix(name, "#") || name == "" {
-				continue
-			} else if strings.ContainsAny(name, " \t") {
+			switch {
+			case strings.HasPrefix(name, "#") || name == "":
+			case strings.ContainsAny(name, " \t"):
 				return errNotVariables
-			} else if assigned {
+			case assigned:
 				found[name] = value
 			}
 		}

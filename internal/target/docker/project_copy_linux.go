@@ -93,7 +93,7 @@ func (c *projectCopy) make(s *compose.Service, definition container.Definition, 
 	if err != nil {
 		return "", err
 	}
-	host.Mounts = append(mounts, more...)
+	host.Mounts = slices.Concat(mounts, more)
 	first := string(host.NetworkMode)
 	endpoints := map[string]*network.EndpointSettings{}
 	for name, wanted := range definition.Networking.EndpointsConfig {
