@@ -29,7 +29,7 @@ func describeReach(reach controls.Reach) string {
 	case controls.ReachesProxy:
 		return "it has no way out but a proxy"
 	case controls.ReachesLink:
-		return "its network has no route beyond its own link"
+		return "it is on an internal network"
 	case controls.ReachesAll:
 		return "its network has a route to everywhere"
 	case controls.SharesHosts:
