@@ -82,7 +82,7 @@ func (f *finding) isSkipped() bool {
 
 // all judges every input on every core, and keeps their order.
 func (in *inspection) all(ctx context.Context, paths []string) report.Batch {
-	batch := report.Batch{Name: cmp.Or(in.label, filepath.ToSlash(strings.Join(paths, " ")))}
+	batch := report.Batch{Name: cmp.Or(in.label, in.redactor.Text(filepath.ToSlash(strings.Join(paths, " "))))}
 	fail := func(err error) { batch.Errors = append(batch.Errors, in.redactor.Text(err.Error())) }
 	var findings []*finding
 	byPath, byArgument := map[string]*finding{}, map[string][]*finding{}

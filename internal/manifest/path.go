@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"path"
+	"path/filepath"
 	"strings"
 )
 
@@ -11,7 +12,7 @@ func HostPath(name string) string {
 	if hasDrive(name) {
 		name = "/" + strings.ToLower(name[:1]) + "/" + strings.ReplaceAll(name[2:], `\`, "/")
 	}
-	return path.Clean(name)
+	return path.Clean(filepath.ToSlash(name))
 }
 
 func hasDrive(name string) bool {

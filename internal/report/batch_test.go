@@ -58,7 +58,7 @@ func TestEveryFormatGivesTheLineAndSaysThatNothingRan(t *testing.T) {
 			}
 		}
 	}
-	if text := writtenAs(t, AsText, inspected("a.yaml")); strings.Contains(text, "egress.dns") || !strings.Contains(text, "2 checks") {
+	if text := writtenAs(t, AsText, inspected("a.yaml")); strings.Count(text, "NOT TESTED") != 1 || !strings.Contains(text, "egress.tcp, egress.dns") {
 		t.Errorf("the checks that need a run are not folded:\n%s", text)
 	}
 }

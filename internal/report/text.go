@@ -173,7 +173,8 @@ func (p *page) leftToRun(results []record.Result) {
 	}
 	p.gap()
 	p.headline(cell{"NOT TESTED", margin, verdictInk(record.NotTested)}, fmt.Sprintf("%d checks", len(results)),
-		"only `sandcheck run` can judge these; --verbose lists them")
+		"only `sandcheck run` can judge these; --verbose says why")
+	p.field("checks", checksOf(results))
 }
 
 func (p *page) held(results []record.Result) {
@@ -191,11 +192,15 @@ func (p *page) held(results []record.Result) {
 	for _, sameMethod := range groupBy(results, func(result record.Result) record.Method { return result.Method }) {
 		p.gap()
 		p.hang(prefixed("by ", string(sameMethod[0].Method)), tag)
-		for _, group := range groupBy(sameMethod, func(result record.Result) record.Area { return result.Area }) {
-			area := string(group[0].Area)
-			names := mapped(group, func(result record.Result) string { return strings.TrimPrefix(result.Check, area+".") })
-			p.hang(strings.Join(names, ", "), indent(margin), cell{area, len("control-plane  "), bold})
-		}
+		p.byArea(sameMethod)
+	}
+}
+
+func (p *page) byArea(results []record.Result) {
+	for _, group := range groupBy(results, func(result record.Result) record.Area { return result.Area }) {
+		area := string(group[0].Area)
+		names := mapped(group, func(result record.Result) string { return strings.TrimPrefix(result.Check, area+".") })
+		p.hang(strings.Join(names, ", "), indent(margin), cell{area, len("control-plane  "), bold})
 	}
 }
 
