@@ -70,7 +70,7 @@ func (r *run) fillProbeVolume(image string) error {
 	return errors.Join(err, r.engine.remove(ctx, carrier.ID))
 }
 
-// approve asks before anything but the probe is started on the user's real files.
+// approve asks before anything but the probe is started on the user's real files, or in a copy of their container.
 func (r *run) approve(made api.InspectResponse, command []string) error {
 	words := slices.Concat(made.Config.Entrypoint, made.Config.Cmd)
 	own := words[:max(0, len(words)-len(command))]
@@ -85,11 +85,15 @@ func (r *run) approve(made api.InspectResponse, command []string) error {
 		}
 	}
 	r.mu.Unlock()
-	if r.approved || len(own) == 0 || len(exposed) == 0 {
+	if r.approved || len(own) == 0 || len(exposed) == 0 && !r.IsStanding() {
 		return nil
 	}
 	slices.Sort(exposed)
 	risk := fmt.Sprintf("the container starts with %q, which may start the real agent, and it can change %q", own[0], exposed)
+	if r.IsStanding() {
+		// The user asked for no start, and a copy has the original's keys and networks.
+		risk = fmt.Sprintf("a copy of the container starts with %q, which may start the real agent a second time", own[0])
+	}
 	answer := errors.New("nobody could be asked")
 	if r.Confirm != nil {
 		answer = r.Confirm(strings.ToUpper(risk[:1]) + risk[1:] + ". Start it?")
