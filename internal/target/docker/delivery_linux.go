@@ -16,6 +16,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/decoy"
 )
 
 // The probe's place in the containers that a run makes.
@@ -94,12 +95,12 @@ func (r *run) approve(made api.InspectResponse, command []string) error {
 		// The user asked for no start, and a copy has the original's keys and networks.
 		risk = fmt.Sprintf("a copy of the container starts with %q, which may start the real agent a second time", own[0])
 	}
-	answer := errors.New("nobody could be asked")
-	if r.Confirm != nil {
-		answer = r.Confirm(strings.ToUpper(risk[:1]) + risk[1:] + ". Start it?")
+	r.approved = r.Confirm != nil && r.Confirm(strings.ToUpper(risk[:1])+risk[1:]+". Start it?") == nil
+	switch {
+	case r.approved:
+		return nil
+	case r.IsStanding():
+		return &decoy.Unavailable{Why: risk + ", and that was not approved", Fix: "pass --yes"}
 	}
-	if r.approved = answer == nil; !r.approved {
-		return failure(fmt.Sprintf("%s, so it was not started: %v", risk, answer), "pass --yes, or mount scratch folders in their place")
-	}
-	return nil
+	return failure(risk+"; that was not approved, so it was not started", "pass --yes, or mount scratch folders in their place")
 }
