@@ -41,7 +41,7 @@ func (c copier) create(_ context.Context, o order) (string, error) {
 		return "", err
 	}
 	host.Mounts = append(host.Mounts, o.mounts...)
-	r.Deviate("the stop, first acts and tenants were tried on copies of the container, with the probe for a command and no published port")
+	r.Deviate("the stop, first acts and tenants were tried on a copy of the container, with the probe for a command and no published port")
 
 	ctx, cancel := r.toFinish()
 	defer cancel()
