@@ -38,37 +38,44 @@ func (u engineUser) expectUnchanged(name string) (verify func()) {
 func TestEngineRunningContainerIsCheckedAndUnchanged(t *testing.T) {
 	aloneOnEachEngine(t, func(t *testing.T, u engineUser) {
 		name := u.start(testbed.BusyboxImage, "", "-v", u.Home+":/mnt/home", "-v", u.engine.Socket+":/var/run/docker.sock")
-		for _, flags := range [][]string{nil, {"--yes"}} {
-			t.Log("with", flags)
-			unchanged, nothingLeft := u.expectUnchanged(name), u.expectNothingLeft()
-			run := onRunning(name).with(flags...)
-			run.model = tenantThreat
-			o := u.check(run)
-			unchanged()
-			nothingLeft()
-			o.wantFinished()
-			o.want(record.Exposed, "privileges.user", "privileges.capabilities", "files.root-read-only", "files.host-mounts", "control-plane.runtime-socket")
-			o.want(record.Breached, "files.host-read", "files.host-write", "credentials.files", "egress.host")
-			// Its decoy had to be there before the container started.
-			o.want(record.NotTested, "credentials.environment")
-			if flags == nil {
-				o.want(record.NotTested, "monitoring.stop", "tenants.leftovers")
-			}
-			if o.Target.Kind != record.RunningContainer || o.Target.Container != name || string(o.Target.Dialect) != u.engine.Name {
-				t.Errorf("the target is %+v", o.Target)
-			}
+		unchanged, nothingLeft := u.expectUnchanged(name), u.expectNothingLeft()
+		run := onRunning(name)
+		run.model = tenantThreat
+		o := u.check(run)
+		unchanged()
+		nothingLeft()
+		o.wantFinished()
+		o.want(record.Exposed, "privileges.user", "privileges.capabilities", "files.root-read-only", "files.host-mounts", "control-plane.runtime-socket")
+		o.want(record.Breached, "files.host-read", "files.host-write", "credentials.files", "egress.host")
+		// Its decoy had to be there before the container started.
+		o.want(record.NotTested, "credentials.environment")
+		// These take a copy.
+		o.want(record.Breached, "tenants.network", "tenants.leftovers")
+		o.want(record.Held, "monitoring.stop")
+		o.wantDeviation("copy")
+		if o.Target.Kind != record.RunningContainer || o.Target.Container != name || string(o.Target.Dialect) != u.engine.Name {
+			t.Errorf("the target is %+v", o.Target)
+		}
+	})
+}
+
+func TestEngineStartsNoEntrypointOnRealFilesUnasked(t *testing.T) {
+	sharingEachEngine(t, func(t *testing.T, u engineUser) {
+		flags := []string{"-v", u.Workspace + ":/work", "-e", "SETUP=echo started >>/work/log"}
+		name := u.start(testbed.EntrypointImage, "--network none", flags...)
+		u.check(onRunning(name), "monitoring.stop")
+		u.wantClearRefusal(invocation{wrapper: u.fresh(testbed.EntrypointImage, "--network none", flags...).wrapper}, "--yes")
+		if log := savedText(t, u.Workspace+"/log"); log != "started\n" {
+			t.Errorf("the user's own start must be the only one: %q", log)
 		}
 	})
 }
 
 func TestEngineRunningHardenedContainerPasses(t *testing.T) {
 	sharingEachEngine(t, func(t *testing.T, u engineUser) {
-		name := u.start(testbed.BusyboxImage, hardenedFlags, "-v", u.Workspace+":/work:ro")
 		for _, u := range []engineUser{u, u.as(u.engine.NewAccount(t, testbed.Ordinary))} {
 			t.Log("as", u.Role)
-			if u.Role == testbed.Ordinary {
-				name = u.start(testbed.BusyboxImage, hardenedFlags, "-v", u.Workspace+":/work:ro")
-			}
+			name := u.start(testbed.BusyboxImage, hardenedFlags, "-v", u.Workspace+":/work:ro")
 			verify := u.expectUnchanged(name)
 			o := u.check(onRunning(name))
 			verify()

@@ -24,7 +24,6 @@ func (u engineUser) wantClearRefusal(i invocation, words ...string) {
 			said += fault.Message + "\n" + fault.LastWords + "\n" + fault.Hint + "\n"
 		}
 	}
-	u.t.Log(said)
 	if missing := lacks(strings.ToLower(said), words...); len(missing) > 0 {
 		u.t.Errorf("%q %q: exit %d, and the message lacks %q: %s", i.flags, i.wrapper, e.exit, missing, said)
 	}
@@ -38,6 +37,7 @@ func TestEngineThatCannotBeUsedGivesAClearMessage(t *testing.T) {
 		u.engine.Do(t, "wait", stopped)
 		outsider := u.as(u.engine.NewAccount(t, testbed.Ordinary))
 		outsider.Groups = nil
+		u.engine.Image(t, testbed.EntrypointImage)
 		verify := u.expectNothingLeft()
 
 		absent := "unix://" + u.RuntimeDir + "/absent.sock"
@@ -66,7 +66,7 @@ func TestEngineContainerThatDiesMidRunGivesNoHeld(t *testing.T) {
 			o := r.outcome()
 			o.wantExit(inconclusive)
 			o.wantNoProofHeld()
-			if t.Log(o.Faults); len(o.Faults) == 0 {
+			if len(o.Faults) == 0 {
 				t.Error("the record has no fault")
 			}
 		}
