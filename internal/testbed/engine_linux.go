@@ -176,7 +176,10 @@ func (e *Engine) Remove(t testing.TB, container string) {
 	if e.Name == string(Podman) {
 		args = append(args, "--time", "0", "--ignore")
 	}
-	e.Do(t, append(args, container)...)
+	// On a busy machine Podman may give up waiting for the processes to end.
+	if err := await(func() *exec.Cmd { return e.Command(e.Name, append(args, container)...) }); err != nil {
+		t.Fatal(err)
+	}
 }
 
 // Network makes a bridge network until the end of the test, and returns its name.
