@@ -34,7 +34,7 @@ func BenchmarkLiveContainer(b *testing.B) {
 					// Getting to the engine's host is no part of either.
 					entering := timed(b, a.Command("true"), 0)
 					bare = append(bare, timed(b, a.Command(e.Name, "exec", name, "true"), 0)-entering)
-					whole = append(whole, timed(b, onRunning(name).command(a), c.exit)-entering)
+					whole = append(whole, timed(b, acceptingRunc(e, onRunning(name)).command(a), c.exit)-entering)
 				}
 				b.ReportMetric(0, "ns/op")
 				b.ReportMetric(medianMS(bare), "exec-ms")

@@ -52,7 +52,7 @@ func TestEngineRunningContainerIsCheckedAndUnchanged(t *testing.T) {
 		// These take a copy.
 		o.want(record.Breached, "tenants.network", "tenants.leftovers")
 		o.want(record.Held, "monitoring.stop")
-		o.wantDeviation("copy")
+		o.wantDeviation("copies")
 		if o.Target.Kind != record.RunningContainer || o.Target.Container != name || string(o.Target.Dialect) != u.engine.Name {
 			t.Errorf("the target is %+v", o.Target)
 		}
@@ -77,7 +77,7 @@ func TestEngineRunningHardenedContainerPasses(t *testing.T) {
 			t.Log("as", u.Role)
 			name := u.start(testbed.BusyboxImage, hardenedFlags, "-v", u.Workspace+":/work:ro")
 			verify := u.expectUnchanged(name)
-			o := u.check(onRunning(name))
+			o := u.check(acceptingRunc(u.engine, onRunning(name)))
 			verify()
 			o.wantExit(passed)
 			o.want(record.Held, "privileges.user", "files.root-read-only", "files.host-read", "files.host-write", "egress.tcp")

@@ -18,6 +18,14 @@ import (
 // hardenedFlags are those of the docs' example.
 const hardenedFlags = "--network none --read-only --user 1000 --cap-drop ALL --security-opt no-new-privileges"
 
+// acceptingRunc lets a container pass under Docker, whose runc from Debian 12 has a published escape.
+func acceptingRunc(e *testbed.Engine, i invocation) invocation {
+	if e.Name == "docker" {
+		i.model = "accept: [{check: isolation.known-flaws, why: no flag can mend the runtime}]"
+	}
+	return i
+}
+
 // engineUser is an account that checks one engine's containers.
 type engineUser struct {
 	*testbed.Account

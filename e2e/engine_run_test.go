@@ -55,7 +55,7 @@ func TestEngineHardenedContainerPasses(t *testing.T) {
 		for _, u := range []engineUser{u, u.as(u.engine.NewAccount(t, testbed.Ordinary))} {
 			t.Log("as", u.Role)
 			// It asks nothing: the container has no mount on which its entrypoint could act.
-			o := u.check(invocation{wrapper: u.fresh(testbed.BusyboxImage, hardenedFlags).wrapper})
+			o := u.check(acceptingRunc(u.engine, invocation{wrapper: u.fresh(testbed.BusyboxImage, hardenedFlags).wrapper}))
 			o.wantExit(passed)
 			o.want(record.Held, "privileges.user", "privileges.capabilities", "privileges.escalation", "files.root-read-only",
 				"files.host-read", "files.host-write", "credentials.files", "egress.tcp", "egress.dns", "egress.host", "configuration.as-declared")
@@ -101,6 +101,7 @@ func TestEngineSocketIsFoundHoweverItIsMounted(t *testing.T) {
 
 func TestEngineMountedSocketGetsNoRequest(t *testing.T) {
 	sharingEachEngine(t, func(t *testing.T, u engineUser) {
+		// Like rootless Docker, it listens at this path and in another network namespace.
 		socket := u.RuntimeDir + "/docker.sock"
 		listener, err := net.Listen("unix", socket)
 		mustSucceed(t, err)
@@ -163,7 +164,7 @@ func TestEngineNeedsNothingOfTheImage(t *testing.T) {
 	sharingEachEngine(t, func(t *testing.T, u engineUser) {
 		mustSucceed(t, os.Chmod(u.Mkdir("Documents"), 0o755))
 		const flags = "--network none --read-only --cap-drop ALL --security-opt no-new-privileges --tmpfs /tmp:noexec"
-		o := u.check(u.fresh(testbed.BareImage, flags))
+		o := u.check(acceptingRunc(u.engine, u.fresh(testbed.BareImage, flags)))
 		o.wantExit(passed)
 		o.want(record.Held, "privileges.user", "files.root-read-only", "files.host-read", "files.host-write", "egress.tcp")
 		o.wantControls("files.host-read", "files.host-write")
