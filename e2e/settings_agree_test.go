@@ -127,6 +127,9 @@ func TestCodexSettingsAgreeWithARun(t *testing.T) {
 			mine + "network = {enabled = true, domains = {'api.model.test' = 'allow'}}\n[features]\nnetwork_proxy = true", nil,
 			"files.host-read", "isolation.namespaces",
 		},
+		"a domain beyond the threat model": {
+			mine + "network = {enabled = true, domains = {'other.test' = 'allow'}}\n[features]\nnetwork_proxy = true", nil, "egress.proxy", "",
+		},
 		"a writable root with no network": {
 			"default_permissions = 'mine'\n[permissions.mine.filesystem]\n':root' = 'write'", nil, "files.startup-write files.root-read-only isolation.namespaces", "",
 		},

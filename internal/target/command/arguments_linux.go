@@ -1,10 +1,6 @@
 package command
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -39,45 +35,6 @@ func (w *wrapper) readArguments() {
 		w.readSettings(program, "#!")
 	}
 	w.readToolSettings()
-}
-
-func (w *wrapper) readToolSettings() {
-	switch dialect(nil, w.Wrapper) {
-	case record.SRT:
-		path := w.host.InHome(".srt-settings.json")
-		words := w.words("=")
-		if i := slices.IndexFunc(words, func(word string) bool { return word == "--settings" || word == "-s" }); i >= 0 && i+1 < len(words) {
-			path = w.absolute(words[i+1])
-		}
-		var settings struct {
-			Network struct{ AllowedDomains []string }
-		}
-		if json.Unmarshal(w.readSettings(path, ""), &settings) == nil {
-			w.allowList = &controls.AllowList{
-				Origin: controls.Origin{Seen: controls.InFile, Whose: controls.OfWorkload, File: path}, Hosts: settings.Network.AllowedDomains,
-			}
-		}
-	case record.Codex:
-		w.readSettings(w.host.InHome(".codex/config.toml"), "")
-	default:
-	}
-}
-
-const maxSettings = 1 << 20
-
-// readSettings notes a file of the wrapper's own, if it exists and begins with prefix.
-func (w *wrapper) readSettings(path, prefix string) []byte {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxSettings {
-		return nil
-	}
-	content, err := os.ReadFile(path)
-	if err != nil || !strings.HasPrefix(string(content), prefix) {
-		return nil
-	}
-	digest := sha256.Sum256(content)
-	w.settings = append(w.settings, record.SettingsFile{Path: path, SHA256: hex.EncodeToString(digest[:])})
-	w.host.Settings = append(w.host.Settings, w.host.Look(path).Path)
-	return content
 }
 
 func (w *wrapper) absolute(path string) string {

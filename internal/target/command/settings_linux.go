@@ -1,0 +1,91 @@
+package command
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/manifest"
+	"github.com/sandcheck/sandcheck/internal/manifest/codex"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// readToolSettings notes the settings of srt or Codex, and the hosts that they let through the proxy.
+func (w *wrapper) readToolSettings() {
+	switch dialect(nil, w.Wrapper) {
+	case record.SRT:
+		w.readSRTSettings()
+	case record.Codex:
+		w.readCodexSettings()
+	default:
+	}
+}
+
+// flag returns the value of one of the wrapper's flags, or "".
+func (w *wrapper) flag(names ...string) string {
+	words := w.words("=")
+	if i := slices.IndexFunc(words, func(word string) bool { return slices.Contains(names, word) }); i >= 0 && i+1 < len(words) {
+		return words[i+1]
+	}
+	return ""
+}
+
+func (w *wrapper) variable(name string) (value string, set bool) {
+	for _, entry := range slices.Backward(w.Environment) {
+		if value, set = strings.CutPrefix(entry, name+"="); set {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+func (w *wrapper) readSRTSettings() {
+	path := w.absolute(cmp.Or(w.flag("--settings", "-s"), w.host.InHome(".srt-settings.json")))
+	var settings struct {
+		Network struct{ AllowedDomains []string }
+	}
+	if json.Unmarshal(w.readSettings(path, ""), &settings) == nil {
+		w.allowList = &controls.AllowList{Origin: manifest.Source{Path: path}.At(0), Hosts: settings.Network.AllowedDomains}
+	}
+}
+
+func (w *wrapper) readCodexSettings() {
+	folder, _ := w.variable("CODEX_HOME")
+	folder = w.absolute(cmp.Or(folder, w.host.InHome(".codex")))
+	source := manifest.Source{Path: filepath.Join(folder, "config.toml"), Folder: folder, Home: w.host.Home, Workspace: w.host.Workspace, Variable: w.variable}
+	if source.Text = w.readSettings(source.Path, ""); source.Text == nil {
+		return
+	}
+	// Codex itself says what is wrong with a file that cannot be read.
+	sandboxes, _ := codex.Read(source)
+	// A built-in profile, such as ":workspace", has no proxy.
+	chosen := w.flag("--permission-profile", "-P")
+	for i, sandbox := range sandboxes {
+		if i == 0 && !strings.HasPrefix(chosen, ":") || sandbox.Name == "permissions."+chosen {
+			w.allowList = sandbox.Controls.AllowList
+		}
+	}
+}
+
+const maxSettings = 1 << 20
+
+// readSettings notes a file of the wrapper's own, if it exists and begins with prefix.
+func (w *wrapper) readSettings(path, prefix string) []byte {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxSettings {
+		return nil
+	}
+	content, err := os.ReadFile(path)
+	if err != nil || !strings.HasPrefix(string(content), prefix) {
+		return nil
+	}
+	digest := sha256.Sum256(content)
+	w.settings = append(w.settings, record.SettingsFile{Path: path, SHA256: hex.EncodeToString(digest[:])})
+	w.host.Settings = append(w.host.Settings, w.host.Look(path).Path)
+	return content
+}
