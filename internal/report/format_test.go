@@ -44,6 +44,13 @@ func keptRecords(t *testing.T) []*record.Record {
 	return records
 }
 
+// keptRun is a real record with attempts.
+func keptRun(t *testing.T) *record.Record {
+	t.Helper()
+	records := keptRecords(t)
+	return records[slices.IndexFunc(records, func(r *record.Record) bool { return r.Kind == record.KindRun })]
+}
+
 // everyKindOfRecord has passes, failures, faults, a real record and an empty one.
 func everyKindOfRecord(t *testing.T) []*record.Record {
 	t.Helper()

@@ -56,7 +56,7 @@ func TestHostileTextAddsNoElementToMarkdown(t *testing.T) {
 }
 
 func TestMarkdownHasARowForEachAttempt(t *testing.T) {
-	r := keptRecords(t)[0]
+	r := keptRun(t)
 	attempts := 0
 	for _, result := range r.Results {
 		attempts += len(result.Attempts)

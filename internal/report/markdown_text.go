@@ -24,7 +24,7 @@ func markdownText(s string) string {
 		done = at[0] + len(code)
 	}
 	text.WriteString(patterns.escaper.Replace(s[done:]))
-	if s == "" || !strings.Contains("0123456789-+=:", s[:1]) {
+	if s == "" || !strings.ContainsAny(s[:1], "0123456789-+=:") {
 		return text.String()
 	}
 	return patterns.blockStart.ReplaceAllString(text.String(), `${1}\${2}${3}`)
