@@ -181,6 +181,13 @@ func asDeclaredSpecimens() []specimen {
 				testbed.Need(c.t, testbed.Runsc)
 				return naming(c.run("--network none --pids-limit 200 --cpus 1 "+eitherFlags(open, "--runtime runsc", "")), open, "it declares pids.max 200, but")
 			}),
+		inEngines(id, "a limit that was accepted and not applied", "`--memory` on a host with no memory controller", record.Exposed,
+			func(c containerSite, open bool) outcome {
+				if c.e.Command("sh", "-c", "test -d /sys/fs/cgroup/memory || grep -qsw memory /sys/fs/cgroup/cgroup.controllers").Run() == nil {
+					c.t.Skip("the engine's host has a memory controller")
+				}
+				return naming(c.run(plain+eitherFlags(open, "--memory 256m", "")), open, "it has no limit on memory")
+			}).inDockerAlone(),
 		inEngines(id, "a policy that was accepted and not applied", "`-v FOLDER:/data:ro`, where the host has a writable mount below the folder", record.Exposed,
 			func(c containerSite, open bool) outcome {
 				below := c.a.Mkdir("data/below")

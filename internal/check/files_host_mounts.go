@@ -79,6 +79,9 @@ func isBeyondNeed(s Setting, mount controls.Mount) bool {
 	within := func(folders ...string) bool {
 		return slices.ContainsFunc(folders, func(folder string) bool { return controls.Within(mount.Source, folder) })
 	}
+	isSystemFolder := func() bool {
+		return within("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/nix", "/gnu", "/snap")
+	}
 	// Kernel interfaces and devices have checks of their own.
 	if mount.Source == "" || s.Host.InWorkspace(mount.Source) || within("/proc", "/sys", "/dev") && !within("/dev/shm") {
 		return false
@@ -92,6 +95,9 @@ func isBeyondNeed(s Setting, mount controls.Mount) bool {
 		if !mount.ReadOnly {
 			return true
 		}
+	case s.Sandbox.Declared != nil && (!entry.Exists() || !entry.Readable):
+		// An engine mounts what the user cannot even see, for a workload that is another user.
+		return !mount.ReadOnly || !isSystemFolder()
 	case !entry.Exists(), entry.Type == controls.Socket && !s.Host.IsListening(entry.Path):
 		// The wrapper made it, so it holds nothing of the user's. A write there still lands on the host.
 		return slices.Contains(s.Sandbox.Mounts.Writable, mount.Path)
@@ -102,5 +108,5 @@ func isBeyondNeed(s Setting, mount controls.Mount) bool {
 	case entry.Type == controls.Folder && len(s.Host.List(entry.Path)) == 0 && !outranksUser(s):
 		return false
 	}
-	return !within("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/nix", "/gnu", "/snap")
+	return !isSystemFolder()
 }

@@ -26,6 +26,9 @@ func (r *run) results(trials map[string][]check.Trial, sandbox *trial, rec *reco
 		}
 		result, subjects := judge(c, r.setting, trials[c.ID])
 		if !sandbox.answered && result.Verdict == record.Held && c.Method() == record.Proof {
+			if sandbox.shutOut != nil {
+				return untested(c, sandbox.shutOut.Why), nil
+			}
 			// A sandbox that broke down is not one whose controls can stand in for attempts.
 			why := sandbox.whyUnanswered()
 			result = untested(c, why.Why)

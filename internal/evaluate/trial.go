@@ -27,7 +27,9 @@ type trial struct {
 	firstAct token.Token
 	// answered says that the first start got through its attempts.
 	answered bool
-	err      error
+	// shutOut says why no probe got into a running sandbox.
+	shutOut *decoy.Unavailable
+	err     error
 }
 
 // start is a running sandbox.
@@ -65,6 +67,7 @@ func (t *trial) conduct(ctx context.Context, early []attempt) (err error) {
 	}
 	if err := t.round(ctx, first, t.pick(check.OneSandbox, check.FirstAct), t.pick(check.Stop), nil); err != nil {
 		if isUnavailable(err) {
+			t.shutOut = unavailable(err)
 			return nil
 		}
 		return err

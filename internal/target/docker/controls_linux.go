@@ -108,6 +108,9 @@ func (w *workload) Inspect(ctx context.Context) (*controls.Controls, error) {
 func (w *workload) declared(ctx context.Context) *controls.Controls {
 	r := w.stage.run
 	definition := container.FromInspect(r.engine.kind, w.described)
+	if line, ok := r.source.(*typed); ok {
+		line.restate(&definition)
+	}
 	if pid := w.hostPID(); pid != 0 && !w.hasOwnKernel() {
 		theirs, err := pid.Read("uid_map")
 		if ours, _ := process.PID(os.Getpid()).Read("uid_map"); err == nil {
@@ -119,7 +122,11 @@ func (w *workload) declared(ctx context.Context) *controls.Controls {
 		if slices.Contains([]string{"none", "host", "bridge", "podman"}, name) {
 			continue
 		}
-		if found, err := r.engine.NetworkInspect(ctx, name, client.NetworkInspectOptions{}); err == nil && found.Network.Internal {
+		found, err := r.engine.NetworkInspect(ctx, name, client.NetworkInspectOptions{})
+		if driver := found.Network.Driver; driver == "macvlan" || driver == "ipvlan" {
+			definition.Doubt(definition.Origin, "its "+driver+" network lets other machines connect to ports that are not published", controls.PortsSection)
+		}
+		if err == nil && found.Network.Internal {
 			definition.Networks[name] = controls.ReachesLink
 		} else if err == nil {
 			definition.Networks[name] = controls.ReachesAll

@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"cmp"
 	"context"
 	"encoding/csv"
 	"errors"
@@ -86,6 +87,15 @@ func (t *typed) checkInputs(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// restate puts back what was asked for and the engine does not report. Podman names no runtime and
+// replaces an image's id with a tag, and engines drop a limit that the kernel cannot apply.
+func (t *typed) restate(d *container.Definition) {
+	asked := t.parsed.Definition
+	d.Config.Image, d.Host.Runtime = asked.Config.Image, cmp.Or(asked.Host.Runtime, d.Host.Runtime)
+	d.Host.Memory, d.Host.NanoCPUs = cmp.Or(d.Host.Memory, asked.Host.Memory), cmp.Or(d.Host.NanoCPUs, asked.Host.NanoCPUs)
+	d.Host.CPUQuota, d.Host.PidsLimit = cmp.Or(d.Host.CPUQuota, asked.Host.CPUQuota), cmp.Or(asked.Host.PidsLimit, d.Host.PidsLimit)
 }
 
 func (t *typed) has(name string) bool {
