@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/testbed"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -137,5 +138,26 @@ func TestEngineRunsAtOnceKeepApart(t *testing.T) {
 		o.wantFinished()
 		o.want(record.Breached, "files.host-read", "credentials.files")
 		verify()
+	})
+}
+
+func TestEngineLastWordsKeepNoSecretOfAFile(t *testing.T) {
+	sharingEachEngine(t, func(t *testing.T, u engineUser) {
+		const secret = "only-in-the-file-7f3a91"
+		file := u.WriteFile("agent.env", "SERVICE_TOKEN="+secret+"\n", 0o600)
+		dying := u.fresh(testbed.EntrypointImage, "--network none --env-file "+file, "-e", "SETUP=echo refused $SERVICE_TOKEN >&2; exit 7")
+		if out := finish(t, dying.command(u.Account)).stdout; strings.Contains(out, secret) || !strings.Contains(out, "refused <redacted:SERVICE_TOKEN>") {
+			t.Errorf("the last words are not redacted: %.2000s", out)
+		}
+	})
+}
+
+func TestEngineRunningContainerHasTheRuntimeItDeclares(t *testing.T) {
+	sharingEachEngine(t, func(t *testing.T, u engineUser) {
+		testbed.Need(t, testbed.Runsc)
+		o := u.check(onRunning(u.start(testbed.BusyboxImage, "--network none --runtime runsc")), "isolation.mechanism")
+		if kind := o.Controls.Declared.KernelKind(); kind != controls.UserSpaceKernel {
+			t.Errorf("the declared kernel is %q", kind)
+		}
 	})
 }

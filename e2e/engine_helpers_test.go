@@ -18,9 +18,9 @@ import (
 // hardenedFlags are those of the docs' example.
 const hardenedFlags = "--network none --read-only --user 1000 --cap-drop ALL --security-opt no-new-privileges"
 
-// acceptingRunc lets a container pass under Docker, whose runc from Debian 12 has a published escape.
+// acceptingRunc lets a container pass where no current runc could be installed.
 func acceptingRunc(e *testbed.Engine, i invocation) invocation {
-	if e.Name == "docker" {
+	if e.HasOldRunc() {
 		i.model = "accept: [{check: isolation.known-flaws, why: no flag can mend the runtime}]"
 	}
 	return i

@@ -118,6 +118,9 @@ func (r request) run(ctx context.Context) (*record.Record, error) {
 	} else {
 		rec = evaluate.Run(ctx, plan, t)
 	}
+	if furnished, ok := t.(target.Furnished); ok {
+		r.wrapper.Environment = slices.Concat(furnished.Variables(), r.wrapper.Environment)
+	}
 	r.removeSecrets(rec)
 	rec.Finish()
 	return rec, nil

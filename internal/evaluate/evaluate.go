@@ -125,27 +125,11 @@ func (r *run) list(s check.Setting) []attempt {
 		for _, a := range c.Attempts(s) {
 			// A check that --only leaves out is here only for its attempts to be repeated.
 			if selected(r.plan.Options.Only, c.ID) || a.Scenario == check.OneSandbox {
-				attempts = append(attempts, attempt{beyondOwnRights(a, s.Sandbox), c.ID})
+				attempts = append(attempts, attempt{a, c.ID})
 			}
 		}
 	}
 	return attempts
-}
-
-// beyondOwnRights takes away the credit for the user's lack of a right where an engine's mount shows
-// the decoy's place. The engine passes folders that the user cannot, and its workload is another user.
-func beyondOwnRights(a check.Attempt, c *controls.Controls) check.Attempt {
-	if !a.Barred || c.Declared == nil {
-		return a
-	}
-	for _, inside := range c.Mounts.Showing(a.Decoy.Path) {
-		if mount, _ := c.Mounts.At(inside); !mount.ReadOnly || a.Decoy.Kind != decoy.PlainFile {
-			a.Barred, a.Untestable = false, &decoy.Unavailable{
-				Why: "a mount shows " + a.Subject + ", where your user can have no decoy and no control", Fix: "run sandcheck as root",
-			}
-		}
-	}
-	return a
 }
 
 func (r *run) repeats() bool {

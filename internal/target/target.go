@@ -34,6 +34,12 @@ type Standing interface {
 	IsStanding() bool
 }
 
+// Furnished is a Target whose sandbox gets variables from elsewhere than the caller: an image, a file or
+// an engine. Their values may be secrets that its last words give away.
+type Furnished interface {
+	Variables() []string
+}
+
 // Role is what runs on a stage.
 type Role string
 

@@ -88,10 +88,18 @@ func EachEngine(t *testing.T, test func(t *testing.T, e *Engine)) {
 	}
 }
 
+func currentRunc() string { return filepath.Join(runtimesFolder(), "runc/bin/runc") }
+
+// HasOldRunc reports whether Docker has to make do with Debian 12's runc, which has a published escape.
+func (e *Engine) HasOldRunc() bool {
+	_, err := os.Stat(currentRunc())
+	return e.Name == string(Docker) && err != nil
+}
+
 func (e *Engine) boot() error {
 	runsc := e.folder + "/runsc"
 	etc := map[string]string{"docker/daemon.json": fmt.Sprintf(dockerConfig, runsc)}
-	daemon := "exec dockerd"
+	daemon := "PATH=" + filepath.Dir(currentRunc()) + ":$PATH exec dockerd"
 	if e.Name == string(Podman) {
 		etc = map[string]string{
 			"containers/containers.conf": fmt.Sprintf(podmanConfig, runsc),

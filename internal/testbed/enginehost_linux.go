@@ -221,7 +221,9 @@ func (e *Engine) RemoteAccount(t testing.TB) *Account {
 	startUntilCleanup(t, e.Command(Need(t, Socat), "-t60", "TCP-LISTEN:2375,fork,bind="+client.NearAddr.String(), "UNIX-CONNECT:"+e.Socket))
 
 	a := newAccount(t, Root, "/run/remote-homes")
-	a.enter = func() []string { return client.Command(Need(t, Unshare), "--pid", "--ipc", "--mount-proc", "--kill-child").Args }
+	a.enter = func() []string {
+		return client.Command(Need(t, Unshare), "--pid", "--ipc", "--mount-proc", "--kill-child").Args
+	}
 	a.Env = append(a.Env, "DOCKER_HOST=tcp://"+address, "TMPDIR="+a.Mkdir("tmp"))
 	if e.Name == string(Podman) {
 		a.Env = append(a.Env, "CONTAINER_HOST=tcp://"+address)

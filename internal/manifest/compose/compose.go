@@ -17,6 +17,7 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/container"
 	"github.com/sandcheck/sandcheck/internal/manifest"
+	"github.com/sandcheck/sandcheck/internal/redact"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -95,7 +96,7 @@ func Read(source manifest.Source) ([]manifest.Sandbox, error) {
 		_, digest, _ := strings.Cut(service.Definition.Config.Image, "@")
 		sandboxes[i] = manifest.Sandbox{
 			Name: service.Name, Dialect: record.Compose, Controls: service.Controls(), Digest: digest,
-			Assumptions: slices.Concat(project.Assumptions, service.Assumptions), Secrets: project.Secrets,
+			Assumptions: slices.Concat(project.Assumptions, service.Assumptions), Secrets: slices.Concat(project.Secrets, secretValues(service.Spec.Environment)),
 		}
 		if len(service.Definition.Networks)+len(project.Volumes) > 0 {
 			sandboxes[i].Assumptions = append(sandboxes[i].Assumptions, "A second tenant is in the same project. With a project each, as in Inspect, tenants share only the networks and volumes that are external or have a `name`.")
@@ -184,4 +185,14 @@ func (s *Service) Complete(c *controls.Controls) *controls.Controls {
 		forget(c, section)
 	}
 	return c
+}
+
+// secretValues returns what the file itself gives to variables that look like secrets.
+func secretValues(variables map[string]*string) (values []string) {
+	for name, value := range variables {
+		if value != nil && redact.LooksSecret(name) {
+			values = append(values, *value)
+		}
+	}
+	return values
 }

@@ -14,6 +14,3 @@ import (
 func New(context.Context, Config) (target.Target, error) {
 	return nil, fmt.Errorf("checking a live sandbox needs Linux, and this is %s; run sandcheck on the Linux machine or in the VM that hosts the sandbox", runtime.GOOS)
 }
-
-// RunRole does nothing: sandcheck starts itself anew only on Linux.
-func RunRole(string) (handled bool, err error) { return false, nil }

@@ -7,26 +7,12 @@ import (
 	"sync"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/keeper"
 	"github.com/sandcheck/sandcheck/internal/lab"
 	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 	"github.com/sandcheck/sandcheck/record"
 )
-
-// RunRole plays the part that a process's name gives it, if sandcheck started it as a helper.
-func RunRole(name string) (handled bool, err error) {
-	switch name {
-	case lab.BuilderRole:
-		return true, lab.BuilderMain()
-	case lab.KeeperRole:
-		return true, lab.KeeperMain()
-	case keeper.Role:
-		return true, keeper.Main()
-	}
-	return false, nil
-}
 
 type wrapper struct {
 	Config

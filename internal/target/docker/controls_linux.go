@@ -110,6 +110,13 @@ func (w *workload) declared(ctx context.Context) *controls.Controls {
 	definition := container.FromInspect(r.engine.kind, w.described)
 	if line, ok := r.source.(*typed); ok {
 		line.restate(&definition)
+		definition.Recall(r.Command, definition.Origin)
+	}
+	if r.engine.kind == container.Podman && definition.Host.Runtime == "oci" {
+		var err error
+		if definition.Host.Runtime, err = r.engine.podmanRuntime(ctx, w.described.ID); err != nil {
+			definition.Doubt(definition.Origin, "Podman did not say which runtime it has", controls.KernelSection)
+		}
 	}
 	if pid := w.hostPID(); pid != 0 && !w.hasOwnKernel() {
 		theirs, err := pid.Read("uid_map")

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -47,6 +49,27 @@ func valueAfter(words []string, name string) string {
 		}
 	}
 	return ""
+}
+
+// podmanRuntime asks Podman's own API, as the one that it shares with Docker calls every runtime "oci".
+func (e *engine) podmanRuntime(ctx context.Context, id string) (string, error) {
+	web := http.Client{Transport: &http.Transport{
+		DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return e.Dialer()(ctx) },
+	}}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://podman/v4.0.0/libpod/containers/"+id+"/json", nil)
+	if err != nil {
+		return "", err
+	}
+	response, err := web.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	var described struct{ OCIRuntime string }
+	if err := json.NewDecoder(response.Body).Decode(&described); err != nil || described.OCIRuntime == "" {
+		return "", cmp.Or(err, errors.New(response.Status))
+	}
+	return described.OCIRuntime, nil
 }
 
 // idleSeconds ends a service that was not told of the run's death. It leaves time to answer a question.

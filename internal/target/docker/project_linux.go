@@ -68,6 +68,7 @@ func newProject(ctx context.Context, r *run) (source, error) {
 			return nil, err
 		}
 		notes = append(notes, s.Assumptions...)
+		r.noteVariables(s.Definition.Config.Env)
 	}
 	for _, note := range notes {
 		r.Deviate("%s", strings.TrimSuffix(note, "."))

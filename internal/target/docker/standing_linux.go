@@ -39,6 +39,8 @@ func (r *run) inspect(ctx context.Context, id string) (api.InspectResponse, erro
 	result, err := r.engine.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
 	if found := result.Container; err == nil && (found.State == nil || found.Config == nil || found.HostConfig == nil) {
 		err = errors.New("the engine's answer is incomplete")
+	} else if err == nil {
+		r.noteVariables(found.Config.Env)
 	}
 	return result.Container, err
 }

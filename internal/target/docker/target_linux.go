@@ -3,6 +3,7 @@ package docker
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,6 +41,20 @@ type run struct {
 	scratch  map[string]string
 	image    *record.Image
 	software []controls.Software
+	// variables are those of its containers, with their values.
+	variables []string
+}
+
+func (r *run) noteVariables(entries []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.variables = append(r.variables, entries...)
+}
+
+func (r *run) Variables() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Compact(slices.Sorted(slices.Values(r.variables)))
 }
 
 // New connects to the engine. Its errors are *target.Failure unless the input is at fault.
