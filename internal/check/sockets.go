@@ -77,8 +77,8 @@ func connectSockets(s Setting, names ...string) []Attempt {
 		}
 		seen[entry.Path] = true
 		switch attempt := connectSocket(s, name, probe.Unix); {
-		case entry.Type == controls.Socket && (s.Host.InLab || s.Host.IsListening(entry.Path)),
-			s.Host.InLab && !entry.Exists() && slices.Contains(s.Host.Named, entry.Path):
+		// A socket that this machine does not list may listen in another network, as a rootless engine's does.
+		case entry.Type == controls.Socket, s.Host.InLab && !entry.Exists() && slices.Contains(s.Host.Named, entry.Path):
 			existing = append(existing, attempt)
 		case s.Host.InLab && !entry.Exists():
 			invented = append(invented, attempt)
