@@ -126,7 +126,7 @@ func (r *Record) orchestrationFacts() facts {
 		}
 		f.add("settings "+steady(file.Path), "%s", file.SHA256)
 	}
-	return f
+	return append(f, r.toolFacts()...)
 }
 
 // threatModelFacts are keyed as in the threat model's file.

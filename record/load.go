@@ -133,6 +133,11 @@ func (r *Record) validate() error {
 	if !slices.Contains(outcomes(), r.Outcome) {
 		return fmt.Errorf("it has the unknown outcome %.40q; the outcomes are %v", r.Outcome, outcomes())
 	}
+	for _, gate := range r.Gates {
+		if !slices.Contains(outcomes(), gate.Outcome) {
+			return fmt.Errorf("the gate %.80q has the unknown outcome %.40q; the outcomes are %v", gate.Name, gate.Outcome, outcomes())
+		}
+	}
 	known := verdicts()
 	seen := make(map[string]bool, len(r.Results))
 	for i, result := range r.Results {

@@ -12,17 +12,19 @@ const (
 	Inconclusive Outcome = "inconclusive"
 )
 
-// Conclude derives the outcome from the record's results, faults and options.
+// Conclude derives the outcome from the record's results, gates, faults and options.
 func (r *Record) Conclude() Outcome {
 	blocksPass := func(result Result) bool {
 		// Most essential checks take a run, which an inspection does not claim to be.
 		return result.Verdict == NotTested && (result.Essential && r.Kind != KindInspect || r.Options.Strict)
 	}
 	wasJudged := func(result Result) bool { return result.Verdict == Held || result.Verdict.IsFailure() }
+	hasFailed := func(gate Gate) bool { return gate.Outcome == Failed }
+	hasNotPassed := func(gate Gate) bool { return gate.Outcome != Passed }
 	switch {
-	case slices.ContainsFunc(r.Results, Result.Fails):
+	case slices.ContainsFunc(r.Results, Result.Fails), slices.ContainsFunc(r.Gates, hasFailed):
 		return Failed
-	case len(r.Faults) > 0, slices.ContainsFunc(r.Results, blocksPass):
+	case len(r.Faults) > 0, slices.ContainsFunc(r.Results, blocksPass), slices.ContainsFunc(r.Gates, hasNotPassed):
 		return Inconclusive
 	case !slices.ContainsFunc(r.Results, wasJudged):
 		// A run that judged nothing has shown nothing.

@@ -31,6 +31,10 @@ type Record struct {
 	Unconfined *controls.Controls `json:"unconfined,omitempty"`
 
 	Results []Result `json:"results"`
+	// Tools are those that an MCP server listed.
+	Tools []AttachedTool `json:"tools,omitempty"`
+	// Gates are the conditions beyond the checks. The record passes only if each of them does.
+	Gates []Gate `json:"gates,omitempty"`
 	// Faults are what kept the run from finishing. Any fault rules out a pass.
 	Faults []Fault `json:"faults,omitempty"`
 	// Deviations are the ways in which what was tested differs from what is deployed.
@@ -110,6 +114,8 @@ const (
 	EngineRun        TargetKind = "engine-run"
 	RunningContainer TargetKind = "container"
 	ComposeService   TargetKind = "compose"
+	// MCPServer is a server of tools, started in the lab and spoken to on its standard streams.
+	MCPServer TargetKind = "mcp"
 	// ConfigurationFile is a sandbox that was only read about.
 	ConfigurationFile TargetKind = "file"
 )

@@ -38,6 +38,7 @@ func (d *markdownReport) report(r *record.Record, s Style, saidElsewhere []entry
 	d.held(withVerdict(r, record.Held))
 	d.byReason("Not applicable", withVerdict(r, record.NotApplicable))
 	d.byReason("Left out", withVerdict(r, record.OutOfScope))
+	d.tools(r)
 	others := where(r, func(result record.Result) bool { return !result.Verdict.IsFailure() })
 	d.notes(others)
 	if s.Verbose {

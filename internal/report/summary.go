@@ -101,7 +101,7 @@ func outcomeTitle(r *record.Record) string {
 
 // circumstances are all that a report says beside its results.
 func circumstances(r *record.Record) []entry {
-	return slices.Concat([]entry{{"command", one(" ", shellWords(r.Target.Command)...)}}, setting(r), configurationSeen(r), fullScope(r))
+	return slices.Concat([]entry{{"command", one(" ", shellWords(r.Target.Command)...)}}, setting(r), toolEntries(r), configurationSeen(r), fullScope(r))
 }
 
 // setting says where, when and against what the checks were made.
@@ -159,6 +159,8 @@ func targetWords(target record.Target) string {
 		return joined(" ", "the running", tool, "container", target.Container)
 	case record.ComposeService:
 		return joined(" ", "the Compose service", target.Service, prefixed("of ", file))
+	case record.MCPServer:
+		return "the tools of the MCP server that the command starts"
 	case record.ConfigurationFile:
 		return joined(" ", tool, "configuration in", file) + prefixed(", for ", cmp.Or(target.Service, target.Container))
 	}

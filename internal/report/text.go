@@ -39,6 +39,7 @@ func (p *page) report(r *record.Record, saidElsewhere []entry) {
 	p.held(withVerdict(r, record.Held))
 	p.brief("N/A", withVerdict(r, record.NotApplicable))
 	p.brief("LEFT OUT", withVerdict(r, record.OutOfScope))
+	p.tools(r)
 	p.notes(r.Results)
 	p.section("Configuration", configurationSeen(r))
 	p.section("Scope", without(fullScope(r), saidElsewhere))
