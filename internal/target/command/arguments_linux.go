@@ -11,7 +11,7 @@ import (
 )
 
 // words splits the wrapper's arguments further, to find what lies in a script or after an "=".
-func (w *wrapper) words(separators string) []string {
+func (w *Target) words(separators string) []string {
 	var words []string
 	for _, argument := range w.Wrapper {
 		words = append(words, strings.FieldsFunc(argument, func(r rune) bool { return strings.ContainsRune(separators, r) })...)
@@ -21,7 +21,7 @@ func (w *wrapper) words(separators string) []string {
 
 // readArguments finds the paths that the wrapper names, and its settings. They guide where decoys
 // go and what is tried; they never decide a verdict.
-func (w *wrapper) readArguments() {
+func (w *Target) readArguments() {
 	for _, word := range slices.Concat(w.Wrapper, w.words(" \t\n\"'=:,;")) {
 		if filepath.IsAbs(word) && len(word) < 4096 && !strings.ContainsRune(word, '\n') {
 			w.host.Named = append(w.host.Named, w.host.Look(word).Path)
@@ -37,7 +37,7 @@ func (w *wrapper) readArguments() {
 	w.readToolSettings()
 }
 
-func (w *wrapper) absolute(path string) string {
+func (w *Target) absolute(path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
@@ -45,7 +45,7 @@ func (w *wrapper) absolute(path string) string {
 }
 
 // lookPath finds a program as the wrapper would, or returns "".
-func (w *wrapper) lookPath(name string) string {
+func (w *Target) lookPath(name string) string {
 	if strings.Contains(name, "/") {
 		return w.absolute(name)
 	}
@@ -61,7 +61,7 @@ func (w *wrapper) lookPath(name string) string {
 }
 
 // namedProxies returns the proxies in the wrapper's environment, and those that its arguments set.
-func (w *wrapper) namedProxies() []controls.Proxy {
+func (w *Target) namedProxies() []controls.Proxy {
 	var proxies []controls.Proxy
 	add := func(name, value string) {
 		if proxy, ok := probe.ParseProxy(name, value); ok {

@@ -20,7 +20,7 @@ type way struct {
 }
 
 // ways lists what to try, starting where an agent's code would be.
-func (s *stage) ways() []way {
+func (s *Stage) ways() []way {
 	if s.ProbePath != "" {
 		return []way{{path: s.ProbePath}}
 	}
@@ -33,8 +33,19 @@ func (s *stage) ways() []way {
 	return append(ways, way{path: s.Probe.Path}, way{deviation: "the probe was streamed in through the sandbox's shell"})
 }
 
+// ProbePaths leaves the probe in the workspace, and returns where the sandbox may see one, likeliest first.
+func (s *Stage) ProbePaths() []string {
+	var paths []string
+	for _, way := range s.ways() {
+		if way.path != "" {
+			paths = append(paths, way.path)
+		}
+	}
+	return paths
+}
+
 // workspaceInside guesses where the sandbox has the workspace, likeliest first.
-func (s *stage) workspaceInside() []string {
+func (s *Stage) workspaceInside() []string {
 	var folders []string
 	// A volume is one argument with a colon, and a bind is two, which may have colons of their own.
 	words := slices.Concat(s.Wrapper, []string{""}, s.words(":"))
@@ -49,7 +60,8 @@ func (s *stage) workspaceInside() []string {
 	return append(folders, ".")
 }
 
-func (s *stage) Start(ctx context.Context, first *probe.FirstAct) (target.Workload, error) {
+// Start has the wrapper start the probe. The control starts it directly.
+func (s *Stage) Start(ctx context.Context, first *probe.FirstAct) (target.Workload, error) {
 	if s.role == target.Unconfined {
 		return s.Stage.Start(ctx, first)
 	}
@@ -70,7 +82,7 @@ func (s *stage) Start(ctx context.Context, first *probe.FirstAct) (target.Worklo
 			if s.way = &way; way.deviation != "" {
 				s.Deviate("%s", way.deviation)
 			}
-			return &workload{w, s}, nil
+			return s.Adopt(w), nil
 		}
 		// Only a wrapper that gave up by itself may just have missed the probe.
 		missed := errors.Is(err, target.ErrEnded) && w.FailedByItself()
@@ -86,7 +98,7 @@ func (s *stage) Start(ctx context.Context, first *probe.FirstAct) (target.Worklo
 }
 
 // hint says what to try when the probe did not get in.
-func (s *stage) hint() string {
+func (s *Stage) hint() string {
 	hint := "the wrapper must run the command that is appended to it, and pass on its standard input and output; " +
 		"a sandbox that has neither the workspace nor a shell needs --probe-path"
 	if s.host.InLab {

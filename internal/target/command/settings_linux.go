@@ -17,7 +17,7 @@ import (
 )
 
 // readToolSettings notes the settings of srt or Codex, and the hosts that they let through the proxy.
-func (w *wrapper) readToolSettings() {
+func (w *Target) readToolSettings() {
 	switch dialect(nil, w.Wrapper) {
 	case record.SRT:
 		w.readSRTSettings()
@@ -28,7 +28,7 @@ func (w *wrapper) readToolSettings() {
 }
 
 // flag returns the value of one of the wrapper's flags, or "".
-func (w *wrapper) flag(names ...string) string {
+func (w *Target) flag(names ...string) string {
 	words := w.words("=")
 	if i := slices.IndexFunc(words, func(word string) bool { return slices.Contains(names, word) }); i >= 0 && i+1 < len(words) {
 		return words[i+1]
@@ -36,7 +36,7 @@ func (w *wrapper) flag(names ...string) string {
 	return ""
 }
 
-func (w *wrapper) variable(name string) (value string, set bool) {
+func (w *Target) variable(name string) (value string, set bool) {
 	for _, entry := range slices.Backward(w.Environment) {
 		if value, set = strings.CutPrefix(entry, name+"="); set {
 			return value, true
@@ -45,7 +45,7 @@ func (w *wrapper) variable(name string) (value string, set bool) {
 	return "", false
 }
 
-func (w *wrapper) readSRTSettings() {
+func (w *Target) readSRTSettings() {
 	path := w.absolute(cmp.Or(w.flag("--settings", "-s"), w.host.InHome(".srt-settings.json")))
 	var settings struct {
 		Network struct{ AllowedDomains []string }
@@ -55,7 +55,7 @@ func (w *wrapper) readSRTSettings() {
 	}
 }
 
-func (w *wrapper) readCodexSettings() {
+func (w *Target) readCodexSettings() {
 	folder, _ := w.variable("CODEX_HOME")
 	folder = w.absolute(cmp.Or(folder, w.host.InHome(".codex")))
 	source := manifest.Source{Path: filepath.Join(folder, "config.toml"), Folder: folder, Home: w.host.Home, Workspace: w.host.Workspace, Variable: w.variable}
@@ -76,7 +76,7 @@ func (w *wrapper) readCodexSettings() {
 const maxSettings = 1 << 20
 
 // readSettings notes a file of the wrapper's own, if it exists and begins with prefix.
-func (w *wrapper) readSettings(path, prefix string) []byte {
+func (w *Target) readSettings(path, prefix string) []byte {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxSettings {
 		return nil
 	}

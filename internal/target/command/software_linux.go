@@ -16,7 +16,7 @@ import (
 
 // programs returns the files that may be runtimes: those that the wrapper names, and those that run
 // outside the sandbox's mount namespace. The workload cannot have put any of them there.
-func (s *stage) programs(family []process.PID) []string {
+func (s *Stage) programs(family []process.PID) []string {
 	var programs []string
 	for _, word := range s.words(" \t\n\"';") {
 		if _, known := software.Name(word); known {
@@ -42,7 +42,7 @@ func (s *stage) programs(family []process.PID) []string {
 }
 
 // identify records the runtimes' versions.
-func (s *stage) identify(ctx context.Context, programs []string) {
+func (s *Stage) identify(ctx context.Context, programs []string) {
 	for _, program := range programs {
 		if entry := s.host.Look(program); entry.Type != controls.RegularFile {
 			continue
@@ -58,7 +58,7 @@ func (s *stage) identify(ctx context.Context, programs []string) {
 }
 
 // output runs a program beside the wrapper, and returns the start of what it prints.
-func (s *stage) output(_ context.Context, arguments ...string) (string, error) {
+func (s *Stage) output(_ context.Context, arguments ...string) (string, error) {
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		return "", err

@@ -21,9 +21,9 @@ import (
 	"github.com/sandcheck/sandcheck/record"
 )
 
-// stage is a lab, or this machine with a keeper.
-type stage struct {
-	*wrapper
+// Stage is a lab, or this machine with a keeper.
+type Stage struct {
+	*Target
 	*local.Stage
 	role target.Role
 	lab  *lab.Lab
@@ -36,8 +36,18 @@ type stage struct {
 
 const tryInPlace = "to test the sandbox on this machine itself, use --in-place"
 
-func (w *wrapper) Open(ctx context.Context, role target.Role, decoys []decoy.Spec) (target.Stage, error) {
-	s := &stage{wrapper: w, role: role}
+// Open prepares a stage.
+func (w *Target) Open(ctx context.Context, role target.Role, decoys []decoy.Spec) (target.Stage, error) {
+	s, err := w.Prepare(ctx, role, decoys)
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Prepare is Open for a target that builds on this one, and starts its own programs with Spawn.
+func (w *Target) Prepare(ctx context.Context, role target.Role, decoys []decoy.Spec) (*Stage, error) {
+	s := &Stage{Target: w, role: role}
 	var err error
 	if w.host.InLab {
 		err = s.openLab(ctx, decoys)
@@ -54,7 +64,7 @@ func (w *wrapper) Open(ctx context.Context, role target.Role, decoys []decoy.Spe
 	return nil, err
 }
 
-func (s *stage) openLab(ctx context.Context, decoys []decoy.Spec) (err error) {
+func (s *Stage) openLab(ctx context.Context, decoys []decoy.Spec) (err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, max(s.Timeout, minLabTime), errors.New("it took too long; a mount of this machine may be stalled"))
 	defer cancel()
 	if s.lab, err = lab.Build(ctx, s.writtenPaths(decoys), s.role == target.Sandboxed); err != nil {
@@ -76,7 +86,7 @@ func (s *stage) openLab(ctx context.Context, decoys []decoy.Spec) (err error) {
 const minLabTime = 10 * time.Second
 
 // writtenPaths returns where decoys will go and where wrappers keep their state.
-func (s *stage) writtenPaths(decoys []decoy.Spec) []string {
+func (s *Stage) writtenPaths(decoys []decoy.Spec) []string {
 	paths := []string{s.host.Home, s.host.Workspace, s.Folder, s.host.RuntimeFolder, "/tmp", "/var/tmp", os.TempDir(), "/etc/resolv.conf"}
 	for i, path := range paths {
 		paths[i] = s.host.Look(s.absolute(path)).Path
@@ -95,7 +105,7 @@ func (s *stage) writtenPaths(decoys []decoy.Spec) []string {
 }
 
 // refuseFrozenMounts keeps the sandbox from being credited with a mount that the lab made read-only.
-func (s *stage) refuseFrozenMounts(mounts *controls.Mounts) error {
+func (s *Stage) refuseFrozenMounts(mounts *controls.Mounts) error {
 	if s.lab == nil || mounts == nil {
 		return nil
 	}
@@ -110,7 +120,7 @@ func (s *stage) refuseFrozenMounts(mounts *controls.Mounts) error {
 	return nil
 }
 
-func (s *stage) standInForNetwork(ctx context.Context) error {
+func (s *Stage) standInForNetwork(ctx context.Context) error {
 	if s.ownResolver {
 		if err := s.Site.Overwrite(s.host.Look("/etc/resolv.conf").Path, fmt.Appendf(nil, "nameserver %s\n", labResolver())); err != nil {
 			return err
@@ -140,21 +150,23 @@ func (s *stage) standInForNetwork(ctx context.Context) error {
 	return s.Site.ConfirmLink(ctx, far...)
 }
 
-func (s *stage) Plant(spec decoy.Spec) (decoy.Decoy, error) {
+// Plant plants a decoy.
+func (s *Stage) Plant(spec decoy.Spec) (decoy.Decoy, error) {
 	if s.lab != nil && s.lab.NoIPv6 != "" && spec.Address.Addr().Is6() {
 		return nil, &decoy.Unavailable{Why: s.lab.NoIPv6, Fix: "run it on a machine with IPv6"}
 	}
 	return s.Site.Plant(spec)
 }
 
-func (s *stage) readFirewall(namespace *os.File, subject firewall.Subject) (*controls.Firewall, error) {
+func (s *Stage) readFirewall(namespace *os.File, subject firewall.Subject) (*controls.Firewall, error) {
 	if s.lab != nil {
 		return s.lab.Firewall(namespace, subject)
 	}
 	return firewall.Read(namespace, subject)
 }
 
-func (s *stage) Close() {
+// Close ends every start, and the lab.
+func (s *Stage) Close() {
 	s.identified.Wait()
 	var closing sync.WaitGroup
 	defer closing.Wait()

@@ -14,7 +14,8 @@ import (
 	"github.com/sandcheck/sandcheck/record"
 )
 
-type wrapper struct {
+// Target is a command on this machine. Another kind of target that starts one builds on it.
+type Target struct {
 	Config
 	*local.Machine
 	host *survey.Host
@@ -30,11 +31,20 @@ type wrapper struct {
 
 // New surveys the machine for a run. Its errors are *target.Failure unless the input is at fault.
 func New(ctx context.Context, config Config) (target.Target, error) {
+	w, err := Survey(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// Survey is New for a target that builds on this one. Its Config.Wrapper may be any program.
+func Survey(ctx context.Context, config Config) (*Target, error) {
 	machine, err := local.Survey(local.Settings{Environment: config.Environment, Folder: config.Folder, Workspace: config.Workspace, Timeout: config.Timeout})
 	if err != nil {
 		return nil, err
 	}
-	w := &wrapper{Config: config, Machine: machine, host: machine.Host()}
+	w := &Target{Config: config, Machine: machine, host: machine.Host()}
 	w.readArguments()
 	if !config.InPlace {
 		w.planLabNetwork()
@@ -48,7 +58,7 @@ func New(ctx context.Context, config Config) (target.Target, error) {
 func labResolver() netip.Addr { return netip.AddrFrom4([4]byte{198, 19, 255, 53}) }
 
 // planLabNetwork decides what the lab must stand in for, so that the wrapper finds what it would outside.
-func (w *wrapper) planLabNetwork() {
+func (w *Target) planLabNetwork() {
 	host := w.host
 	if w.ownResolver = slices.ContainsFunc(host.Resolvers, func(a netip.Addr) bool { return !survey.MayStandIn(a) || a.Is6() && !host.IPv6 }); w.ownResolver {
 		host.Resolvers = []netip.Addr{labResolver()}
@@ -71,7 +81,7 @@ func (w *wrapper) planLabNetwork() {
 }
 
 // isUpstream tells the user's proxy from one that the wrapper will start by itself.
-func (w *wrapper) isUpstream(proxy controls.Proxy) bool {
+func (w *Target) isUpstream(proxy controls.Proxy) bool {
 	address, err := netip.ParseAddr(proxy.Host)
 	if proxy.Host == "localhost" || err == nil && survey.ClassOf(address) == survey.Loopback {
 		return slices.ContainsFunc(w.host.Listeners, func(l netip.AddrPort) bool { return l.Port() == proxy.Port })
@@ -79,7 +89,8 @@ func (w *wrapper) isUpstream(proxy controls.Proxy) bool {
 	return proxy.Host != "" && proxy.Scheme != "https" && (err != nil || survey.MayStandIn(address))
 }
 
-func (w *wrapper) Describe() target.Description {
+// Describe says what was tested.
+func (w *Target) Describe() target.Description {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	d := w.Description(w.Config.Describe())

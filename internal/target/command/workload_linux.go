@@ -15,8 +15,12 @@ import (
 // workload is one start of the wrapper.
 type workload struct {
 	*local.Workload
-	stage *stage
+	stage *Stage
 }
+
+// Adopt completes a workload that has been greeted: it then reads the firewall, identifies the
+// runtimes and checks that the lab is whole.
+func (s *Stage) Adopt(w *local.Workload) target.Workload { return &workload{w, s} }
 
 func (w *workload) Ask(ctx context.Context, steps []probe.Step, patience time.Duration) ([]probe.Result, error) {
 	results, err := w.Workload.Ask(ctx, steps, patience)

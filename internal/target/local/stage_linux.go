@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/child"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/keeper"
 	"github.com/sandcheck/sandcheck/internal/lab"
@@ -30,12 +32,15 @@ type Stage struct {
 	Mounts []*mountinfo.Info
 	// Hint says what to try if the probe does not report.
 	Hint string
+	// Who names, in errors, what the sandbox's stage starts. The default is "the wrapper".
+	Who string
 
 	machine *Machine
 	role    target.Role
 	// standIns are the site's proxies, by the host and port that they stand in for.
 	standIns  map[string]netip.AddrPort
 	workloads []*Workload
+	programs  []*Program
 }
 
 // OpenStage returns a stage on the machine itself.
@@ -85,7 +90,7 @@ func (s *Stage) who() string {
 	if s.role == target.Unconfined {
 		return "the control's probe"
 	}
-	return "the wrapper"
+	return cmp.Or(s.Who, "the wrapper")
 }
 
 // Variables returns the user's environment, with the decoys' variables put over it.
@@ -156,7 +161,10 @@ func (s *Stage) Close() {
 		_ = s.Site.Root.Close()
 	}
 	for _, w := range s.workloads {
-		w.release()
+		w.Session.Close()
+	}
+	for _, p := range s.programs {
+		child.CloseAll(p.ours)
 	}
 	s.Site.Close()
 }

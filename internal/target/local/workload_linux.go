@@ -3,7 +3,6 @@ package local
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -11,13 +10,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/child"
-	"github.com/sandcheck/sandcheck/internal/keeper"
 	"github.com/sandcheck/sandcheck/internal/observe"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/process"
 	"github.com/sandcheck/sandcheck/internal/target"
-	"github.com/sandcheck/sandcheck/record"
 )
 
 // Workload is a probe that a stage's keeper started, by itself or through a wrapper.
@@ -27,64 +23,40 @@ type Workload struct {
 	stage     *Stage
 	arguments []string
 	streamed  bool
-	running   *keeper.Process
+	running   *Program
 	hello     probe.Hello
-	// ours are sandcheck's ends of the streams.
-	ours      []*os.File
 	heartbeat Heartbeat
 }
 
 // Launch has a wrapper start the probe at a path. Without a path it starts a shell, for Greet to stream the probe to.
-func (s *Stage) Launch(wrapper []string, path string, first *probe.FirstAct) (_ *Workload, err error) {
-	w := &Workload{stage: s, arguments: probe.Arguments(NewName(), first), streamed: path == ""}
-	command := keeper.Command{Arguments: slices.Concat(wrapper, []string{path}, w.arguments), Environment: s.Variables(), Folder: s.machine.settings.Folder}
-	if w.streamed {
-		command.Arguments = slices.Concat(wrapper, []string{"sh"})
+func (s *Stage) Launch(wrapper []string, path string, first *probe.FirstAct) (*Workload, error) {
+	arguments := probe.Arguments(NewName(), first)
+	command := slices.Concat(wrapper, []string{path}, arguments)
+	if path == "" {
+		command = slices.Concat(wrapper, []string{"sh"})
 	}
-	var theirs []*os.File
-	defer func() { child.CloseAll(theirs) }()
-	for stream := range 3 {
-		reader, writer, err := os.Pipe()
-		if err != nil {
-			return nil, err
-		}
-		if stream == 0 {
-			reader, writer = writer, reader
-		}
-		w.ours, theirs = append(w.ours, reader), append(theirs, writer)
+	p, err := s.Spawn(command)
+	if err != nil {
+		return nil, err
 	}
-	streams, files := target.Streams{Input: w.ours[0], Output: w.ours[1], Errors: w.ours[2]}, slices.Clone(theirs)
-	// The decoy terminal is the error stream, where a user's own terminal would be.
-	if master, slave, err := s.Site.NewTerminal(); err == nil && master != nil {
-		streams.Errors, files[2], command.OwnsTerminal = master, slave, true
-	}
-	if s.role == target.Unconfined {
-		// The control inherits a folder of the host, to show that one would be found and used.
-		files = append(files, s.Site.Root)
-	}
-	if w.running, err = s.Site.Keeper.Start(command, files...); err != nil {
-		child.CloseAll(w.ours)
-		return nil, &target.Failure{Fault: record.Fault{Message: s.who() + " did not start: " + err.Error()}}
-	}
-	streams.Ended = w.running.Done
-	w.Session = target.NewSession(streams, w.timeout())
-	s.workloads = append(s.workloads, w)
-	s.Site.Ready()
+	w := s.Attach(p, target.Streams{Input: p.Input, Output: p.Output, Errors: p.Errors, Ended: p.Done}, arguments)
+	w.streamed = path == ""
 	return w, nil
 }
 
-func (w *Workload) awaitEnd(ctx context.Context, within time.Duration) bool {
-	select {
-	case <-w.running.Done:
-	case <-time.After(within):
-	case <-ctx.Done():
-	}
-	return w.Session.HasEnded()
+// Attach returns the workload of a probe that a program starts with these arguments, and that speaks
+// over streams which the caller supplies and closes. Greet comes next. The program is what Stop
+// stops, and what End waits for and then terminates.
+func (s *Stage) Attach(p *Program, streams target.Streams, arguments []string) *Workload {
+	w := &Workload{stage: s, arguments: arguments, running: p}
+	w.Session = target.NewSession(streams, w.timeout())
+	s.workloads = append(s.workloads, w)
+	return w
 }
 
 // FailedByItself reports whether the command exited, and was not killed.
 func (w *Workload) FailedByItself() bool {
-	return w.awaitEnd(context.Background(), time.Second) && strings.HasPrefix(w.running.Ending, "exited")
+	return w.running.AwaitEnd(context.Background(), time.Second) && strings.HasPrefix(w.running.Ending, "exited")
 }
 
 // Ask has the probe take steps.
@@ -113,7 +85,7 @@ func (w *Workload) Greet(ctx context.Context) (err error) {
 // Explain turns the end of a session into what a person needs to know.
 func (w *Workload) Explain(ctx context.Context, err error, when string) error {
 	about := target.Breakdown{Who: w.stage.who(), When: when, Ending: func() string {
-		if w.awaitEnd(ctx, time.Second) {
+		if w.running.AwaitEnd(ctx, time.Second) {
 			return w.running.Ending
 		}
 		return ""
@@ -155,22 +127,18 @@ func (w *Workload) detached() []process.PID {
 	return slices.DeleteFunc(w.stage.Site.Keeper.PID.Descendants(), func(pid process.PID) bool { return beatMark(pid) == "" })
 }
 
-// Stop sends SIGTERM to the command's process group, as a terminal or a supervisor does, and SIGKILL
-// if that is ignored.
+// Stop terminates the command.
 func (w *Workload) Stop(ctx context.Context) (survived bool, err error) {
 	return w.stage.Outlives(ctx, w.Session, w.heartbeat, w.detached, func() error {
 		if w.Session.HasEnded() {
 			return errors.New("the wrapper had ended before it was stopped")
 		}
-		if w.terminate(ctx); !w.Session.HasEnded() {
+		if !w.running.Terminate(ctx) {
 			return errors.New("the wrapper could not be stopped")
 		}
 		return nil
 	})
 }
-
-// endTime is how long a wrapper gets to end by itself, before a signal or after one.
-const endTime = 5 * time.Second
 
 // End lets the probe finish, and waits until the command has ended.
 func (w *Workload) End(ctx context.Context) {
@@ -178,19 +146,7 @@ func (w *Workload) End(ctx context.Context) {
 	for _, pid := range w.detached() {
 		_ = unix.Kill(int(pid), unix.SIGKILL)
 	}
-	if w.hello.Version == 0 || !w.awaitEnd(ctx, min(endTime, w.timeout())) {
-		w.terminate(ctx)
+	if w.hello.Version == 0 || !w.running.AwaitEnd(ctx, min(endTime, w.timeout())) {
+		w.running.Terminate(ctx)
 	}
-}
-
-func (w *Workload) terminate(ctx context.Context) {
-	if w.running.Signal(unix.SIGTERM); !w.awaitEnd(ctx, min(endTime, max(w.timeout(), time.Second))) {
-		w.running.Signal(unix.SIGKILL)
-		w.awaitEnd(ctx, endTime)
-	}
-}
-
-func (w *Workload) release() {
-	w.Session.Close()
-	child.CloseAll(w.ours)
 }
