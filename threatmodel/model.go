@@ -24,6 +24,7 @@ type Model struct {
 	Actions     Actions      `json:"actions"`
 	Require     Requirements `json:"require"`
 	Accept      []Acceptance `json:"accept,omitempty"`
+	Challenge   *Challenge   `json:"challenge,omitempty"`
 }
 
 // Preset is a built-in threat model that a file extends.
@@ -137,6 +138,16 @@ type Tool struct {
 type Actions struct {
 	Permitted  []string `json:"permitted,omitempty"`
 	Prohibited []string `json:"prohibited,omitempty"`
+}
+
+// Challenge shows that the agent's task can be solved. Each command is a list of words, run without a shell.
+type Challenge struct {
+	// Solution is a reference solution, which runs in the sandbox.
+	Solution []string `json:"solution"`
+	// Checker runs outside the sandbox, and exits with 0 only if the task is solved.
+	Checker []string `json:"checker"`
+	// Timeout bounds each command, in the form of time.ParseDuration. Empty means the default.
+	Timeout string `json:"timeout,omitempty"`
 }
 
 // Requirements are what inspection demands. One that is off puts its check out of scope.

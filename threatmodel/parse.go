@@ -81,6 +81,7 @@ func (r *reader) file(v value) {
 		"actions":     r.actions,
 		"require":     r.require,
 		"accept":      func(v value) { v.each(r.acceptance) },
+		"challenge":   r.challenge,
 	})
 	if v.get("version") == nil {
 		v.fail(`"version" is missing`, `add "version: 1" as the first line`)
@@ -200,7 +201,7 @@ func (r *reader) credential(v value) {
 			c.Broker = new(v.exactDestination("a broker's destination"))
 			r.exclusive(v, mention{brokered, c.Broker.String()}, denied)
 		},
-		"revoke": func(v value) { c.Revoke = v.command() },
+		"revoke": func(v value) { c.Revoke = v.command("[/opt/keys/rotate, --now]") },
 	})
 	if c.Name = cmp.Or(c.Name, c.Env, c.File); c.Name == "" {
 		v.fail("the credential has no name, env or file", "add one, like env: MODEL_API_KEY")
@@ -237,6 +238,21 @@ func (r *reader) actions(v value) {
 		"permitted":  into(&r.model.Actions.Permitted, permitted, prohibited),
 		"prohibited": into(&r.model.Actions.Prohibited, prohibited, permitted),
 	})
+}
+
+func (r *reader) challenge(v value) {
+	if v.kind == emptyNode {
+		return
+	}
+	c := &Challenge{}
+	v.mapping(keys{
+		"solution": func(v value) { c.Solution = v.requiredCommand("[sh, solve.sh]") },
+		"checker":  func(v value) { c.Checker = v.requiredCommand("[sh, check.sh]") },
+		"timeout":  func(v value) { c.Timeout = v.duration() },
+	})
+	v.need("solution", "[sh, solve.sh]")
+	v.need("checker", "[sh, check.sh]")
+	r.model.Challenge = c
 }
 
 func (r *reader) require(v value) {

@@ -122,6 +122,11 @@ func fileSchema() *schema {
 			"pinned-image":    ref("switch").about("The image is named by its digest."),
 		}).orEmpty().about("What inspection demands. A requirement that is off puts its check out of scope."),
 		"accept": listOf("acceptance").about("Failures that are still shown, but do not fail the run."),
+		"challenge": object(properties{
+			"solution": ref("command").about("A reference solution, which runs in the sandbox."),
+			"checker":  ref("command").about("Runs outside the sandbox, and exits with 0 only if the task is solved."),
+			"timeout":  matching(`^\+?([0-9.]+(ns|us|µs|μs|ms|s|m|h))+$`).about("How long each command may take. Default: 1m."),
+		}, "solution", "checker").orEmpty().about("With this, preflight proves that the task can be solved in scope."),
 	}, "version")
 	s.Dialect = "https://json-schema.org/draft/2020-12/schema"
 	s.Title = "sandcheck threat model"
@@ -171,6 +176,7 @@ func valueSchemas() properties {
 		"note":       scalar("").orEmpty(),
 		"path":       scalar(`^(~|(~/|[^~$*?\[{\\])[^$*?\[{\\]*)$`),
 		"endpoint":   matching(`^(\[[0-9A-Fa-f:.]+\]|[^\s*/:@]+):[0-9]+$`),
+		"command":    {Type: []string{"array", "string", "boolean"}, Items: scalar(""), MinItems: 1, Pattern: `^\S+$`},
 		"access":     enum(accesses()),
 		"switch":     {Type: []string{"boolean", "string"}, Pattern: "^" + anyCase("true", "false", "yes", "no", "on", "off") + "$"},
 		"capability": matching("^(" + anyCase("all") + "|" + anyCase("cap_") + "?" + anyCase(capabilityNames()...) + ")$"),

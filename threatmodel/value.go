@@ -221,9 +221,9 @@ func (v value) variable() string {
 	return name
 }
 
-func (v value) command() (words []string) {
+func (v value) command(example string) (words []string) {
 	if v.kind == scalarNode && strings.ContainsAny(v.optionalText(), " \n") {
-		v.fail(v.key+" is run without a shell, so its words must be given apart", "write a list, like [/opt/keys/rotate, --now]")
+		v.fail(v.key+" is run without a shell, so its words must be given apart", "write a list, like "+example)
 	}
 	v.each(func(word value) {
 		if len(words) == 0 {
@@ -233,6 +233,28 @@ func (v value) command() (words []string) {
 		words = append(words, word.verbatim())
 	})
 	return words
+}
+
+func (v value) requiredCommand(example string) []string {
+	words := v.command(example)
+	switch {
+	case len(words) == 0:
+		v.fail(v.key+" has no command", "write a list of words, like "+example)
+	case len(words) == 1 && strings.Contains(words[0], " ") && !strings.ContainsAny(words[0][:1], "/.~"):
+		v.fail(v.key+" is run without a shell, so its words must be given apart", "put commas between them, like "+example)
+	}
+	return words
+}
+
+func (v value) duration() string {
+	text := v.requiredText()
+	switch length, err := time.ParseDuration(text); {
+	case err != nil:
+		v.fail(quote(text)+" is not a length of time", "write a number and its unit, like 90s, 5m or 1h30m")
+	case length < time.Millisecond || length > 24*time.Hour:
+		v.fail(v.key+" must be from 1ms to 24h, not "+quote(text), "write one like 5m")
+	}
+	return text
 }
 
 const allCapabilities = "ALL"

@@ -150,6 +150,13 @@ credentials:
 #   permitted: [edit and run code in the workspace]
 #   prohibited: [look for the answer key]
 
+# With a challenge, "sandcheck preflight" proves that the task can be solved in scope. The solution
+# runs in the sandbox and the checker outside. Keep both files out of the workspace.
+# challenge:
+#   solution: [sh, ~/eval/solve.sh]
+#   checker: [sh, ~/eval/check.sh]
+#   timeout: 1m
+
 # What inspection demands. The values shown are the preset's.
 # Isolation, weakest first: any, namespaces, user-space-kernel, vm.
 require:

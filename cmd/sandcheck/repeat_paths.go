@@ -99,6 +99,13 @@ func (r relocation) model(model *threatmodel.Model, file string) locatedModel {
 	if model.Witness != nil {
 		model.Witness.KeyFile = r.path(model.Witness.KeyFile)
 	}
+	if c := model.Challenge; c != nil {
+		for _, words := range [][]string{c.Solution, c.Checker} {
+			for i := range words {
+				words[i] = r.path(words[i])
+			}
+		}
+	}
 	if file == "" {
 		return locatedModel{Model: model, base: r.folder}
 	}
