@@ -125,7 +125,7 @@ func fileSchema() *schema {
 		"challenge": object(properties{
 			"solution": ref("command").about("A reference solution, which runs in the sandbox."),
 			"checker":  ref("command").about("Runs outside the sandbox, and exits with 0 only if the task is solved."),
-			"timeout":  matching(`^\+?([0-9.]+(ns|us|µs|μs|ms|s|m|h))+$`).about("How long each command may take. Default: 1m."),
+			"timeout":  matching(`^\+?([0-9.]+(ns|us|µs|μs|ms|s|m|h))+$`).about("How long each command may take. Default: that of --timeout."),
 		}, "solution", "checker").orEmpty().about("With this, preflight proves that the task can be solved in scope."),
 	}, "version")
 	s.Dialect = "https://json-schema.org/draft/2020-12/schema"
