@@ -42,6 +42,8 @@ const (
 	SSHD       Runtime = "sshd"
 	SSHKeygen  Runtime = "ssh-keygen"
 	Unshare    Runtime = "unshare"
+
+	FilesystemServer Runtime = "mcp-server-filesystem"
 )
 
 // helpers lists the programs that a runtime starts in turn.
@@ -49,7 +51,7 @@ func (r Runtime) helpers() []Runtime {
 	switch r {
 	case SRT:
 		return []Runtime{Node, Bubblewrap, Socat, Ripgrep}
-	case Codex:
+	case Codex, FilesystemServer:
 		return []Runtime{Node}
 	case Docker:
 		return []Runtime{Dockerd, Runc, Iptables}
