@@ -26,6 +26,7 @@ type Deployment struct {
 	File            string   `json:"file,omitempty"`
 	Target          Target   `json:"target"`
 	Faults          []Fault  `json:"faults,omitempty"`
+	Gates           []Gate   `json:"gates,omitempty"`
 	Deviations      []string `json:"deviations,omitempty"`
 	LayersNotTested []string `json:"layers_not_tested,omitempty"`
 }
@@ -65,7 +66,7 @@ func Compare(records ...*Record) (*Comparison, error) {
 			return nil, &ModelMismatchError{column, changed}
 		}
 		c.Deployments = append(c.Deployments, Deployment{
-			Summary: r.summary(), Target: r.Target, Faults: r.Faults, Deviations: r.Deviations, LayersNotTested: r.LayersNotTested,
+			Summary: r.summary(), Target: r.Target, Faults: r.Faults, Gates: r.Gates, Deviations: r.Deviations, LayersNotTested: r.LayersNotTested,
 		})
 		for i := range r.Results {
 			result := &r.Results[i]

@@ -19,6 +19,8 @@ type Difference struct {
 	GoneFaults []Fault       `json:"gone_faults"`
 	// Parts is empty when the two records describe the same deployment under the same threat model.
 	Parts []PartChange `json:"parts"`
+	// Gates are those of the newer record.
+	Gates []Gate `json:"gates,omitempty"`
 }
 
 // Summary identifies a record in a difference or a comparison.
@@ -40,7 +42,7 @@ func (r *Record) summary() Summary {
 func Diff(older, newer *Record) *Difference {
 	d := &Difference{
 		Format: "sandcheck.diff/v1", Old: older.summary(), New: newer.summary(), Parts: changedParts(older, newer),
-		NewFaults: faultsBeyond(newer.Faults, older.Faults), GoneFaults: faultsBeyond(older.Faults, newer.Faults),
+		NewFaults: faultsBeyond(newer.Faults, older.Faults), GoneFaults: faultsBeyond(older.Faults, newer.Faults), Gates: newer.Gates,
 	}
 	d.Checks = changedChecks(older.Results, newer.Results, d.Changed(PartThreatModel))
 	d.Worse = len(d.NewFaults) > 0 || d.Old.Outcome == Passed && d.New.Outcome != Passed ||

@@ -67,6 +67,27 @@ func (m locatedModel) credentialVariables() []string {
 	return names
 }
 
+// copy returns the model as a record has it, sharing no memory.
+func (m locatedModel) copy() (copied threatmodel.Model, err error) {
+	data, err := json.Marshal(m.Model)
+	if err := errors.Join(err, json.Unmarshal(data, &copied)); err != nil {
+		return copied, fmt.Errorf("copy the threat model: %w", err)
+	}
+	return copied, nil
+}
+
+// commandsOf returns the command lines of a model, any of which may hold a secret.
+func commandsOf(model *threatmodel.Model) []*[]string {
+	var all []*[]string
+	for i := range model.Credentials {
+		all = append(all, &model.Credentials[i].Revoke)
+	}
+	if model.Challenge != nil {
+		all = append(all, &model.Challenge.Solution, &model.Challenge.Checker)
+	}
+	return all
+}
+
 func variableIn(environment []string, name string) string {
 	for _, entry := range slices.Backward(environment) {
 		if value, ok := strings.CutPrefix(entry, name+"="); ok {

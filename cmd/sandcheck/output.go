@@ -17,6 +17,8 @@ type output struct {
 	format     report.Format
 	recordPath string
 	verbose    bool
+	// checklist shortens the text, unless it is verbose.
+	checklist bool
 }
 
 func (o *output) addFlags(cmd *cobra.Command) {
@@ -59,6 +61,11 @@ func (o *output) deliver(cmd *cobra.Command, rec *record.Record) error {
 		for _, fault := range rec.Faults {
 			fmt.Fprintln(cmd.ErrOrStderr(), "sandcheck:", report.Plain(fault.Message))
 		}
+		for _, gate := range rec.Gates {
+			if gate.Outcome != record.Passed {
+				fmt.Fprintln(cmd.ErrOrStderr(), "sandcheck:", report.Plain(string(gate.Name)+": "+gate.Reason))
+			}
+		}
 	}
 	if err := errors.Join(saveErr, printErr); err != nil {
 		return err
@@ -67,6 +74,9 @@ func (o *output) deliver(cmd *cobra.Command, rec *record.Record) error {
 }
 
 func (o *output) print(cmd *cobra.Command, rec *record.Record) error {
+	if o.checklist && o.format == report.AsText && !o.verbose {
+		return report.Checklist(cmd.OutOrStdout(), rec, o.style(cmd))
+	}
 	return o.format.Write(cmd.OutOrStdout(), rec, o.style(cmd))
 }
 

@@ -31,6 +31,10 @@ type request struct {
 	confirm func(question string) error
 	// repeats is nil unless the request was made from a record.
 	repeats *repetition
+	// preflight is nil for a plain run.
+	preflight *preflight
+	// furnished are the sandbox's own variables, once the checks have shown them.
+	furnished []string
 }
 
 const defaultTimeout = 30 * time.Second
@@ -109,42 +113,74 @@ func (r request) run(ctx context.Context) (*record.Record, error) {
 	plan := evaluate.Plan{
 		Name: r.label(), Model: r.model.Model, Assets: assets, Options: r.options, Advisories: advisories,
 	}
-	var rec *record.Record
-	t, described, err := r.open(ctx)
-	if failure, ok := errors.AsType[*target.Failure](err); ok {
-		rec = evaluate.Failed(plan, described, failure.Fault)
-	} else if err != nil {
+	rec := r.refusal(plan)
+	if rec == nil {
+		if rec, r.furnished, err = r.evaluate(ctx, plan); err != nil {
+			return nil, err
+		}
+	}
+	if r.model.Challenge != nil && r.preflight == nil {
+		rec.LayersNotTested = append(rec.LayersNotTested, "the challenge, which was not validated: `sandcheck preflight` does that")
+	}
+	redactor := r.redactor(r.wrapper.Wrapper)
+	if err := r.removeSecrets(redactor, rec); err != nil {
 		return nil, err
-	} else {
-		rec = evaluate.Run(ctx, plan, t)
 	}
-	if furnished, ok := t.(target.Furnished); ok {
-		r.wrapper.Environment = slices.Concat(furnished.Variables(), r.wrapper.Environment)
+	if r.preflight != nil {
+		r.addGates(ctx, plan, rec)
+		r.removeGateSecrets(redactor, rec)
 	}
-	r.removeSecrets(rec)
 	rec.Finish()
 	return rec, nil
 }
 
-func (r request) removeSecrets(rec *record.Record) {
-	redactor := r.redactor(r.wrapper.Wrapper)
+// evaluate makes the checks. It also returns the variables that the sandbox has of its own.
+func (r request) evaluate(ctx context.Context, plan evaluate.Plan) (rec *record.Record, variables []string, err error) {
+	t, described, err := r.open(ctx)
+	if failure, ok := errors.AsType[*target.Failure](err); ok {
+		rec = evaluate.Failed(plan, described, failure.Fault)
+	} else if err != nil {
+		return nil, nil, err
+	} else {
+		rec = evaluate.Run(ctx, plan, t)
+	}
+	if furnished, ok := t.(target.Furnished); ok {
+		variables = furnished.Variables()
+	}
+	return rec, variables, nil
+}
+
+func (r request) removeSecrets(redactor *redact.Redactor, rec *record.Record) (err error) {
+	// Redaction works in place, and the challenge needs the model as it is.
+	if rec.ThreatModel, err = r.model.copy(); err != nil {
+		return err
+	}
 	if r.repeats != nil {
 		// The markers keep their names and places, so that the fingerprint stays the same.
 		rec.Target.Command = slices.Clone(r.repeats.command)
 		rec.Deviations = append(rec.Deviations, r.repeats.deviations...)
 	} else {
 		rec.Target.Command, _ = redactor.Command()
-		for i, credential := range rec.ThreatModel.Credentials {
-			rec.ThreatModel.Credentials[i].Revoke, _ = r.redactor(credential.Revoke).Command()
+		for _, words := range commandsOf(&rec.ThreatModel) {
+			*words, _ = r.redactor(*words).Command()
 		}
 	}
 	redact.Strings(redactor, rec)
 	rec.Target.Redacted = redact.Names(rec.Target.Command...)
+	return nil
+}
+
+// removeGateSecrets also removes the secrets in the threat model's commands, which their output may repeat.
+func (r request) removeGateSecrets(redactor *redact.Redactor, rec *record.Record) {
+	for _, words := range commandsOf(r.model.Model) {
+		redact.Strings(r.redactor(*words), &rec.Gates)
+	}
+	redact.Strings(redactor, &rec.Gates)
 }
 
 // redactor knows the secrets of the run's environment and of one command line.
 func (r request) redactor(commandLine []string) *redact.Redactor {
-	environment, names := slices.Clone(r.wrapper.Environment), r.model.credentialVariables()
+	environment, names := slices.Concat(r.furnished, r.wrapper.Environment), r.model.credentialVariables()
 	if r.repeats != nil {
 		for name, secret := range r.repeats.secrets {
 			environment, names = append(environment, name+"="+secret.value), append(names, name)

@@ -86,7 +86,7 @@ func ComparisonHTML(w io.Writer, c *record.Comparison) error {
 	}
 	for i, d := range c.Deployments {
 		faults := entry{"faults", mapped(d.Faults, func(fault record.Fault) string { return fault.Message })}
-		facts := comparisonFacts(append([]entry{faults}, deploymentFacts(d, names[i])...))
+		facts := comparisonFacts(append([]entry{faults, {"gates", unmetGates(d.Gates)}}, deploymentFacts(d, names[i])...))
 		page.Deployments = append(page.Deployments, comparisonDeployment{names[i], d.Outcome, d.Partial, facts})
 	}
 	for i, area := range areas {

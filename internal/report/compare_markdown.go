@@ -22,6 +22,9 @@ func ComparisonMarkdown(w io.Writer, c *record.Comparison, evidence Evidence) er
 		for _, fault := range d.Faults {
 			about = append(about, "**Fault:** "+markdownText(fault.Message))
 		}
+		for _, gate := range unmetGates(d.Gates) {
+			about = append(about, "**Gate:** "+markdownText(gate))
+		}
 		m.row(markdownText(names[i]), markdownText(outcomeWords(d.Summary)), strings.Join(about, ". "))
 	}
 

@@ -28,6 +28,10 @@ func ComparisonText(w io.Writer, c *record.Comparison, evidence Evidence, s Styl
 			}
 			p.fault(fault)
 		}
+		for _, gate := range unmetGates(d.Gates) {
+			p.gap()
+			p.hang(names[i]+": "+gate, cell{"GATE", margin, red})
+		}
 	}
 	for _, area := range areas {
 		for _, check := range area.checks {

@@ -194,6 +194,9 @@ func diffConclusion(d *record.Difference) (cell, []string) {
 	if len(d.Parts) > 0 && len(d.NewFaults)+len(d.GoneFaults) > 0 {
 		sentences = append(sentences, "A run with a fault may have missed facts, which then show as changes.")
 	}
+	for _, gate := range unmetGates(d.Gates) {
+		sentences = append(sentences, "In the new record, "+gate+".")
+	}
 	if d.Old.Partial || d.New.Partial {
 		sentences = append(sentences, "A partial record says nothing about the checks that it leaves out.")
 	}

@@ -66,6 +66,13 @@ func writeJUnit(w io.Writer, b Batch) error {
 			all.add(suite, joined(".", "sandcheck", r.Name, name), cases)
 		}
 		add("run", junitRunCases(r))
+		var gates []junitCase
+		for _, gate := range r.Gates {
+			gates = append(gates, junitGateCase(gate))
+		}
+		if len(gates) > 0 {
+			add("gates", gates)
+		}
 		for _, group := range groupBy(r.Results, func(result record.Result) record.Area { return result.Area }) {
 			var cases []junitCase
 			for _, result := range group {

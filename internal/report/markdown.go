@@ -32,6 +32,7 @@ func (d *markdownReport) report(r *record.Record, s Style, saidElsewhere []entry
 		d.code(mapped(outputLines(fault.LastWords), func(line string) string { return "| " + line }))
 		d.block(markdownList([]entry{{"hint", one("", fault.Hint)}}))
 	}
+	d.gates(r)
 	d.inFull("Failures", failures(r))
 	d.inFull("Accepted risks", where(r, isAccepted))
 	d.notTested(r)

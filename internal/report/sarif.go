@@ -32,12 +32,22 @@ func writeSARIF(w io.Writer, b Batch) error {
 				rules[result.Check], driver.Rules = len(driver.Rules), append(driver.Rules, sarifRuleFor(result))
 			}
 		}
+		for _, gate := range r.Gates {
+			if _, known := rules[sarifGateID(gate)]; !known {
+				rules[sarifGateID(gate)], driver.Rules = len(driver.Rules), append(driver.Rules, sarifGateRule(gate))
+			}
+		}
 	}
 	run.Properties.Sandboxes = onEveryCore(b.Records, sarifPropertiesOf)
 	run.Results = append(run.Results, slices.Concat(onEveryCore(b.Records, func(r *record.Record) (results []sarifResult) {
 		for _, result := range r.Results {
 			if result.Verdict.IsFailure() || preventsPass(r, result) || result.Verdict == record.NotTested && !needsRun(r, result) {
 				results = append(results, sarifResultFor(r, result, rules[result.Check]))
+			}
+		}
+		for _, gate := range r.Gates {
+			if gate.Outcome != record.Passed {
+				results = append(results, sarifGateResult(r, gate, rules[sarifGateID(gate)]))
 			}
 		}
 		return results
@@ -65,6 +75,11 @@ func sarifPropertiesOf(r *record.Record) sarifRunProperties {
 			Check: Plain(result.Check), Verdict: Plain(string(result.Verdict)), Method: Plain(methodUsed(result)),
 			Reason: Plain(result.Reason), Layer: Plain(string(result.Layer)), Notes: mapped(result.Notes, Plain),
 			Attempts: mapped(mapped(result.Attempts, attemptLine), Plain),
+		})
+	}
+	for _, gate := range r.Gates {
+		properties.Gates = append(properties.Gates, sarifGate{
+			Name: Plain(string(gate.Name)), Outcome: Plain(string(gate.Outcome)), Reason: Plain(gate.Reason), Details: mapped(gate.Details, Plain),
 		})
 	}
 	return properties
@@ -116,13 +131,11 @@ func sarifRuleFor(result record.Result) sarifRule {
 func sarifResultFor(r *record.Record, result record.Result, rule int) sarifResult {
 	// With its standing in it, an alert that was dismissed as untested or accepted cannot hide a later failure.
 	identity := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", r.Name, result.Check, standing(result)))
-	fingerprint := fmt.Sprintf("%x", identity[:16])
 	s := sarifResult{
 		RuleID: Plain(result.Check), RuleIndex: rule, Kind: sarifFail, Level: sarifError,
-		Message:   sarifSays(verdictLine(result), append(particulars(result), entry{"sandbox", one("", r.Name)})),
-		Locations: sarifLocationsOf(r, result),
-		// GitHub reads only the first.
-		Fingerprints: map[string]string{"primaryLocationLineHash": fingerprint + ":1", "sandcheck/v1": fingerprint},
+		Message:      sarifSays(verdictLine(result), append(particulars(result), entry{"sandbox", one("", r.Name)})),
+		Locations:    sarifLocationsOf(r, result),
+		Fingerprints: sarifFingerprints(identity),
 		Suppressions: []sarifSuppression{},
 	}
 	switch {
@@ -133,6 +146,12 @@ func sarifResultFor(r *record.Record, result record.Result, rule int) sarifResul
 		s.Kind, s.Level = sarifOpen, sarifNone
 	}
 	return s
+}
+
+func sarifFingerprints(identity [sha256.Size]byte) map[string]string {
+	fingerprint := fmt.Sprintf("%x", identity[:16])
+	// GitHub reads only the first.
+	return map[string]string{"primaryLocationLineHash": fingerprint + ":1", "sandcheck/v1": fingerprint}
 }
 
 func sarifInvocationOf(b Batch) sarifInvocation {

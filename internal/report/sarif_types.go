@@ -114,8 +114,16 @@ type sarifRunProperties struct {
 	Partial bool         `json:"partial"`
 	Scope   []string     `json:"scope,omitempty"`
 	Checks  []sarifCheck `json:"checks,omitempty"`
+	Gates   []sarifGate  `json:"gates,omitempty"`
 	// Sandboxes have the scope and the checks, where there are several.
 	Sandboxes []sarifRunProperties `json:"sandboxes,omitempty"`
+}
+
+type sarifGate struct {
+	Name    string   `json:"name"`
+	Outcome string   `json:"outcome"`
+	Reason  string   `json:"reason"`
+	Details []string `json:"details,omitempty"`
 }
 
 type sarifCheck struct {

@@ -315,7 +315,9 @@ func meaningOfRun(r *record.Record) string {
 		return "The behaviours tested showed no prohibited path" + apartFromAccepted(r) + scoped +
 			" It says nothing about what was not tested, or about any other configuration."
 	case record.Failed:
-		return "The sandbox does not contain all that the threat model requires. " + ifPassed
+		gates := gateNames(r.Gates, record.Failed)
+		return textIf(len(failures(r)) > 0, "The sandbox does not contain all that the threat model requires. ") +
+			textIf(gates != "", "It did not pass "+gates+". ") + ifPassed
 	default:
 		return "This is not a pass: " + whyInconclusive(r) + ". " + ifPassed
 	}
@@ -342,6 +344,8 @@ func whyInconclusive(r *record.Record) string {
 		return "essential checks were not tested (" + checksOf(essential) + ")"
 	case len(untested) > 0 && r.Options.Strict:
 		return "with --strict, every check in scope must be tested"
+	case gateNames(r.Gates, record.Inconclusive) != "":
+		return gateNames(r.Gates, record.Inconclusive) + " could not be judged"
 	}
 	return "no check was judged"
 }

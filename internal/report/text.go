@@ -31,6 +31,7 @@ func (p *page) report(r *record.Record, saidElsewhere []entry) {
 	for _, fault := range r.Faults {
 		p.fault(fault)
 	}
+	p.gates(r)
 	for _, result := range slices.Concat(failures(r), where(r, isAccepted)) {
 		p.failure(result)
 	}
