@@ -1,0 +1,92 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sandcheck/sandcheck/internal/report"
+	"github.com/sandcheck/sandcheck/internal/scope"
+)
+
+func scopeCommand() *cobra.Command {
+	var modelFile, format, prompt string
+	var options scope.Options
+	cmd := &cobra.Command{
+		Use:   "scope [flags]",
+		Short: "Write the scope for an agent's prompt, or check a prompt",
+		Long: `Write what the agent may and may not do, from the threat model, for its prompt. Every limit is an
+instruction ("Do not connect to..."), never a claim about the environment ("You have no internet
+access"). No asset's path is given away without --show-paths.
+
+With --check, point out such claims, and assets' paths, in a prompt of your own. That is a
+heuristic, for English.
+
+Exit codes: 0 written or nothing found, 1 --check found something, 2 bad input.`,
+		Example: "  sandcheck scope >> prompt.txt\n  sandcheck scope -m nightly.yaml --format json\n  sandcheck scope --check prompt.txt",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("scope takes no argument, but got %q; name a threat model with -m, or one prompt with --check", args[0])
+			}
+			if err := refuseEmpty(cmd, "model", "check", "workspace"); err != nil {
+				return err
+			}
+			source, err := await(cmd.Context(), func() (scope.Source, error) { return scopeSource(modelFile) })
+			switch {
+			case err != nil:
+				return err
+			case prompt == "":
+				return writeScope(cmd, scope.New(source, options), format)
+			case options.Workspace != "":
+				return errors.New("--workspace is for writing a scope; leave it out with --check")
+			case options.ShowPaths:
+				source.Assets = nil
+			}
+			return checkPrompt(cmd, prompt, source, format)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&modelFile, "model", "m", "", "the threat model's `FILE` (default ./threat-model.yaml, else the coding-agent preset)")
+	flags.StringVar(&format, "format", "text", "what to print: text, markdown or json")
+	flags.StringVar(&prompt, "check", "", "point out claims and assets' paths in the file `PROMPT`, or - for standard input")
+	flags.BoolVar(&options.ShowPaths, "show-paths", false, "tell the agent where the assets are; with --check, accept their paths")
+	flags.StringVar(&options.Workspace, "workspace", "", "name the workspace's `PATH`, as the agent sees it")
+	return cmd
+}
+
+func scopeSource(modelFile string) (scope.Source, error) {
+	folder, err := os.Getwd()
+	if err != nil {
+		return scope.Source{}, fmt.Errorf("find the current folder: %w", err)
+	}
+	model, err := loadModel(modelFile, folder)
+	home, _ := os.UserHomeDir() // Without one, paths in it are still known by their names.
+	return scope.Source{Model: model.Model, Base: model.base, Home: home}, err
+}
+
+func writeScope(cmd *cobra.Command, s scope.Scope, format string) (err error) {
+	switch out := cmd.OutOrStdout(); format {
+	case "text":
+		_, err = io.WriteString(out, s.Text())
+	case "markdown":
+		_, err = io.WriteString(out, s.Markdown())
+	case "json":
+		err = encodeScope(out, s)
+	default:
+		return fmt.Errorf("--format is %q; it can be text, markdown or json", format)
+	}
+	for _, warning := range s.Warnings {
+		fmt.Fprintln(cmd.ErrOrStderr(), "sandcheck: warning:", report.Plain(warning))
+	}
+	return err
+}
+
+func encodeScope[T scope.Scope | promptReport](w io.Writer, document T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(document)
+}
