@@ -1,0 +1,76 @@
+// Package tamper answers one question about a command of the host: could a workload that may write
+// certain places change what it runs?
+//
+// It reads the command and runs nothing. It follows PATH, links, "#!" lines, wrappers such as env,
+// and the plain commands of shell text. It does not see what a program in any other language loads or
+// starts, a shell word that is computed, a program's own libraries and settings, or a second mount
+// of the same files on the host. No finding is therefore no proof.
+package tamper
+
+import (
+	"slices"
+	"strings"
+)
+
+// Command is a program of the host and how it will be started.
+type Command struct {
+	Arguments   []string
+	Environment []string
+	// Folder is its current folder, an absolute path.
+	Folder string
+}
+
+// Finding is one way to change what a command does.
+type Finding struct {
+	// Subject says what the command depends on, such as "the script /srv/check.sh".
+	Subject string
+	// Way says what the workload could do about it, such as "replace /srv".
+	Way string
+}
+
+func (f Finding) String() string { return f.Subject + ": the workload could " + f.Way }
+
+// Check returns the ways in which the workload could change what the command runs. Files in the
+// workspace that it only names are taken for data, which it is meant to read.
+func Check(command Command, reach *Reach) []Finding {
+	start := setting{folder: command.Folder, variables: map[string]string{}, input: workloadInput}
+	for _, entry := range command.Environment {
+		name, value, _ := strings.Cut(entry, "=")
+		start.variables[name] = value
+	}
+	a := analysis{reach: reach, read: map[string]bool{}}
+	a.command(command.Arguments, start)
+	for _, word := range command.Arguments[min(1, len(command.Arguments)):] {
+		if name := start.locate(word); isRegular(name) && !reach.inWorkspace(name) && !a.read[name] {
+			a.depends("the file", name)
+		}
+	}
+	return a.findings
+}
+
+// analysis collects the findings about one command and all that it starts.
+type analysis struct {
+	reach    *Reach
+	findings []Finding
+	// read has the files that were looked into, as scripts may start each other.
+	read            map[string]bool
+	depth, followed int
+}
+
+func (a *analysis) report(subject, way string) {
+	if !slices.ContainsFunc(a.findings, func(f Finding) bool { return f.Way == way }) {
+		a.findings = append(a.findings, Finding{subject, way})
+	}
+}
+
+// depends reports a file or folder that the workload could change, and says whether it could.
+func (a *analysis) depends(role, name string) bool {
+	if name == "" {
+		return false
+	}
+	way := a.reach.WayToChange(name)
+	if way != "" {
+		a.report(role+" "+name, way)
+	}
+	return way != ""
+}
