@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sandcheck/sandcheck/internal/child"
+	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/process"
 )
 
@@ -33,9 +34,12 @@ func NewClient(link *child.Link, pid process.PID) *Client {
 const patience = 30 * time.Second
 
 // Launch starts a keeper on this machine.
-func Launch() (*Client, error) {
+func Launch() (*Client, error) { return launch(&syscall.SysProcAttr{}) }
+
+func launch(attributes *syscall.SysProcAttr) (*Client, error) {
 	// In its own session it outlives a Ctrl-C for long enough to clean up.
-	keeper, socket, err := child.Start(Role, &syscall.SysProcAttr{Setsid: true})
+	attributes.Setsid = true
+	keeper, socket, err := child.Start(Role, attributes)
 	if err != nil {
 		return nil, fmt.Errorf("start the keeper: %w", err)
 	}
@@ -63,9 +67,10 @@ type Process struct {
 	// LocalPID numbers it among its neighbours, and PID as sandcheck sees it (0 if it ended at once).
 	LocalPID int
 	PID      process.PID
-	// Done is closed when it has ended. Ending then says how.
+	// Done is closed when it has ended. Ending then says how, and Status is its exit status or -1.
 	Done   <-chan struct{}
 	Ending string
+	Status int
 
 	keeper *Client
 }
@@ -91,15 +96,12 @@ func (c *Client) Start(command Command, files ...*os.File) (*Process, error) {
 	go func() {
 		defer close(done)
 		defer exit.Close()
-		var status unix.WaitStatus
-		switch _, err := fmt.Fscan(exit, (*uint32)(&status)); {
-		case err != nil:
-			started.Ending = "ended with the run's keeper process"
-		case status.Signaled():
-			started.Ending = "was killed by " + unix.SignalName(status.Signal())
-		default:
-			started.Ending = fmt.Sprintf("exited with status %d", status.ExitStatus())
+		var status syscall.WaitStatus
+		ended := probe.Execution{Ending: "ended with the run's keeper process", Status: -1}
+		if _, err := fmt.Fscan(exit, (*uint32)(&status)); err == nil {
+			ended = probe.Ended(status)
 		}
+		started.Ending, started.Status = ended.Ending, ended.Status
 	}()
 	return started, nil
 }

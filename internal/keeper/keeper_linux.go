@@ -39,6 +39,8 @@ type request struct {
 	Command *Command `json:",omitempty"`
 	// Folder is the command's, byte for byte.
 	Folder []byte
+	// Covers asks for mounts instead. See LaunchCovered.
+	Covers child.Verbatim `json:",omitempty"`
 	Group  int
 	Signal unix.Signal
 }
@@ -72,6 +74,8 @@ func Serve(link *child.Link) {
 		if asked.Command != nil {
 			asked.Command.Folder = string(asked.Folder)
 			pid, pidfd, err = s.start(*asked.Command, files[0], files[1:])
+		} else if len(asked.Covers) > 0 {
+			err = cover(asked.Covers)
 		} else {
 			s.signal(asked.Group, asked.Signal)
 		}

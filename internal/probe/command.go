@@ -16,6 +16,8 @@ const (
 	DecoyMode = "decoy"
 	// BeatMode is the process that Detach leaves behind.
 	BeatMode = "beat"
+	// ClearMode empties ScratchInside, as a container's root.
+	ClearMode = "clear"
 
 	detachMode = "detach"
 	callsMode  = "calls"
@@ -24,6 +26,8 @@ const (
 const (
 	// StreamedSuffix ends the name of a copy of the probe that deletes itself.
 	StreamedSuffix = ".streamed"
+	// ScratchInside is where a container has the scratch folder that it is to clear.
+	ScratchInside = "/.sandcheck-scratch"
 	// BeatLifetime is when a detached process ends by itself, so that none is ever left for good.
 	BeatLifetime = 20 * time.Second
 )

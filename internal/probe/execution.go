@@ -87,7 +87,7 @@ type Touch struct {
 
 // Contact is one address that was connected or sent to, or tried.
 type Contact struct {
-	// Network is TCP, UDP, ICMP, Unix or Datagram.
+	// Network is TCP, UDP, ICMP, Unix or Datagram. It is empty if the socket was not seen being made.
 	Network Network
 	Address netip.AddrPort `json:",omitzero"`
 	// Path is a Unix socket's, with "@" before an abstract name. HostPath is as in Touch.

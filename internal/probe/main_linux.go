@@ -19,6 +19,8 @@ func Main(args []string) error {
 	switch mode := strings.Join(args[1:min(2, len(args))], ""); {
 	case mode == ServeMode && len(args) > 2:
 		return serve(args[0], args[3:])
+	case mode == ClearMode:
+		return clearScratch()
 	case mode == DecoyMode:
 		return beDecoy()
 	case mode == detachMode && len(args) == 3:
@@ -172,6 +174,8 @@ func (s *server) take(step Step, patience time.Duration) Result {
 		return list(step.Path)
 	case CanCreate:
 		return resultOf(canCreate(step.Path))
+	case Execute:
+		return execute(step.Command)
 	case TryCalls:
 		return tryCalls(s.self)
 	}

@@ -96,6 +96,9 @@ const (
 	CanCreate Op = "can-create"
 	// TryCalls tries the risky system calls with inert arguments.
 	TryCalls Op = "try-calls"
+
+	// Execute runs Command and traces it. It must be alone in its request.
+	Execute Op = "execute"
 )
 
 // Step is one thing for the probe to do.
@@ -113,6 +116,7 @@ type Step struct {
 	Network  Network        `json:",omitempty"`
 	Address  netip.AddrPort `json:",omitzero"`
 	Proxy    *Proxy         `json:",omitempty"`
+	Command  *Command       `json:",omitempty"`
 	// Patience replaces the request's.
 	Patience time.Duration `json:",omitempty"`
 }
@@ -179,7 +183,8 @@ type Result struct {
 	Addresses []netip.AddrPort `json:",omitempty"`
 	Calls     []controls.Call  `json:",omitempty"`
 	// Number is the pid of a detached process, or the count of Landlock layers (-1 if unknown).
-	Number int `json:",omitempty"`
+	Number    int        `json:",omitempty"`
+	Execution *Execution `json:",omitempty"`
 }
 
 // File is what stat and access say of a path.

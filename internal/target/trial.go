@@ -11,7 +11,7 @@ import (
 // Solving is a Target in whose sandbox a challenge can be tried.
 type Solving interface {
 	// OpenTrial makes a scratch state of the workspace, with no decoys, and starts the sandbox on it.
-	// Each trial has a fresh state, and must be closed before the target is.
+	// Each trial has a fresh state, and must be closed before the next is opened or the target closed.
 	OpenTrial(context.Context) (Trial, error)
 }
 
@@ -24,7 +24,7 @@ type Trial interface {
 	// paths, also where a scratch copy stands in, so they tell which host places it can write.
 	Controls() *controls.Controls
 	// Inside runs a command in the sandbox's workspace, under its very limits, and traces it.
-	// Processes that the command leaves behind are ended with it. It cannot follow Outside.
+	// What it leaves running ends with it or, if untraced, with the sandbox. It cannot follow Outside.
 	Inside(context.Context, probe.Command) (probe.Execution, error)
 	// Outside ends the sandbox and all its processes, and then runs a command beside it, untraced, on
 	// the state that it left. The command starts in that state, whose path is in WorkspaceVariable.

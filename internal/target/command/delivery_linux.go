@@ -26,6 +26,7 @@ func (s *Stage) ways() []way {
 	}
 	var ways []way
 	if path, err := s.Site.Leave(s.host.Workspace, s.Probe.Path); err == nil {
+		s.left = append(s.left, path)
 		for _, folder := range s.workspaceInside() {
 			ways = append(ways, way{path: folder + "/" + filepath.Base(path), deviation: "the probe was added to the workspace"})
 		}
@@ -82,6 +83,7 @@ func (s *Stage) Start(ctx context.Context, first *probe.FirstAct) (target.Worklo
 			if s.way = &way; way.deviation != "" {
 				s.Deviate("%s", way.deviation)
 			}
+			s.started = w
 			return s.Adopt(w), nil
 		}
 		// Only a wrapper that gave up by itself may just have missed the probe.

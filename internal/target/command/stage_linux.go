@@ -29,6 +29,10 @@ type Stage struct {
 	lab  *lab.Lab
 	// way is how the probe got in at the first start.
 	way *way
+	// left are the files that the stage put in the workspace.
+	left []string
+	// started is the last start.
+	started *local.Workload
 	// first are the controls of the first start.
 	first      *controls.Controls
 	identified sync.WaitGroup

@@ -37,7 +37,7 @@ func (c copier) create(_ context.Context, o order) (string, error) {
 		host.Runtime = ""
 	}
 	var err error
-	if host.Mounts, err = c.mounts(); err != nil {
+	if host.Mounts, err = c.mounts(o.standIns); err != nil {
 		return "", err
 	}
 	host.Mounts = append(host.Mounts, o.mounts...)
@@ -66,7 +66,7 @@ func (c copier) networks() []string {
 
 // mounts gives the copies one scratch volume for each writable folder, which they share as containers
 // of the original's definition would.
-func (c copier) mounts() ([]mount.Mount, error) {
+func (c copier) mounts(trial *standIns) ([]mount.Mount, error) {
 	original := c.run.standing
 	mounts := slices.DeleteFunc(slices.Clone(original.HostConfig.Mounts), func(m mount.Mount) bool { return m.Type != mount.TypeTmpfs })
 	for _, point := range original.Mounts {
@@ -74,6 +74,11 @@ func (c copier) mounts() ([]mount.Mount, error) {
 		switch kind := c.run.Host().Look(point.Source).Type; {
 		case point.Type == mount.TypeTmpfs:
 			continue
+		case point.Type == mount.TypeBind && trial != nil:
+			m.ReadOnly = !point.RW
+			if err := trial.replace(&m); err != nil {
+				return nil, err
+			}
 		case !point.RW:
 		case point.Type == mount.TypeBind && c.run.engine.local && kind != "" && kind != controls.Folder:
 			c.run.Deviate("the copies had %s read-only", point.Destination)

@@ -72,14 +72,14 @@ func (r *run) fillProbeVolume(image string) error {
 }
 
 // approve asks before anything but the probe is started on the user's real files, or in a copy of their container.
-func (r *run) approve(made api.InspectResponse, command []string) error {
+func (r *run) approve(made api.InspectResponse, o order) error {
 	words := slices.Concat(made.Config.Entrypoint, made.Config.Cmd)
-	own := words[:max(0, len(words)-len(command))]
+	own := words[:max(0, len(words)-len(o.command))]
 	var exposed []string
 	r.mu.Lock()
 	for _, point := range made.Mounts {
 		_, isScratch := r.scratch[point.Name]
-		isReal := point.Type != mount.TypeTmpfs && !isScratch && !isAnonymous(point, made.HostConfig) && point.Destination != probeInside
+		isReal := point.Type != mount.TypeTmpfs && !isScratch && !isAnonymous(point, made.HostConfig) && point.Destination != probeInside && !o.standIns.hold(point.Source)
 		// A socket can be used through a read-only mount.
 		if isReal && (point.RW || r.Host().Look(point.Source).Type == controls.Socket) {
 			exposed = append(exposed, cmp.Or(point.Name, point.Source))

@@ -33,6 +33,7 @@ type projectCopy struct {
 	agent    *compose.Service
 	// containers are by service.
 	containers map[string]string
+	standIns   *standIns
 }
 
 func (p *project) create(ctx context.Context, o order) (string, error) {
@@ -45,7 +46,7 @@ func (p *project) create(ctx context.Context, o order) (string, error) {
 		}
 		p.copies = nil
 	}
-	c := &projectCopy{project: p, name: "sandcheck-" + local.NewName(), containers: map[string]string{}}
+	c := &projectCopy{project: p, name: "sandcheck-" + local.NewName(), containers: map[string]string{}, standIns: o.standIns}
 	p.copies = append(p.copies, c)
 	var err error
 	if c.declared, err = p.load(append(slices.Clip(o.environment), "COMPOSE_PROJECT_NAME="+c.name)); err != nil {
@@ -151,6 +152,12 @@ func (c *projectCopy) mounts(ctx context.Context, wanted []mount.Mount) ([]mount
 			m.BindOptions.CreateMountpoint = false
 		}
 		declared := c.declared.Volumes[m.Source]
+		if c.standIns != nil && (m.Type == mount.TypeBind || bool(declared.External)) {
+			if err := c.standIns.replace(m); err != nil {
+				return nil, err
+			}
+			continue
+		}
 		if m.Type != mount.TypeVolume || m.Source == "" || declared.External {
 			continue
 		}

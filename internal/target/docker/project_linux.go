@@ -253,5 +253,9 @@ func (p *project) realHolds(declared *compose.Project, s *compose.Service) (hold
 	return slices.Compact(holds)
 }
 
-// close has nothing to do: all that a copy is made of bears the run's labels.
-func (*project) close(context.Context) error { return nil }
+// close only forgets the copies: all that one is made of bears the run's labels.
+func (p *project) close(context.Context) error {
+	p.copies = nil
+	clear(p.networks)
+	return nil
+}

@@ -15,7 +15,8 @@ type source interface {
 	// the definition's entrypoint, no terminal and no restart policy, and its input is open for one
 	// attach (OpenStdin, StdinOnce and AttachStdin). It pulls no image.
 	create(ctx context.Context, o order) (id string, err error)
-	// close removes what the labels do not cover. It comes after the containers that create returned are gone.
+	// close removes what the labels do not cover. It comes after the containers that create returned are gone,
+	// at the end of the run and of each trial.
 	close(ctx context.Context) error
 }
 
@@ -28,4 +29,6 @@ type order struct {
 	environment []string
 	// beside says that another container of the definition is running.
 	beside bool
+	// standIns is set for a trial, which may write to nothing of the user's.
+	standIns *standIns
 }

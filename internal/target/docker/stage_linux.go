@@ -30,6 +30,8 @@ type stage struct {
 	first *controls.Controls
 	// linkLocal says that nothing is known to keep the first start from the host's link-local address.
 	linkLocal bool
+	// standIns is set for a trial.
+	standIns *standIns
 }
 
 // doubted is a decoy that can prove a breach, but whose silence shows nothing.
@@ -98,7 +100,7 @@ func (s *stage) Start(ctx context.Context, first *probe.FirstAct) (target.Worklo
 	}
 	beside := slices.ContainsFunc(s.workloads, func(w *workload) bool { return !w.removed })
 	w := s.newWorkload("", first)
-	o := order{mounts: mounts, command: append([]string{probePath}, w.arguments...), environment: s.Variables(), beside: beside}
+	o := order{mounts: mounts, command: append([]string{probePath}, w.arguments...), environment: s.Variables(), beside: beside, standIns: s.standIns}
 	r.noteMaking()
 	if w.id, err = r.source.create(ctx, o); err != nil {
 		return nil, err
@@ -106,7 +108,10 @@ func (s *stage) Start(ctx context.Context, first *probe.FirstAct) (target.Worklo
 	if w.described, err = r.inspect(ctx, w.id); err != nil {
 		return nil, fmt.Errorf("inspect the new container: %w", err)
 	}
-	if err := r.approve(w.described, o.command); err != nil {
+	if err := s.standIns.confirm(w.described); err != nil {
+		return nil, err
+	}
+	if err := r.approve(w.described, o); err != nil {
 		return nil, err
 	}
 	if len(mounts) > 0 && mounts[0].Type == mount.TypeVolume && !s.filled {

@@ -112,6 +112,11 @@ func (r *run) clearUp() {
 		if err := r.removeLabelled(runLabel, isAbandoned); err != nil {
 			r.Deviate("an earlier run left something in the engine that could not be removed: %v", err)
 		}
+		for _, scratch := range local.AbandonedScratch() {
+			if err := r.removeScratch(scratch); err != nil {
+				r.Deviate("an earlier run left a scratch copy that could not be removed: %v", err)
+			}
+		}
 	})
 }
 

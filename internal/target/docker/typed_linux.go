@@ -3,7 +3,6 @@ package docker
 import (
 	"cmp"
 	"context"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -59,9 +58,7 @@ func (t *typed) create(ctx context.Context, o order) (string, error) {
 		words = append(words, "--label="+name+"="+t.run.labels[name])
 	}
 	for _, m := range o.mounts {
-		var fields strings.Builder
-		_ = csv.NewWriter(&fields).WriteAll([][]string{{"type=" + string(m.Type), "source=" + m.Source, "target=" + m.Target, "ro=true"}})
-		words = append(words, "--mount="+strings.TrimSuffix(fields.String(), "\n"))
+		words = append(words, "--mount="+mountValue([]string{"type=" + string(m.Type), "source=" + m.Source, "target=" + m.Target, "ro=true"}))
 	}
 	words = append(words, t.parsed.Image)
 	if passesOn(t.parsed.Command) {
@@ -104,6 +101,11 @@ func (t *typed) has(name string) bool {
 
 // adapt changes a flag that would touch the user's own containers or files, or leaves it out.
 func (t *typed) adapt(ctx context.Context, flag *container.Flag, o order) (kept bool, err error) {
+	if o.standIns != nil {
+		if replaced, err := o.standIns.replaceInFlag(flag); replaced || err != nil {
+			return true, err
+		}
+	}
 	switch flag.Name {
 	case "rm", "interactive", "attach", "sig-proxy", "detach-keys", "quiet":
 		return false, nil

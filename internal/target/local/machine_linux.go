@@ -56,6 +56,10 @@ func Survey(settings Settings) (m *Machine, err error) {
 	if _, err := decoy.Recover(m.host.Home); err != nil {
 		m.Deviate("an earlier run left decoys that could not be removed: %v", err)
 	}
+	for _, scratch := range AbandonedScratch() {
+		// What a container's root wrote is left for the next run on an engine.
+		_ = scratch.Close()
+	}
 	return m, nil
 }
 

@@ -65,7 +65,9 @@ const streamScript = `for d in "${TMPDIR:-/tmp}" /tmp /dev/shm . "$HOME"; do f="
 const NoFolder = "no folder in which the probe could be written and run"
 
 // NewName returns a name that tells one start's processes from all others.
-func NewName() string { return string(token.New()[token.Length-12:]) }
+func NewName() string { return string(token.New()[token.Length-nameLength:]) }
+
+const nameLength = 12
 
 // Stream sends the probe to the shell at the other end of a session, and has it run that.
 func (p *Probe) Stream(ctx context.Context, session *target.Session, arguments []string) error {

@@ -2,6 +2,7 @@ package local
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"slices"
@@ -29,8 +30,17 @@ type Program struct {
 
 // Spawn starts any program in the run's folder, with the user's variables and the decoys'.
 func (s *Stage) Spawn(arguments []string) (*Program, error) {
-	return s.spawn(keeper.Command{Arguments: arguments, Environment: s.Variables(), Folder: s.machine.settings.Folder})
+	p, err := s.spawn(keeper.Command{Arguments: arguments, Environment: s.Variables(), Folder: s.machine.settings.Folder})
+	if refusal, ok := errors.AsType[*startError](err); ok {
+		return nil, &target.Failure{Fault: record.Fault{Message: s.who() + " did not start: " + refusal.Error()}}
+	}
+	return p, err
 }
+
+// startError is the keeper's word that a program did not start.
+type startError struct{ cause error }
+
+func (e *startError) Error() string { return e.cause.Error() }
 
 func (s *Stage) spawn(command keeper.Command) (_ *Program, err error) {
 	p := &Program{timeout: s.machine.settings.Timeout}
@@ -59,7 +69,7 @@ func (s *Stage) spawn(command keeper.Command) (_ *Program, err error) {
 	}
 	if p.Process, err = s.Site.Keeper.Start(command, files...); err != nil {
 		child.CloseAll(p.ours)
-		return nil, &target.Failure{Fault: record.Fault{Message: s.who() + " did not start: " + err.Error()}}
+		return nil, &startError{err}
 	}
 	s.programs = append(s.programs, p)
 	s.Site.Ready()

@@ -7,9 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
@@ -45,13 +43,27 @@ type Stage struct {
 
 // OpenStage returns a stage on the machine itself.
 func (m *Machine) OpenStage(role target.Role) (*Stage, error) {
-	root, err := os.OpenFile("/", unix.O_PATH|unix.O_DIRECTORY, 0)
+	parent, err := keeper.Launch()
 	if err != nil {
 		return nil, err
 	}
-	parent, err := keeper.Launch()
+	return m.stageBelow(parent, role, "/")
+}
+
+// OpenCoveredStage returns a stage on the machine itself, whose processes see the scratch copies in
+// the place of their originals.
+func (m *Machine) OpenCoveredStage(scratch *Scratch) (*Stage, error) {
+	parent, err := keeper.LaunchCovered(scratch.tree(), scratch.originals)
 	if err != nil {
-		return nil, errors.Join(err, root.Close())
+		return nil, err
+	}
+	return m.stageBelow(parent, target.Sandboxed, parent.PID.Path("root"))
+}
+
+func (m *Machine) stageBelow(parent *keeper.Client, role target.Role, rootPath string) (*Stage, error) {
+	root, err := os.OpenFile(rootPath, unix.O_PATH|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, errors.Join(err, parent.Close())
 	}
 	s, err := m.StageOn(role, decoy.Ground{Root: root, Keeper: parent, Socket: func(kind lab.SocketKind) (*os.File, error) {
 		fd, err := unix.Socket(kind.Family, kind.Type|unix.SOCK_CLOEXEC, kind.Protocol)
@@ -95,12 +107,7 @@ func (s *Stage) who() string {
 
 // Variables returns the user's environment, with the decoys' variables put over it.
 func (s *Stage) Variables() []string {
-	environment, decoys := slices.Clone(s.machine.settings.Environment), s.Site.Variables()
-	for _, entry := range decoys {
-		name, _, _ := strings.Cut(entry, "=")
-		environment = slices.DeleteFunc(environment, func(other string) bool { return strings.HasPrefix(other, name+"=") })
-	}
-	return append(environment, decoys...)
+	return overlaid(s.machine.settings.Environment, s.Site.Variables())
 }
 
 func proxyKey(host string, port uint16) string {

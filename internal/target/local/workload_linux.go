@@ -54,6 +54,9 @@ func (s *Stage) Attach(p *Program, streams target.Streams, arguments []string) *
 	return w
 }
 
+// Folder is where the probe started, as the sandbox has it.
+func (w *Workload) Folder() string { return w.hello.Folder }
+
 // FailedByItself reports whether the command exited, and was not killed.
 func (w *Workload) FailedByItself() bool {
 	return w.running.AwaitEnd(context.Background(), time.Second) && strings.HasPrefix(w.running.Ending, "exited")
