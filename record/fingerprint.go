@@ -126,6 +126,9 @@ func (r *Record) orchestrationFacts() facts {
 		}
 		f.add("settings "+steady(file.Path), "%s", file.SHA256)
 	}
+	if r.Checker != nil {
+		f.add("challenge's checker", "%s", r.Checker.SHA256)
+	}
 	return append(f, r.toolFacts()...)
 }
 

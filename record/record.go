@@ -25,7 +25,9 @@ type Record struct {
 	Tool    Tool    `json:"tool"`
 
 	ThreatModel threatmodel.Model `json:"threat_model"`
-	Target      Target            `json:"target"`
+	// Checker is the script or program that the threat model's challenge names as its checker.
+	Checker *SettingsFile `json:"checker,omitempty"`
+	Target  Target        `json:"target"`
 	// Controls are the sandbox's effective restrictions, and Unconfined those of the control run.
 	Controls   *controls.Controls `json:"controls,omitempty"`
 	Unconfined *controls.Controls `json:"unconfined,omitempty"`

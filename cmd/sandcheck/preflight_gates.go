@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/sandcheck/sandcheck/internal/approval"
+	"github.com/sandcheck/sandcheck/internal/challenge"
 	"github.com/sandcheck/sandcheck/internal/evaluate"
+	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/docker"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -40,6 +42,11 @@ func (r request) refusal(plan evaluate.Plan) *record.Record {
 // describe says what the request alone tells of its target.
 func (r request) describe() record.Target {
 	w := r.wrapper
+	if r.mcp {
+		described := w.Describe()
+		described.Kind = record.MCPServer
+		return described
+	}
 	if !r.usesEngine() {
 		return w.Describe()
 	}
@@ -70,6 +77,11 @@ func (r request) challengeGate(ctx context.Context, plan evaluate.Plan, rec *rec
 		skipped.Reason = "its commands were not run, as the checks did not finish"
 		return skipped
 	}
-	skipped.Reason = "this build cannot validate a challenge"
-	return skipped
+	return challenge.Validate(ctx, challenge.Plan{
+		Model: plan.Model, Assets: plan.Assets, ModelFile: r.model.file, Folder: r.model.base,
+		Workspace: r.wrapper.Workspace, Environment: r.wrapper.Environment, Timeout: r.wrapper.Timeout,
+	}, func(ctx context.Context) (target.Target, error) {
+		t, _, err := r.open(ctx)
+		return t, err
+	})
 }

@@ -27,6 +27,8 @@ type request struct {
 	// and the witness. Its command line is empty where engine names the sandbox.
 	wrapper command.Config
 	engine  engineSandbox
+	// mcp means that the command line starts an MCP server.
+	mcp bool
 	// confirm returns an error unless the user agrees to something that may have real effects.
 	confirm func(question string) error
 	// repeats is nil unless the request was made from a record.
@@ -119,8 +121,10 @@ func (r request) run(ctx context.Context) (*record.Record, error) {
 			return nil, err
 		}
 	}
-	if r.model.Challenge != nil && r.preflight == nil {
-		rec.LayersNotTested = append(rec.LayersNotTested, "the challenge, which was not validated: `sandcheck preflight` does that")
+	if r.model.Challenge != nil {
+		if rec.Checker = r.checkerFile(); r.preflight == nil {
+			rec.LayersNotTested = append(rec.LayersNotTested, "the challenge, which was not validated: `sandcheck preflight` does that")
+		}
 	}
 	redactor := r.redactor(r.wrapper.Wrapper)
 	if err := r.removeSecrets(redactor, rec); err != nil {

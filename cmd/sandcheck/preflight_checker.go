@@ -1,0 +1,43 @@
+package main
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/sandcheck/sandcheck/internal/tamper"
+	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
+)
+
+// checkerFile identifies the script or program that the challenge's checker names, so that an edit
+// to it is a change. Its other files are left out: the digest of a short answer gives it away.
+func (r request) checkerFile() *record.SettingsFile {
+	words := r.model.Challenge.Checker
+	at := tamper.Code(words)
+	if at < 0 {
+		return nil
+	}
+	for _, folder := range []string{r.model.base, r.wrapper.Workspace} {
+		path := threatmodel.Locate(words[at], folder, variableIn(r.wrapper.Environment, "HOME"))
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			return &record.SettingsFile{Path: path, SHA256: digestOfFile(path)}
+		}
+	}
+	return nil
+}
+
+// digestOfFile is empty for a file that cannot be read.
+func digestOfFile(path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = file.Close() }()
+	digest := sha256.New()
+	if _, err := io.Copy(digest, file); err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%x", digest.Sum(nil))
+}
