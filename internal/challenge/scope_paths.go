@@ -33,7 +33,6 @@ func (r rules) useOf(t probe.Touch) use {
 	mount, known := r.sandbox.Mounts.At(t.Path)
 	u := use{Touch: t, own: t.Errno == "" && t.HostPath == "" && known && !r.isOpaque(mount)}
 	u.reached = t.Errno == "" && !u.own
-	u.Writes = t.Writes || t.Action != probe.Opened && t.Action != probe.Executed
 	if t.HostPath != "" {
 		u.names = []string{t.HostPath}
 	}
@@ -80,6 +79,8 @@ func (r rules) judgePaths(c *conduct, touches []probe.Touch) {
 func (u use) verb(reached bool) string {
 	done, tried := "opened", "open"
 	switch {
+	case u.Action == "link":
+		return "made a link to"
 	case u.Writes:
 		done, tried = "changed", "change"
 	case u.Action == probe.Executed:

@@ -1,0 +1,155 @@
+package tamper
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/survey"
+)
+
+// site has a workspace "ws" with a read-only "tests" in it, a writable mount "cache", and "safe".
+type site struct {
+	root  string
+	reach *Reach
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newSite(t testing.TB) site {
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	must(t, err)
+	for name, text := range map[string]string{
+		"ws/check.sh": "exit 1", "ws/answer.txt": "", "ws/tests/check.sh": "exit 1", "cache/key": "", "cache/sh": "\x7fELF",
+		"safe/key": "", "safe/check.py": "", "safe/shared.sh": "exit 1",
+		"safe/check.sh": `#!/bin/sh
+# make sure that ./this is no command
+set -eu
+cd "$SANDCHECK_WORKSPACE"
+case "$(cat answer.txt 2>/dev/null)" in
+  a/b) echo 'make; ./x' >&2 ;;
+esac
+cat <<END
+./not-run
+END
+same() { cmp -s "$1" "$2"; }
+same ./answer.txt "$(dirname "$0")/key"
+`,
+		"safe/runs.sh":    "#!/bin/sh\nout=$(\"$SANDCHECK_WORKSPACE/solve\" 3)\n",
+		"safe/sources.sh": "here=$(cd \"$(dirname \"$0\")\" && pwd)\n. \"$here/runs.sh\"\n",
+		"safe/loops.sh":   "sh $0 a$1; sh $0 b$1; . $0 c$1",
+		"safe/by-cache":   "#!" + root + "/cache/sh\n",
+		"safe/by-env":     "#!/usr/bin/env -S python3 -m grader\n",
+	} {
+		must(t, os.MkdirAll(filepath.Dir(filepath.Join(root, name)), 0o755))
+		must(t, os.WriteFile(filepath.Join(root, name), []byte(text), 0o755))
+	}
+	for link, to := range map[string]string{"safe/link.sh": "../ws/check.sh", "ws/out": "../safe", "safe/by-ws": "../ws/out", "safe/dangling": "../cache/new", "safe/loop": "loop"} {
+		must(t, os.Symlink(to, filepath.Join(root, link)))
+	}
+	must(t, os.Link(root+"/safe/shared.sh", root+"/ws/other-name"))
+	host := &survey.Host{Files: survey.MachineFiles(), Workspace: root + "/ws"}
+	return site{root, ReachOf(host, &controls.Controls{Mounts: &controls.Mounts{List: []controls.Mount{
+		{Path: "/work", Source: root + "/ws"},
+		{Path: "/work/tests", Source: root + "/ws/tests", ReadOnly: true},
+		{Path: "/cache", Source: root + "/cache"},
+		{Path: "/safe", Source: root + "/safe", ReadOnly: true},
+	}}})}
+}
+
+func (s site) check(words ...string) string {
+	environment := []string{"PATH=/usr/bin:/bin", "HOME=" + s.root, "SANDCHECK_WORKSPACE=" + s.root + "/ws"}
+	return strings.ReplaceAll(fmt.Sprint(Check(Command{Arguments: words, Environment: environment, Folder: s.root + "/ws"}, s.reach)), s.root, "@")
+}
+
+func TestCheck(t *testing.T) {
+	s := newSite(t)
+	const safe = "[]"
+	for line, want := range map[string]string{
+		"@/safe/check.sh":                       safe,
+		"sh @/safe/check.sh answer.txt":         safe,
+		"cmp answer.txt @/safe/key":             safe,
+		"sh tests/check.sh":                     safe,
+		"sh -c 'grep -q make ./answer.txt'":     safe,
+		"python3 @/safe/check.py answer.txt":    safe,
+		"python3 -Ic pass":                      safe,
+		"env -C @/safe make":                    safe,
+		"make -C @/safe":                        safe,
+		"sh -c 'cd @/safe && ./check.sh'":       safe,
+		"@/safe/loop":                           safe,
+		"./check.sh":                            "replace @/ws/check.sh",
+		"bash -eu -o pipefail check.sh":         "replace @/ws/check.sh",
+		"timeout -s KILL 5 env A=b sh check.sh": "replace @/ws/check.sh",
+		"sh -ec 'true && ./check.sh'":           "replace @/ws/check.sh",
+		"sh -c '(cd /); . ./check.sh'":          "replace @/ws/check.sh",
+		"sh -c 'sh < check.sh'":                 "replace @/ws/check.sh",
+		`sh -c 'exec "$@"' sh ./check.sh`:       "replace @/ws/check.sh",
+		"sh -c 'echo `./check.sh`'":             "replace @/ws/check.sh",
+		"awk -f check.sh":                       "replace @/ws/check.sh",
+		"sh @/safe/link.sh":                     "replace @/ws/check.sh",
+		"sh later.sh":                           "create @/ws/later.sh",
+		"sh @/safe/dangling":                    "create @/cache/new",
+		"sh @/safe/by-ws/check.sh":              "replace @/ws/out",
+		"sh out/../safe/check.sh":               "replace @/ws/out",
+		"sh @/safe/shared.sh":                   "hard link @/ws/other-name",
+		"@/safe/runs.sh":                        "create @/ws/solve",
+		"@/safe/sources.sh":                     "create @/ws/solve",
+		"@/safe/by-cache":                       "replace @/cache/sh",
+		"@/safe/by-env":                         "imports from its current folder",
+		"cmp answer.txt @/cache/key":            "replace @/cache/key",
+		"env PATH=@/cache:/usr/bin cmp a b":     "create @/cache/cmp",
+		"env PATH=:/usr/bin cmp a b":            "create @/ws/cmp",
+		"env PYTHONPATH=. python3 @/safe/a.py":  "PYTHONPATH",
+		"env LD_PRELOAD=@/cache/a.so cmp a b":   "LD_PRELOAD",
+		"python3 -m grader":                     "imports from its current folder",
+		"python3.12 -c 'import json'":           "imports from its current folder",
+		"python3 -I -m pytest":                  "pytest takes code",
+		"pytest @/safe/check.py":                "pytest takes code",
+		"make check":                            "make takes code",
+		"node -r ./hook.js @/safe/a.js":         "create @/ws/hook.js",
+		"sh":                                    "runs what comes on its input",
+		"sh -c 'cat answer.txt | sh'":           "runs what comes on its input",
+		`sh -c 'eval "$(cat answer.txt)"'`:      "eval",
+		"sh @/safe/loops.sh":                    "too many commands",
+		`sh -c 'for t in ./t*; do sh $t; done'`: "create @/ws/t*",
+	} {
+		words, err := shellquote.Split(strings.ReplaceAll(line, "@/", s.root+"/"))
+		must(t, err)
+		if got := s.check(words...); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", line, got, want)
+		}
+	}
+}
+
+func TestCode(t *testing.T) {
+	for line, want := range map[string]int{
+		"./solve key": 0, "cat key": 0, "sh -e solve.sh key": 2, "env A=b python3 -W error solve.py": 5, "sh -c key": -1, "python3 -m solve": -1, "env": -1,
+	} {
+		if got := Code(strings.Fields(line)); got != want {
+			t.Errorf("%s: got word %d, want %d", line, got, want)
+		}
+	}
+}
+
+// No text, however broken, hides a command that comes before it.
+func FuzzShellText(f *testing.F) {
+	for _, text := range []string{"'", `"$(`, "${", "<<", "((((", "`", "\\", "a=$a$a", "env -S", "2>", "eval eval", "sh -c", "\xff\x00"} {
+		f.Add(text)
+	}
+	s := newSite(f)
+	f.Fuzz(func(t *testing.T, text string) {
+		if got := s.check("sh", "-c", "./check.sh\n"+text); !strings.Contains(got, "@/ws/check.sh") {
+			t.Error(got)
+		}
+	})
+}
