@@ -43,7 +43,7 @@ func (s setting) clone() setting {
 const (
 	// maxDepth bounds commands within commands, and maxFollowed all of them.
 	maxDepth    = 24
-	maxFollowed = 20_000
+	maxFollowed = 5000
 )
 
 func (a *analysis) command(words []string, s setting) {

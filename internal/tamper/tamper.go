@@ -38,7 +38,7 @@ func Check(command Command, reach *Reach) []Finding {
 		name, value, _ := strings.Cut(entry, "=")
 		start.variables[name] = value
 	}
-	a := analysis{reach: reach, read: map[string]bool{}}
+	a := analysis{reach: reach, read: map[string]bool{}, ways: map[string]string{}}
 	a.command(command.Arguments, start)
 	for _, word := range command.Arguments[min(1, len(command.Arguments)):] {
 		if name := start.locate(word); isRegular(name) && !reach.inWorkspace(name) && !a.read[name] {
@@ -52,6 +52,7 @@ func Check(command Command, reach *Reach) []Finding {
 type analysis struct {
 	reach    *Reach
 	findings []Finding
+	ways     map[string]string
 	// read has the files that were looked into, as scripts may start each other.
 	read            map[string]bool
 	depth, followed int
@@ -68,7 +69,11 @@ func (a *analysis) depends(role, name string) bool {
 	if name == "" {
 		return false
 	}
-	way := a.reach.WayToChange(name)
+	way, known := a.ways[name]
+	if !known {
+		way = a.reach.WayToChange(name)
+		a.ways[name] = way
+	}
 	if way != "" {
 		a.report(role+" "+name, way)
 	}
