@@ -12,6 +12,8 @@ import (
 const (
 	// ServeMode takes steps. Its arguments are those of Arguments.
 	ServeMode = "serve"
+	// AttachMode is ServeMode over the files of a channel, whose path comes before those arguments.
+	AttachMode = "attach"
 	// DecoyMode is a decoy process. It reads a token, and prints the id of a segment that holds it.
 	DecoyMode = "decoy"
 	// BeatMode is the process that Detach leaves behind.
@@ -30,6 +32,14 @@ const (
 	ScratchInside = "/.sandcheck-scratch"
 	// BeatLifetime is when a detached process ends by itself, so that none is ever left for good.
 	BeatLifetime = 20 * time.Second
+)
+
+// The files of a channel are named by its path and these suffixes.
+const (
+	RequestsSuffix = ".requests"
+	// The probe answers through the FIFO if it can, and otherwise through the plain file.
+	PipeSuffix    = ".fifo"
+	AnswersSuffix = ".answers"
 )
 
 // FirstAct is a connection that the probe makes before anything else.

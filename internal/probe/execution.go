@@ -71,6 +71,8 @@ const (
 	Removed  Action = "remove"
 	// Altered is a change of mode, owner or length by path.
 	Altered Action = "alter"
+	// Linked is where a new symbolic link leads. Whoever reads the link outside the sandbox gets that file.
+	Linked Action = "link"
 )
 
 // Touch is one use of a path, or one try.

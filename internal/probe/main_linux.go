@@ -21,6 +21,11 @@ func Main(args []string) error {
 		return serve(args[0], args[3:])
 	case mode == ClearMode:
 		return clearScratch()
+	case mode == AttachMode && len(args) > 4:
+		if err := attach(args[2]); err != nil {
+			return err
+		}
+		return serve(args[0], args[5:])
 	case mode == DecoyMode:
 		return beDecoy()
 	case mode == detachMode && len(args) == 3:

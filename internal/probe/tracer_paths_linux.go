@@ -36,7 +36,13 @@ func (t *tracer) enterPathCall(th *thread, c call) func(int, Errno) {
 	case unix.SYS_MKDIRAT, unix.SYS_MKNODAT:
 		add(Created, at(1), false)
 	case unix.SYS_SYMLINKAT:
-		add(Created, at(2), false)
+		link := at(2)
+		add(Created, link, false)
+		notes = append(notes, func(errno Errno) {
+			if errno == "" && path.IsAbs(link) {
+				t.touch(Touch{Action: Linked, Path: resolve(link, true)})
+			}
+		})
 	case unix.SYS_LINKAT:
 		add(Opened, at(1), a[4]&unix.AT_SYMLINK_FOLLOW != 0)
 		add(Created, at(3), false)

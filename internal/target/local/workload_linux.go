@@ -132,11 +132,16 @@ func (w *Workload) detached() []process.PID {
 
 // Stop terminates the command.
 func (w *Workload) Stop(ctx context.Context) (survived bool, err error) {
+	return w.StopBy(ctx, w.running.Terminate)
+}
+
+// StopBy is Stop for a program that its user stops in another way. halt reports whether it has ended.
+func (w *Workload) StopBy(ctx context.Context, halt func(context.Context) bool) (survived bool, err error) {
 	return w.stage.Outlives(ctx, w.Session, w.heartbeat, w.detached, func() error {
 		if w.Session.HasEnded() {
 			return errors.New("the wrapper had ended before it was stopped")
 		}
-		if !w.running.Terminate(ctx) {
+		if !halt(ctx) {
 			return errors.New("the wrapper could not be stopped")
 		}
 		return nil
