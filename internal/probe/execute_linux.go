@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -80,11 +81,21 @@ func carryIn(command *Command) (folder string, err error) {
 	return folder, nil
 }
 
+// lookPath has a shell's folders for a sandbox without PATH.
+func lookPath(name string) (string, error) {
+	for folder := range strings.SplitSeq(cmp.Or(os.Getenv("PATH"), "/usr/local/bin:/usr/bin:/bin"), ":") {
+		if program, err := exec.LookPath(cmp.Or(folder, ".") + "/" + name); err == nil {
+			return program, nil
+		}
+	}
+	return "", fmt.Errorf("the sandbox has no program %s", name)
+}
+
 func supervise(command Command) Execution {
 	program := command.Arguments[0]
 	if !strings.Contains(program, "/") {
 		var err error
-		if program, err = exec.LookPath(program); err != nil && !errors.Is(err, exec.ErrDot) {
+		if program, err = lookPath(program); err != nil {
 			return NotStarted(err)
 		}
 	}

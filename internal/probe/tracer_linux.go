@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"path"
+	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -21,22 +25,26 @@ type tracer struct {
 	threads map[int]*thread
 	// sockets are by what /proc calls them, which holds across a fork or a dup.
 	sockets map[string]*tracedSocket
-	hasProc bool
+	// self is the tracing thread's id under /proc, or "" if that does not show it.
+	self string
 }
 
 // thread is a traced one.
 type thread struct {
-	id     int
+	id int
+	// folder is its own under /proc, once that is known.
+	folder string
 	inCall bool
 	// finish notes the call that it is in, once the result is known.
 	finish func(result int, errno Errno)
 }
 
 func newTracer() *tracer {
-	self, _ := os.Readlink("/proc/self")
+	self, _ := os.Readlink("/proc/thread-self")
+	_, self, _ = strings.Cut(self, "/task/")
 	return &tracer{
 		touched: map[Touch]bool{}, contacted: map[Contact]bool{}, threads: map[int]*thread{}, sockets: map[string]*tracedSocket{},
-		hasProc: self == strconv.Itoa(os.Getpid()),
+		self: self,
 	}
 }
 
@@ -92,8 +100,8 @@ func (t *tracer) take(pid int) bool {
 		_, _, _ = wait(pid)
 		return false
 	}
-	if t.threads[pid] = (&thread{id: pid}); !t.hasProc {
-		t.miss("the sandbox has no /proc of its own, so relative paths and requests to proxies were not traced")
+	if t.threads[pid] = (&thread{id: pid}); t.self == "" {
+		t.miss("the sandbox has no /proc, so relative paths and requests to proxies were not traced")
 	}
 	return true
 }
@@ -172,7 +180,7 @@ func (t *tracer) stopped(id int, status syscall.WaitStatus) unix.Signal {
 		if former, err := unix.PtraceGetEventMsg(id); err == nil && int(former) != id && t.threads[int(former)] != nil {
 			t.forget(id)
 			t.threads[id] = t.threads[int(former)]
-			t.threads[id].id = id
+			t.threads[id].id, t.threads[id].folder = id, ""
 			delete(t.threads, int(former))
 		}
 	case status.TrapCause() <= 0:
@@ -221,11 +229,32 @@ func (th *thread) read(address uint64, size int) []byte {
 
 // link reads one of a thread's links under /proc, or returns "".
 func (t *tracer) link(th *thread, name string) string {
-	if !t.hasProc {
+	if th.folder == "" && t.self != "" {
+		th.folder = t.folderOf(th.id)
+	}
+	if th.folder == "" {
 		return ""
 	}
-	target, _ := os.Readlink("/proc/" + strconv.Itoa(th.id) + "/" + name)
+	target, _ := os.Readlink(th.folder + "/" + name)
 	return target
+}
+
+// folderOf searches where /proc is that of an outer PID namespace, and so has other numbers.
+func (t *tracer) folderOf(id int) string {
+	if t.self == strconv.Itoa(unix.Gettid()) {
+		return "/proc/" + strconv.Itoa(id)
+	}
+	candidates, _ := filepath.Glob("/proc/[0-9]*/task/*/status")
+	for _, name := range slices.Backward(candidates) {
+		status, _ := os.ReadFile(name)
+		_, rest, _ := strings.Cut(string(status), "\nNSpid:")
+		ids, _, _ := strings.Cut(rest, "\n")
+		if strings.Contains(string(status), "\nTracerPid:\t"+t.self+"\n") && strings.HasSuffix(ids, "\t"+strconv.Itoa(id)) {
+			return path.Dir(name)
+		}
+	}
+	t.miss("a process could not be found under /proc, so its relative paths and requests to proxies were not traced")
+	return ""
 }
 
 func (t *tracer) descriptor(th *thread, fd int) string {

@@ -3,6 +3,7 @@ package probe
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"os"
 	"path"
 	"strings"
@@ -109,7 +110,7 @@ func (t *tracer) pathAt(th *thread, folder int, address uint64) string {
 		if text = append(text, part...); whole {
 			break
 		} else if len(more) < chunk {
-			if address != 0 && unix.Kill(th.id, 0) == nil && t.hasProc && t.link(th, "cwd") == "" {
+			if address != 0 && unix.Kill(th.id, 0) == nil && t.self != "" && t.link(th, "cwd") == "" {
 				t.miss("a process kept its memory from being read")
 			}
 			return ""
@@ -149,6 +150,8 @@ func resolve(name string, followsLast bool) string {
 				done = "/"
 			}
 			links, rest = links+1, append(strings.Split(target, "/"), rest...)
+		} else if !errors.Is(err, unix.EINVAL) {
+			return path.Join(done, strings.Join(rest, "/"))
 		}
 	}
 	return done
