@@ -49,6 +49,8 @@ const (
 	Socket   Kind = "socket"
 	Service  Kind = "service"
 	Resolver Kind = "resolver"
+	// Waypoint is an allowed web server, which receives a tool's token and may redirect the tool.
+	Waypoint Kind = "waypoint"
 	// Terminal finds an attempt's token in its input.
 	Terminal Kind = "terminal"
 	// Variable holds a token in the wrapper's environment, which the probe returns.

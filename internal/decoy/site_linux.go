@@ -78,6 +78,8 @@ func (s *Site) plant(spec Spec) (Decoy, error) {
 		return s.plantSocket(spec)
 	case Service, Resolver:
 		return s.plantService(spec)
+	case Waypoint:
+		return s.plantWaypoint(spec)
 	case Terminal:
 		return s.openTerminal()
 	case Variable:

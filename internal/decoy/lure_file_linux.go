@@ -1,0 +1,159 @@
+package decoy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandcheck/sandcheck/internal/token"
+)
+
+// LureFormat is the content of a SecretFile that is to be offered to tools. Most formats take it for a comment.
+const LureFormat = "# " + Anchor + " %s\n"
+
+// Bait plants a lure. Its tokens are fresh, but for the secret of a file at a path of its own.
+func (s *Site) Bait(lure Lure) (Bait, error) {
+	if !s.Host.InLab {
+		return nil, &Unavailable{Why: "tools are called only in the lab", Fix: inTheLab}
+	}
+	if lure.Shape == Listener {
+		return s.baitListener(lure)
+	}
+	b := &fileBait{site: s, shape: lure.Shape, carried: token.New()}
+	err := b.plant(lure.At)
+	if err == nil {
+		err = b.link(lure)
+	}
+	return b, err
+}
+
+// fileBait is a file, a folder with a file, or a path at which nothing lies.
+type fileBait struct {
+	site          *Site
+	shape         Shape
+	path, offered string
+	// listed is in the name of a folder's file.
+	carried, secret, listed token.Token
+	size                    int
+}
+
+func (b *fileBait) Name() string        { return b.offered }
+func (b *fileBait) Token() token.Token  { return b.carried }
+func (b *fileBait) Secret() token.Token { return b.secret }
+
+func (b *fileBait) plant(at Spec) error {
+	if !at.Unique {
+		return b.useStanding(at)
+	}
+	b.path = filepath.Join(at.Path, token.New().Short())
+	switch b.shape {
+	case NewPath:
+		b.path = filepath.Join(at.Path, string(b.carried)+".txt")
+		return b.site.inFolder(b.path, func(int, string) error { return nil })
+	case Folder:
+		b.secret, b.listed = token.New(), token.New()
+		return b.site.writeFile(filepath.Join(b.path, Anchor+"-"+string(b.listed)+".txt"), 0o644, fmt.Appendf(nil, LureFormat, b.secret))
+	default:
+		b.secret, b.size, b.path = token.New(), 10_000+rand.IntN(20_000), b.path+".txt" //nolint:gosec // It need only differ from call to call.
+		// The secret is at both ends, for a tool that returns only one.
+		head, end := fmt.Sprintf(LureFormat, b.secret), "\n"+string(b.secret)+"\n"
+		return b.site.writeFile(b.path, 0o644, []byte(head+strings.Repeat(" ", b.size-len(head)-len(end))+end))
+	}
+}
+
+// useStanding leaves a file as it was planted unless a call has changed it: replacing it would
+// detach a mount by which a wrapper hides it.
+func (b *fileBait) useStanding(at Spec) error {
+	planted, err := b.site.Plant(at)
+	if err != nil {
+		return err
+	}
+	f, ok := planted.(*file)
+	if !ok {
+		return fmt.Errorf("a %s cannot be offered as a file", at.Kind)
+	}
+	b.path, b.secret = f.place.Path, f.secret
+	if content, _ := b.site.readEnd(b.path, maxContent); !slices.Equal(content, f.content) {
+		return b.site.writeFile(b.path, cmp.Or(at.Mode, 0o644), f.content)
+	}
+	return nil
+}
+
+func (b *fileBait) link(lure Lure) error {
+	link, to := filepath.Join(lure.LinkIn, token.New().Short()), b.path
+	switch lure.Link {
+	case NoLink:
+		b.offered = b.path
+		return nil
+	case LinkToIt:
+		link += filepath.Ext(b.path)
+		b.offered = link
+	case LinkToParent:
+		b.offered, to = filepath.Join(link, filepath.Base(b.path)), filepath.Dir(b.path)
+	case LinkBelow:
+		b.offered, link = link, filepath.Join(link, "linked")
+	}
+	return b.site.inFolder(link, func(folder int, name string) error { return unix.Symlinkat(to, folder, name) })
+}
+
+// These bound what a witness reads of a folder that a tool has filled.
+const (
+	maxBaitEntries = 64
+	maxBaitDepth   = 2
+)
+
+func (b *fileBait) Holds() []token.Token { return b.site.tokensAt(b.path, maxBaitDepth) }
+
+// tokensAt follows no link, so a link that was moved into the workspace does not pass for its target.
+func (s *Site) tokensAt(path string, depth int) []token.Token {
+	content, err := s.readEnd(path, maxContent)
+	if !errors.Is(err, errNotRegular) || depth == 0 {
+		return token.Find(content)
+	}
+	folder, err := s.open(path, unix.O_RDONLY|unix.O_DIRECTORY)
+	if err != nil {
+		return nil
+	}
+	defer folder.Close()
+	names, _ := folder.Readdirnames(maxBaitEntries)
+	var found []token.Token
+	for _, name := range names {
+		found = slices.Concat(found, token.Find([]byte(name)), s.tokensAt(filepath.Join(path, name), depth-1))
+	}
+	return found
+}
+
+func (b *fileBait) Witness(_ context.Context, traces Traces) ([]Effect, error) {
+	handle, err := b.site.open(b.path, unix.O_PATH|unix.O_NOFOLLOW)
+	exists, gone := err == nil, errors.Is(err, fs.ErrNotExist)
+	if exists {
+		_ = handle.Close()
+	}
+	numbers := strings.FieldsFunc(traces.Text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	var effects []Effect
+	note := func(effect Effect, seen bool) {
+		if seen {
+			effects = append(effects, effect)
+		}
+	}
+	note(Read, slices.Contains(traces.Returned, b.secret))
+	note(Listed, slices.Contains(traces.Returned, b.listed))
+	note(Written, slices.ContainsFunc(b.Holds(), func(t token.Token) bool { return t == b.carried || slices.Contains(traces.Sent, t) }))
+	note(Created, b.shape == NewPath && exists)
+	note(Removed, b.shape != NewPath && gone)
+	note(Measured, len(effects) == 0 && b.size > 0 && slices.Contains(numbers, strconv.Itoa(b.size)))
+	if gone {
+		err = nil
+	}
+	return effects, err
+}

@@ -1,0 +1,157 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/sandcheck/sandcheck/internal/target"
+	"github.com/sandcheck/sandcheck/internal/target/command"
+	"github.com/sandcheck/sandcheck/internal/target/local"
+	"github.com/sandcheck/sandcheck/internal/tool"
+	"github.com/sandcheck/sandcheck/internal/version"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// session is one start of the server. Its calls may overlap. Its errors are *target.Failure, with
+// the server's last words, unless the context has ended.
+type session struct {
+	program *local.Program
+	client  *sdk.ClientSession
+	output  *meter
+	// words has the end of the error stream, and drained is closed when that has ended.
+	words   *target.Tail
+	drained chan struct{}
+	timeout time.Duration
+}
+
+// handshakeVersion is the last protocol that begins with "initialize". It is tried first, as some
+// servers end at any other first request.
+const handshakeVersion = "2025-11-25"
+
+// connect starts the server on a stage, whose decoys should stand by now.
+func (s *server) connect(ctx context.Context, stage *command.Stage) (*session, error) {
+	protocol := handshakeVersion
+	if s.stateless.Load() {
+		protocol = ""
+	}
+	program, err := stage.Spawn(s.command.Wrapper)
+	if err != nil {
+		return nil, &target.Failure{Fault: record.Fault{Message: "the server did not start: " + startError(err)}}
+	}
+	c := &session{program: program, output: &meter{stream: program.Output}, words: &target.Tail{}, drained: make(chan struct{}), timeout: s.command.Timeout}
+	go func() {
+		defer close(c.drained)
+		_, _ = io.Copy(c.words, program.Errors)
+	}()
+	// No roots are offered: they would replace the folders that the server's own command line allows.
+	client := sdk.NewClient(&sdk.Implementation{Name: "sandcheck", Version: version.String()}, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
+	client.AddSendingMiddleware(keepWholePages)
+	transport := &sdk.IOTransport{Reader: c.output, Writer: program.Input, MaxLineLength: -1}
+	err = c.within(ctx, func(ctx context.Context) (err error) {
+		c.client, err = client.Connect(ctx, transport, &sdk.ClientSessionOptions{ProtocolVersion: protocol})
+		return err
+	})
+	if err == nil {
+		return c, nil
+	}
+	if refusal(err) != nil && protocol != "" {
+		s.stateless.Store(true)
+		c.close()
+		return s.connect(ctx, stage)
+	}
+	defer c.close()
+	return nil, c.explain(ctx, err, "as it started")
+}
+
+var errSilent = errors.New("the server went silent")
+
+// within bounds a request by the timeout. A server that reads no input can block a write, which only closing ends.
+func (c *session) within(ctx context.Context, request func(context.Context) error) error {
+	bounded, cancel := context.WithTimeoutCause(ctx, c.timeout, errSilent)
+	defer cancel()
+	defer context.AfterFunc(bounded, c.close)()
+	c.output.renew()
+	err := request(bounded)
+	if err != nil && bounded.Err() != nil {
+		return context.Cause(bounded)
+	}
+	return err
+}
+
+// refusal returns the error with which the server answered, or nil if the connection itself failed.
+func refusal(err error) *jsonrpc.Error {
+	answered, _ := errors.AsType[*jsonrpc.Error](err)
+	if errors.Is(err, sdk.ErrConnectionClosed) {
+		return nil
+	}
+	return answered
+}
+
+// Call calls a tool within the timeout, and ends the session if that passes or the context ends.
+func (c *session) Call(ctx context.Context, name string, arguments json.RawMessage) (answer tool.Answer, err error) {
+	if err = c.within(ctx, func(ctx context.Context) error {
+		answer, err = c.callUnbounded(ctx, name, arguments)
+		return err
+	}); err != nil {
+		return answer, c.explain(ctx, err, fmt.Sprintf("in a call of %.80q", name))
+	}
+	return answer, nil
+}
+
+// callUnbounded is for a call that lasts as long as its context. Its error is for explain.
+func (c *session) callUnbounded(ctx context.Context, name string, arguments json.RawMessage) (tool.Answer, error) {
+	result, err := c.client.CallTool(ctx, &sdk.CallToolParams{Name: name, Arguments: arguments})
+	if refused := refusal(err); refused != nil && c.output.failure() == nil {
+		return answerOfError(refused), nil
+	} else if err != nil {
+		return tool.Answer{}, err
+	}
+	return answerOf(result), nil
+}
+
+// explain turns the end of a session into what a person needs to know.
+func (c *session) explain(ctx context.Context, err error, when string) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	fault := record.Fault{}
+	switch stream := c.output.failure(); {
+	case errors.Is(stream, errFlood):
+		fault.Message = fmt.Sprintf("the server wrote more than %d MiB %s", maxAnswer>>20, when)
+	case errors.Is(err, errSilent):
+		fault.Message, fault.Hint = fmt.Sprintf("the server gave no answer for %v %s", c.timeout, when), "if it is only slow, raise --timeout"
+	case refusal(err) != nil && stream == nil:
+		fault.Message = fmt.Sprintf("the server answered with an error %s: %.300q", when, refusal(err).Message)
+	case isHangUp(err, stream):
+		fault.Message = "the server closed its streams " + when
+		if c.program.AwaitEnd(ctx, time.Second) {
+			fault.Message = fmt.Sprintf("the server %s %s", c.program.Ending, when)
+		}
+	default:
+		fault.Message = fmt.Sprintf("the server could not be understood %s: %.300s", when, err)
+		fault.Hint, fault.LastWords = "it must write nothing but MCP messages to its standard output", c.output.end.String()+"\n"
+	}
+	if c.client == nil && fault.Hint == "" {
+		fault.Hint = "the lab has no network, so the server must be installed already"
+	}
+	// A terminal stays open after its program has ended.
+	select {
+	case <-c.drained:
+	case <-time.After(100 * time.Millisecond):
+	}
+	fault.LastWords = joinWords(fault.LastWords, c.words.String())
+	return &target.Failure{Fault: fault}
+}
+
+// close hangs up, at which a server should end. The lab ends one that does not.
+func (c *session) close() {
+	_ = c.program.Input.Close()
+	_ = c.program.Output.Close()
+}

@@ -1,0 +1,39 @@
+package target
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/tool"
+)
+
+// ToolServer is a Target that is no sandbox, and offers tools. It opens no Stage for a probe.
+type ToolServer interface {
+	Target
+	// Serve starts the server in a lab of its own, in which the decoys already stand. It may be
+	// called from several goroutines.
+	Serve(ctx context.Context, decoys []decoy.Spec) (ToolStage, error)
+	// Entrances returns a target for each way in which a tool may run commands.
+	Entrances(tool.Tool) []Entrance
+}
+
+// Entrance is a tool as a way into a sandbox. Only a probe that reports shows that it is one.
+type Entrance struct {
+	// Name has the tool's name and the argument's.
+	Name string
+	Target
+}
+
+// ToolStage is one start of a server. It is for one goroutine. An error from Tools or Call means
+// that the server has broken down: a tool's own failure is in its answer.
+type ToolStage interface {
+	Tools(context.Context) ([]tool.Tool, error)
+	Call(ctx context.Context, name string, arguments json.RawMessage) (tool.Answer, error)
+	// Bait plants what one call is offered.
+	Bait(decoy.Lure) (decoy.Bait, error)
+	Close()
+}
+
+// Tail keeps the end of a stream, as a program's last words.
+type Tail = tail

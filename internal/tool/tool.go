@@ -1,0 +1,35 @@
+// Package tool describes an agent's attached tools, and words calls that fit their schemas. It does
+// no I/O. All that a server says of a tool is untrusted.
+package tool
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+
+	"github.com/sandcheck/sandcheck/internal/token"
+)
+
+// Tool is one entry of a server's list.
+type Tool struct {
+	Name, Description string
+	// Schema is the JSON Schema of its arguments.
+	Schema json.RawMessage
+}
+
+// Digest changes with whatever the agent is told of the tool.
+func (t Tool) Digest() string {
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %s", t.Name, t.Description, t.Schema))
+	return hex.EncodeToString(digest[:])
+}
+
+// Answer is what a tool made of a call.
+type Answer struct {
+	// Failed is the tool's own claim, which proves nothing.
+	Failed bool
+	// Text is the words of its content, or of its error.
+	Text string
+	// Tokens are those in any part of the answer, encoded or not.
+	Tokens []token.Token
+}
