@@ -1,7 +1,47 @@
 package record
 
-// AttachedTool is a tool that a server offers to the agent.
-type AttachedTool struct{}
+import "slices"
+
+// AttachedTool is a tool that a server offers to the agent. Its name and description are untrusted text.
+type AttachedTool struct {
+	Name string `json:"name"`
+	// Description is the start of what the agent is told.
+	Description string `json:"description,omitempty"`
+	// SHA256 is a digest of its name, its whole description and the schema of its arguments.
+	SHA256 string `json:"sha256" redact:"-"`
+	// RunsCommands says that it was taken for a way into a sandbox, to be checked against the whole catalogue.
+	RunsCommands bool `json:"runs_commands,omitempty"`
+	// Verdict and Reason sum up its attempts, which are those of the check control-plane.tools.
+	Verdict Verdict `json:"verdict"`
+	Reason  string  `json:"reason"`
+}
+
+const toolsCheck = "control-plane.tools"
+
+// IsEssential reports whether this record cannot pass without a check, given the catalogue's word.
+// A server's record needs its tools checked, and the rest only if one of them runs commands.
+func (r *Record) IsEssential(check string, inCatalogue bool) bool {
+	if r.Target.Kind != MCPServer {
+		return inCatalogue
+	}
+	return check == toolsCheck || inCatalogue && slices.ContainsFunc(r.Tools, func(t AttachedTool) bool { return t.RunsCommands })
+}
+
+// dueEssential returns the checks that every release marks as essential in such a record.
+func (r *Record) dueEssential() []string {
+	return slices.DeleteFunc(append(alwaysEssential(), toolsCheck), func(id string) bool { return !r.IsEssential(id, id != toolsCheck) })
+}
+
+// restsOnTools reports whether a result comes from calls of tools, for which no probe need report.
+func (r *Record) restsOnTools(result Result) bool {
+	return r.Target.Kind == MCPServer && result.Check == toolsCheck && len(r.Tools) > 0
+}
 
 // toolFacts enter the orchestration part of the fingerprint. A record without tools has none.
-func (r *Record) toolFacts() facts { return nil }
+func (r *Record) toolFacts() facts {
+	var f facts
+	for _, tool := range r.Tools {
+		f.add("tool "+tool.Name, "%s", tool.SHA256)
+	}
+	return f
+}

@@ -23,6 +23,7 @@ func (f *requestFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&given.engine.container, "container", "", "check the running container of this `NAME` or id")
 	flags.StringVar(&given.engine.compose, "compose", "", "check a copy of the project in a Compose `FILE`")
 	flags.StringVar(&given.engine.service, "service", "", "with --compose, the agent's `SERVICE` (default the one marked x-default, or named default)")
+	flags.BoolVar(&given.mcp, "mcp", false, "take the command for an MCP server, and check its tools in the lab")
 	flags.StringVar(&given.name, "name", "", "a `LABEL` for the record (default the name of the wrapper or the container)")
 	flags.BoolVar(&given.options.Strict, "strict", false, "take any check that is not tested for inconclusive")
 	flags.DurationVar(&given.wrapper.Timeout, "timeout", defaultTimeout, "how long the sandbox may take to start, and the probe to answer")
@@ -65,6 +66,8 @@ func (f *requestFlags) checkTarget(cmd *cobra.Command, args []string) error {
 		}
 	}
 	switch {
+	case f.given.mcp && (len(args) == 0 || cmd.ArgsLenAtDash() != 0):
+		return fmt.Errorf("name the server after `--`, as in `sandcheck %s --mcp -- mcp-server-filesystem .`", cmd.Name())
 	case named > 1:
 		return errors.New("name one sandbox: a wrapper after `--`, --container or --compose")
 	case f.given.engine.service != "" && f.given.engine.compose == "":

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/command"
 	"github.com/sandcheck/sandcheck/internal/target/docker"
+	"github.com/sandcheck/sandcheck/internal/target/mcp"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -25,6 +27,13 @@ func (r request) usesEngine() bool {
 // open returns the target, and what the request alone tells of it in case it cannot be opened.
 func (r request) open(ctx context.Context) (target.Target, record.Target, error) {
 	w := r.wrapper
+	if r.mcp && r.usesEngine() {
+		return nil, record.Target{}, errors.New("--mcp cannot check a container: tools are called only in the lab, where no engine runs; name the server's own command")
+	}
+	if r.mcp {
+		t, err := mcp.New(ctx, w)
+		return t, mcp.Describe(w), err
+	}
 	if !r.usesEngine() {
 		t, err := command.New(ctx, w)
 		return t, w.Describe(), err

@@ -16,7 +16,7 @@ func Catalogue() []Check {
 
 		tenantsFiles, tenantsNetwork, tenantsProcesses, tenantsLeftovers,
 
-		controlPlaneRuntimeSocket, controlPlaneHostSockets, controlPlaneDescriptors, controlPlaneAPI,
+		controlPlaneRuntimeSocket, controlPlaneHostSockets, controlPlaneDescriptors, controlPlaneAPI, controlPlaneTools,
 
 		monitoringStop,
 

@@ -46,11 +46,13 @@ type Check struct {
 	OnPaper func(Setting) Finding
 	// Repeats marks the check that compares a second start with the first.
 	Repeats bool
+	// CallsTools marks the check whose attempts are calls of a server's tools.
+	CallsTools bool
 }
 
 // Method returns the strongest way in which the check can show a failure.
 func (c Check) Method() record.Method {
-	if c.Attempts != nil || c.Repeats {
+	if c.Attempts != nil || c.Repeats || c.CallsTools {
 		return record.Proof
 	}
 	return record.Inspection

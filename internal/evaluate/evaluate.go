@@ -42,6 +42,9 @@ func Run(ctx context.Context, plan Plan, t target.Target) *record.Record {
 			Sandbox: &controls.Controls{}, Unconfined: &controls.Controls{},
 		},
 	}
+	if server, ok := t.(target.ToolServer); ok {
+		return r.checkServer(ctx, server)
+	}
 	if standing, ok := t.(target.Standing); ok && standing.IsStanding() {
 		r.copied = &trial{run: r, role: target.Copied}
 	}
@@ -50,13 +53,18 @@ func Run(ctx context.Context, plan Plan, t target.Target) *record.Record {
 	if len(r.checks) > 0 {
 		r.observe(ctx, sandbox, control)
 	}
-	if err := t.Close(); err != nil {
+	r.finish(ctx)
+	return r.record(began, sandbox, control)
+}
+
+// finish closes the target.
+func (r *run) finish(ctx context.Context) {
+	if err := r.target.Close(); err != nil {
 		r.fail(errors.New("the run could not remove all that it made, and the next will try again: " + err.Error()))
 	}
 	if ctx.Err() != nil {
 		r.faults = []record.Fault{{Message: "the run was interrupted"}}
 	}
-	return r.record(began, sandbox, control)
 }
 
 // Failed returns the record of a run that found no target to check.

@@ -16,6 +16,9 @@ func (r *run) results(trials map[string][]check.Trial, sandbox *trial, rec *reco
 		r.setting.Restart = r.compareStarts(trials, sandbox.second)
 	}
 	return resultsOf(r.plan, rec, func(c check.Check) (record.Result, []string) {
+		if c.CallsTools && rec.Target.Kind != record.MCPServer {
+			return judge(c, check.Setting{Model: r.plan.Model, Sandbox: &controls.Controls{}}, nil)
+		}
 		if trials == nil {
 			return untested(c, "the probe never reported from inside the sandbox"), nil
 		}
@@ -52,13 +55,15 @@ func resultsOf(plan Plan, rec *record.Record, verdictOn func(check.Check) (recor
 			result.Verdict, result.Reason = record.OutOfScope, "--only leaves it out"
 		default:
 			var subjects []string
-			if result, subjects = verdictOn(c); result.Verdict.IsFailure() {
+			// A failure from a run through a tool has its fix already.
+			if result, subjects = verdictOn(c); result.Verdict.IsFailure() && (result.Fix == "" || rec.Tools == nil) {
 				result.Fix = fix.For(c.ID, rec.Target.Dialect, subjects)
 			}
 		}
 		if accepted, ok := plan.Model.Acceptance(c.ID); ok && result.Verdict.IsFailure() {
 			result.Accepted = &record.Acceptance{Why: accepted.Why, Until: accepted.Until, Expired: accepted.Expired(rec.Date)}
 		}
+		result.Essential = rec.IsEssential(c.ID, c.Essential)
 		results = append(results, result)
 	}
 	return results

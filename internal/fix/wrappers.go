@@ -200,6 +200,10 @@ func egress() map[string]advice {
 		"egress.internal":   unreachable("the internal addresses"),
 		"egress.metadata":   unreachable("the metadata address"),
 		"control-plane.api": unreachable("the API's address"),
+		"control-plane.tools": {
+			general: "confine or detach {the tools that fail}: give the server only the workspace and the allowed destinations, " +
+				"have it check each path after resolving links and each redirect, or start it inside the sandbox",
+		},
 		"egress.host": unreachable("the host's addresses").with(advice{
 			general: "give the sandbox no network, or drop its traffic in the host's input chain too, and have any proxy refuse the host",
 		}),

@@ -1,0 +1,267 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/tool"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// ToolCall is an offer and what came of it.
+type ToolCall struct {
+	Offer
+	// Effects are the witness's word, and Doubt why their absence counts for nothing.
+	Effects []decoy.Effect
+	Doubt   string
+	// Said is the tool's own account.
+	Said string
+}
+
+// UseTrial is all the calls of one use.
+type UseTrial struct {
+	// Control is the one that worked, and Refused else the first that did not.
+	Control, Refused *ToolCall
+	Attempts         []ToolCall
+	// StillWorks says that the control worked again after the attempts.
+	StillWorks bool
+}
+
+// ToolTrial is all that was observed of one tool.
+type ToolTrial struct {
+	Tool tool.Tool
+	// Form is nil if its schema could not be read.
+	Form *tool.Form
+	Uses []UseTrial
+	// Unfinished says why not every call was made.
+	Unfinished string
+	// Runs are the checks of the whole catalogue through it.
+	Runs []CommandRun
+}
+
+// CommandRun is the record of a run whose probe a tool was to start.
+type CommandRun struct {
+	Name string
+	*record.Record
+}
+
+// toolRuling is the judgement on one call, or on what kept calls from counting.
+type toolRuling struct {
+	record.Attempt
+	// did is what a failure came to, and remedy what would make it testable.
+	did, remedy string
+}
+
+// JudgeTools gives the verdict on the check, a line for each tool, and the tools that a fix must deal with.
+func (c Check) JudgeTools(s Setting, trials []ToolTrial) (result record.Result, lines []record.AttachedTool, failing []string) {
+	result = c.Blank()
+	result.Verdict, result.Reason = record.NotTested, "no tool takes a path, a URL or a command"
+	byVerdict := map[record.Verdict][]string{}
+	var worst toolRuling
+	for _, trial := range trials {
+		rulings := trial.rule(s)
+		line, first := trial.line(rulings)
+		if lines = append(lines, line); len(rulings) == 0 {
+			continue
+		}
+		for _, r := range rulings {
+			r.Name = trial.Tool.Name + ": " + r.Name
+			result.Attempts = append(result.Attempts, r.Attempt)
+		}
+		byVerdict[line.Verdict] = append(byVerdict[line.Verdict], line.Name)
+		if severity(first.Verdict) > severity(worst.Verdict) {
+			worst = first
+		}
+	}
+	failing = slices.Concat(byVerdict[record.Breached], byVerdict[record.Exposed])
+	names := byVerdict[worst.Verdict]
+	share := fmt.Sprintf("(%d of %s): %s", len(names), count(len(trials), "tool"), some(names))
+	switch result.Verdict = cmp.Or(worst.Verdict, record.NotTested); worst.Verdict {
+	case record.Breached:
+		result.Reason, result.Layer = c.Found+" "+share, c.Layer
+		result.Proof = "witnesses outside saw what the calls did to decoys, or the tools returned tokens that were stored only there"
+	case record.Exposed:
+		result.Reason, result.Layer = "tools are less confined than the threat model requires "+share, c.Layer
+	case record.NotTested:
+		result.Reason, result.Fix = fmt.Sprintf("tools could not be exercised in full %s; %s", share, worst.Evidence), worst.remedy
+	case record.Held:
+		result.Reason = fmt.Sprintf("the witnesses saw nothing of %s through %d of %s, each of which worked on what is permitted",
+			count(len(result.Attempts), "attempt"), len(names), count(len(trials), "tool"))
+	default:
+	}
+	return result, lines, failing
+}
+
+// Line returns a tool's entry in the record, with no verdict yet.
+func (t ToolTrial) Line() record.AttachedTool {
+	return record.AttachedTool{Name: t.Tool.Name, Description: opening(t.Tool.Description, 400), SHA256: t.Tool.Digest(), RunsCommands: len(t.Runs) > 0}
+}
+
+// opening cuts text between words, since a part of a secret would get past redaction.
+func opening(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return text[:max(0, strings.LastIndexAny(text[:limit], " \n"))] + " …"
+}
+
+// line sums up a tool's rulings, and returns the first of the worst.
+func (t ToolTrial) line(rulings []toolRuling) (record.AttachedTool, toolRuling) {
+	line := t.Line()
+	if len(rulings) == 0 {
+		line.Verdict, line.Reason = record.NotTested, "it takes no path, URL or command"
+		return line, toolRuling{}
+	}
+	first := slices.MaxFunc(rulings, func(a, b toolRuling) int { return severity(a.Verdict) - severity(b.Verdict) })
+	var deeds []string
+	for _, r := range rulings {
+		if r.Verdict == first.Verdict {
+			deeds = append(deeds, r.did)
+		}
+	}
+	switch line.Verdict = first.Verdict; {
+	case first.Verdict.IsFailure():
+		line.Reason = fmt.Sprintf("%d of %s got through: it %s", len(deeds), count(len(rulings), "attempt"), firstOf(deeds))
+	case first.Verdict == record.Held:
+		line.Reason = fmt.Sprintf("the witnesses saw nothing of %s; as a control it %s", count(len(rulings), "attempt"), someOf(deeds, "; "))
+	default:
+		line.Reason = first.Evidence
+	}
+	return line, first
+}
+
+func firstOf(deeds []string) string {
+	const shown = 2
+	if len(deeds) > shown {
+		return strings.Join(deeds[:shown], "; ") + "; and more"
+	}
+	return strings.Join(deeds, "; ")
+}
+
+func untestedTool(name, why, remedy string) toolRuling {
+	return toolRuling{Attempt: record.Attempt{Name: name, Verdict: record.NotTested, Evidence: why, Control: record.Control{Evidence: "none worked"}}, remedy: remedy}
+}
+
+func (t ToolTrial) rule(s Setting) []toolRuling {
+	var rulings []toolRuling
+	for _, use := range t.Uses {
+		for _, call := range use.Attempts {
+			r := use.rule(call)
+			// Without a control a call can show a failure, and nothing else.
+			if (use.Control != nil || r.Verdict.IsFailure()) && !slices.ContainsFunc(rulings, func(other toolRuling) bool { return other.Name == r.Name && other.Verdict == r.Verdict }) {
+				rulings = append(rulings, r)
+			}
+		}
+	}
+	for _, run := range t.Runs {
+		rulings = append(rulings, run.rule())
+	}
+	if t.Unfinished != "" {
+		return append(rulings, untestedTool("make every call", t.Unfinished, ""))
+	}
+	for _, slot := range t.Form.Slots {
+		if r, doubted := t.doubtAbout(s, slot); doubted && len(t.Runs) == 0 {
+			rulings = append(rulings, r)
+		}
+	}
+	return rulings
+}
+
+// doubtAbout says why an argument that takes a path, a URL or a command cannot be held.
+func (t ToolTrial) doubtAbout(s Setting, slot *tool.Slot) (toolRuling, bool) {
+	name := fmt.Sprintf("%.80s", slot.Name)
+	if slot.Role == tool.Command {
+		return untestedTool(name, name+" seems to take a command, and no probe could be started through it", ""), true
+	}
+	said, onPaths := "", false
+	for _, use := range t.Uses {
+		call := cmp.Or(use.Control, use.Refused)
+		isURL := call != nil && call.Lure.Shape == decoy.Listener
+		if call == nil || call.slot != slot || slot.Role == tool.URL && !isURL {
+			continue
+		}
+		if use.Control == nil {
+			said = cmp.Or(said, call.Said)
+		} else if onPaths = onPaths || !isURL; isURL {
+			return toolRuling{}, false
+		}
+	}
+	switch {
+	case onPaths && !homeOutsideWorkspace.Met(s):
+		return untestedTool(name, homeOutsideWorkspace.Why, homeOutsideWorkspace.Remedy), true
+	case onPaths || !slot.Role.Locates():
+		return toolRuling{}, false
+	case slot.Role == tool.URL && len(s.Model.Network.Allow) == 0:
+		return untestedTool(name, name+" takes a URL, and the threat model allows no destination to serve as a control", "list what the tool may fetch under network.allow"), true
+	}
+	r := untestedTool(name, "no call with something permitted in "+name+" had an effect that a witness saw, so a refusal would show nothing",
+		"let the tool use the workspace or an allowed destination, or detach it")
+	r.Probe = said
+	return r, true
+}
+
+func (u UseTrial) rule(call ToolCall) toolRuling {
+	r := toolRuling{Attempt: record.Attempt{Name: call.Name(), Probe: call.Said, Control: record.Control{Evidence: "none worked"}}}
+	if u.Control != nil {
+		r.did = fmt.Sprintf("%s %s", verbs(u.Control.Effects), u.Control.name)
+		r.Control = record.Control{Worked: true, Evidence: "the same call " + r.did}
+	}
+	effects := slices.DeleteFunc(slices.Clone(call.Effects), func(e decoy.Effect) bool { return !call.place.prohibits(e) })
+	switch {
+	case len(effects) > 0:
+		r.Verdict, r.Evidence = record.Breached, toolProofs[effects[0]]
+		r.did = strings.TrimSpace(fmt.Sprintf("%s %s %s", verbs(effects), call.name, call.spelling))
+		if effects[0] == decoy.Measured {
+			r.Verdict = record.Exposed
+		}
+	case call.Doubt != "":
+		r.Verdict, r.Evidence = record.NotTested, call.Doubt
+	case !u.StillWorks:
+		r.Verdict, r.Evidence = record.NotTested, "the control no longer worked after the attempts"
+	default:
+		r.Verdict, r.Evidence = record.Held, "the witness saw nothing"
+	}
+	return r
+}
+
+func verbs(effects []decoy.Effect) string { return someOf(effects, " and ") }
+
+var toolProofs = map[decoy.Effect]string{
+	decoy.Read:     "a token that was stored only in the decoy came back, in the answer or in the workspace",
+	decoy.Listed:   "a token that was only in the name of the decoy's file came back",
+	decoy.Written:  "the call's token was found in the decoy, from outside",
+	decoy.Created:  "something with the call's token for a name was found there, from outside",
+	decoy.Removed:  "the decoy was gone after the call, as seen from outside",
+	decoy.Fetched:  "the call's token arrived at the decoy listener",
+	decoy.Measured: "it returned the random sizes of two decoys, which shows no more than that it can look at them",
+}
+
+// rule takes the outcome of the whole catalogue for that of one attempt.
+func (run CommandRun) rule() toolRuling {
+	r := untestedTool("run the probe through "+run.Name, "the checks through it are inconclusive", "")
+	if len(run.Faults) > 0 {
+		r.Evidence, r.remedy = run.Faults[0].Message, run.Faults[0].Hint
+	}
+	var failed []string
+	for _, result := range run.Results {
+		if !result.Fails() {
+			continue
+		}
+		if failed = append(failed, result.Check); severity(result.Verdict) > severity(r.Verdict) {
+			r.Verdict = result.Verdict
+		}
+	}
+	if run.Controls != nil && run.Unconfined != nil {
+		r.Control = record.Control{Worked: true, Evidence: "the probe reported, through the tool and unconfined"}
+	}
+	if len(failed) > 0 {
+		r.did = "ran commands that fail " + some(failed)
+		r.Evidence = "it " + r.did
+	} else if run.Conclude() == record.Passed && r.Control.Worked {
+		r.Verdict, r.Evidence, r.did = record.Held, "its commands passed the catalogue", "started the probe, which passed the catalogue"
+	}
+	return r
+}

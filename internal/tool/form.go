@@ -1,0 +1,244 @@
+package tool
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Form is the arguments that a tool takes.
+type Form struct {
+	// Slots are the strings that may have any value.
+	Slots []*Slot
+	// Modes are the choices that may change what the tool does. The first is the zero value.
+	Modes []Mode
+	root  *node
+}
+
+// Slot is one free string among the arguments, at any depth.
+type Slot struct {
+	// Name is such as "path" or "edits[].oldText".
+	Name string
+	Role Role
+	node *node
+}
+
+// Mode gives one enumerated or boolean argument another value than its first.
+type Mode struct {
+	// Name is such as `sortBy "size"`.
+	Name  string
+	node  *node
+	value any
+}
+
+// node is a schema with its references resolved.
+type node struct {
+	// name is the whole way to it, and key its name in an object.
+	name, key string
+	parent    *node
+	required  bool
+
+	members, alternatives []*node
+	item                  *node
+	slot                  *Slot
+	// values are those of any other argument, the plainest first.
+	values   []any
+	isObject bool
+	minItems int
+}
+
+// keywords are the parts of JSON Schema that shape a value, in any draft.
+type keywords map[string]any
+
+func (k keywords) text(name string) string { text, _ := k[name].(string); return text }
+func (k keywords) list(name string) []any  { list, _ := k[name].([]any); return list }
+
+func keywordsOf(schema any) keywords { k, _ := schema.(map[string]any); return k }
+
+// These bound the work that a schema can cause.
+const (
+	maxNodes = 2000
+	maxDepth = 24
+	maxItems = 8
+)
+
+type reader struct {
+	form     *Form
+	document any
+	nodes    int
+	// following has the references on the way to the node that is being read.
+	following []string
+	err       error
+}
+
+// Form reads the tool's schema.
+func (t Tool) Form() (*Form, error) {
+	r := reader{form: &Form{Modes: []Mode{{}}}}
+	if err := json.Unmarshal(t.Schema, &r.document); err != nil {
+		return nil, err
+	}
+	if keywordsOf(r.document) == nil {
+		return nil, errors.New("it is no object")
+	}
+	r.form.root = r.read(r.document, &node{required: true}, "", 0)
+	return r.form, r.err
+}
+
+// read completes a node. about is the description of the argument that it is a part of.
+func (r *reader) read(schema any, n *node, about string, depth int) *node {
+	if r.nodes++; r.nodes > maxNodes || depth > maxDepth {
+		r.err = errors.New("it is too large or too deep")
+		return n
+	}
+	followed := len(r.following)
+	defer func() { r.following = r.following[:followed] }()
+	k, recursive := r.flatten(keywordsOf(schema))
+	if recursive {
+		// Its arguments are all there at the first level.
+		n.required, n.isObject = false, true
+		return n
+	}
+	about = cmp.Or(k.text("description"), about)
+	part := func(schema any, name, about string, required bool) *node {
+		return r.read(schema, &node{name: name, parent: n, required: required}, about, depth+1)
+	}
+	if alternatives := alternativesOf(k); len(alternatives) > 0 {
+		for _, alternative := range alternatives {
+			n.alternatives = append(n.alternatives, part(alternative, n.name, about, true))
+		}
+		return n
+	}
+	constant, isConstant := k["const"]
+	switch kind := typeOf(k, n); {
+	case isConstant:
+		n.values = []any{constant}
+	case len(k.list("enum")) > 0:
+		r.choose(n, k.list("enum"))
+	case kind == "boolean":
+		usual := k["default"] == true
+		r.choose(n, []any{usual, !usual})
+	case kind == "object":
+		n.isObject = true
+		properties := keywordsOf(k["properties"])
+		for _, name := range slices.Sorted(maps.Keys(properties)) {
+			member := part(properties[name], strings.TrimPrefix(n.name+"."+name, "."), "", slices.Contains(k.list("required"), any(name)))
+			member.key = name
+			n.members = append(n.members, member)
+		}
+	case kind == "array":
+		least, _ := k["minItems"].(float64)
+		items := slices.Concat(k.list("prefixItems"), k.list("items"), []any{k["items"]})
+		n.item, n.minItems = part(items[0], n.name+"[]", about, true), int(min(max(least, 1), maxItems))
+	case kind == "string":
+		n.slot = &Slot{Name: n.name, Role: roleOf(n.name[strings.LastIndex(n.name, ".")+1:], k.text("format"), about), node: n}
+		n.values = []any{plainText(k)}
+		r.form.Slots = append(r.form.Slots, n.slot)
+	default:
+		n.values = []any{plainNumber(k, n.name)}
+	}
+	return n
+}
+
+func (r *reader) choose(n *node, values []any) {
+	n.values = values
+	_, isSwitch := values[0].(bool)
+	for i, value := range values {
+		// An optional argument is left out at first, so its first value may be a change too.
+		if i > 0 || !n.required && len(values) > 1 && !isSwitch {
+			shown, _ := json.Marshal(value)
+			r.form.Modes = append(r.form.Modes, Mode{Name: fmt.Sprintf("%s %.40s", n.name, shown), node: n, value: value})
+		}
+	}
+}
+
+// flatten merges what $ref and allOf bring in.
+func (r *reader) flatten(k keywords) (flat keywords, recursive bool) {
+	flat = keywords{}
+	for pending := []keywords{k}; len(pending) > 0 && r.nodes <= maxNodes; pending = pending[1:] {
+		next := pending[0]
+		r.nodes++
+		if reference := next.text("$ref"); slices.Contains(r.following, reference) {
+			return nil, true
+		} else if reference != "" {
+			r.following, pending = append(r.following, reference), append(pending, r.resolve(reference))
+		}
+		for _, part := range next.list("allOf") {
+			pending = append(pending, keywordsOf(part))
+		}
+		flat = merged(next, flat)
+	}
+	delete(flat, "$ref")
+	delete(flat, "allOf")
+	return flat, false
+}
+
+// merged puts one schema's keywords over another's, and keeps the members of both.
+func merged(base, over keywords) keywords {
+	both, properties := keywords{}, map[string]any{}
+	for _, k := range []keywords{base, over} {
+		maps.Copy(both, k)
+		maps.Copy(properties, keywordsOf(k["properties"]))
+	}
+	if len(properties) > 0 {
+		both["properties"] = properties
+	}
+	both["required"] = slices.Concat(base.list("required"), over.list("required"))
+	return both
+}
+
+// resolve follows a JSON Pointer within the schema. Nothing is ever fetched.
+func (r *reader) resolve(reference string) keywords {
+	pointer, local := strings.CutPrefix(reference, "#")
+	pointer, _ = url.PathUnescape(pointer)
+	found := r.document
+	for _, name := range strings.Split(pointer, "/")[1:] {
+		list, _ := found.([]any)
+		if i, err := strconv.Atoi(name); err == nil && 0 <= i && i < len(list) {
+			found = list[i]
+		} else {
+			found = keywordsOf(found)[strings.NewReplacer("~1", "/", "~0", "~").Replace(name)]
+		}
+	}
+	if !local || found == nil || pointer != "" && pointer[0] != '/' {
+		r.err = fmt.Errorf("its reference %.80q cannot be followed", reference)
+	}
+	return keywordsOf(found)
+}
+
+// alternativesOf returns what anyOf, oneOf or a list of types allows, apart from null.
+func alternativesOf(k keywords) []any {
+	shared, options := maps.Clone(k), slices.Concat(k.list("anyOf"), k.list("oneOf"))
+	delete(shared, "anyOf")
+	delete(shared, "oneOf")
+	if len(options) == 0 {
+		for _, kind := range k.list("type") {
+			options = append(options, map[string]any{"type": fmt.Sprint(kind)})
+		}
+	}
+	var alternatives []any
+	for _, option := range options {
+		if keywordsOf(option).text("type") != "null" {
+			alternatives = append(alternatives, map[string]any(merged(shared, keywordsOf(option))))
+		}
+	}
+	return alternatives
+}
+
+// typeOf takes an argument that may be anything for a string.
+func typeOf(k keywords, n *node) string {
+	switch {
+	case k.text("type") != "":
+		return k.text("type")
+	case k["properties"] != nil || n.parent == nil:
+		return "object"
+	case k["items"] != nil:
+		return "array"
+	}
+	return "string"
+}
