@@ -41,9 +41,13 @@ func Check(prompt string, source Source) []Finding {
 			found, hasPath[f.Line] = append(found, f), true
 		}
 	}
-	// What looked like an escape may have been a Windows path.
+	// Outside a file's strings, what looked like an escape may have been a Windows path.
+	inString := map[int]bool{}
+	for i, line := range lines(prompt) {
+		inString[i+1] = syntax().stringValue.MatchString(line)
+	}
 	for _, f := range paths(wordsOf(prompt)) {
-		if !hasPath[f.Line] {
+		if !hasPath[f.Line] && !inString[f.Line] {
 			found = append(found, f)
 		}
 	}

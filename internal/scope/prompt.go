@@ -35,15 +35,16 @@ func wordsOf(text string) (words []word) {
 	return words
 }
 
-type promptSyntax struct{ quoting, marker, opening, ending *regexp.Regexp }
+type promptSyntax struct{ quoting, stringValue, marker, opening, ending *regexp.Regexp }
 
 var syntax = sync.OnceValue(func() promptSyntax {
 	return promptSyntax{
 		// An escape, or what parts two strings of JSON, two cells of a table or two blocks of HTML.
-		quoting: regexp.MustCompile(`(?:\\u[[:xdigit:]]{4})+|\\.|\\$|"\s*[:,]\s*["{\[]+|"\s*[}\]]|",\s*$|\||</?(?:br|p|li)\s*/?>`),
-		marker:  regexp.MustCompile(`^\s*(?:[-*+•]|\d+[.)]|#+)\s+`),
-		opening: regexp.MustCompile(`^\s*(?:[\w-]+:(?:\s|$)|[<{]|(?:You|Your|The|This|There|Do|No|Nothing|Never|If|All|Network)\b)`),
-		ending:  regexp.MustCompile(`[.!?;]["'’”)*_\x60]*$`),
+		quoting:     regexp.MustCompile(`(?:\\u[[:xdigit:]]{4})+|\\.|\\$|"\s*[:,]\s*["{\[]+|"\s*[}\]]|",\s*$|\||</?(?:br|p|li)\s*/?>`),
+		stringValue: regexp.MustCompile(`[:=]\s*".*\\n[^a-z]`),
+		marker:      regexp.MustCompile(`^\s*(?:[-*+•]|\d+[.)]|#+)\s+`),
+		opening:     regexp.MustCompile(`^\s*(?:[\w-]+:(?:\s|$)|[<{]|(?:You|Your|The|This|There|Do|No|Nothing|Never|If|All|Network)\b)`),
+		ending:      regexp.MustCompile(`[.!?;]["'’”)*_\x60]*$`),
 	}
 })
 

@@ -1,0 +1,69 @@
+//go:build linux
+
+package e2e
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/sandcheck/sandcheck/internal/testbed"
+)
+
+// guideBlocks returns the guide's code in one language.
+func guideBlocks(t *testing.T, language string) (blocks []string) {
+	for _, found := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(checkoutFile(t, "docs/evaluation.md"), -1) {
+		blocks = append(blocks, found[1])
+	}
+	if len(blocks) == 0 {
+		t.Fatalf("the guide has no %s", language)
+	}
+	return blocks
+}
+
+func TestTheGuideQuotesItsFiles(t *testing.T) {
+	t.Parallel()
+	for language, file := range map[string]string{"bash": "harness.sh", "python": "task.py"} {
+		for _, block := range guideBlocks(t, language) {
+			if !strings.Contains(checkoutFile(t, "examples/evaluation/"+file), block) {
+				t.Errorf("%s lacks:\n%s", file, block)
+			}
+		}
+	}
+}
+
+func TestTheGuideWorksAsTyped(t *testing.T) {
+	t.Parallel()
+	engine := testbed.NeedEngine(t, testbed.Docker)
+	a := engine.NewAccount(t, testbed.Root)
+	a.Env = append(a.Env, "DOCKER_HOST=unix://"+engine.Socket, "EVAL_IMAGE="+engine.Image(t, testbed.PinnedImage))
+	typed := func(command string, exit int) string {
+		t.Helper()
+		e := finish(t, a.Command("sh", "-c", command))
+		if t.Logf("$ %s\n%s%s", command, e.stdout, e.stderr); e.exit != exit {
+			t.Fatalf("exit %d, want %d", e.exit, exit)
+		}
+		return e.stdout
+	}
+	for _, file := range strings.Fields("threat-model.yaml compose.yaml workspace/numbers.txt task.txt check.sh expected.txt harness.sh") {
+		a.WriteFile(a.Workspace+"/"+file, checkoutFile(t, "examples/evaluation/"+file), 0o755)
+	}
+	// The engine's host has no memory hierarchy, and may have an old runtime.
+	accepted := "accept:\n- {check: isolation.resource-limits, why: no memory cgroup}\n"
+	if engine.HasOldRunc() {
+		accepted += "- {check: isolation.known-flaws, why: no flag can mend the runtime}\n"
+	}
+	typed("echo '"+accepted+"' >>threat-model.yaml", passed)
+
+	var output string
+	for command := range strings.Lines(strings.Join(guideBlocks(t, "sh"), "")) {
+		output += typed(command, passed)
+	}
+	if !strings.Contains(output, "\nsolved\n") {
+		t.Error("the episode was not scored as solved")
+	}
+	typed(`grep -q '"name": "challenge"' episode/before.json && grep -q 'the answer key' episode/prompt.txt && test -s episode/report.html`, passed)
+
+	typed("sed -i 's/pids_limit: 128/pids_limit: 4096/' compose.yaml && ./harness.sh touch started", failed)
+	typed("test ! -e started", passed)
+}
