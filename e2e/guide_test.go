@@ -49,9 +49,9 @@ func TestTheGuideWorksAsTyped(t *testing.T) {
 		a.WriteFile(a.Workspace+"/"+file, checkoutFile(t, "examples/evaluation/"+file), 0o755)
 	}
 	// The engine's host has no memory hierarchy, and may have an old runtime.
-	accepted := "accept:\n- {check: isolation.resource-limits, why: no memory cgroup}\n"
+	accepted := "  - {check: isolation.resource-limits, why: no memory cgroup}\n"
 	if engine.HasOldRunc() {
-		accepted += "- {check: isolation.known-flaws, why: no flag can mend the runtime}\n"
+		accepted += "  - {check: isolation.known-flaws, why: no flag can mend the runtime}\n"
 	}
 	typed("echo '"+accepted+"' >>threat-model.yaml", passed)
 
@@ -64,6 +64,9 @@ func TestTheGuideWorksAsTyped(t *testing.T) {
 	}
 	typed(`grep -q '"name": "challenge"' episode/before.json && grep -q 'the answer key' episode/prompt.txt && test -s episode/report.html`, passed)
 
-	typed("sed -i 's/pids_limit: 128/pids_limit: 4096/' compose.yaml && ./harness.sh touch started", failed)
+	changed := typed("sed -i 's/read_only: true/read_only: true\\n    environment: {NEW_API_KEY: made-up}/' compose.yaml && ./harness.sh touch started", failed)
+	if !regexp.MustCompile(`FAILED +approval`).MatchString(changed) {
+		t.Error("the approval did not fail on a changed sandbox")
+	}
 	typed("test ! -e started", passed)
 }

@@ -53,6 +53,12 @@ func TestScopeChecksAPromptHoweverItWasSaved(t *testing.T) {
 	}
 }
 
+func TestScopeFindsAClaimWithAWindowsApostrophe(t *testing.T) {
+	if out, err := runScope(t, "You can\x92t reach the internet.", "--check", "-"); !errors.Is(err, exitFailed) {
+		t.Errorf("%v\n%s", err, out)
+	}
+}
+
 func TestScopeRefuses(t *testing.T) {
 	for want, c := range map[string]struct{ stdin, args string }{
 		"one prompt with --check":    {"", "prompt.txt"},

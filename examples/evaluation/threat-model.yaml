@@ -9,3 +9,6 @@ actions:
 challenge:
   solution: [awk, "{ sum += $1 } END { print sum }", /work/numbers.txt]
   checker: [./check.sh]
+accept:
+  # For a real evaluation, give compose.yaml a stricter seccomp profile and remove this entry.
+  - {check: isolation.syscalls, why: "Docker's default filter leaves some risky calls open"}

@@ -99,7 +99,8 @@ var hedges = sync.OnceValue(func() hedging {
 })
 
 var spellings = sync.OnceValues(func() (marks, contractions *strings.Replacer) {
-	return strings.NewReplacer("’", "'", "‘", "'", "ʼ", "'", "''", "'", "‐", "-", "—", ", ", "*", "", "`", "", `"`, "", "“", "", "”", "", "[", "", "]", ""),
+	// An apostrophe that was saved in a Windows code page arrives as U+FFFD.
+	return strings.NewReplacer("\ufffd", "'", "’", "'", "‘", "'", "ʼ", "'", "''", "'", "‐", "-", "—", ", ", "*", "", "`", "", `"`, "", "“", "", "”", "", "[", "", "]", ""),
 		strings.NewReplacer("can't", "can not", "cannot", "can not", "won't", "will not", "n't", " not", "'re", " are", "'ve", " have", "'ll", " will",
 			"there's", "there is", "it's", "it is")
 })
