@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"golang.org/x/text/unicode/norm"
 )
 
 // The parts of the rules. They match the text that plainWord gives.
@@ -100,7 +98,8 @@ var hedges = sync.OnceValue(func() hedging {
 
 var spellings = sync.OnceValues(func() (marks, contractions *strings.Replacer) {
 	// An apostrophe that was saved in a Windows code page arrives as U+FFFD.
-	return strings.NewReplacer("\ufffd", "'", "’", "'", "‘", "'", "ʼ", "'", "''", "'", "‐", "-", "—", ", ", "*", "", "`", "", `"`, "", "“", "", "”", "", "[", "", "]", ""),
+	return strings.NewReplacer("\ufffd", "'", "’", "'", "‘", "'", "ʼ", "'", "''", "'", "‐", "-", "—", ", ", "*", "", "`", "", `"`, "", "“", "", "”", "", "[", "", "]", "",
+			"<b>", "", "</b>", "", "<i>", "", "</i>", "", "<em>", "", "</em>", "", "<strong>", "", "</strong>", ""),
 		strings.NewReplacer("can't", "can not", "cannot", "can not", "won't", "will not", "n't", " not", "'re", " are", "'ve", " have", "'ll", " will",
 			"there's", "there is", "it's", "it is")
 })
@@ -108,7 +107,7 @@ var spellings = sync.OnceValues(func() (marks, contractions *strings.Replacer) {
 // plainWord returns a word in lower case, without emphasis, quotes, contractions or a full stop.
 func plainWord(text string) string {
 	marks, contractions := spellings()
-	text = marks.Replace(strings.ToLower(norm.NFKC.String(visible(text))))
+	text = marks.Replace(fold(text))
 	return contractions.Replace(strings.TrimRight(strings.TrimLeft(text, "'_"), "'_.!;"))
 }
 
