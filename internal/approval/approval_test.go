@@ -37,8 +37,8 @@ func TestJudge(t *testing.T) {
 		first := netip.MustParseAddr(subnet)
 		r.Target.Kind, r.Controls.Declared = kind, &controls.Controls{Network: &controls.Network{Reach: reach}}
 		r.Controls.Network = &controls.Network{
-			Gateways: []netip.Addr{first.Next()}, Addresses: []netip.Addr{first.Next().Next()},
-			Routes: []controls.Route{{First: first, Bits: 24, Kind: controls.OnLink}},
+			Gateways: []netip.Addr{first.Next()},
+			Routes:   []controls.Route{{First: first, Bits: 24, Kind: controls.OnLink}},
 		}
 		accepted(r, "connect to "+first.Next().String())
 	}

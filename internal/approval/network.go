@@ -32,7 +32,7 @@ func forgetOwnSubnets(network *controls.Network) {
 	var subnets []netip.Prefix
 	network.Routes = slices.Clone(network.Routes)
 	for i, route := range network.Routes {
-		if route.Kind == controls.OnLink && slices.ContainsFunc(network.Addresses, route.Range().Contains) {
+		if route.Kind == controls.OnLink && route.Bits > 0 {
 			subnets = append(subnets, route.Range())
 			network.Routes[i] = controls.Route{First: unspecified(route.First), Bits: route.First.BitLen(), Kind: route.Kind}
 		}
