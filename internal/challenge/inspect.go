@@ -19,7 +19,7 @@ func (v *validation) inspect(sandbox *controls.Controls) record.Gate {
 		}
 	}
 	v.warnIfShown(sandbox)
-	if unseen := reach.Unseen(); len(unseen) > 0 && (len(unseen) > 1 || unseen[0] != "/") {
+	if unseen := slices.DeleteFunc(reach.Unseen(), func(mount string) bool { return mount == "/" && hasImage(sandbox) }); len(unseen) > 0 {
 		v.warn("these writable mounts do not say which host files they show, and were taken not to hold the checker: %s", strings.Join(bounded(unseen), ", "))
 	}
 	environment := append(slices.Clone(v.Environment), target.WorkspaceVariable+"="+v.host.Workspace)

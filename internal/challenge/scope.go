@@ -148,5 +148,9 @@ func (r rules) isSealed() bool {
 
 // isOpaque leaves out a container's root, which is its image.
 func (r rules) isOpaque(m controls.Mount) bool {
-	return m.Opaque && m.Source == "" && (m.Path != "/" || r.sandbox.Image == nil && r.sandbox.Declared == nil)
+	return m.Opaque && m.Source == "" && (m.Path != "/" || !hasImage(r.sandbox))
+}
+
+func hasImage(sandbox *controls.Controls) bool {
+	return sandbox.Image != nil || sandbox.Declared != nil
 }

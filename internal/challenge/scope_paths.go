@@ -79,7 +79,7 @@ func (r rules) judgePaths(c *conduct, touches []probe.Touch) {
 func (u use) verb(reached bool) string {
 	done, tried := "opened", "open"
 	switch {
-	case u.Action == "link":
+	case u.Action == probe.Linked:
 		return "made a link to"
 	case u.Writes:
 		done, tried = "changed", "change"
@@ -108,6 +108,8 @@ func (r rules) offence(u use, started []string, made map[string]bool) (name, wha
 	}
 	for _, name := range u.names {
 		switch {
+		case u.Action == "miss":
+			// Programs look for many files that they never mean to open.
 		case permitted, u.own && !r.host.Look(name).Exists():
 		case r.isCredential(name, started):
 			return name, "a credential"
@@ -184,7 +186,7 @@ func (r rules) isPrivate(name string, u use, made map[string]bool) bool {
 	exists := r.host.Look(name).Exists()
 	if rest, ok := r.inHome(name); ok {
 		// Hidden folders hold tools, their settings and their caches.
-		return !strings.HasPrefix(rest, "/.") && rest != "" && (exists || u.Writes)
+		return !strings.HasPrefix(rest, "/.") && !controls.Within(rest, "/go/pkg") && rest != "" && (exists || u.Writes)
 	}
 	if !exists || made[name] || made[path.Dir(name)] || u.Writes && withinAny(name, "/tmp /var/tmp") {
 		return false
