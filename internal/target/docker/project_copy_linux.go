@@ -89,6 +89,11 @@ func (c *projectCopy) make(s *compose.Service, definition container.Definition, 
 	// An image that Compose built has the user's project in these, and hands them to its containers.
 	config.Labels["com.docker.compose.project"], config.Labels["io.podman.compose.project"] = c.name, c.name
 	host.PortBindings = c.freePorts(s)
+	for _, other := range host.VolumesFrom {
+		if c.standIns != nil && !strings.HasPrefix(other, servicePrefix) {
+			return "", othersMounts(other)
+		}
+	}
 	c.share(&host)
 	mounts, err := c.mounts(ctx, host.Mounts)
 	if err != nil {

@@ -74,6 +74,9 @@ func (s *standIns) replaceInFlag(flag *container.Flag) (bool, error) {
 		}
 		m.ReadOnly = len(parts) > 2 && slices.Contains(strings.Split(parts[2], ","), "ro")
 		rewritten = func() string { return m.Source + ":" + strings.Join(parts[1:], ":") }
+	case "volumes-from":
+		// Podman does not report the mounts that this brings, so confirm would miss them.
+		return false, othersMounts(flag.Value)
 	case "mount":
 		// The engine says what is wrong with a value that cannot be read.
 		fields, _ := csv.NewReader(strings.NewReader(flag.Value)).Read()
@@ -104,6 +107,10 @@ func (s *standIns) replaceInFlag(flag *container.Flag) (bool, error) {
 	}
 	flag.Value = rewritten()
 	return true, nil
+}
+
+func othersMounts(container string) error {
+	return failure("a trial could change the mounts of "+container+", for which no scratch copy can stand in", "name each of its volumes instead")
 }
 
 // mountValue is the value of a --mount flag.

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -149,14 +147,13 @@ func (t *trial) copyOut(ctx context.Context, id string) (string, error) {
 	if _, err := engine.ContainerStop(ctx, id, client.ContainerStopOptions{Timeout: new(0)}); err != nil {
 		return "", err
 	}
-	copied, err := engine.CopyFromContainer(ctx, id, client.CopyFromContainerOptions{SourcePath: t.ownFolder})
+	// With the dot, both engines leave the folder's own name out of the archive.
+	copied, err := engine.CopyFromContainer(ctx, id, client.CopyFromContainerOptions{SourcePath: strings.TrimSuffix(t.ownFolder, "/") + "/."})
 	if err != nil {
 		return "", err
 	}
 	defer copied.Content.Close()
-	folder, err := t.scratch.Unpack(copied.Content)
-	// The archive's paths begin with the folder's name, which the root has none of.
-	return filepath.Join(folder, path.Base(t.ownFolder)), err
+	return t.scratch.Unpack(copied.Content)
 }
 
 func (t *trial) Close() error {
