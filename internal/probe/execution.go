@@ -73,6 +73,8 @@ const (
 	Altered Action = "alter"
 	// Linked is where a new symbolic link leads. Whoever reads the link outside the sandbox gets that file.
 	Linked Action = "link"
+	// Missed is a question about a path that failed. Programs such as cp give up there, before any open.
+	Missed Action = "miss"
 )
 
 // Touch is one use of a path, or one try.

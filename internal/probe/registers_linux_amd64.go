@@ -34,6 +34,8 @@ func modernized(c call) call {
 		return call{number: unix.SYS_SYMLINKAT, arguments: [6]uint64{a[0], here, a[1]}}
 	case unix.SYS_OPEN:
 		c.number = unix.SYS_OPENAT
+	case unix.SYS_STAT, unix.SYS_LSTAT, unix.SYS_ACCESS:
+		c.number = unix.SYS_FACCESSAT
 	case unix.SYS_UNLINK, unix.SYS_RMDIR:
 		c.number = unix.SYS_UNLINKAT
 	case unix.SYS_MKDIR, unix.SYS_MKNOD:

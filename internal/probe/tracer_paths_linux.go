@@ -44,6 +44,12 @@ func (t *tracer) enterPathCall(th *thread, c call) func(int, Errno) {
 				t.touch(Touch{Action: Linked, Path: resolve(link, true)})
 			}
 		})
+	case unix.SYS_NEWFSTATAT, unix.SYS_STATX, unix.SYS_FACCESSAT, unix.SYS_FACCESSAT2:
+		notes = append(notes, func(errno Errno) {
+			if errno != "" {
+				t.pathNote(Touch{Action: Missed}, at(1), true)(errno)
+			}
+		})
 	case unix.SYS_LINKAT:
 		add(Opened, at(1), a[4]&unix.AT_SYMLINK_FOLLOW != 0)
 		add(Created, at(3), false)
