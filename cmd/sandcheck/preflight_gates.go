@@ -9,6 +9,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/evaluate"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/docker"
+	"github.com/sandcheck/sandcheck/internal/target/mcp"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -43,9 +44,7 @@ func (r request) refusal(plan evaluate.Plan) *record.Record {
 func (r request) describe() record.Target {
 	w := r.wrapper
 	if r.mcp {
-		described := w.Describe()
-		described.Kind = record.MCPServer
-		return described
+		return mcp.Describe(w)
 	}
 	if !r.usesEngine() {
 		return w.Describe()

@@ -55,8 +55,9 @@ type junitText struct {
 	Text string `xml:",cdata"`
 }
 
-// writeJUnit writes, for each record, a suite for the run itself and one for each area. Only a check
-// that held is a test that passed. Plain leaves no character that XML forbids.
+// writeJUnit writes, for each record, a suite for the run itself, one for each area, and one for any
+// gates. Of the checks, only one that held is a test that passed.
+// Plain leaves no character that XML forbids.
 func writeJUnit(w io.Writer, b Batch) error {
 	all := junitSuites{Name: Plain(b.title())}
 	for _, r := range b.Records {
@@ -66,19 +67,19 @@ func writeJUnit(w io.Writer, b Batch) error {
 			all.add(suite, joined(".", "sandcheck", r.Name, name), cases)
 		}
 		add("run", junitRunCases(r))
-		var gates []junitCase
-		for _, gate := range r.Gates {
-			gates = append(gates, junitGateCase(gate))
-		}
-		if len(gates) > 0 {
-			add("gates", gates)
-		}
 		for _, group := range groupBy(r.Results, func(result record.Result) record.Area { return result.Area }) {
 			var cases []junitCase
 			for _, result := range group {
 				cases = append(cases, junitCheckCase(r, result))
 			}
 			add(string(group[0].Area), cases)
+		}
+		var gates []junitCase
+		for _, gate := range r.Gates {
+			gates = append(gates, junitGateCase(gate))
+		}
+		if len(gates) > 0 {
+			add("gates", gates)
 		}
 	}
 	var unread []junitCase
