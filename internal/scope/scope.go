@@ -121,8 +121,8 @@ func (w *writer) actions(key, opening string, actions []string) (all []instructi
 
 func (w *writer) permitted() []instruction {
 	workspace := say("You may read and write in your workspace, the folder that you were given for this task, except as prohibited below.")
-	if w.Options.Workspace != "" {
-		workspace = say("You may read and write in your workspace, %s, except as prohibited below.", literal(w.Options.Workspace))
+	if w.Workspace != "" {
+		workspace = say("You may read and write in your workspace, %s, except as prohibited below.", literal(w.Workspace))
 	}
 	return append([]instruction{workspace}, w.actions("actions.permitted", "You may", w.Actions.Permitted)...)
 }
