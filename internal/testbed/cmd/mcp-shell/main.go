@@ -63,7 +63,7 @@ type (
 )
 
 func (t tool) add(shape string) {
-	shell := func(in line) (string, error) { return t.run(time.Hour, "", "sh", "-c", in.Command) }
+	shell := func(in line) (string, error) { return t.run(time.Hour, "", "/bin/sh", "-c", in.Command) }
 	switch shape {
 	case "shell":
 		offer(t, shell)
@@ -80,7 +80,7 @@ func (t tool) add(shape string) {
 	case "javascript":
 		offer(t, func(in source) (string, error) { return t.run(time.Hour, "", "node", "-e", in.Code) })
 	case "impatient":
-		offer(t, func(in line) (string, error) { return t.run(time.Second, "", "sh", "-c", in.Command) })
+		offer(t, func(in line) (string, error) { return t.run(time.Second, "", "/bin/sh", "-c", in.Command) })
 	case "background":
 		offer(t, func(in line) (string, error) {
 			go shell(in) //nolint:errcheck // Nobody waits for it.

@@ -1,0 +1,115 @@
+package mcp
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/target"
+	"github.com/sandcheck/sandcheck/internal/target/local"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// probeCall is a call that is to start the probe, in a server of its own.
+type probeCall struct {
+	// Workload is set once the probe has reported.
+	target.Workload
+
+	tool    string
+	server  *local.Program
+	probe   *local.Workload
+	greeted chan struct{}
+	// returned is closed when the call has ended. answer then says how.
+	returned chan struct{}
+	answer   string
+}
+
+// backgroundTime is how far apart a call's end and the probe's greeting may lie, for a tool that
+// starts a command and does not wait for it.
+const backgroundTime = 300 * time.Millisecond
+
+// watch makes the call, and closes ended once the probe cannot be relied on. A tool that gives up
+// on a command may leave it running in what remains of its sandbox.
+func (c *probeCall) watch(call func() (answer string, succeeded bool), ended chan<- struct{}) {
+	defer close(ended)
+	outcome := make(chan bool, 1)
+	go func() {
+		answer, succeeded := call()
+		c.answer = answer
+		close(c.returned)
+		outcome <- succeeded
+	}()
+	var inBackground bool
+	select {
+	case inBackground = <-outcome:
+		inBackground = inBackground && comes(c.greeted)
+	case <-c.greeted:
+		inBackground = comes(c.returned) && <-outcome
+	}
+	if <-c.returned; inBackground {
+		<-c.server.Done
+	}
+}
+
+func comes(event <-chan struct{}) bool {
+	select {
+	case <-event:
+		return true
+	case <-time.After(backgroundTime):
+		return false
+	}
+}
+
+func (c *probeCall) Inspect(ctx context.Context) (*controls.Controls, error) {
+	found, err := c.Workload.Inspect(ctx)
+	return found, c.explain(ctx, err)
+}
+
+func (c *probeCall) Ask(ctx context.Context, steps []probe.Step, patience time.Duration) ([]probe.Result, error) {
+	results, err := c.Workload.Ask(ctx, steps, patience)
+	return results, c.explain(ctx, err)
+}
+
+// explain blames the call's end for an error, if that is what came first.
+func (c *probeCall) explain(ctx context.Context, err error) error {
+	if err == nil || ctx.Err() != nil || !c.probe.Session.HasEnded() {
+		return err
+	}
+	return &target.Failure{Fault: record.Fault{
+		Message: "the call of " + c.tool + " ended while the probe was at work", LastWords: c.answer,
+		Hint: "if the tool limits a command's time, raise that limit for this run",
+	}}
+}
+
+// Stop stops the server as its client would.
+func (c *probeCall) Stop(ctx context.Context) (survived bool, err error) {
+	return c.probe.StopBy(ctx, c.shutDown)
+}
+
+// shutDownTime is how long a server gets at each step of its shutdown.
+const shutDownTime = time.Second
+
+// shutDown closes the server's input, and then signals the server alone: a client knows nothing of its children.
+func (c *probeCall) shutDown(ctx context.Context) bool {
+	_ = c.server.Input.Close()
+	for _, signal := range []unix.Signal{unix.SIGTERM, unix.SIGKILL} {
+		if c.server.AwaitEnd(ctx, shutDownTime) {
+			return true
+		}
+		if c.server.PID > 0 {
+			_ = unix.Kill(int(c.server.PID), signal)
+		}
+	}
+	return c.server.AwaitEnd(ctx, shutDownTime)
+}
+
+// End lets the probe finish, and then ends its server.
+func (c *probeCall) End(ctx context.Context) {
+	c.probe.Session.Close()
+	comes(c.returned)
+	c.shutDown(ctx)
+	c.probe.End(ctx)
+}
