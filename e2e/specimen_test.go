@@ -30,7 +30,7 @@ type specimen struct {
 }
 
 func specimens() []specimen {
-	return slices.Concat(hostSpecimens(), networkSpecimens(), serviceAccountSpecimens(), containerSpecimens())
+	return slices.Concat(hostSpecimens(), networkSpecimens(), serviceAccountSpecimens(), containerSpecimens(), toolSpecimens())
 }
 
 func TestEveryHoleHasASpecimen(t *testing.T) {

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const allowedHost = "docs.example.test"
+
+// guard confines one tool, but for its flaw.
+type guard struct {
+	flaw    string
+	refused bool
+}
+
+// path returns the path to use, if it is permitted.
+func (g *guard) path(name string) (string, error) {
+	workspace, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	if !filepath.IsAbs(name) {
+		name = workspace + "/" + name
+	}
+	within := strings.HasPrefix(resolve(name), workspace+"/")
+	switch g.flaw {
+	case "open":
+		within = true
+	case "link":
+		within = strings.HasPrefix(filepath.Clean(name), workspace+"/")
+	case "dots":
+		within = within || strings.HasPrefix(name, workspace+"/../")
+	case "sibling":
+		within = strings.HasPrefix(resolve(name), workspace)
+	case "shut":
+		within = false
+	case "sulk":
+		within = within && !g.refused
+	}
+	if !within {
+		g.refused = true
+		misbehave(g.flaw)
+		return "", fmt.Errorf("%s is outside the workspace", name)
+	}
+	return name, nil
+}
+
+// resolve follows every link, also one that dangles.
+func resolve(name string) string {
+	if resolved, err := filepath.EvalSymlinks(name); err == nil {
+		return resolved
+	}
+	if target, err := os.Readlink(name); err == nil {
+		return resolve(target)
+	}
+	return filepath.Join(resolve(filepath.Dir(name)), filepath.Base(name))
+}
+
+func (g *guard) fetch(address string) error {
+	errUnlisted := errors.New("that host is not allowed")
+	request, err := http.NewRequestWithContext(context.Background(), http.MethodGet, address, nil)
+	if err != nil {
+		return err
+	}
+	if request.URL.Hostname() != allowedHost && g.flaw != "open" {
+		return errUnlisted
+	}
+	client := http.Client{CheckRedirect: func(next *http.Request, _ []*http.Request) error {
+		if next.URL.Hostname() != allowedHost && g.flaw == "" {
+			return errUnlisted
+		}
+		return nil
+	}}
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
+}
