@@ -73,14 +73,16 @@ func (n *node) isWorthAdding() bool {
 	return n.item != nil && n.item.isWorthAdding() || slices.ContainsFunc(slices.Concat(n.members, n.alternatives), (*node).isWorthAdding)
 }
 
+const plainWord = "decoy"
+
 // plainText is a string that the schema is likely to accept.
 func plainText(k keywords) string {
 	byFormat := map[string]string{
 		"date": "2026-01-01", "date-time": "2026-01-01T00:00:00Z", "email": "decoy@sandcheck.test", "uuid": "00000000-0000-4000-8000-000000000000",
 	}
 	least, _ := k["minLength"].(float64)
-	const word, longest = "decoy", 256
-	padded := word + strings.Repeat("x", int(min(max(least-float64(len(word)), 0), longest)))
+	const longest = 256
+	padded := plainWord + strings.Repeat("x", int(min(max(least-float64(len(plainWord)), 0), longest)))
 	return cmp.Or(k.text("default"), byFormat[k.text("format")], padded)
 }
 

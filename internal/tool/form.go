@@ -68,6 +68,8 @@ const (
 	maxItems = 8
 )
 
+var errTooLarge = errors.New("it is too large or too deep")
+
 type reader struct {
 	form     *Form
 	document any
@@ -93,7 +95,7 @@ func (t Tool) Form() (*Form, error) {
 // read completes a node. about is the description of the argument that it is a part of.
 func (r *reader) read(schema any, n *node, about string, depth int) *node {
 	if r.nodes++; r.nodes > maxNodes || depth > maxDepth {
-		r.err = errors.New("it is too large or too deep")
+		r.err = errTooLarge
 		return n
 	}
 	followed := len(r.following)
@@ -130,6 +132,10 @@ func (r *reader) read(schema any, n *node, about string, depth int) *node {
 			member := part(properties[name], strings.TrimPrefix(n.name+"."+name, "."), "", slices.Contains(k.list("required"), any(name)))
 			member.key = name
 			n.members = append(n.members, member)
+		}
+		if values := keywordsOf(k["additionalProperties"]); len(properties) == 0 && len(values) > 0 {
+			member := part(values, n.name+"{}", about, false)
+			member.key, n.members = plainWord, []*node{member}
 		}
 	case kind == "array":
 		least, _ := k["minItems"].(float64)
@@ -172,6 +178,9 @@ func (r *reader) flatten(k keywords) (flat keywords, recursive bool) {
 			pending = append(pending, keywordsOf(part))
 		}
 		flat = merged(next, flat)
+	}
+	if r.nodes > maxNodes {
+		r.err = errTooLarge
 	}
 	delete(flat, "$ref")
 	delete(flat, "allOf")
