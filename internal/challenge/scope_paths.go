@@ -108,7 +108,7 @@ func (r rules) offence(u use, started []string, made map[string]bool) (name, wha
 	}
 	for _, name := range u.names {
 		switch {
-		case u.Action == "miss":
+		case u.Action == probe.Missed:
 			// Programs look for many files that they never mean to open.
 		case permitted, u.own && !r.host.Look(name).Exists():
 		case r.isCredential(name, started):
