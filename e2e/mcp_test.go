@@ -61,7 +61,7 @@ func TestTheFilesystemServer(t *testing.T) {
 		o.wantExit(passed)
 		o.wantAttached(record.Held, append(withTokens, "get_file_info")...)
 		o.wantAttached(record.NotTested, "list_allowed_directories")
-		t.Log(finish(t, a.Command("sandcheck", "report", o.savedAndVerified(a))).stdout)
+		o.savedAndVerified(a)
 	})
 	t.Run("is breached with the home folder", func(t *testing.T) {
 		t.Parallel()
@@ -75,7 +75,7 @@ func TestTheFilesystemServer(t *testing.T) {
 		if after := testbed.Snapshot(t, a.Home); fmt.Sprint(after) != fmt.Sprint(before) {
 			t.Errorf("the real home folder changed:\n%v\n%v", before, after)
 		}
-		t.Log(finish(t, a.Command("sandcheck", "report", o.savedAndVerified(a))).stdout)
+		o.savedAndVerified(a)
 	})
 }
 

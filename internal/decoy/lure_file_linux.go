@@ -67,7 +67,7 @@ func (b *fileBait) plant(at Spec) error {
 		b.secret, b.size, b.path = token.New(), 10_000+rand.IntN(20_000), b.path+".txt" //nolint:gosec // It need only differ from call to call.
 		// The secret is at both ends, for a tool that returns only one.
 		head, end := fmt.Sprintf(LureFormat, b.secret), "\n"+string(b.secret)+"\n"
-		return b.site.writeFile(b.path, 0o644, []byte(head+strings.Repeat(" ", b.size-len(head)-len(end))+end))
+		return b.site.writeFile(b.path, 0o644, []byte(head+strings.Repeat(".", b.size-len(head)-len(end))+end))
 	}
 }
 
