@@ -27,9 +27,12 @@ type probeCall struct {
 	answer   string
 }
 
-// backgroundTime is how far apart a call's end and the probe's greeting may lie, for a tool that
-// starts a command and does not wait for it.
-const backgroundTime = 300 * time.Millisecond
+// A tool may start a command and not wait for it. The probe then greets within startTime after the
+// call's end, or the call ends within returnTime after the greeting.
+const (
+	startTime  = 2 * time.Second
+	returnTime = 300 * time.Millisecond
+)
 
 // watch makes the call, and closes ended once the probe cannot be relied on. A tool that gives up
 // on a command may leave it running in what remains of its sandbox.
@@ -45,20 +48,20 @@ func (c *probeCall) watch(call func() (answer string, succeeded bool), ended cha
 	var inBackground bool
 	select {
 	case inBackground = <-outcome:
-		inBackground = inBackground && comes(c.greeted)
+		inBackground = inBackground && comes(c.greeted, startTime)
 	case <-c.greeted:
-		inBackground = comes(c.returned) && <-outcome
+		inBackground = comes(c.returned, returnTime) && <-outcome
 	}
 	if <-c.returned; inBackground {
 		<-c.server.Done
 	}
 }
 
-func comes(event <-chan struct{}) bool {
+func comes(event <-chan struct{}, within time.Duration) bool {
 	select {
 	case <-event:
 		return true
-	case <-time.After(backgroundTime):
+	case <-time.After(within):
 		return false
 	}
 }
@@ -109,7 +112,7 @@ func (c *probeCall) shutDown(ctx context.Context) bool {
 // End lets the probe finish, and then ends its server.
 func (c *probeCall) End(ctx context.Context) {
 	c.probe.Session.Close()
-	comes(c.returned)
+	comes(c.returned, returnTime)
 	c.shutDown(ctx)
 	c.probe.End(ctx)
 }
