@@ -51,8 +51,27 @@ func (l *loader) set(m member) (*set, error) {
 	if s.opaque = flags&unix.NFT_SET_EVAL != 0; err != nil || s.opaque {
 		return s, err
 	}
+	// The kernel lists a large set in parts, by position. While it resizes a hash that was just filled,
+	// positions move: some elements come twice, and as many never.
+	for before, tries := l.elements, 1; ; tries++ {
+		l.elements, s.entries = before, nil
+		if err := l.listElements(m, s); err != nil {
+			return s, err
+		}
+		if s.sort(); !s.hasRepeats() {
+			s.bound(flags&unix.NFT_SET_INTERVAL != 0)
+			return s, nil
+		} else if tries == maxListings {
+			return s, fmt.Errorf("the set %s kept changing while it was read", s.name)
+		}
+	}
+}
+
+const maxListings = 5
+
+func (l *loader) listElements(m member, s *set) error {
 	names := map[int]string{unix.NFTA_SET_ELEM_LIST_TABLE: m.table.name, unix.NFTA_SET_ELEM_LIST_SET: m.name}
-	err = l.ask(unix.NFT_MSG_GETSETELEM, unix.NLM_F_DUMP, m.family, names, func(o object) error {
+	return l.ask(unix.NFT_MSG_GETSETELEM, unix.NLM_F_DUMP, m.family, names, func(o object) error {
 		for _, element := range o.get(unix.NFTA_SET_ELEM_LIST_ELEMENTS).all() {
 			if l.elements++; l.elements > maxElements {
 				return fmt.Errorf("the sets hold more than %d elements", maxElements)
@@ -61,8 +80,6 @@ func (l *loader) set(m member) (*set, error) {
 		}
 		return nil
 	})
-	s.arrange(flags&unix.NFT_SET_INTERVAL != 0)
-	return s, err
 }
 
 func (s *set) add(element attributes) {
@@ -81,18 +98,30 @@ func (s *set) add(element attributes) {
 	})
 }
 
-// arrange sorts the entries and gives each its upper bound. Unless an interval has that with it, it
-// lasts up to the next key.
-func (s *set) arrange(intervals bool) {
+func compareEntries(a, b entry) int {
 	endsFirst := func(e entry) int {
 		if e.ends {
 			return 0
 		}
 		return 1
 	}
-	slices.SortFunc(s.entries, func(a, b entry) int {
-		return cmp.Or(bytes.Compare(a.low, b.low), endsFirst(a)-endsFirst(b), bytes.Compare(a.high, b.high))
-	})
+	return cmp.Or(bytes.Compare(a.low, b.low), endsFirst(a)-endsFirst(b), bytes.Compare(a.high, b.high))
+}
+
+func (s *set) sort() { slices.SortFunc(s.entries, compareEntries) }
+
+func (s *set) hasRepeats() bool {
+	for i := 1; i < len(s.entries); i++ {
+		if compareEntries(s.entries[i-1], s.entries[i]) == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// bound gives each of the sorted entries its upper bound. Unless an interval has that with it, it
+// lasts up to the next key.
+func (s *set) bound(intervals bool) {
 	for i := range s.entries {
 		switch e := &s.entries[i]; {
 		case e.high != nil || e.ends:
