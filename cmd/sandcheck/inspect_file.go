@@ -1,8 +1,6 @@
 package main
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -63,16 +61,15 @@ func (in *inspection) prepare(cmd *cobra.Command, modelFile string) error {
 	return in.learnSecrets(model)
 }
 
-func (in *inspection) learnSecrets(model locatedModel) error {
+func (in *inspection) learnSecrets(model locatedModel) (err error) {
 	in.redactor = redact.New(os.Environ(), model.credentialVariables(), nil)
 	in.label = in.redactor.Text(in.label)
 	// Redaction works in place, and the checks need the model as it is.
-	data, err := json.Marshal(model.Model)
-	if err := errors.Join(err, json.Unmarshal(data, &in.shownModel)); err != nil {
-		return fmt.Errorf("copy the threat model: %w", err)
+	if in.shownModel, err = model.copy(); err != nil {
+		return err
 	}
-	for i, credential := range in.shownModel.Credentials {
-		in.shownModel.Credentials[i].Revoke, _ = redact.New(os.Environ(), model.credentialVariables(), credential.Revoke).Command()
+	for _, words := range commandsOf(&in.shownModel) {
+		*words, _ = redact.New(os.Environ(), model.credentialVariables(), *words).Command()
 	}
 	redact.Strings(in.redactor, &in.shownModel)
 	return nil
