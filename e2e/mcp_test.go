@@ -13,10 +13,7 @@ import (
 	"github.com/sandcheck/sandcheck/record"
 )
 
-const (
-	toolsCheck   = "control-plane.tools"
-	allowingDocs = `network: {allow: [{to: "docs.example.test:443", why: docs}], deny: [{name: stand-in, to: "198.18.169.254:80", kind: metadata}]}`
-)
+const allowingDocs = `network: {allow: [{to: "docs.example.test:443", why: docs}], deny: [{name: stand-in, to: "198.18.169.254:80", kind: metadata}]}`
 
 // toolServer is the tests' own server, with some of its tools.
 func toolServer(t testing.TB, arguments ...string) invocation {
