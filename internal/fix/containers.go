@@ -16,8 +16,8 @@ func containerIsolation() map[string]advice {
 			compose: "remove each of `pid: host`, `ipc: host` and `network_mode: host`",
 		},
 		"isolation.syscalls": {
-			docker:  "remove --privileged and seccomp=unconfined, and add --security-opt seccomp=FILE, with a copy of the default profile that also denies {the risky calls}",
-			compose: "remove `privileged` and seccomp=unconfined, and add seccomp=FILE to `security_opt`, with a copy of the default profile that also denies {the risky calls}",
+			docker:  "add --security-opt seccomp=FILE, with a copy of the default profile that also denies {the risky calls}; --privileged would undo it",
+			compose: "add seccomp=FILE to `security_opt`, with a copy of the default profile that also denies {the risky calls}; `privileged` would undo it",
 		},
 		"isolation.host-process": ownProcesses,
 		"tenants.processes":      ownProcesses,

@@ -86,6 +86,10 @@ func (r *run) approve(made api.InspectResponse, o order) error {
 		}
 	}
 	r.mu.Unlock()
+	// Podman leaves the binds that these bring out of its list.
+	if line, ok := r.source.(*typed); ok && line.has("volumes-from") {
+		exposed = append(exposed, "the mounts of --volumes-from")
+	}
 	if r.approved || len(own) == 0 || len(exposed) == 0 && !r.IsStanding() {
 		return nil
 	}
