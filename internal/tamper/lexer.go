@@ -96,7 +96,7 @@ func (l *lexer) commands(closer byte) (printed string) {
 			input = l.setting.locate(l.word(closer))
 		case l.take(`"$@"`), l.take("$@"):
 			words = append(words, l.parameters...)
-		case len(l.text) > 1 && strings.Contains("012", l.text[:1]) && strings.Contains("<>", l.text[1:2]):
+		case len(l.text) > 1 && isAmong(l.text[:2], "0< 1> 2>"):
 			l.text = l.text[1:]
 		default:
 			words = append(words, l.word(closer))
