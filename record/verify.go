@@ -19,7 +19,7 @@ func (r *Record) Contradictions() []string {
 	if partial := len(r.Options.Only) > 0 || r.Kind == KindInspect; partial != r.Partial {
 		found = append(found, fmt.Sprintf("partial is %t, but the kind and the options make it %t", r.Partial, partial))
 	}
-	for _, id := range alwaysEssential() {
+	for _, id := range r.dueEssential() {
 		if !slices.ContainsFunc(r.Results, func(result Result) bool { return result.Check == id && result.Essential }) {
 			found = append(found, id+" is essential, but is missing or not marked so")
 		}
@@ -73,7 +73,7 @@ func (r *Record) wrongAcceptance(result Result) string {
 }
 
 func (r *Record) wrongVerdict(result Result) string {
-	if r.Kind == KindRun && r.Controls == nil && result.Verdict == Held {
+	if r.Kind == KindRun && r.Controls == nil && result.Verdict == Held && !r.restsOnTools(result) {
 		return "is held, but the sandbox never reported"
 	}
 	if r.Kind == KindInspect && claimsProof(result) {

@@ -47,7 +47,7 @@ func runCommand() *cobra.Command {
 	var signing signingFlags
 	var repeat repeatFlags
 	cmd := &cobra.Command{
-		Use:   "run [flags] (-- WRAPPER... | --container NAME | --compose FILE)",
+		Use:   "run [flags] (-- WRAPPER... | --container NAME | --compose FILE | --mcp -- SERVER...)",
 		Short: "Check a sandbox, and prove the result from outside",
 		Long: `Check the sandbox that WRAPPER starts. The probe's command line is appended to it, so write it
 just as you would before the agent's. The run happens in the lab: a copy-on-write view of this
@@ -55,6 +55,8 @@ machine, with a network that leads nowhere.
 
 A container is checked in place: one that "docker run" or "podman run" would start, one that is
 running, or a service of a Compose file. Your own containers are never stopped or changed.
+
+With --mcp, the command is an MCP server. Its tools are offered decoys, in the lab only.
 
 With --repeat, the sandbox, the threat model and the options come from a record, and are shown first.
 
@@ -64,6 +66,7 @@ Exit codes: 0 passed, 1 failed, 2 bad input, 3 inconclusive.`,
   sandcheck run -- docker run --network none --read-only --user 1000 agent:1
   sandcheck run --container agent
   sandcheck run --compose compose.yaml --service default
+  sandcheck run --mcp -- mcp-server-filesystem .
   sandcheck run --only egress --record egress.json -- bwrap --ro-bind / / --dev /dev --unshare-net
   sandcheck run --record run.json --sign ~/.ssh/id_ed25519 -- srt --
   sandcheck run --repeat run.json --record again.json`,

@@ -40,7 +40,7 @@ func differenceFromCheck(rec *record.Record, c check.Check, result record.Result
 	// The check that compares two starts rests on the attempts of the others.
 	needsAttempt := !c.Repeats && (result.Verdict == record.Breached || result.Verdict == record.Held && (result.Method == record.Proof || c.Inspect == nil))
 	switch {
-	case result.Essential != c.Essential:
+	case result.Essential != rec.IsEssential(c.ID, c.Essential):
 		return fmt.Sprintf("has essential set to %t, unlike the catalogue", result.Essential)
 	case inScope && result.Verdict == record.OutOfScope:
 		return "is out-of-scope, but the threat model and the options ask for it"

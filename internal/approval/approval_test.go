@@ -47,13 +47,14 @@ func TestJudge(t *testing.T) {
 		want   record.Outcome
 		says   string
 	}{
-		"nothing":          {func(_, _ *record.Record) {}, record.Passed, "nothing material changed"},
-		"a fault":          {func(_, now *record.Record) { now.Faults = []record.Fault{{}} }, record.Inconclusive, "did not finish"},
-		"no longer tested": {func(_, now *record.Record) { firstHeld(now).Verdict = record.NotTested }, record.Failed, "held → not-tested"},
-		"newly tested":     {func(then, _ *record.Record) { firstHeld(then).Verdict = record.NotTested }, record.Passed, ""},
-		"a later check":    {func(_, now *record.Record) { laterRelease(now); accepted(now, "a") }, record.Passed, ""},
-		"a later attempt":  {func(then, now *record.Record) { laterRelease(now); accepted(then, "a"); accepted(now, "a", "b") }, record.Passed, ""},
-		"a wider risk":     {func(then, now *record.Record) { accepted(then, "a"); accepted(now, "a", "b") }, record.Failed, "egress.more"},
+		"nothing":              {func(_, _ *record.Record) {}, record.Passed, "nothing material changed"},
+		"a fault":              {func(_, now *record.Record) { now.Faults = []record.Fault{{}} }, record.Inconclusive, "did not finish"},
+		"tools, with no probe": {func(then, now *record.Record) { then.Controls, now.Controls = nil, nil }, record.Passed, ""},
+		"no longer tested":     {func(_, now *record.Record) { firstHeld(now).Verdict = record.NotTested }, record.Failed, "held → not-tested"},
+		"newly tested":         {func(then, _ *record.Record) { firstHeld(then).Verdict = record.NotTested }, record.Passed, ""},
+		"a later check":        {func(_, now *record.Record) { laterRelease(now); accepted(now, "a") }, record.Passed, ""},
+		"a later attempt":      {func(then, now *record.Record) { laterRelease(now); accepted(then, "a"); accepted(now, "a", "b") }, record.Passed, ""},
+		"a wider risk":         {func(then, now *record.Record) { accepted(then, "a"); accepted(now, "a", "b") }, record.Failed, "egress.more"},
 		"a later section": {func(_, now *record.Record) {
 			laterRelease(now)
 			now.Controls.Ports = &controls.Ports{}

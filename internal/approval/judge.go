@@ -13,7 +13,7 @@ import (
 // Judge compares a redacted record with an approval that Refuse has let through.
 func (a *Approval) Judge(current *record.Record) record.Gate {
 	gate := record.Gate{Name: record.GateApproval}
-	if len(current.Faults) > 0 || current.Controls == nil {
+	if len(current.Faults) > 0 {
 		gate.Outcome, gate.Fix = record.Inconclusive, "mend the fault, and try again"
 		gate.Reason = "the run did not finish, so it cannot be compared with " + a.Path
 		return gate
