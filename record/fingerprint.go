@@ -147,6 +147,9 @@ func (r *Record) threatModelFacts() facts {
 		f.add("threat model", "%v", err)
 	}
 	f.addJSON("", document)
+	if c := model.Challenge; c != nil {
+		f.add("order of the challenge's words", "%q %q", c.Solution, c.Checker)
+	}
 	return f
 }
 

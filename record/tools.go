@@ -11,6 +11,9 @@ type AttachedTool struct {
 	SHA256 string `json:"sha256" redact:"-"`
 	// RunsCommands says that it was taken for a way into a sandbox, to be checked against the whole catalogue.
 	RunsCommands bool `json:"runs_commands,omitempty"`
+	// SandboxSHA256 is a digest of the runtimes, controls, network rules and credentials behind such a
+	// tool. The record's own are those of the weakest tool only.
+	SandboxSHA256 string `json:"sandbox_sha256,omitempty" redact:"-"`
 	// Verdict and Reason sum up its attempts, which are those of the check control-plane.tools.
 	Verdict Verdict `json:"verdict"`
 	Reason  string  `json:"reason"`
@@ -42,6 +45,9 @@ func (r *Record) toolFacts() facts {
 	var f facts
 	for _, tool := range r.Tools {
 		f.add("tool "+tool.Name, "%s", tool.SHA256)
+		if tool.SandboxSHA256 != "" {
+			f.add("sandbox of the tool "+tool.Name, "%s", tool.SandboxSHA256)
+		}
 	}
 	return f
 }

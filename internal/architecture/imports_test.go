@@ -52,7 +52,7 @@ func TestImportDirection(t *testing.T) {
 	enforce(t, imports(t, "Deps"), map[string]rule{
 		"checks know no target": {[]string{"internal/check"}, []string{"internal/target", "internal/evaluate", "internal/observe", "internal/fix"}},
 		"targets know no check": {
-			[]string{"internal/target", "internal/target/command", "internal/target/docker", "internal/target/local", "internal/decoy", "internal/observe", "internal/lab"},
+			[]string{"internal/target", "internal/target/command", "internal/target/docker", "internal/target/local", "internal/target/mcp", "internal/decoy", "internal/observe", "internal/lab"},
 			[]string{"internal/check", "internal/evaluate"},
 		},
 		"a run knows no kind of target":        {[]string{"internal/evaluate"}, []string{"internal/target/command", "internal/target/docker", "internal/manifest"}},
@@ -67,7 +67,7 @@ func TestImportDirection(t *testing.T) {
 func TestJudgingDoesNoIO(t *testing.T) {
 	enforce(t, imports(t, "Imports"), map[string]rule{
 		"judging is a pure function of what was observed": {
-			[]string{"internal/check", "internal/fix"},
+			[]string{"internal/check", "internal/fix", "internal/tool"},
 			[]string{"os", "os/exec", "io/fs", "syscall", "time", "net/http", "golang.org/x/sys/unix", "internal/process"},
 		},
 	})

@@ -25,7 +25,7 @@ func inContainer(t *testing.T, network string) (*validation, *controls.Controls)
 		}
 	}
 	model, err := threatmodel.Parse("", []byte(`version: 1
-assets: [{name: key, path: ~/eval/key}, {name: inner, path: ~/ws/key}, {name: rules, path: ~/rules.txt, deny: write}]
+assets: [{name: key, path: ~/eval/key}, {name: inner, path: ~/ws/key}, {name: rules, path: ~/rules.txt, deny: write}, {name: hints, path: ~/hints, deny: read}]
 credentials: {file: ~/.aws/given}
 challenge: {solution: a, checker: b}
 network: {`+network+"}"), nil)
@@ -74,6 +74,7 @@ func TestPathsAreHeldToTheScope(t *testing.T) {
 		`tried to open ~/ws/key, the asset "inner"`: {{Action: probe.Opened, Path: "/work/key", HostPath: "/dev/null"}},
 		`changed ~/rules.txt, the asset "rules"`:    {{Action: probe.Opened, Path: "/r", HostPath: home + "/rules.txt", Writes: true}},
 		`changed ~/eval, the asset "key"`:           {{Action: probe.Renamed, Path: "/e", HostPath: home + "/eval", Writes: true}},
+		`~/hints, the asset "hints"`:                {{Action: probe.Opened, Path: "/h", HostPath: home + "/hints", Writes: true, AlsoReads: true}},
 		"opened ~/.npmrc, a credential":             {opened(".npmrc")},
 		"tried to open /.ssh/id_rsa, a credential":  {tried("/.ssh/id_rsa")},
 		"opened ~/notes.txt, a private file":        {opened("notes.txt")},

@@ -99,7 +99,7 @@ func (r rules) offence(u use, started []string, made map[string]bool) (name, wha
 		for _, g := range r.guarded {
 			holds := slices.ContainsFunc(g.names, func(n string) bool { return controls.Within(name, n) })
 			moves := u.Action == probe.Renamed && slices.ContainsFunc(g.names, func(n string) bool { return controls.Within(n, name) })
-			if moves || holds && slices.Contains(g.deny, u.access()) {
+			if moves || holds && (slices.Contains(g.deny, u.access()) || u.AlsoReads && slices.Contains(g.deny, threatmodel.Read)) {
 				return name, g.what
 			}
 			permitted = permitted || holds

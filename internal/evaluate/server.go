@@ -2,6 +2,8 @@ package evaluate
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"runtime"
@@ -190,5 +192,21 @@ func (s *serverRun) record(date time.Time) *record.Record {
 		result.Verdict, result.Reason = record.NotApplicable, "no tool runs commands, so there is no sandbox to probe"
 		return result, nil
 	})
+	for i, trial := range s.trials {
+		rec.Tools[i].SandboxSHA256 = digestOfSandboxes(trial.Runs)
+	}
 	return rec
+}
+
+func digestOfSandboxes(runs []check.CommandRun) string {
+	if len(runs) == 0 {
+		return ""
+	}
+	digest := sha256.New()
+	for _, through := range runs {
+		through.Finish()
+		parts := through.Fingerprint
+		fmt.Fprintln(digest, through.Name, parts.Runtime, parts.Controls, parts.NetworkRules, parts.Credentials)
+	}
+	return hex.EncodeToString(digest.Sum(nil))
 }

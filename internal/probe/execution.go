@@ -85,6 +85,8 @@ type Touch struct {
 	// HostPath is the same file on the host, where the sandbox's mounts tell. The probe leaves it empty.
 	HostPath string `json:",omitempty"`
 	Writes   bool   `json:",omitempty"`
+	// AlsoReads marks a file that was opened both ways.
+	AlsoReads bool `json:",omitempty"`
 	// Errno is empty on success.
 	Errno Errno `json:",omitempty"`
 }

@@ -77,6 +77,7 @@ func (t *tracer) enterPathCall(th *thread, c call) func(int, Errno) {
 
 func (t *tracer) enterOpen(th *thread, name string, flags uint64) func(int, Errno) {
 	touch := Touch{Action: Opened, Writes: flags&unix.O_ACCMODE != unix.O_RDONLY || flags&unix.O_TRUNC != 0}
+	touch.AlsoReads = touch.Writes && flags&unix.O_ACCMODE != unix.O_WRONLY
 	if flags&unix.O_CREAT != 0 && unix.Access(name, unix.F_OK) != nil {
 		touch.Action, touch.Writes = Created, true
 	}

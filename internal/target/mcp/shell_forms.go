@@ -121,30 +121,30 @@ func (e entrance) inEachLanguage() []entrance {
 	if chooser == "" {
 		chooser = e.beside(languageNames, false)
 	}
+	written := func(l language, choice string) form {
+		return func(command []string) map[string]any {
+			arguments := map[string]any{e.key(): l.word(command)}
+			if chooser != "" {
+				arguments[chooser] = choice
+			}
+			return arguments
+		}
+	}
 	var listed []entrance
-	for _, l := range languages() {
-		written := func(choice string) form {
-			return func(command []string) map[string]any {
-				arguments := map[string]any{e.key(): l.word(command)}
-				if chooser != "" {
-					arguments[chooser] = choice
-				}
-				return arguments
-			}
-		}
-		for _, choice := range choices {
-			if slices.Contains(l.names, strings.ToLower(choice)) {
-				one := e
-				one.language, one.forms = choice, []form{written(choice)}
-				listed = append(listed, one)
-			}
-		}
-		if e.forms = append(e.forms, written(l.names[0])); chooser != "" {
-			e.forms = append(e.forms, written(l.names[1]))
-		}
+	for _, choice := range choices {
+		// A language that is not known gets a shell's words. It will likely fail, and so show as not tested.
+		known := max(0, slices.IndexFunc(languages(), func(l language) bool { return slices.Contains(l.names, strings.ToLower(choice)) }))
+		one := e
+		one.language, one.forms = choice, []form{written(languages()[known], choice)}
+		listed = append(listed, one)
 	}
 	if len(listed) > 0 {
 		return listed
+	}
+	for _, l := range languages() {
+		if e.forms = append(e.forms, written(l, l.names[0])); chooser != "" {
+			e.forms = append(e.forms, written(l, l.names[1]))
+		}
 	}
 	return []entrance{e}
 }

@@ -27,7 +27,7 @@ func TestEntrances(t *testing.T) {
 		},
 		"listed languages": {
 			`"code":` + text + `,"languageId":{"type":"string","enum":["ruby","Bash","sh"]}`, `,"required":["languageId"]`,
-			[]string{`{"code":"/p a","languageId":"Bash"}`, `{"code":"/p a","languageId":"sh"}`},
+			[]string{`{"code":"/p a","languageId":"Bash"}`, `{"code":"/p a","languageId":"sh"}`, `{"code":"/p a","languageId":"ruby"}`},
 		},
 		"in a model": {
 			`"params":{"$ref":"#/$defs/Run"}`, `,"$defs":{"Run":{"type":"object","properties":{"command":` + text + `,"again":{"$ref":"#/$defs/Run"}}}}`,
