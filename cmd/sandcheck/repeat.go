@@ -46,7 +46,7 @@ func (f *repeatFlags) check(cmd *cobra.Command, args []string) error {
 		return refuseEmpty(cmd, "repeat")
 	case len(args) > 0:
 		return errors.New("--repeat takes the wrapper from the record; leave out one of the two")
-	case slices.ContainsFunc([]string{"container", "compose", "service"}, cmd.Flags().Changed):
+	case slices.ContainsFunc([]string{"container", "compose", "service", "mcp"}, cmd.Flags().Changed):
 		return errors.New("--repeat takes the sandbox from the record; leave out one of the two")
 	case cmd.Flags().Changed("model"):
 		return errors.New("--repeat takes the threat model from the record; leave out --model, or name the wrapper in place of --repeat")
@@ -102,7 +102,7 @@ func (r *request) fromRecord(rec *record.Record, given func(flag string) bool) e
 	}
 	moves := planRelocation(rec.Target, r.wrapper.Folder, variableIn(r.wrapper.Environment, "HOME"))
 	r.repeats = &repetition{deviations: moves.deviations}
-	if rec.Target.Kind == record.WrapperCommand || rec.Target.Kind == record.EngineRun {
+	if r.mcp = rec.Target.Kind == record.MCPServer; r.mcp || rec.Target.Kind == record.WrapperCommand || rec.Target.Kind == record.EngineRun {
 		if r.repeats.command, err = moves.command(rec.Target.Command); err != nil {
 			return err
 		}
@@ -156,6 +156,7 @@ func checkRepeatable(rec *record.Record) error {
 	program := append(slices.Clone(rec.Target.Command), "")[0]
 	names := map[record.TargetKind]string{
 		record.WrapperCommand: program, record.EngineRun: program, record.RunningContainer: rec.Target.Container, record.ComposeService: rec.Target.File,
+		record.MCPServer: program,
 	}
 	name, repeatable := names[rec.Target.Kind]
 	switch target := rec.Target; {
