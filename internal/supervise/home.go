@@ -1,0 +1,60 @@
+package supervise
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Home is the folder of one run, which only the user can enter. Its name is the run's id.
+type Home string
+
+// ID is the name by which a person stops or watches the run.
+func (h Home) ID() string { return filepath.Base(string(h)) }
+
+// Log is the default place of the run's log, and else a link to it.
+func (h Home) Log() string { return filepath.Join(string(h), "events.jsonl") }
+
+// Record is the default place of the run's record.
+func (h Home) Record() string { return filepath.Join(string(h), "record.json") }
+
+// NewHome makes the folder for a new run of the user with this environment.
+func NewHome(environment []string) (Home, error) {
+	runs, err := runsFolder(environment)
+	if err != nil {
+		return "", err
+	}
+	home := filepath.Join(runs, time.Now().UTC().Format("20060102-150405-")+strings.ToLower(rand.Text()[:4]))
+	if err = os.MkdirAll(runs, 0o700); err == nil {
+		err = os.Mkdir(home, 0o700)
+	}
+	if err != nil {
+		return "", fmt.Errorf("make the run's folder: %w; set XDG_STATE_HOME to a folder that you can write", err)
+	}
+	return Home(home), nil
+}
+
+func runsFolder(environment []string) (string, error) {
+	state := variable(environment, "XDG_STATE_HOME")
+	if !filepath.IsAbs(state) {
+		state = filepath.Join(variable(environment, "HOME"), ".local", "state")
+	}
+	if !filepath.IsAbs(state) {
+		return "", errors.New("find the folder for runs: neither XDG_STATE_HOME nor HOME is an absolute path")
+	}
+	return filepath.Join(state, "sandcheck", "runs"), nil
+}
+
+func variable(environment []string, name string) string {
+	for _, entry := range slices.Backward(environment) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
