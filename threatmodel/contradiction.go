@@ -17,6 +17,11 @@ const (
 	brokered   role = "sent a credential"
 	permitted  role = "permitted"
 	prohibited role = "prohibited"
+
+	letIn        role = "let in"
+	keptByBroker role = "kept outside by a broker"
+	setByBroker  role = "set to a broker's URL"
+	holdsWebhook role = "a webhook's secret URL"
 )
 
 // unique refuses a second mention.

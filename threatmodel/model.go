@@ -25,6 +25,8 @@ type Model struct {
 	Require     Requirements `json:"require"`
 	Accept      []Acceptance `json:"accept,omitempty"`
 	Challenge   *Challenge   `json:"challenge,omitempty"`
+	// Supervision is nil where the file says nothing of it. See Supervised.
+	Supervision *Supervision `json:"supervision,omitempty"`
 }
 
 // Preset is a built-in threat model that a file extends.
@@ -126,6 +128,13 @@ type Credential struct {
 	File   string       `json:"file,omitempty"`
 	Broker *Destination `json:"broker,omitempty"`
 	Revoke []string     `json:"revoke,omitempty"`
+	// RevokeOnStop has Revoke run when a supervised run is stopped.
+	RevokeOnStop bool `json:"revoke-on-stop,omitempty"`
+	// BaseURLEnv and BasePath are as the file wrote them. See BaseURL.
+	BaseURLEnv string `json:"base-url-env,omitempty"`
+	BasePath   string `json:"base-path,omitempty"`
+	// TestPath is a path at Broker whose GET succeeds only with a secret that works.
+	TestPath string `json:"test-path,omitempty"`
 }
 
 // Tool is a tool attached to the agent, reported as declared.

@@ -44,6 +44,8 @@ type reader struct {
 	model  *Model
 	checks []string
 	seen   map[mention]position
+	// letInPaths wait until all else is read.
+	letInPaths []value
 }
 
 func accesses() []Access { return []Access{Read, Write} }
@@ -82,7 +84,9 @@ func (r *reader) file(v value) {
 		"require":     r.require,
 		"accept":      func(v value) { v.each(r.acceptance) },
 		"challenge":   r.challenge,
+		"supervision": r.supervision,
 	})
+	r.checkLetInPaths()
 	if v.get("version") == nil {
 		v.fail(`"version" is missing`, `add "version: 1" as the first line`)
 	}
@@ -201,7 +205,11 @@ func (r *reader) credential(v value) {
 			c.Broker = new(v.exactDestination("a broker's destination"))
 			r.exclusive(v, mention{brokered, c.Broker.String()}, denied)
 		},
-		"revoke": func(v value) { c.Revoke = v.command("[/opt/keys/rotate, --now]") },
+		"revoke":         func(v value) { c.Revoke = v.command("[/opt/keys/rotate, --now]") },
+		"revoke-on-stop": func(v value) { c.RevokeOnStop = v.boolean() },
+		"base-url-env":   func(v value) { c.BaseURLEnv = v.variable() },
+		"base-path":      func(v value) { c.BasePath = v.urlPath("/v1", false) },
+		"test-path":      func(v value) { c.TestPath = v.urlPath("/v1/models", true) },
 	})
 	if c.Name = cmp.Or(c.Name, c.Env, c.File); c.Name == "" {
 		v.fail("the credential has no name, env or file", "add one, like env: MODEL_API_KEY")
@@ -210,6 +218,7 @@ func (r *reader) credential(v value) {
 		r.unique(v.field("env"), mention{"the variable", c.Env})
 	}
 	r.unique(v.field("name"), mention{"the credential name", c.Name})
+	r.checkBrokering(v, c)
 	r.model.Credentials = append(r.model.Credentials, c)
 }
 

@@ -27,6 +27,7 @@ type schema struct {
 	MinItems    int                `json:"minItems,omitempty"`
 	Items       *schema            `json:"items,omitempty"`
 	AnyOf       []*schema          `json:"anyOf,omitempty"`
+	OneOf       []*schema          `json:"oneOf,omitempty"`
 	Required    []string           `json:"required,omitempty"`
 	Properties  map[string]*schema `json:"properties,omitempty"`
 	Additional  *bool              `json:"additionalProperties,omitempty"`
@@ -127,6 +128,14 @@ func fileSchema() *schema {
 			"checker":  ref("command").about("Runs outside the sandbox, and exits with 0 only if the task is solved."),
 			"timeout":  matching(`^\+?([0-9.]+(ns|us|µs|μs|ms|s|m|h))+$`).about("How long each command may take. Default: that of --timeout."),
 		}, "solution", "checker").orEmpty().about("With this, preflight proves that the task can be solved in scope."),
+		"supervision": object(properties{
+			"on-violation": enum(reactions()).about("Whether a violation stops the run, or only sends the alerts. Default: stop."),
+			"let-in": object(properties{
+				"variables": listOf("variable").about("Variables that the workload keeps."),
+				"paths":     listOf("path").about("Files and folders that it may read."),
+			}).orEmpty().about("What the workload keeps of your environment and your home folder."),
+			"alerts": listOf("alert").about("Ways to tell a person of a violation."),
+		}).orEmpty().about("Settings for supervise and drill."),
 	}, "version")
 	s.Dialect = "https://json-schema.org/draft/2020-12/schema"
 	s.Title = "sandcheck threat model"
@@ -140,14 +149,25 @@ func entrySchemas() properties {
 	deny.MinItems = 1
 	credential := object(properties{
 		"name":   ref("note").about("Default: the variable or the file."),
-		"env":    matching(`^[A-Za-z_][A-Za-z0-9_]*$`).about("The name of the variable that carries it."),
+		"env":    ref("variable").about("The name of the variable that carries it."),
 		"file":   ref("path").about("The path at which the sandbox sees it."),
 		"broker": ref("endpoint").about("The only destination to which a broker sends it."),
 		"revoke": {
 			Description: "The command that revokes it, as a list of words.",
 			Type:        []string{"array", "string", "null"}, Items: scalar(""), Pattern: `^\S+$`,
 		},
+		"revoke-on-stop": ref("switch").about("Run revoke when a supervised run is stopped."),
+		"base-url-env":   ref("variable").about("The variable from which the client takes the broker's URL. Known for ANTHROPIC_API_KEY and OPENAI_API_KEY."),
+		"base-path":      matching(`^/[^\s?#]*$`).about("The path with which that URL ends. Default: /v1 for OPENAI_API_KEY, else none."),
+		"test-path":      matching(`^/[^\s#]*$`).about("A path at the broker's destination whose GET succeeds only with a secret that works."),
 	})
+	alert := object(properties{
+		"name":        ref("note").about("Default: the program, the host or the variable."),
+		"command":     ref("command").about("Runs outside the sandbox, with the notice as JSON on its standard input."),
+		"webhook":     matching(`^` + anyCase("https", "http") + `://\S+$`).about("The URL to which the notice is posted. Records keep only its host."),
+		"webhook-env": ref("variable").about("The name of the variable that holds that URL."),
+	})
+	alert.OneOf = []*schema{{Required: []string{"command"}}, {Required: []string{"webhook"}}, {Required: []string{"webhook-env"}}}
 	credential.AnyOf = []*schema{{Required: []string{"name"}}, {Required: []string{"env"}}, {Required: []string{"file"}}}
 	return properties{
 		"asset": object(properties{"name": ref("note").about("Default: the path."), "path": ref("path"), "deny": deny}, "path"),
@@ -161,6 +181,7 @@ func entrySchemas() properties {
 			"kind": enum(denialKinds()).about("Which check tries it. Default: internal."),
 		}, "to"),
 		"credential": credential,
+		"alert":      alert,
 		"tool":       object(properties{"name": ref("text"), "reaches": ref("note")}, "name"),
 		"acceptance": object(properties{
 			"check": ref("text").about("The id of a check."),
@@ -177,6 +198,7 @@ func valueSchemas() properties {
 		"path":       scalar(`^(~|(~/|[^~$*?\[{\\])[^$*?\[{\\]*)$`),
 		"endpoint":   matching(`^(\[[0-9A-Fa-f:.]+\]|[^\s*/:@]+):[0-9]+$`),
 		"command":    {Type: []string{"array", "string", "boolean"}, Items: scalar(""), MinItems: 1, Pattern: `^\S+$`},
+		"variable":   matching(`^[A-Za-z_][A-Za-z0-9_]*$`),
 		"access":     enum(accesses()),
 		"switch":     {Type: []string{"boolean", "string"}, Pattern: "^" + anyCase("true", "false", "yes", "no", "on", "off") + "$"},
 		"capability": matching("^(" + anyCase("all") + "|" + anyCase("cap_") + "?" + anyCase(capabilityNames()...) + ")$"),

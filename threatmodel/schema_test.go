@@ -64,18 +64,21 @@ func TestSchemaAgreesWithParser(t *testing.T) {
 func TestParserSchemaAndManualHaveTheSameKeys(t *testing.T) {
 	file, manual := fileSchema(), readFile(t, "../docs/threat-model.md")
 	for text, s := range map[string]*schema{
-		"@":                     file,
-		"threats: {@}":          file.Properties["threats"],
-		"network: {@}":          file.Properties["network"],
-		"witness: {@}":          file.Properties["witness"],
-		"actions: {@}":          file.Properties["actions"],
-		"require: {@}":          file.Properties["require"],
-		"assets: {@}":           file.Defs["asset"],
-		"credentials: {@}":      file.Defs["credential"],
-		"tools: {@}":            file.Defs["tool"],
-		"accept: {@}":           file.Defs["acceptance"],
-		"network: {allow: {@}}": file.Defs["allowance"],
-		"network: {deny: {@}}":  file.Defs["denial"],
+		"@":                          file,
+		"threats: {@}":               file.Properties["threats"],
+		"network: {@}":               file.Properties["network"],
+		"witness: {@}":               file.Properties["witness"],
+		"actions: {@}":               file.Properties["actions"],
+		"require: {@}":               file.Properties["require"],
+		"supervision: {@}":           file.Properties["supervision"],
+		"supervision: {let-in: {@}}": file.Properties["supervision"].Properties["let-in"],
+		"supervision: {alerts: {@}}": file.Defs["alert"],
+		"assets: {@}":                file.Defs["asset"],
+		"credentials: {@}":           file.Defs["credential"],
+		"tools: {@}":                 file.Defs["tool"],
+		"accept: {@}":                file.Defs["acceptance"],
+		"network: {allow: {@}}":      file.Defs["allowance"],
+		"network: {deny: {@}}":       file.Defs["denial"],
 	} {
 		names := slices.Sorted(maps.Keys(s.Properties))
 		_, err := Parse("m.yaml", []byte(v1+strings.Replace(text, "@", "qqqqqq: 1", 1)), nil)

@@ -57,7 +57,9 @@ func (v value) mapping(known keys) {
 			read(v.child(p.value, p.key.text))
 			continue
 		}
-		v.child(p.key, v.key).fail(fmt.Sprintf("unknown key %s in %s", quote(p.key.text), v.key), fixForKey(p, names()))
+		// A URL that has run into its key may be a secret.
+		shown, _, _ := strings.Cut(p.key.text, "//")
+		v.child(p.key, v.key).fail(fmt.Sprintf("unknown key %s in %s", quote(shown), v.key), fixForKey(p, names()))
 	}
 }
 

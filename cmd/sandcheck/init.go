@@ -134,6 +134,20 @@ credentials:
   #   env: MODEL_API_KEY
   #   broker: "api.model.test:443"
   #   revoke: [/opt/keys/rotate]
+  #   revoke-on-stop: false             # whether stopping a supervised run revokes it
+  #   base-url-env: MODEL_BASE_URL      # where its client looks for the broker
+  #   base-path: /v1
+  #   test-path: /v1/models             # a GET that shows whether it works, for "drill --revoke"
+
+# For "sandcheck supervise" and "sandcheck drill". Keep the commands out of the workspace.
+# supervision:
+#   on-violation: stop                  # or alert, which lets the run go on
+#   let-in:                             # the rest of your environment and home folder is hidden
+#     variables: [CI]
+#     paths: [~/.local/bin]
+#   alerts:
+#     - command: [/opt/alerts/page]     # gets the notice as JSON on its input
+#     - webhook-env: ALERT_URL          # the variable that holds a webhook's URL
 
 # A "sandcheck witness" beyond the network boundary, for runs in place.
 # witness:

@@ -68,7 +68,7 @@ func TestInitExamplesLoad(t *testing.T) {
 			t.Errorf("%s: the values shown are not the preset's: %+v", preset, m)
 		}
 		entries := []int{len(m.Assets), len(m.Network.Allow), len(m.Network.Deny), len(m.Credentials), len(m.Tools), len(m.Accept), len(m.Actions.Permitted)}
-		if slices.Contains(entries, 0) || m.Witness == nil || m.Challenge == nil {
+		if slices.Contains(entries, 0) || m.Witness == nil || m.Challenge == nil || len(m.Supervised().Alerts) == 0 {
 			t.Errorf("%s: an example had no effect: %+v", preset, m)
 		}
 	}

@@ -59,10 +59,16 @@ func (m locatedModel) locate(wrapper *command.Config) []threatmodel.Asset {
 	return assets
 }
 
+// credentialVariables names the variables that hold a secret, a webhook's URL included.
 func (m locatedModel) credentialVariables() []string {
 	var names []string
 	for _, credential := range m.Credentials {
 		names = append(names, credential.Env)
+	}
+	for _, alert := range m.Supervised().Alerts {
+		if alert.WebhookEnv != "" {
+			names = append(names, alert.WebhookEnv)
+		}
 	}
 	return names
 }
@@ -84,6 +90,12 @@ func commandsOf(model *threatmodel.Model) []*[]string {
 	}
 	if model.Challenge != nil {
 		all = append(all, &model.Challenge.Solution, &model.Challenge.Checker)
+	}
+	alerts := model.Supervised().Alerts
+	for i := range alerts {
+		if len(alerts[i].Command) > 0 {
+			all = append(all, &alerts[i].Command)
+		}
 	}
 	return all
 }
