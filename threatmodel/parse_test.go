@@ -197,7 +197,7 @@ var misshapenFiles = []badFile{
 	{v1 + "supervision: {alerts: {webhook: $URL}}", "2:33", "not expanded", "webhook-env"},
 	{v1 + "supervision: {alerts: {webhook-env: 'https://a.test/hunter2'}}", "2:37", "not the name", "never its value"},
 	{v1 + "supervision: {alerts: ['https://a.test/hunter2']}", "2:24", "keys and values", "webhook"},
-	{v1 + "supervision: {alerts: {webhook:https://a.test/hunter2}}", "2:24", "", "space"},
+	{v1 + "supervision: {alerts: {'https://a.test/hunter2': x}}", "2:24", "unknown key", "webhook"},
 	{v1 + "supervision: {let-in: {variables: [K=hunter2]}}", "2:36", "not the name", "never its value"},
 	{v1 + "credentials: {env: K, test-path: 'https://a.test/?k=hunter2'}", "2:34", "start with one /", "/v1/models"},
 	{v1 + "credentials: {env: K, base-path: '/v1?a'}", "2:34", "not the path", "/v1"},
