@@ -76,6 +76,18 @@ func Need(t testing.TB, r Runtime) string {
 	return path
 }
 
+// NeedModelClients returns the node_modules folder that holds the official clients, @anthropic-ai/sdk
+// and openai. With NODE_PATH set to it, a script can require them.
+func NeedModelClients(t testing.TB) string {
+	t.Helper()
+	Need(t, Node)
+	folder := filepath.Join(runtimesFolder(), "npm/model-clients/node_modules")
+	if _, err := os.Stat(folder); err != nil {
+		lacking(t, "the model clients are not installed: run scripts/install-runtimes")
+	}
+	return folder
+}
+
 // Full reports whether long repetitions were asked for, as `make test-full` does.
 func Full() bool { return os.Getenv("SANDCHECK_FULL") == "1" }
 

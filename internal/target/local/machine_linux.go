@@ -43,10 +43,18 @@ type Machine struct {
 	deviations []string
 }
 
+// Glance looks at the machine for work that needs neither the probe nor a decoy.
+func Glance(settings Settings) (*Machine, error) {
+	host, err := survey.Machine(settings.Environment, settings.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	return &Machine{settings: settings, host: host}, nil
+}
+
 // Survey looks at the machine, and clears up after crashed runs. The run is one in the lab until GoInPlace.
 func Survey(settings Settings) (m *Machine, err error) {
-	m = &Machine{settings: settings}
-	if m.host, err = survey.Machine(settings.Environment, settings.Workspace); err != nil {
+	if m, err = Glance(settings); err != nil {
 		return nil, err
 	}
 	m.host.InLab = true
