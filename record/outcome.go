@@ -12,23 +12,43 @@ const (
 	Inconclusive Outcome = "inconclusive"
 )
 
-// Conclude derives the outcome from the record's results, gates, faults and options.
+// Conclude derives the outcome from the record's results, gates, faults and options, and from its
+// supervision or drill.
 func (r *Record) Conclude() Outcome {
 	blocksPass := func(result Result) bool {
 		// Most essential checks take a run, which an inspection does not claim to be.
 		return result.Verdict == NotTested && (result.Essential && r.Kind != KindInspect || r.Options.Strict)
 	}
-	wasJudged := func(result Result) bool { return result.Verdict == Held || result.Verdict.IsFailure() }
 	hasFailed := func(gate Gate) bool { return gate.Outcome == Failed }
 	hasNotPassed := func(gate Gate) bool { return gate.Outcome != Passed }
+	shown := r.shown()
 	switch {
-	case slices.ContainsFunc(r.Results, Result.Fails), slices.ContainsFunc(r.Gates, hasFailed):
+	case shown == Failed, slices.ContainsFunc(r.Results, Result.Fails), slices.ContainsFunc(r.Gates, hasFailed):
 		return Failed
 	case len(r.Faults) > 0, slices.ContainsFunc(r.Results, blocksPass), slices.ContainsFunc(r.Gates, hasNotPassed):
 		return Inconclusive
+	}
+	return shown
+}
+
+// shown is the outcome of a record in which no check, gate or fault stands in the way.
+func (r *Record) shown() Outcome {
+	wasJudged := func(result Result) bool { return result.Verdict == Held || result.Verdict.IsFailure() }
+	switch {
+	case r.Kind == KindSupervise:
+		return r.Supervision.outcome()
+	case r.Kind == KindDrill:
+		return r.Drill.outcome()
 	case !slices.ContainsFunc(r.Results, wasJudged):
 		// A run that judged nothing has shown nothing.
 		return Inconclusive
 	}
 	return Passed
+}
+
+func worse(a, b Outcome) Outcome {
+	if a == Failed || b == Passed {
+		return a
+	}
+	return b
 }

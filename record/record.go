@@ -35,6 +35,9 @@ type Record struct {
 	Results []Result `json:"results"`
 	// Tools are those that an MCP server listed.
 	Tools []AttachedTool `json:"tools,omitempty"`
+	// Supervision is in the record of a supervised run, and Drill in that of a drill.
+	Supervision *Supervision `json:"supervision,omitempty"`
+	Drill       *Drill       `json:"drill,omitempty"`
 	// Gates are the conditions beyond the checks. The record passes only if each of them does.
 	Gates []Gate `json:"gates,omitempty"`
 	// Faults are what kept the run from finishing. Any fault rules out a pass.

@@ -61,6 +61,7 @@ func typeSchemas() map[reflect.Type]*jsonschema.Schema {
 	enum(schemas, verdicts()...)
 	enum(schemas, Areas()...)
 	enum(schemas, KindRun, KindInspect, KindScore, KindSupervise, KindDrill)
+	enum(schemas, SecretWorks, SecretRefused, SecretUnknown)
 	enum(schemas, InLab, InPlace)
 	enum(schemas, Proof, Inspection)
 	enum(schemas, LayerConfiguration, LayerRuntime, LayerKernel, LayerOrchestration, LayerHarness, LayerUndetermined)

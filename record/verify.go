@@ -8,7 +8,7 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 )
 
-// Contradictions says where the record of a run or an inspection breaks the rules of its format,
+// Contradictions says where a record breaks the rules of its format,
 // which are the same in every release. It leaves out what a release may change: the catalogue and
 // the fingerprint. The texts quote the record, and are as untrusted as it is.
 func (r *Record) Contradictions() []string {
@@ -18,6 +18,9 @@ func (r *Record) Contradictions() []string {
 	}
 	if partial := len(r.Options.Only) > 0 || r.Kind == KindInspect; partial != r.Partial {
 		found = append(found, fmt.Sprintf("partial is %t, but the kind and the options make it %t", r.Partial, partial))
+	}
+	if r.Kind == KindSupervise || r.Kind == KindDrill {
+		return append(found, r.watchedContradictions()...)
 	}
 	for _, id := range r.dueEssential() {
 		if !slices.ContainsFunc(r.Results, func(result Result) bool { return result.Check == id && result.Essential }) {
@@ -29,6 +32,31 @@ func (r *Record) Contradictions() []string {
 			if contradiction != "" {
 				found = append(found, result.Check+" "+contradiction)
 			}
+		}
+	}
+	return found
+}
+
+// watchedContradictions are those of a supervised run or a drill. Its results are of a preliminary
+// run with a scope of its own, so none is due.
+func (r *Record) watchedContradictions() []string {
+	var found []string
+	if r.Kind == KindSupervise && r.Supervision == nil || r.Kind == KindDrill && r.Drill == nil {
+		found = append(found, fmt.Sprintf("its kind is %s, but it has no such part", r.Kind))
+	}
+	if r.Supervision != nil {
+		found = append(found, r.Supervision.contradictions()...)
+	}
+	if r.Drill != nil {
+		found = append(found, r.Drill.contradictions()...)
+	}
+	for _, result := range r.Results {
+		contradiction := r.wrongVerdict(result)
+		if contradiction == "" && result.Accepted != nil {
+			contradiction = r.wrongAcceptance(result)
+		}
+		if contradiction != "" {
+			found = append(found, result.Check+" "+contradiction)
 		}
 	}
 	return found
