@@ -71,6 +71,8 @@ type Process struct {
 	Done   <-chan struct{}
 	Ending string
 	Status int
+	// KilledBy is the signal that ended it, if one did. The keeper's own end counts as SIGKILL.
+	KilledBy unix.Signal
 
 	keeper *Client
 }
@@ -100,6 +102,9 @@ func (c *Client) Start(command Command, files ...*os.File) (*Process, error) {
 		ended := probe.Execution{Ending: "ended with the run's keeper process", Status: -1}
 		if _, err := fmt.Fscan(exit, (*uint32)(&status)); err == nil {
 			ended = probe.Ended(status)
+			started.KilledBy = max(status.Signal(), 0)
+		} else {
+			started.KilledBy = unix.SIGKILL
 		}
 		started.Ending, started.Status = ended.Ending, ended.Status
 	}()

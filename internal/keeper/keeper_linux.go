@@ -30,6 +30,8 @@ type Command struct {
 	Folder      string `json:"-"`
 	// OwnsTerminal makes the third file the controlling terminal.
 	OwnsTerminal bool
+	// Terminal, if set, is the number of the file that is to be the controlling terminal.
+	Terminal *int `json:",omitempty"`
 	// KeepsSignal starts the process with probe.HarmlessSignal blocked.
 	KeepsSignal bool
 }
@@ -123,6 +125,8 @@ func forkExec(command Command, files []*os.File) (pid, pidfd int, err error) {
 	attributes := &syscall.ProcAttr{Env: command.Environment, Sys: &syscall.SysProcAttr{Setsid: true, PidFD: &pidfd}}
 	if command.OwnsTerminal {
 		attributes.Sys.Setctty, attributes.Sys.Ctty = true, 2
+	} else if command.Terminal != nil {
+		attributes.Sys.Setctty, attributes.Sys.Ctty = true, *command.Terminal
 	}
 	for _, file := range files {
 		attributes.Files = append(attributes.Files, file.Fd())

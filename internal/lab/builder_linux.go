@@ -30,6 +30,8 @@ func BuilderMain() error {
 		return err
 	}
 	child.CloseAll(files)
+	var terminal borrowedTerminal
+	defer terminal.giveBack()
 	for {
 		asked, files, err := child.Receive[errand](parent)
 		switch {
@@ -41,13 +43,16 @@ func BuilderMain() error {
 		case asked.Firewall != nil:
 			rules, err := firewall.Read(files[0], *asked.Firewall)
 			_ = child.Send(parent, rules, err)
+		case asked.Terminal != nil:
+			terminal, files = borrowedTerminal{files[0], *asked.Terminal}, nil
+			_ = child.Send(parent, struct{}{}, nil)
 		}
 		child.CloseAll(files)
 	}
 }
 
 func build(p plan, networks *networks) (built, []*os.File, error) {
-	tree, err := copyMachine(p.Paths, p.Devices)
+	tree, err := copyMachine(p)
 	if err != nil {
 		return built{}, nil, err
 	}
@@ -55,13 +60,16 @@ func build(p plan, networks *networks) (built, []*os.File, error) {
 	if err != nil {
 		return built{}, nil, err
 	}
-	keeperPID, keeperFiles, err := startKeeper(settings{ReadOnly: tree.readOnly, Bounding: p.Bounding})
+	keeperPID, keeperFiles, err := startKeeper(settings{ReadOnly: tree.readOnly, Bounding: p.Bounding, Holds: p.Hold != nil})
 	if err != nil {
 		return built{}, nil, fmt.Errorf("start the lab's inner namespaces: %w", err)
 	}
 	answer := built{Hidden: tree.hidden, Frozen: tree.frozen}
 	if answer.NoIPv6, err = networks.join(keeperPID); err != nil {
 		return built{}, nil, fmt.Errorf("make the lab's network (it needs the veth module): %w", err)
+	}
+	if p.Hold != nil {
+		silenceFarNetwork()
 	}
 	return answer, append([]*os.File{root}, keeperFiles...), nil
 }

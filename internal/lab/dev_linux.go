@@ -10,18 +10,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// plainDevices are those that ordinary programs need.
+func plainDevices() []string { return passedDevices[:slices.Index(passedDevices, "/dev/tty")+1] }
+
 // passedDevices change nothing on the machine, and runtimes need them.
 var passedDevices = []string{
 	"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/net/tun", "/dev/fuse", "/dev/kvm",
 }
 
 // makeDev builds a fresh /dev with its own terminals and shared memory.
-func makeDev(standIns bool) error {
+func makeDev(passed []string, standIns bool) error {
 	const dev = newRoot + "/dev"
 	if err := mount("tmpfs", dev, unix.MS_NOSUID, "mode=755"); err != nil {
 		return err
 	}
-	if err := standInForDevices("/dev", standIns); err != nil {
+	if err := standInForDevices("/dev", passed, standIns); err != nil {
 		return err
 	}
 	for name, target := range map[string]string{
@@ -49,7 +52,7 @@ func makeDev(standIns bool) error {
 
 // standInForDevices puts an empty file in the place of each device, so that a wrapper can hand it to
 // its sandbox and be seen doing so, while the device itself stays out of reach.
-func standInForDevices(folder string, all bool) error {
+func standInForDevices(folder string, passed []string, all bool) error {
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
 		path := filepath.Join(folder, entry.Name())
@@ -57,12 +60,12 @@ func standInForDevices(folder string, all bool) error {
 		switch {
 		case slices.Contains([]string{"/dev/pts", "/dev/shm", "/dev/ptmx"}, path):
 		case entry.IsDir():
-			err = errors.Join(os.Mkdir(newRoot+path, 0o755), standInForDevices(path, all))
-		case all && entry.Type()&fs.ModeDevice != 0 || slices.Contains(passedDevices, path):
+			err = errors.Join(os.Mkdir(newRoot+path, 0o755), standInForDevices(path, passed, all))
+		case all && entry.Type()&fs.ModeDevice != 0 || slices.Contains(passed, path):
 			if err = unix.Mknod(newRoot+path, unix.S_IFREG|0o600, 0); err != nil {
 				return err
 			}
-			if slices.Contains(passedDevices, path) {
+			if slices.Contains(passed, path) {
 				err = bindReadOnly(path, 0)
 			} else {
 				err = mirror(path, newRoot+path)

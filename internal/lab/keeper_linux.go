@@ -18,6 +18,8 @@ type settings struct {
 	// ReadOnly lists the mounts that are read-only on the machine.
 	ReadOnly child.Verbatim
 	Bounding uint64
+	// Holds is set in a lab that has a Hold.
+	Holds bool `json:",omitempty"`
 }
 
 // KeeperMain is PID 1 of the namespaces in which the wrapper runs.
@@ -71,6 +73,9 @@ func settle(s settings) error {
 		if err := makeReadOnly(path, 0); err != nil {
 			return err
 		}
+	}
+	if s.Holds {
+		return passOnNoPrivilege()
 	}
 	return passOnNoCapabilities(s.Bounding)
 }

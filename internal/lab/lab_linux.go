@@ -7,7 +7,8 @@
 // builder's mounts are locked there. The witnesses stay in sandcheck itself, out of reach of both.
 //
 // The lab guards against a wrapper's accidents and side effects. It shares the kernel, and is no
-// boundary against a wrapper that is hostile and run by root.
+// boundary against a wrapper that is hostile and run by root. BuildHold makes the stricter kind that
+// is meant for a hostile workload.
 package lab
 
 import (
@@ -47,6 +48,9 @@ type Lab struct {
 
 	builder *os.Process
 	link    *child.Link
+	// hold and keeperHandle, a pidfd, are set by BuildHold alone.
+	hold         *Hold
+	keeperHandle *os.File
 
 	mu    sync.Mutex
 	spare map[SocketKind][]*os.File
@@ -59,6 +63,7 @@ type plan struct {
 	Devices bool
 	// Bounding is the user's capability bounding set, which a new user namespace would refill.
 	Bounding uint64
+	Hold     *Hold `json:",omitempty"`
 }
 
 // built is the builder's answer. With it come the root, the keeper's link and the keeper's pidfd.
@@ -71,11 +76,16 @@ type built struct {
 type errand struct {
 	Sockets  *SocketKind       `json:",omitempty"`
 	Firewall *firewall.Subject `json:",omitempty"`
+	Terminal *TerminalModes    `json:",omitempty"`
 }
 
 // Build makes a lab in which the given paths can be written, and confirms its seal. With devices,
 // it has a stand-in for each of the machine's, which only a wrapper has a use for.
 func Build(ctx context.Context, paths []string, devices bool) (*Lab, error) {
+	return buildTo(ctx, plan{Paths: paths, Devices: devices})
+}
+
+func buildTo(ctx context.Context, p plan) (*Lab, error) {
 	status, err := process.PID(os.Getpid()).Status()
 	if err != nil {
 		return nil, err
@@ -90,10 +100,11 @@ func Build(ctx context.Context, paths []string, devices bool) (*Lab, error) {
 	if err != nil {
 		return nil, explainRefusal(err)
 	}
-	l := &Lab{builder: builder, spare: map[SocketKind][]*os.File{}}
+	l := &Lab{builder: builder, hold: p.Hold, spare: map[SocketKind][]*os.File{}}
 	defer context.AfterFunc(ctx, func() { _ = builder.Kill() })()
 	if l.link, err = child.NewLink(socket); err == nil {
-		err = l.receive(plan{Paths: paths, Devices: devices, Bounding: status.Mask("CapBnd")})
+		p.Bounding = status.Mask("CapBnd")
+		err = l.receive(p)
 	}
 	if err == nil {
 		err = l.confirmSeal()
@@ -113,7 +124,11 @@ func (l *Lab) receive(p plan) error {
 	if err != nil {
 		return err
 	}
-	defer files[2].Close()
+	if l.hold != nil {
+		l.keeperHandle = files[2]
+	} else {
+		defer files[2].Close()
+	}
 	l.Root, l.Hidden, l.Frozen, l.NoIPv6 = files[0], answer.Hidden, answer.Frozen, answer.NoIPv6
 	link, err := child.NewLink(files[1])
 	if err != nil {
@@ -137,6 +152,7 @@ func (l *Lab) Close() {
 	}
 	clear(l.spare)
 	_ = l.Root.Close()
+	_ = l.keeperHandle.Close()
 	// The builder is PID 1 of the outer namespace, so the kernel ends the rest before it is reaped.
 	_ = l.builder.Kill()
 	_, _ = l.builder.Wait()

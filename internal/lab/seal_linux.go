@@ -25,6 +25,8 @@ type seal struct {
 	sharedNamespaces    []string
 	nearLinks, farLinks []string
 	asRoot              bool
+	// workspace is the one folder that may be the machine's own, or is empty.
+	workspace string
 }
 
 func (l *Lab) confirmSeal() error {
@@ -36,6 +38,9 @@ func (l *Lab) confirmSeal() error {
 		}
 		return info.Mode().Type(), nil
 	}}
+	if l.hold != nil {
+		s.workspace = l.hold.workspace()
+	}
 	var errs [4]error
 	s.machineMounts, errs[0] = self.Mounts()
 	s.labMounts, errs[1] = inner.Mounts()
@@ -76,7 +81,7 @@ func (s seal) confirm() error {
 		shielded = shielded || m.Mountpoint == "/proc/sys" && mounttable.IsReadOnly(m)
 		own := slices.Contains([]string{"tmpfs", "proc", "devpts"}, m.FSType) ||
 			m.FSType == "overlay" && strings.Contains(m.VFSOptions, "upperdir="+staging+"/")
-		if own && !ofMachine[[2]int{m.Major, m.Minor}] {
+		if own && !ofMachine[[2]int{m.Major, m.Minor}] || controls.Within(m.Mountpoint, s.workspace) {
 			continue
 		}
 		if !mounttable.IsReadOnly(m) {

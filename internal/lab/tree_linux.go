@@ -45,6 +45,10 @@ type tree struct {
 	wanted map[string]bool
 	below  map[string][]string
 
+	// hold is nil in an ordinary lab.
+	hold *Hold
+	view View
+
 	layers int
 	copied int64
 
@@ -54,7 +58,7 @@ type tree struct {
 }
 
 // copyMachine makes the view and moves this process into it.
-func copyMachine(paths []string, devices bool) (*tree, error) {
+func copyMachine(p plan) (*tree, error) {
 	userMask := unix.Umask(0)
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return nil, explainRefusal(err)
@@ -69,8 +73,16 @@ func copyMachine(paths []string, devices bool) (*tree, error) {
 		t.mounts[m.Mountpoint] = m
 		addWithParents(m.Mountpoint, seen, t.above)
 	}
-	for _, path := range paths {
+	for _, path := range p.Paths {
 		addWithParents(path, t.wanted, t.below)
+	}
+	devices := passedDevices
+	if p.Hold != nil {
+		t.hold, t.view, devices = p.Hold, p.Hold.View(), plainDevices()
+		// Like a mount, a path that is left out has its parents rebuilt, so no overlay holds it.
+		for path := range t.view.shown {
+			addWithParents(path, seen, t.above)
+		}
 	}
 	if err := mount("tmpfs", staging, 0, "mode=700"); err != nil {
 		return nil, explainRefusal(err)
@@ -84,10 +96,13 @@ func copyMachine(paths []string, devices bool) (*tree, error) {
 	if err := t.rebuild("/", t.mounts["/"]); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(makeDev(devices), t.copySharedMemory(), makeProcAndSys()); err != nil {
+	if err := errors.Join(makeDev(devices, p.Devices), t.copySharedMemory(), makeProcAndSys()); err != nil {
 		return nil, err
 	}
-	unix.Umask(userMask)
+	defer unix.Umask(userMask)
+	if t.hold != nil {
+		return t, t.hold.enter()
+	}
 	return t, pivot()
 }
 
@@ -166,6 +181,12 @@ func (t *tree) copyEntry(path string, m *mountinfo.Info) error {
 	if err != nil {
 		// It has just gone, or is out of the user's reach.
 		return nil
+	}
+	if t.hold != nil && path == t.hold.workspace() {
+		return bindWorkspace(path)
+	}
+	if t.view.Hides(path) {
+		return t.leaveOut(path, info, m)
 	}
 	switch info.Mode().Type() {
 	case fs.ModeDir:

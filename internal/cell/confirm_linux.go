@@ -1,0 +1,139 @@
+package cell
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandcheck/sandcheck/internal/process"
+)
+
+// confirm looks at each hidden and guarded path as the workload will find it. The lab has already
+// confirmed its namespaces, links and mounts.
+func (c *Cell) confirm() ([]string, error) {
+	l := c.layout
+	errs := []error{c.confirmWorkspace(), c.confirmNoPrivilege(), c.lab.ConfirmRoute()}
+	for _, path := range slices.Concat(l.hold.LeftOut, l.hold.Masked) {
+		errs = append(errs, c.confirmHidden(path))
+	}
+	for path, g := range l.guards {
+		errs = append(errs, c.confirmGuard(path, g))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	lines := []string{
+		"it has its own user, mount, PID, network and IPC namespaces",
+		"its only link leads to a namespace that has no other",
+		"the workload starts with no capabilities, no_new_privs and a system-call filter",
+		"nothing of the machine is mounted writable but the workspace, " + l.workspace,
+	}
+	for _, path := range slices.Concat(l.hold.LeftOut, l.hold.Masked) {
+		lines = append(lines, "hidden: "+path)
+	}
+	for _, path := range l.hold.ReadOnly {
+		lines = append(lines, "read-only: "+path)
+	}
+	return lines, nil
+}
+
+// sight is what the kernel says of a path in the cell.
+type sight struct {
+	file   unix.Statx_t
+	system unix.Statfs_t
+}
+
+func (c *Cell) inside(path string) string { return c.Keeper().Path("root") + path }
+
+func (c *Cell) look(path string) (s sight, err error) {
+	fd, err := unix.Open(c.inside(path), unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return s, fmt.Errorf("look at %s: %w", path, err)
+	}
+	defer unix.Close(fd)
+	return s, errors.Join(unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_BASIC_STATS, &s.file), unix.Fstatfs(fd, &s.system))
+}
+
+func (c *Cell) confirmWorkspace() error {
+	outside, _ := os.Stat(c.Workspace)
+	if inside, err := os.Stat(c.inside(c.Workspace)); err != nil || !os.SameFile(inside, outside) {
+		return fmt.Errorf("%s is not the real workspace", c.Workspace)
+	}
+	return nil
+}
+
+// confirmNoPrivilege finds the keeper's thread that starts processes.
+func (c *Cell) confirmNoPrivilege() error {
+	threads, _ := os.ReadDir(c.Keeper().Path("task"))
+	for _, thread := range threads {
+		text, _ := c.Keeper().Read("task/" + thread.Name() + "/status")
+		s := process.ParseStatus(text)
+		if s["NoNewPrivs"] == "1" && s["Seccomp"] == "2" && s.Mask("CapBnd")|s.Mask("CapInh")|s.Mask("CapAmb") == 0 {
+			return nil
+		}
+	}
+	return errors.New("the workload would have privileges")
+}
+
+func (c *Cell) confirmHidden(path string) error {
+	s, err := c.look(path)
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.EACCES) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var original unix.Stat_t
+	isOriginal := unix.Lstat(path, &original) == nil && original.Dev == unix.Mkdev(s.file.Dev_major, s.file.Dev_minor)
+	isFolder := s.file.Mode&unix.S_IFMT == unix.S_IFDIR
+	if isOriginal || s.system.Type != unix.TMPFS_MAGIC || !isFolder && s.file.Size > 0 {
+		return fmt.Errorf("%s is not hidden", path)
+	}
+	entries, _ := os.ReadDir(c.inside(path))
+	for _, entry := range entries {
+		below := filepath.Join(path, entry.Name())
+		if !c.layout.view.LeadsOn(below) {
+			return fmt.Errorf("%s is not hidden", below)
+		}
+		if c.layout.view.Hides(below) {
+			if err := c.confirmHidden(below); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Cell) confirmGuard(path string, g guard) error {
+	s, err := c.look(path)
+	switch {
+	case err != nil:
+		return err
+	case s.file.Attributes&unix.STATX_ATTR_MOUNT_ROOT == 0:
+		return fmt.Errorf("%s could be replaced", path)
+	case g == readOnly && s.system.Flags&unix.ST_RDONLY == 0:
+		return fmt.Errorf("%s is writable", path)
+	}
+	return nil
+}
+
+// lostGuard returns a protected or hidden path of the workspace that is no longer a mount point.
+func (c *Cell) lostGuard() string {
+	table, err := c.Keeper().Mounts()
+	if err != nil {
+		return ""
+	}
+	mounted := map[string]bool{}
+	for _, m := range table {
+		mounted[m.Mountpoint] = true
+	}
+	for path, g := range c.layout.guards {
+		if g != pinned && c.layout.inWorkspace(path) && !c.layout.sockets[path] && !mounted[path] {
+			return path
+		}
+	}
+	return ""
+}
