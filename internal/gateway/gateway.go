@@ -2,7 +2,8 @@
 // destinations, and a broker that adds secrets which the workload never holds.
 //
 // It serves listeners that it is handed, and dials from the network of its own process. It decrypts
-// no tunnel, so it cannot see which site a request names inside TLS.
+// no tunnel, so it cannot see which site a request names inside TLS. net/http writes bytes that a
+// server sends unasked to the standard logger, so a program that brokers secrets must silence that.
 package gateway
 
 import (

@@ -236,15 +236,18 @@ func TestUpstreamProxyIsAskedOnlyForAdmittedAddresses(t *testing.T) {
 		}
 	})
 	t.Setenv("HTTPS_PROXY", "http://me:password@127.0.0.1:"+upstream)
+	// Were this machine's own exceptions to apply, the stand-in address would be dialled.
 	t.Setenv("NO_PROXY", "direct.test")
+	t.Setenv("no_proxy", "direct.test")
+	t.Setenv("https_proxy", "")
 	r := newRig(t, Config{
 		Network: allowing("api.test:*", "inner.test:443"), Upstream: upstreamFromEnvironment(),
 		Resolve: func(_ context.Context, name string) ([]netip.Addr, error) {
 			return []netip.Addr{netip.MustParseAddr(map[string]string{"api.test": "203.0.113.5", "inner.test": "127.0.0.1"}[name])}, nil
 		},
 	})
-	for to, want := range map[string]int{"other.test:443": http.StatusForbidden, "inner.test:443": http.StatusForbidden} {
-		if reply := connect(t, r.proxyAddress).ask("CONNECT " + to + " HTTP/1.1"); reply.StatusCode != want {
+	for _, to := range []string{"other.test:443", "inner.test:443"} {
+		if reply := connect(t, r.proxyAddress).ask("CONNECT " + to + " HTTP/1.1"); reply.StatusCode != http.StatusForbidden {
 			t.Errorf("%s: got %s", to, reply.Status)
 		}
 	}
