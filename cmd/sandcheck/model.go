@@ -28,7 +28,10 @@ type locatedModel struct {
 // loadModel reads the named threat model, else the one in the folder, else takes the default preset.
 func loadModel(file, folder string) (located locatedModel, err error) {
 	if _, err := os.Lstat(defaultModelFile); file == "" && err == nil {
-		file = defaultModelFile
+		// An empty folder there keeps a supervised workload from writing the next run's threat model.
+		if entries, err := os.ReadDir(defaultModelFile); err != nil || len(entries) > 0 {
+			file = defaultModelFile
+		}
 	}
 	if located.base = folder; file == "" {
 		located.Model, err = threatmodel.Builtin(threatmodel.CodingAgent)
