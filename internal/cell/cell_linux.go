@@ -53,6 +53,7 @@ type Cell struct {
 	namespace string
 	// empty is closed when the keeper has ended, which the kernel allows only after all the rest.
 	empty  chan struct{}
+	killed atomic.Bool
 	broken atomic.Pointer[error]
 
 	mu       sync.Mutex
@@ -68,7 +69,7 @@ func Open(ctx context.Context, config Config) (_ *Cell, err error) {
 	}
 	c.Workspace, c.Home = c.layout.workspace, c.layout.home
 	if c.journal, err = openJournal(c.layout.journals, c.Workspace); err != nil {
-		return nil, fmt.Errorf("open the journal of placeholders: %w", err)
+		return nil, fmt.Errorf("open the journal of placeholders: %w; set XDG_STATE_HOME to a folder that you can write", err)
 	}
 	defer func() {
 		if err != nil {
@@ -117,7 +118,7 @@ func (c *Cell) watch(table int) {
 		if watched[0].Revents != 0 {
 			return
 		}
-		if lost := c.lostGuard(); lost != "" {
+		if lost := c.lostGuard(); lost != "" && !c.killed.Load() {
 			err := fmt.Errorf("%s was replaced or moved from outside, which ended its protection", lost)
 			c.broken.CompareAndSwap(nil, &err)
 			c.Kill()
@@ -136,6 +137,7 @@ func (c *Cell) Broken() error {
 // Kill ends every process in the cell. It does not wait, and any goroutine may call it at any time.
 // The networks and the files stay until Close.
 func (c *Cell) Kill() {
+	c.killed.Store(true)
 	// When a PID namespace loses its first process, the kernel forbids forks and kills the rest.
 	if handle, err := c.lab.KeeperHandle().SyscallConn(); err == nil {
 		_ = handle.Control(func(fd uintptr) { _ = unix.PidfdSendSignal(int(fd), unix.SIGKILL, nil, 0) })

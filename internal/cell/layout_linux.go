@@ -67,7 +67,11 @@ func newLayout(config Config) (*layout, error) {
 		return nil, errors.New("find the home folder: set HOME")
 	}
 	l.home = follow(l.ownHomes[0]).end
-	l.journals = filepath.Join(l.home, ".local/state/sandcheck/placeholders")
+	state := os.Getenv("XDG_STATE_HOME")
+	if !filepath.IsAbs(state) {
+		state = filepath.Join(l.home, ".local/state")
+	}
+	l.journals = filepath.Join(state, "sandcheck/placeholders")
 	if !isFolder(l.workspace) {
 		return nil, fmt.Errorf("the workspace %s is no folder", config.Workspace)
 	}
@@ -133,8 +137,10 @@ func (l *layout) plan(ctx context.Context, config Config, j *journal) error {
 	if err != nil {
 		return err
 	}
-	if _, err := l.hideSecrets([]string{l.journals}); err != nil {
-		return err
+	if l.settleView(); !l.view.Hides(follow(l.journals).end) {
+		if _, err := l.hideSecrets([]string{l.journals}); err != nil {
+			return err
+		}
 	}
 	if err := l.guardWorkspace(ctx, j, config.ReadOnly, secrets); err != nil {
 		return err
@@ -241,8 +247,7 @@ func (l *layout) pin(r route) {
 	}
 }
 
-// settle turns the rules into the lab's hold.
-func (l *layout) settle() {
+func (l *layout) settleView() {
 	l.hold = lab.Hold{Workspace: []byte(l.workspace)}
 	for _, path := range slices.Sorted(maps.Keys(l.shown)) {
 		if l.shown[path] {
@@ -252,6 +257,14 @@ func (l *layout) settle() {
 		}
 	}
 	l.view = l.hold.View()
+}
+
+// settle turns the rules into the lab's hold.
+func (l *layout) settle() {
+	l.settleView()
+	if l.guards[l.workspace] == readOnly {
+		l.limits = append(l.limits, "the whole workspace is read-only: it cannot be written, or is itself a protected folder")
+	}
 	for _, path := range slices.Sorted(maps.Keys(l.guards)) {
 		switch g := l.guards[path]; {
 		case l.view.Hides(path) || l.isMasked(filepath.Dir(path)) || !l.inWorkspace(path) && hasOwnCopy(path):
