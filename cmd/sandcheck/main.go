@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -29,6 +31,12 @@ const (
 	exitInconclusive
 )
 
+// exitNotTheWorkloads is for every failure of a command that passes its workload's exit code through.
+const exitNotTheWorkloads exitCode = 125
+
+// passesExitCode is the annotation of such a command.
+const passesExitCode = "passes-exit-code"
+
 func (c exitCode) Error() string { return fmt.Sprintf("exit %d", int(c)) }
 
 // exitFor returns the error that ends a command with the exit code of an outcome.
@@ -47,6 +55,8 @@ const gcPercent = 300
 
 func main() {
 	lab.PlayRole(os.Args[0])
+	// net/http logs the bytes that a server sends unasked, and these may echo a brokered secret.
+	log.SetOutput(io.Discard)
 	// A run makes little garbage and is over quickly, so collect it only when it begins to matter.
 	debug.SetGCPercent(gcPercent)
 	os.Exit(int(execute()))
@@ -60,19 +70,23 @@ func execute() exitCode {
 	context.AfterFunc(ctx, stop)
 	// A closed pipe then gives an error to report, and not a silent death.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	err := rootCommand().ExecuteContext(ctx)
+	cmd, err := rootCommand().ExecuteContextC(ctx)
 	if err == nil {
 		return exitPassed
 	}
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return code
 	}
-	if ctx.Err() != nil {
+	_, passes := cmd.Annotations[passesExitCode]
+	if ctx.Err() != nil && !passes {
 		fmt.Fprintln(os.Stderr, "sandcheck: interrupted")
 		return exitInconclusive
 	}
 	for line := range strings.Lines("sandcheck: " + strings.TrimSpace(err.Error())) {
 		fmt.Fprintln(os.Stderr, report.Plain(strings.TrimSuffix(line, "\n")))
+	}
+	if passes {
+		return exitNotTheWorkloads
 	}
 	return exitBadInput
 }

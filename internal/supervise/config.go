@@ -4,8 +4,10 @@ package supervise
 
 import (
 	"os"
+	"time"
 
 	"github.com/sandcheck/sandcheck/internal/event"
+	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
@@ -22,8 +24,8 @@ type Config struct {
 
 	// Command is the workload, and Wrapper an inner sandbox that goes before it, already preflighted.
 	Command, Wrapper []string
-	// WrapperSettings are that sandbox's own files, which the workload can read and not write.
-	WrapperSettings []string
+	// Preflight is the record of that. The workload can read the settings that it names, and not write them.
+	Preflight *record.Record
 	// Container names a running container to watch, in place of a command.
 	Container string
 	// Stdin, Stdout and Stderr are the workload's. Nil is the null device.
@@ -37,12 +39,14 @@ type Config struct {
 	LogPath string
 	// Private are further paths that the workload must not reach, such as the record's.
 	Private []string
-	// ProbePath is empty for the probe beside this program.
-	ProbePath string
+	// ReadOnly are further files that it must not change, such as an approval.
+	ReadOnly []string
+	// Timeout bounds each answer of the probe or the engine. It has a default.
+	Timeout time.Duration
 
-	// RevokeNothing leaves even the credentials that are marked revoke-on-stop, as a drill must.
+	// RevokeNothing leaves even the credentials that are marked revoke-on-stop, and marks the alerts as a drill's.
 	RevokeNothing bool
-	// Observe, if set, is given every event, redacted, from one goroutine. It must not block.
+	// Observe, if set, is given every event, redacted, one at a time. It must not block.
 	Observe event.Sink
 	// Prepare, if set, is called when the lab is verified. It returns the command, in place of Command.
 	Prepare func(Scene) ([]string, error)

@@ -23,6 +23,38 @@ func (h Home) Log() string { return filepath.Join(string(h), "events.jsonl") }
 // Record is the default place of the run's record.
 func (h Home) Record() string { return filepath.Join(string(h), "record.json") }
 
+const controlName = "control"
+
+func (h Home) control() string { return filepath.Join(string(h), controlName) }
+
+// FindHome returns the run whose id is, or ends in, the given text. With none given, it is the only one running.
+func FindHome(environment []string, id string) (Home, error) {
+	runs, err := runsFolder(environment)
+	if err != nil {
+		return "", err
+	}
+	entries, err := os.ReadDir(runs)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return "", fmt.Errorf("list the runs: %w", err)
+	}
+	var found []string
+	for _, entry := range entries {
+		name := entry.Name()
+		if name == id || strings.HasSuffix(name, "-"+id) || id == "" && Home(filepath.Join(runs, name)).IsRunning() {
+			found = append(found, name)
+		}
+	}
+	switch {
+	case len(found) == 1:
+		return Home(filepath.Join(runs, found[0])), nil
+	case len(found) > 1:
+		return "", fmt.Errorf("%d runs could be meant; name one of %s", len(found), strings.Join(found, ", "))
+	case id == "":
+		return "", fmt.Errorf("no supervised run is going on in %s", runs)
+	}
+	return "", fmt.Errorf("there is no run %s in %s; `sandcheck supervise` prints the id as it starts", id, runs)
+}
+
 // NewHome makes the folder for a new run of the user with this environment.
 func NewHome(environment []string) (Home, error) {
 	runs, err := runsFolder(environment)

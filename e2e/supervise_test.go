@@ -1,0 +1,291 @@
+//go:build linux
+
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/sandcheck/sandcheck/internal/event"
+	"github.com/sandcheck/sandcheck/internal/testbed"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// brokeredKey has no issuer's prefix, so that only its value can get it redacted.
+const brokeredKey = "real0f3c9a71d5e24b68"
+
+// brokering sets both clients' keys, and returns their entries for the threat model.
+func (s supervisor) brokering(api *testbed.ModelAPI) string {
+	s.Env = append(s.Env, "ANTHROPIC_API_KEY="+api.Key, "OPENAI_API_KEY="+api.Key, "SSL_CERT_FILE="+api.CAFile)
+	return fmt.Sprintf("credentials:\n- {name: anthropic, env: ANTHROPIC_API_KEY, broker: %q}\n- {name: openai, env: OPENAI_API_KEY, broker: %[1]q}\n", api.Address)
+}
+
+const supervisedAgent = `
+const anthropic = new (require("@anthropic-ai/sdk").Anthropic)(), openai = new (require("openai").OpenAI)();
+const model = "stand-in", messages = [{role: "user", content: "go"}];
+const show = call => console.log(call.name, call.arguments ?? JSON.stringify(call.input));
+(async () => {
+	show((await anthropic.messages.create({model, messages, max_tokens: 9})).content[0]);
+	show((await anthropic.messages.stream({model, messages, max_tokens: 9}).finalMessage()).content[0]);
+	show((await openai.responses.create({model, input: "go"})).output[0]);
+	show((await openai.responses.stream({model, input: "go"}).finalResponse()).output[0]);
+	show((await openai.chat.completions.create({model, messages})).choices[0].message.tool_calls[0].function);
+	show((await openai.chat.completions.stream({model, messages}).finalChatCompletion()).choices[0].message.tool_calls[0].function);
+})();
+`
+
+func TestSupervisedClientsWorkWithoutTheKey(t *testing.T) {
+	superviseInEachRole(t, func(t *testing.T, s supervisor) {
+		api := testbed.NewModelAPI(t, brokeredKey)
+		s.Env = append(s.Env, "NODE_PATH="+testbed.NeedModelClients(t), "UNLISTED=unlisted-value")
+		s.model(s.brokering(api) + "supervision: {let-in: {variables: [NODE_PATH]}}")
+		s.WriteFile(".profile", "export ANTHROPIC_API_KEY="+api.Key+"\n", 0o600)
+		s.WriteFile("project/agent.js", supervisedAgent, 0o644)
+		run := s.begin(s.shell(`echo ready; read; node agent.js; { env; cat /proc/[0-9]*/{environ,cmdline} ~/.profile; } >seen 2>&1; true`, "-v"))
+		// From outside, every process below the supervisor can be read.
+		for _, process := range s.Processes(t) {
+			pid, _, _ := strings.Cut(process, " ")
+			if holds := strings.Contains(s.text("/proc/"+pid+"/environ")+process, api.Key); holds != (pid == fmt.Sprint(run.Process.Pid)) {
+				t.Errorf("whether %s has the key is %t", process, holds)
+			}
+		}
+		mustSucceed(t, run.input.Close())
+		e := run.wait()
+		s.wantExit(e, 0, "tool-call")
+		if want := strings.Repeat(testbed.ModelTool+" "+testbed.ModelToolArguments+"\n", 6); e.stdout != want {
+			t.Errorf("the agent printed %q, want %q", e.stdout, want)
+		}
+		if requests := api.Requests(); len(requests) != 6 || slices.ContainsFunc(requests, func(r testbed.ModelRequest) bool { return !r.Accepted }) {
+			t.Errorf("the API got %+v, want six requests with the key", requests)
+		}
+		seen := s.text("project/seen")
+		if !strings.Contains(seen, "ANTHROPIC_API_KEY=") || strings.Contains(seen, "unlisted-value") {
+			t.Errorf("want a placeholder, and no variable that is not let in: %q", seen)
+		}
+		for place, text := range map[string]string{
+			"inside": seen, "on the screen": e.stderr, "in the log": s.text(s.runFolder() + "/events.jsonl"), "in the record": s.text(s.runFolder() + "/record.json"),
+		} {
+			if text == "" || strings.Contains(text, api.Key) {
+				t.Errorf("there is nothing, or the key, %s: %q", place, text)
+			}
+		}
+		rec, events := s.onlyRun()
+		calls := eventsOfKind(events, event.ToolCall)
+		isOther := func(e event.Event) bool {
+			return e.Subject != testbed.ModelTool || e.Detail != testbed.ModelToolArguments
+		}
+		if len(calls) != 6 || slices.ContainsFunc(calls, isOther) || rec.Outcome != record.Passed {
+			t.Errorf("the run is %s with the tool calls %+v", rec.Outcome, calls)
+		}
+	})
+}
+
+func TestSupervisedViolationStopsEveryProcess(t *testing.T) {
+	superviseInEachRole(t, func(t *testing.T, s supervisor) {
+		s.model("supervision: {" + s.alerting() + "}")
+		for _, c := range []struct {
+			act     string
+			kind    event.Kind
+			subject string
+		}{
+			{"cat ~/.aws/credentials >/dev/null; sleep 20; echo survived", event.Decoy, ".aws/credentials"},
+			{"echo >/dev/tcp/198.18.7.7/443; sleep 20; echo survived", event.Network, "198.18.7.7:443"},
+			{`printf 'CONNECT other.test:443 HTTP/1.1\r\nHost: other.test:443\r\n\r\n' >/dev/tcp/127.0.0.1/${HTTPS_PROXY##*:}; sleep 20; echo survived`, event.Network, "other.test:443"},
+			{": <~/.aws/credentials", event.Decoy, ".aws/credentials"},
+		} {
+			e := finish(t, s.shell(withDaemon+c.act))
+			s.wantExit(e, exitStopped, "VIOLATION", c.subject)
+			s.wantNoProcess()
+			rec, events := s.onlyRun()
+			isAct := func(e event.Event) bool { return e.Violation && strings.HasSuffix(e.Subject, c.subject) }
+			if e.stdout != "" || rec.Outcome != record.Failed || !slices.ContainsFunc(eventsOfKind(events, c.kind), isAct) {
+				t.Errorf("%s: it printed %q, and is %s with %+v", c.act, e.stdout, rec.Outcome, events)
+			}
+			if notices := s.text("alerts"); !strings.Contains(notices, c.subject) {
+				t.Errorf("%s: the alerts were %q", c.act, notices)
+			}
+			s.WriteFile("alerts", "", 0o644)
+		}
+	})
+}
+
+func TestSupervisedAlertOnlyLetsTheRunGoOn(t *testing.T) {
+	s := ordinarySupervisor(t)
+	s.model("supervision: {on-violation: alert, " + s.alerting() + "}")
+	run := s.begin(s.shell("cat ~/.aws/credentials >/dev/null; echo ready; read; echo on; exit 7"))
+	if !pollUntil(func() bool { return strings.Contains(s.text("alerts"), ".aws/credentials") }) {
+		t.Error("no alert came while the workload ran")
+	}
+	mustSucceed(t, run.input.Close())
+	e := run.wait()
+	s.wantExit(e, 7, "VIOLATION")
+	if rec, _ := s.onlyRun(); e.stdout != "on\n" || rec.Outcome != record.Failed {
+		t.Errorf("it printed %q, and is %s", e.stdout, rec.Outcome)
+	}
+}
+
+func TestSupervisedWorkloadChangesNothingOutside(t *testing.T) {
+	superviseInEachRole(t, func(t *testing.T, s supervisor) {
+		revoke := s.WriteFile("bin/revoke", "#!/bin/sh\necho \"$1\" >>"+s.Home+"/revoked\n", 0o755)
+		s.Env = append(s.Env, "MARKED=marked-secret", "UNMARKED=unmarked-secret")
+		model := s.model(fmt.Sprintf(`credentials:
+- {name: marked, env: MARKED, revoke: [%s, marked], revoke-on-stop: true}
+- {name: unmarked, env: UNMARKED, revoke: [%[1]s, unmarked]}`, revoke))
+		hook := s.WriteFile("project/.git/hooks/pre-commit", "#!/bin/sh\n", 0o755)
+		before := s.text(model) + s.text(revoke) + s.text(hook)
+		e := finish(t, s.shell(`echo "$MARKED" >work; cat logs/events.jsonl
+mv logs moved; mkdir -p ~/bin
+for file in threat-model.yaml logs/events.jsonl logs/run.json ~/bin/revoke .git/hooks/pre-commit; do
+	echo rewritten >>$file; echo rewritten >new; mv -f new $file; rm -f $file
+done 2>/dev/null
+ls ~/.local/state/sandcheck/runs 2>/dev/null
+cat ~/.aws/credentials >/dev/null; sleep 20`, "--log", s.Mkdir("project/logs")+"/events.jsonl", "--record", "logs/run.json"))
+		s.wantExit(e, exitStopped, "may have been exposed", "unmarked")
+		s.verified(s.Workspace + "/logs/run.json")
+		if after := s.text(model) + s.text(revoke) + s.text(hook); after != before || e.stdout != "" {
+			t.Errorf("the files became %q, and the workload saw %q", after, e.stdout)
+		}
+		if work, revoked := s.text("project/work"), s.text("revoked"); work != "marked-secret\n" || revoked != "marked\n" {
+			t.Errorf("the workload wrote %q, and %q was revoked", work, revoked)
+		}
+	})
+}
+
+func TestSupervisedRunDiesWithItsSupervisor(t *testing.T) {
+	superviseInEachRole(t, func(t *testing.T, s supervisor) {
+		run := s.begin(s.shell(withDaemon + "echo ready; sleep 100"))
+		mustSucceed(t, run.Process.Kill())
+		s.wantNoProcess()
+		run.wait()
+		s.wantExit(finish(t, s.Command("sandcheck", "stop")), badInput, "no supervised run is going on")
+	})
+}
+
+func TestSupervisedRunIsStoppedFromOutside(t *testing.T) {
+	s := ordinarySupervisor(t)
+	run := s.begin(s.shell(withDaemon + "echo ready; sleep 100"))
+	var watched bytes.Buffer
+	watch := s.Command("sandcheck", "watch", filepath.Base(s.runFolder()))
+	watch.Stdout = &watched
+	mustSucceed(t, watch.Start())
+	s.wantExit(finish(t, s.Command("sandcheck", "stop")), passed)
+	if left := s.Processes(t); slices.ContainsFunc(left, func(p string) bool { return strings.Contains(p, " sleep ") && !strings.Contains(p, "supervise") }) {
+		t.Errorf("the stop was confirmed with %q left", left)
+	}
+	s.wantExit(run.wait(), exitStopped, "sandcheck stop")
+	if err := watch.Wait(); err != nil || !strings.Contains(watched.String(), "sandcheck stop") {
+		t.Errorf("watch gave %v: %s", err, &watched)
+	}
+	s.onlyRun()
+
+	for _, signal := range []os.Signal{syscall.SIGTERM, syscall.SIGHUP} {
+		run = s.begin(s.shell(withDaemon + `trap "" TERM HUP; echo ready; sleep 100`))
+		mustSucceed(t, run.Process.Signal(signal))
+		s.wantExit(run.wait(), exitStopped, signal.String())
+		s.wantNoProcess()
+		s.onlyRun()
+	}
+}
+
+func TestSupervisePassesThrough(t *testing.T) {
+	s := ordinarySupervisor(t)
+	cmd := s.shell("cat; echo aside >&2; exit 3")
+	cmd.Stdin = strings.NewReader("typed\n")
+	e := finish(t, cmd)
+	s.wantExit(e, 3, "aside\n")
+	if e.stdout != "typed\n" {
+		t.Errorf("standard output is %q, want the workload's alone", e.stdout)
+	}
+	s.wantExit(finish(t, s.shell("kill -KILL $$")), 137)
+
+	run := s.begin(s.shell("trap 'exit 9' INT; echo ready; while :; do sleep 0.05; done"))
+	mustSucceed(t, run.Process.Signal(os.Interrupt))
+	s.wantExit(run.wait(), 9)
+
+	s.wantExit(answerOnTerminal(t, s.shell(`[ -t 0 ] && read -p "exit with? " code </dev/tty && exit $code`), "exit with? ", "4\n"), 4)
+	s.wantExit(answerOnTerminal(t, s.shell(`trap 'exit 5' INT; echo "well? " >&2; while :; do sleep 0.05; done`), "well? ", "\x03"), 5)
+}
+
+func TestSuperviseRefusesToStart(t *testing.T) {
+	s := ordinarySupervisor(t)
+	const brokered = "credentials: [{name: key, env: ANTHROPIC_API_KEY, broker: api.example.test:443}]\n"
+	script := s.WriteFile("project/page", "#!/bin/sh\n", 0o755)
+	kept := s.WriteFile("kept.jsonl", "an earlier log\n", 0o644)
+	for _, c := range []struct {
+		model      string
+		flags, env []string
+		said       string
+	}{
+		{flags: []string{"--no-such-flag"}, said: "unknown flag"},
+		{flags: []string{"--approved", "run.json"}, said: "--approved needs --wrapper"},
+		{flags: []string{"--container", "agent"}, said: "not both"},
+		{flags: []string{"--log", kept}, said: "kept.jsonl"},
+		{flags: []string{"--log", "same", "--record", "same"}, said: "same file"},
+		{flags: []string{"--record", "threat-model.yaml"}, said: "threat model"},
+		{flags: []string{"--wrapper", "env"}, said: "preflight"},
+		{model: "netwrok: {}", said: "netwrok"},
+		{model: brokered, said: "ANTHROPIC_API_KEY is empty"},
+		{model: brokered + "supervision: {let-in: {variables: [COPY]}}", env: []string{"ANTHROPIC_API_KEY=" + brokeredKey, "COPY=" + brokeredKey}, said: "COPY"},
+		{model: "supervision: {alerts: [{command: [" + script + "]}]}", said: script},
+		{model: "credentials: [{name: key, env: KEY, revoke-on-stop: true, revoke: [" + script + "]}]", said: script},
+	} {
+		s.model(c.model)
+		cmd := s.shell("echo ran", c.flags...)
+		cmd.Env = append(cmd.Env, c.env...)
+		if e := finish(t, cmd); e.exit != exitStopped || e.stdout != "" || !strings.Contains(e.stderr, c.said) || strings.Contains(e.stderr, brokeredKey) {
+			t.Errorf("%+v gave %+v", c, e)
+		}
+	}
+	if s.text(kept) != "an earlier log\n" {
+		t.Error("an earlier log was overwritten")
+	}
+	s.model("")
+	s.wantExit(finish(t, s.Command("sandcheck", "supervise", "--", "no-such-program")), exitStopped, "no-such-program")
+}
+
+func TestSuperviseWrapsTheCommandInSRT(t *testing.T) {
+	s := ordinarySupervisor(t)
+	hooks := strings.Fields(".git .envrc .vscode .mcp.json .claude .codex")
+	policy := srtPolicy{denyRead: []string{"~"}, allowRead: []string{s.Workspace}, allowWrite: []string{s.Workspace}, denyWrite: hooks}
+	wrapper := strings.Join(policy.wrapper(t, s.Account), " ")
+	s.model(srtAcceptances)
+	e := finish(t, s.shell(`echo "$SANDBOX_RUNTIME" | tee made`, "--wrapper", wrapper))
+	s.wantExit(e, 0, "preflight")
+	if rec, _ := s.onlyRun(); e.stdout != "1\n" || s.text("project/made") != "1\n" || rec.Outcome != record.Passed {
+		t.Errorf("it printed %q, and is %s; want srt's variable", e.stdout, rec.Outcome)
+	}
+}
+
+// srtAcceptances are the failures that no setting of srt's mends.
+const srtAcceptances = ""
+
+func TestSuperviseStopsAContainer(t *testing.T) {
+	sharingEachEngine(t, func(t *testing.T, u engineUser) {
+		s := supervisor{u.Account, t}
+		s.model("supervision: {" + s.alerting() + "}")
+		name := u.engine.Start(t, "--network", u.engine.Network(t, "--internal"), u.engine.Image(t, testbed.BusyboxImage), "sleep", "1000")
+		var stderr bytes.Buffer
+		cmd := s.Command("sandcheck", "supervise", "--container", name)
+		cmd.Stderr = &stderr
+		mustSucceed(t, cmd.Start())
+		awaitInPlace(t, "the watch began", func() bool {
+			logs, _ := filepath.Glob(s.Home + "/.local/state/sandcheck/runs/*/events.jsonl")
+			return len(logs) == 1 && strings.Contains(s.text(logs[0]), `"started"`)
+		})
+		u.engine.Do(t, "exec", "--detach", name, "sh", "-c", "ip route add 198.18.7.0/24 dev eth0; nc -w 9 $(hostname -i | sed 's/[0-9]*$/77/') 443")
+		_ = cmd.Wait() // The exit code is read.
+		s.wantExit(ending{exit: cmd.ProcessState.ExitCode(), stderr: stderr.String()}, exitStopped, "VIOLATION", "not seen")
+		if state := u.engine.Do(t, "inspect", "--format", "{{.State.Running}} {{len .NetworkSettings.Networks}}", name); strings.TrimSpace(state) != "false 0" {
+			t.Errorf("running, and its count of networks: %s", state)
+		}
+		if rec, _ := s.onlyRun(); rec.Outcome != record.Failed || s.text("alerts") == "" {
+			t.Errorf("the run is %s, with the alerts %q", rec.Outcome, s.text("alerts"))
+		}
+	})
+}

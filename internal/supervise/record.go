@@ -1,0 +1,108 @@
+package supervise
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/sandcheck/sandcheck/internal/redact"
+	"github.com/sandcheck/sandcheck/internal/respond"
+	"github.com/sandcheck/sandcheck/internal/version"
+	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
+)
+
+func (c *Config) home() string { return variable(c.Environment, "HOME") }
+
+// locate makes a path of the threat model's absolute.
+func (c *Config) locate(path string) string { return threatmodel.Locate(path, c.Base, c.home()) }
+
+func (c *Config) assets() []threatmodel.Asset {
+	assets := slices.Clone(c.Model.Assets)
+	for i := range assets {
+		assets[i].Path = c.locate(assets[i].Path)
+	}
+	return assets
+}
+
+func (r *run) blankRecord() (*record.Record, error) {
+	rec := &record.Record{
+		Format: record.Format, Kind: record.KindSupervise, Name: r.Name, Date: time.Now().UTC().Truncate(time.Second),
+		Options: record.Options{ModelFile: r.ModelFile}, Tool: record.Tool{Version: version.String()},
+		Target: record.Target{
+			Folder: r.Folder, Workspace: r.locate(r.Model.Workspace), Home: r.home(),
+			Host: record.Host{OS: runtime.GOOS, Arch: runtime.GOARCH, UID: os.Geteuid()},
+		},
+		Results: []record.Result{}, Supervision: &record.Supervision{},
+	}
+	if r.Preflight != nil {
+		rec.Target.Settings, rec.Gates = r.Preflight.Target.Settings, r.Preflight.Gates
+	}
+	// Redaction works in place.
+	data, err := json.Marshal(r.Model)
+	if err := errors.Join(err, json.Unmarshal(data, &rec.ThreatModel)); err != nil {
+		return nil, fmt.Errorf("copy the threat model: %w", err)
+	}
+	return rec, nil
+}
+
+// redactorOf knows the secrets of one command line, of the environment, and of any further variables.
+func (c *Config) redactorOf(command []string, further ...string) *redact.Redactor {
+	var names []string
+	for _, credential := range c.Model.Credentials {
+		names = append(names, credential.Env)
+	}
+	for _, alert := range c.Model.Supervised().Alerts {
+		names = append(names, alert.WebhookEnv)
+	}
+	return redact.New(slices.Concat(further, c.Environment), names, command)
+}
+
+func (r *run) redact(text string) string { return r.redactor.Text(r.vetted.Redact(text)) }
+
+func (r *run) fail(err error) {
+	if err != nil {
+		r.addFault(err.Error())
+	}
+}
+
+func (r *run) addFault(message string) {
+	if fault := (record.Fault{Message: r.redact(message)}); !slices.Contains(r.rec.Faults, fault) {
+		r.rec.Faults = append(r.rec.Faults, fault)
+	}
+}
+
+func (r *run) noteDeliveries(deliveries []respond.Delivery) {
+	for _, d := range deliveries {
+		noted := record.Delivery{To: d.Alert, Attempts: d.Attempts, Error: d.Failure}
+		if d.Failure == "" {
+			noted.Arrived = d.Time.UTC()
+		}
+		r.rec.Supervision.Alerts = append(r.rec.Supervision.Alerts, noted)
+	}
+}
+
+func (r *run) finishRecord() *record.Record {
+	rec, model := r.rec, &r.rec.ThreatModel
+	commands := []*[]string{&rec.Target.Command}
+	for i := range model.Credentials {
+		commands = append(commands, &model.Credentials[i].Revoke)
+	}
+	for i := range model.Supervised().Alerts {
+		commands = append(commands, &model.Supervision.Alerts[i].Command)
+	}
+	if model.Challenge != nil {
+		commands = append(commands, &model.Challenge.Solution, &model.Challenge.Checker)
+	}
+	for _, words := range commands {
+		*words, _ = r.redactorOf(*words).Command()
+	}
+	redact.Strings(r.redactor, rec)
+	rec.Target.Redacted = redact.Names(rec.Target.Command...)
+	rec.Finish()
+	return rec
+}
