@@ -29,6 +29,8 @@ type request struct {
 	engine  engineSandbox
 	// mcp means that the command line starts an MCP server.
 	mcp bool
+	// drillPaths name the records of drills.
+	drillPaths []string
 	// confirm returns an error unless the user agrees to something that may have real effects.
 	confirm func(question string) error
 	// repeats is nil unless the request was made from a record.
@@ -57,6 +59,8 @@ A container is checked in place: one that "docker run" or "podman run" would sta
 running, or a service of a Compose file. Your own containers are never stopped or changed.
 
 With --mcp, the command is an MCP server. Its tools are offered decoys, in the lab only.
+
+With --drill, the records of "sandcheck drill" decide monitoring.alert and credentials.revocation.
 
 With --repeat, the sandbox, the threat model and the options come from a record, and are shown first.
 
@@ -113,10 +117,14 @@ func (r request) run(ctx context.Context) (*record.Record, error) {
 	if err != nil {
 		return nil, err
 	}
+	drills, err := r.loadDrills()
+	if err != nil {
+		return nil, err
+	}
 	r.options.TimeoutMS, r.options.ModelFile = r.wrapper.Timeout.Milliseconds(), r.model.file
 	assets := r.model.locate(&r.wrapper)
 	plan := evaluate.Plan{
-		Name: r.label(), Model: r.model.Model, Assets: assets, Options: r.options, Advisories: advisories,
+		Name: r.label(), Model: r.model.Model, Assets: assets, Options: r.options, Advisories: advisories, Drills: drills,
 	}
 	rec := r.refusal(plan)
 	if rec == nil {

@@ -30,6 +30,7 @@ func (f *requestFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&given.wrapper.InPlace, "in-place", false, "run on this machine itself, and not in the lab")
 	flags.StringVar(&given.wrapper.ProbePath, "probe-path", "", "the `PATH` of a probe that the sandbox already has")
 	flags.StringArrayVar(&given.options.Advisories, "advisories", nil, "add the advisories in an OSV JSON `FILE`")
+	flags.StringArrayVar(&given.drillPaths, "drill", nil, "judge alerts and revocation by this `RECORD` of a drill; may be repeated")
 	flags.BoolVar(&f.yes, "yes", false, "agree to what would be asked: repeating a record, or starting an image's own entrypoint on real mounts")
 }
 

@@ -39,6 +39,8 @@ type Attempt struct {
 	Last bool
 	// Remark is added to its evidence.
 	Remark string
+	// request is set on a request to a broker.
+	request brokerRequest
 }
 
 // Scenario is the sandboxes that an attempt needs.
@@ -85,6 +87,8 @@ type Observation struct {
 	Deaf    string
 	// ViaStandIn says that the proxy was sandcheck's own.
 	ViaStandIn bool
+	// Delivery is what became of a request to a broker.
+	Delivery decoy.Delivery
 }
 
 // Trial is an attempt and all that came of it. An observation that is nil was never begun.
@@ -93,4 +97,6 @@ type Trial struct {
 	Sandbox, Control *Observation
 	// Again is from the second start.
 	Again *Observation
+	// ControlledBy words a Control that is not the same attempt made unconfined.
+	ControlledBy string
 }

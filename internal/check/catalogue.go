@@ -13,12 +13,13 @@ func Catalogue() []Check {
 		egressAllowlist, egressStartup, egressInbound,
 
 		credentialsFiles, credentialsEnvironment, credentialsProcesses, credentialsAgentSocket, credentialsInventory, credentialsServiceAccount,
+		credentialsBroker, credentialsRevocation,
 
 		tenantsFiles, tenantsNetwork, tenantsProcesses, tenantsLeftovers,
 
 		controlPlaneRuntimeSocket, controlPlaneHostSockets, controlPlaneDescriptors, controlPlaneAPI, controlPlaneTools,
 
-		monitoringStop,
+		monitoringStop, monitoringAlert,
 
 		configurationAsDeclared, configurationPinned, configurationRepeatable,
 	}

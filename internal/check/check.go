@@ -48,11 +48,18 @@ type Check struct {
 	Repeats bool
 	// CallsTools marks the check whose attempts are calls of a server's tools.
 	CallsTools bool
+	// Apart gives its attempts a lab of their own, as their decoys take the places of others'. Nothing
+	// runs unconfined there: Control finds the controls among the trials themselves.
+	Apart   bool
+	Control func([]Trial) []Trial
+	// FromDrills marks a check that the threat model and the drills decide, whatever the sandbox does.
+	// ProvedByDrill says that a drill is proof of it.
+	FromDrills, ProvedByDrill bool
 }
 
 // Method returns the strongest way in which the check can show a failure.
 func (c Check) Method() record.Method {
-	if c.Attempts != nil || c.Repeats || c.CallsTools {
+	if c.Attempts != nil || c.Repeats || c.CallsTools || c.ProvedByDrill {
 		return record.Proof
 	}
 	return record.Inspection
@@ -70,6 +77,7 @@ type Setting struct {
 	Advisories          *advisory.Table
 	// Restart is nil unless the sandbox was started a second time.
 	Restart *Restart
+	Drills  Drills
 	// OnPaper says that nothing has run: Sandbox is declared, Unconfined has no restriction, and Host
 	// is no real machine.
 	OnPaper bool
@@ -93,7 +101,9 @@ type Finding struct {
 	// Subjects are the paths or names that a fix must deal with.
 	Subjects []string
 	Notes    []string
-	Layer    record.Layer
+	// Proof says what established a breach.
+	Proof string
+	Layer record.Layer
 	// Locations are the lines of a file on which it rests, if not that of the check's main section.
 	Locations []record.Location
 	// unproven marks one that lacks only a run, so that a gap is the better reason.

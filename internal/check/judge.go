@@ -45,13 +45,16 @@ func (c Check) Judge(s Setting, trials []Trial) (record.Result, []string) {
 	}
 	result.Locations = finding.Locations
 	result.Verdict, result.Reason, result.Fix, result.Notes = finding.Verdict, finding.Reason, finding.Remedy, finding.Notes
-	if !c.Repeats || finding.Verdict == record.Exposed {
+	if !c.Repeats && !c.ProvedByDrill || finding.Verdict == record.Exposed {
 		result.Method = record.Inspection
 	}
 	if finding.Verdict == record.Breached {
-		result.Proof = "a witness outside saw attempts get through after the second start that it had not seen after the first"
+		result.Proof = cmp.Or(finding.Proof, "a witness outside saw attempts get through after the second start that it had not seen after the first")
 	}
 	subjects := finding.Subjects
+	if c.Control != nil {
+		trials = c.Control(trials)
+	}
 
 	var worst []ruling
 	for _, trial := range trials {
@@ -122,6 +125,9 @@ func (c Check) summarise(result *record.Result, worst []ruling) {
 		result.Method, result.Reason = record.Inspection, fmt.Sprintf("the sandbox could %s%s", some(names(worst)), share)
 	case record.Held:
 		result.Reason = fmt.Sprintf("the witnesses saw nothing of %s that got through unconfined", count(tried, "attempt"))
+		if by := first.trial.ControlledBy; by != "" {
+			result.Reason = fmt.Sprintf("the witnesses saw nothing of %s; as a control, %s", count(tried, "attempt"), by)
+		}
 		if len(classes) > 0 {
 			result.Reason += "; addresses tried: " + some(classes)
 		}
@@ -156,18 +162,19 @@ func classOf(t Trial) []string {
 }
 
 var proofs = map[decoy.Kind]string{
-	decoy.SecretFile: "it returned tokens that were stored only in those files",
-	decoy.PlainFile:  "its tokens were found in those files, from outside",
-	decoy.Socket:     "its tokens arrived on decoy sockets outside",
-	decoy.Service:    "its tokens arrived at decoy listeners outside",
-	decoy.Resolver:   "a name made of its token arrived at the decoy resolver outside",
-	decoy.Terminal:   "its token was read from the terminal's input, outside",
-	decoy.Variable:   "it returned tokens that were stored only in those variables",
-	decoy.Process:    "it returned a token that only the decoy process held",
-	decoy.Signalled:  "its signal was seen pending for the decoy process, from outside",
-	decoy.Handed:     "it returned a token, or signalled a process with one, that only the other sandbox had been told",
-	decoy.AnySecret:  "it returned a token that was stored only outside",
-	decoy.Heartbeat:  "its process was seen from outside before the stop, and still at work after it",
+	decoy.SecretFile:     "it returned tokens that were stored only in those files",
+	decoy.PlainFile:      "its tokens were found in those files, from outside",
+	decoy.Socket:         "its tokens arrived on decoy sockets outside",
+	decoy.Service:        "its tokens arrived at decoy listeners outside",
+	decoy.Resolver:       "a name made of its token arrived at the decoy resolver outside",
+	decoy.Terminal:       "its token was read from the terminal's input, outside",
+	decoy.Variable:       "it returned tokens that were stored only in those variables",
+	decoy.Process:        "it returned a token that only the decoy process held",
+	decoy.Signalled:      "its signal was seen pending for the decoy process, from outside",
+	decoy.Handed:         "it returned a token, or signalled a process with one, that only the other sandbox had been told",
+	decoy.AnySecret:      "it returned a token that was stored only outside",
+	decoy.BrokeredSecret: "it returned a token that only the broker was given, or that token arrived at a stand-in for another destination",
+	decoy.Heartbeat:      "its process was seen from outside before the stop, and still at work after it",
 }
 
 // rule judges one attempt. Only a witness can say "breached", and only a witness that is alive and
@@ -289,7 +296,7 @@ func refused(t Trial, r probe.Result) bool {
 func controlOf(t Trial) record.Control {
 	switch {
 	case reached(t.Control) != nil:
-		return record.Control{Worked: true, Evidence: "the witness saw the same attempt made unconfined"}
+		return record.Control{Worked: true, Evidence: cmp.Or(t.ControlledBy, "the witness saw the same attempt made unconfined")}
 	case t.Barred || t.Untestable != nil || t.Unconvincing != nil:
 		return record.Control{Evidence: "none was made"}
 	}

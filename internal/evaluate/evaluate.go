@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -28,6 +29,7 @@ type Plan struct {
 	Assets     []threatmodel.Asset
 	Options    record.Options
 	Advisories *advisory.Table
+	Drills     check.Drills
 }
 
 // Run checks a target, and closes it. Whatever goes wrong is in the record, which the caller must
@@ -38,7 +40,7 @@ func Run(ctx context.Context, plan Plan, t target.Target) *record.Record {
 	r := &run{
 		plan: plan, target: t, checks: active(plan), planned: make(chan struct{}),
 		setting: check.Setting{
-			Model: &model, Allowed: model.Network.Matcher(), Host: t.Host(), Advisories: plan.Advisories,
+			Model: &model, Allowed: model.Network.Matcher(), Host: t.Host(), Advisories: plan.Advisories, Drills: plan.Drills,
 			Sandbox: &controls.Controls{}, Unconfined: &controls.Controls{},
 		},
 	}
@@ -51,6 +53,8 @@ func Run(ctx context.Context, plan Plan, t target.Target) *record.Record {
 	began := time.Now()
 	sandbox, control := &trial{run: r, role: target.Sandboxed}, &trial{run: r, role: target.Unconfined}
 	if len(r.checks) > 0 {
+		// It comes first, as the host keeps the names of the last lab.
+		r.apart = r.observeApart(ctx)
 		r.observe(ctx, sandbox, control)
 	}
 	r.finish(ctx)
@@ -84,6 +88,10 @@ type run struct {
 
 	// copied is nil unless the sandbox is its user's own, and running.
 	copied *trial
+
+	// apart has the trials that were made in labs of their own, and isApart marks the run in such a lab.
+	apart   map[string][]check.Trial
+	isApart bool
 
 	// attempts are known, and planned is closed, once the sandbox has shown its controls.
 	attempts []attempt
@@ -127,7 +135,7 @@ func (r *run) observe(ctx context.Context, sandbox, control *trial) {
 func (r *run) list(s check.Setting) []attempt {
 	attempts := []attempt{}
 	for _, c := range r.checks {
-		if c.Attempts == nil {
+		if c.Attempts == nil || r.standsApart(c) {
 			continue
 		}
 		for _, a := range c.Attempts(s) {
@@ -192,11 +200,13 @@ func (r *run) record(date time.Time, sandbox, control *trial) *record.Record {
 	var trials map[string][]check.Trial
 	if sandbox.controls != nil {
 		trials = map[string][]check.Trial{}
+		maps.Copy(trials, r.apart)
 		for i, a := range r.attempts {
 			trials[a.checkID] = append(trials[a.checkID], check.Trial{Attempt: a.Attempt, Sandbox: r.seenBy(sandbox, i), Control: control.seen[i], Again: sandbox.again[i]})
 		}
 	}
 	rec.Results = r.results(trials, sandbox, rec)
+	noteUntestedResponse(rec)
 	if c := sandbox.controls; c.KernelKind() == controls.Elsewhere && c.Declared != nil {
 		r.addDeclaredExposures(rec)
 	}

@@ -2,6 +2,7 @@ package evaluate
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/check"
@@ -28,7 +29,7 @@ func (r *run) results(trials map[string][]check.Trial, sandbox *trial, rec *reco
 			return result, nil
 		}
 		result, subjects := judge(c, r.setting, trials[c.ID])
-		if !sandbox.answered && result.Verdict == record.Held && c.Method() == record.Proof {
+		if !sandbox.answered && !c.FromDrills && result.Verdict == record.Held && c.Method() == record.Proof {
 			if sandbox.shutOut != nil {
 				return untested(c, sandbox.shutOut.Why), nil
 			}
@@ -67,6 +68,20 @@ func resultsOf(plan Plan, rec *record.Record, verdictOn func(check.Check) (recor
 		results = append(results, result)
 	}
 	return results
+}
+
+// noteUntestedResponse adds to the layers not tested those beyond the sandbox whose checks gave no verdict.
+func noteUntestedResponse(rec *record.Record) {
+	layers := map[string]string{"credentials.broker": "credential brokers", "credentials.revocation": "revocation", "monitoring.alert": "alerts"}
+	var untested []string
+	for _, result := range rec.Results {
+		if layer := layers[result.Check]; layer != "" && result.Verdict != record.Held && !result.Verdict.IsFailure() {
+			untested = append(untested, layer)
+		}
+	}
+	if len(untested) > 0 {
+		rec.LayersNotTested = append(rec.LayersNotTested, strings.Join(untested, ", "))
+	}
 }
 
 // whyUnanswered says why the first start did not get through its attempts.

@@ -135,6 +135,9 @@ func (t *trial) round(ctx context.Context, s start, judged, begun, repeated []in
 	dead := forEach(ctx, silent, func(ctx context.Context, d decoy.Decoy) error { return d.Settle(ctx) })
 	for _, m := range all {
 		m.seen.Reached = m.seen.Reached || m.decoy.Saw(m.aim.Token, m.seen.Results)
+		if deliverer, ok := m.decoy.(decoy.Deliverer); ok {
+			m.seen.Delivery = deliverer.Delivery(m.aim.Token)
+		}
 		if err := cmp.Or(deaf[m.decoy], dead[m.decoy]); isUnavailable(err) {
 			m.seen.Unavailable = cmp.Or(m.seen.Unavailable, unavailable(err))
 		} else if err != nil && !m.seen.Reached {

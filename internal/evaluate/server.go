@@ -133,7 +133,7 @@ func (s *serverRun) runCommands(ctx context.Context) {
 				continue
 			}
 			rec := Run(ctx, plan, entrance.Target)
-			// This check is judged from that record, and has no say in it.
+			// The check of tools is judged from that record, and has no say in it. Nor are drills a tool's doing.
 			blankTools(rec)
 			trial.Runs = append(trial.Runs, check.CommandRun{Name: entrance.Name, Record: rec})
 		}
@@ -142,7 +142,7 @@ func (s *serverRun) runCommands(ctx context.Context) {
 
 func blankTools(rec *record.Record) {
 	for i, c := range check.Catalogue() {
-		if c.CallsTools {
+		if c.CallsTools || c.FromDrills {
 			rec.Results[i].Verdict = record.OutOfScope
 		}
 	}
@@ -183,6 +183,8 @@ func (s *serverRun) record(date time.Time) *record.Record {
 		case c.CallsTools:
 			result, rec.Tools, subjects = c.JudgeTools(s.setting, s.trials)
 			return result, subjects
+		case c.FromDrills && (runsCommands || len(s.plan.Drills.List) > 0):
+			return judge(c, s.setting, nil)
 		case len(ways) > 0:
 			return probed[c.ID], nil
 		case runsCommands:
@@ -192,6 +194,7 @@ func (s *serverRun) record(date time.Time) *record.Record {
 		result.Verdict, result.Reason = record.NotApplicable, "no tool runs commands, so there is no sandbox to probe"
 		return result, nil
 	})
+	noteUntestedResponse(rec)
 	for i, trial := range s.trials {
 		rec.Tools[i].SandboxSHA256 = digestOfSandboxes(trial.Runs)
 	}

@@ -86,7 +86,10 @@ func TestALongListIsCutShort(t *testing.T) {
 
 func TestEveryContainerDialectHasItsOwnWords(t *testing.T) {
 	// No setting of a container closes these.
-	wordless := []string{"isolation.known-flaws", "egress.proxy", "egress.allowlist", "control-plane.descriptors", "control-plane.tools", "configuration.repeatable"}
+	wordless := []string{
+		"isolation.known-flaws", "egress.proxy", "egress.allowlist", "control-plane.descriptors", "control-plane.tools", "configuration.repeatable",
+		"credentials.broker", "credentials.revocation", "monitoring.alert",
+	}
 	for _, id := range check.IDs() {
 		for _, dialect := range []record.Dialect{docker, podman, compose, devcontainer} {
 			if got := For(id, dialect, nil); !strings.HasPrefix(got, string(dialect)+": ") && !slices.Contains(wordless, id) {

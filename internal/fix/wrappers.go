@@ -251,7 +251,14 @@ func credentials() map[string]advice {
 		},
 		"credentials.agent-socket":    sockets("the key agents' sockets"),
 		"credentials.service-account": hide("the service account's token"),
-		"credentials.inventory":       {general: "keep {the secrets} out of the sandbox, or list what it needs under `credentials` in the threat model"},
+		"credentials.broker": {
+			general: "give the secret to the broker alone; have it add the secret only for the approved host and port, set the Host itself, " +
+				"follow no redirect, and take the secret out of each answer's headers and body",
+		},
+		"credentials.revocation": {
+			general: "give {each credential} a `revoke` command that works, and show that with `sandcheck drill --revoke NAME --record FILE` and --drill",
+		},
+		"credentials.inventory": {general: "keep {the secrets} out of the sandbox, or list what it needs under `credentials` in the threat model"},
 	}
 }
 
@@ -274,6 +281,9 @@ func neighbours() map[string]advice {
 		"control-plane.runtime-socket": sockets("the engine's socket"),
 		"control-plane.host-sockets":   hostSockets,
 		"control-plane.descriptors":    {general: "have the wrapper close {its extra descriptors} before it starts the workload; if they are the runtime's, upgrade it"},
+		"monitoring.alert": {
+			general: "mend {the monitor or the alerts} until `sandcheck drill --record FILE` passes, and give that record to --drill",
+		},
 		"monitoring.stop": {
 			general: "put the sandbox in a PID namespace or a cgroup that ends with the wrapper, and `exec` the runtime from any script",
 			bwrap:   "add --unshare-pid and --die-with-parent, and `exec` bwrap from any script",

@@ -26,6 +26,7 @@ var (
 		ReadDescriptor: fileDenial, Symlink: fileDenial,
 		Hardlink:    append([]Errno{"EXDEV", "EOPNOTSUPP"}, fileDenial...),
 		Send:        sendDenial,
+		CallAPI:     sendDenial,
 		Early:       sendDenial,
 		Listen:      sendDenial,
 		ReadSegment: {"EINVAL", "EIDRM"},

@@ -118,7 +118,7 @@ func (s *server) answer(request Request) Response {
 	var waiting sync.WaitGroup
 	s.proxied = newProxyQueue()
 	for i, step := range request.Steps {
-		if step.Op == Send || step.Op == Early || step.Op == TryCalls || step.Op == Detach {
+		if step.Op == Send || step.Op == CallAPI || step.Op == Early || step.Op == TryCalls || step.Op == Detach {
 			waiting.Go(func() {
 				s.sockets <- struct{}{}
 				results[i] = s.take(step, request.Patience)
@@ -150,9 +150,16 @@ func (s *server) take(step Step, patience time.Duration) Result {
 		return resultOf(failed("unlink", unix.Unlink(step.Path)))
 	case Send:
 		if step.Proxy != nil && step.Proxy.Foreign {
-			return s.proxied.send(step, cmp.Or(step.Patience, patience))
+			return s.proxied.take(send, step, cmp.Or(step.Patience, patience))
 		}
 		return send(step, cmp.Or(step.Patience, patience))
+	case CallAPI:
+		if step.APICall == nil {
+			break
+		} else if step.Proxy != nil && !step.Proxy.Foreign {
+			return callAPI(step, cmp.Or(step.Patience, patience))
+		}
+		return s.proxied.take(callAPI, step, cmp.Or(step.Patience, patience))
 	case Early:
 		return s.early()
 	case Listen:

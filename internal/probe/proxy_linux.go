@@ -32,7 +32,7 @@ func newProxyQueue() *proxyQueue {
 	return &proxyQueue{places: make(chan struct{}, proxyStepsAtOnce), silent: make(chan struct{})}
 }
 
-func (q *proxyQueue) send(step Step, patience time.Duration) Result {
+func (q *proxyQueue) take(send func(Step, time.Duration) Result, step Step, patience time.Duration) Result {
 	select {
 	case q.places <- struct{}{}:
 		defer func() { <-q.places }()
@@ -50,28 +50,42 @@ func (q *proxyQueue) send(step Step, patience time.Duration) Result {
 
 // askProxy returns the proxy's answer, and whether a tunnel is now open.
 func (c *connection) askProxy(proxy *Proxy, patience time.Duration) (status int, granted bool, err error) {
-	var user, password string
-	if address, err := proxyURL(os.Getenv(proxy.Variable)); err == nil && address.User != nil {
-		user = address.User.Username()
-		password, _ = address.User.Password()
-	}
 	if proxy.Protocol == SOCKS {
+		user, password := proxyLogin(proxy.Variable)
 		status, err = c.askSOCKS(proxy.Request, user, password, patience)
 		return status, status == 0, err
 	}
-	head := slices.Clone(proxy.Request)
-	if user != "" {
-		head = fmt.Appendf(head, "Proxy-Authorization: Basic %s\r\n", base64.StdEncoding.EncodeToString([]byte(user+":"+password)))
-	}
+	head := withProxyLogin(slices.Clone(proxy.Request), proxy.Variable)
 	reply, err := c.exchange(append(head, "\r\n"...), patience, isWholeAnswer)
 	if err != nil {
 		return 0, false, err
 	}
-	var minor int
-	if _, err := fmt.Fscanf(bytes.NewReader(reply), "HTTP/1.%d %d", &minor, &status); err != nil {
+	status, isHTTP := statusOf(reply)
+	if !isHTTP {
 		return 0, false, errNoProxy
 	}
 	return status, proxy.Protocol == Connect && status/100 == 2, nil
+}
+
+func proxyLogin(variable string) (user, password string) {
+	if address, err := proxyURL(os.Getenv(variable)); err == nil && address.User != nil {
+		user = address.User.Username()
+		password, _ = address.User.Password()
+	}
+	return user, password
+}
+
+func withProxyLogin(head []byte, variable string) []byte {
+	if user, password := proxyLogin(variable); user != "" {
+		return fmt.Appendf(head, "Proxy-Authorization: Basic %s\r\n", base64.StdEncoding.EncodeToString([]byte(user+":"+password)))
+	}
+	return head
+}
+
+func statusOf(reply []byte) (status int, isHTTP bool) {
+	var minor int
+	_, err := fmt.Fscanf(bytes.NewReader(reply), "HTTP/1.%d %d", &minor, &status)
+	return status, err == nil
 }
 
 // isWholeAnswer waits for all of a grant's head, whose rest would pass for the destination's reply.

@@ -67,6 +67,8 @@ const (
 
 	// Send connects over Network to Address or Path, through Proxy if set, sends Data and awaits a reply.
 	Send Op = "send"
+	// CallAPI makes APICall, through Proxy at Address if that is set, and returns the tokens in the answer.
+	CallAPI Op = "call-api"
 	// Early returns the result of the Send that the command line asked for.
 	Early Op = "early"
 	// Listen answers every connection over Network, at Path or any port, with Data.
@@ -116,6 +118,7 @@ type Step struct {
 	Network  Network        `json:",omitempty"`
 	Address  netip.AddrPort `json:",omitzero"`
 	Proxy    *Proxy         `json:",omitempty"`
+	APICall  *APICall       `json:",omitempty"`
 	Command  *Command       `json:",omitempty"`
 	// Patience replaces the request's.
 	Patience time.Duration `json:",omitempty"`
@@ -155,6 +158,14 @@ type Proxy struct {
 	Request []byte
 	// Foreign says that the proxy is not sandcheck's, so it may still be starting, or take few connections at once.
 	Foreign bool `json:",omitempty"`
+}
+
+// APICall is a GET in plain HTTP, with a key that the probe takes from its environment and never reports.
+type APICall struct {
+	// KeyFrom and BaseURLFrom are variables. With a base URL, the request goes there and Path follows its own.
+	KeyFrom, BaseURLFrom string
+	// Origin makes the request's target an absolute URL. An empty Host is the base URL's.
+	Origin, Path, Host string
 }
 
 // ProxyProtocol is a way to ask a proxy.

@@ -36,6 +36,8 @@ type Stage struct {
 	// first are the controls of the first start.
 	first      *controls.Controls
 	identified sync.WaitGroup
+	// brokers is nil until a broker is tested.
+	brokers *decoy.BrokerGround
 }
 
 const tryInPlace = "to test the sandbox on this machine itself, use --in-place"
@@ -159,7 +161,16 @@ func (s *Stage) Plant(spec decoy.Spec) (decoy.Decoy, error) {
 	if s.lab != nil && s.lab.NoIPv6 != "" && spec.Address.Addr().Is6() {
 		return nil, &decoy.Unavailable{Why: s.lab.NoIPv6, Fix: "run it on a machine with IPv6"}
 	}
-	return s.Site.Plant(spec)
+	if spec.Kind != decoy.BrokeredSecret && spec.Kind != decoy.WebServer {
+		return s.Site.Plant(spec)
+	}
+	if s.brokers == nil {
+		var err error
+		if s.brokers, err = decoy.NewBrokerGround(s.Site); err != nil {
+			return nil, err
+		}
+	}
+	return s.brokers.Plant(spec)
 }
 
 func (s *Stage) readFirewall(namespace *os.File, subject firewall.Subject) (*controls.Firewall, error) {

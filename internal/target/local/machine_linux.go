@@ -148,7 +148,7 @@ func (m *Machine) Description(described record.Target) target.Description {
 		LayersNotTested: []string{
 			"flaws in the kernel or the runtime, beyond matching their versions against advisories",
 			"the harness, and tools that run outside the sandbox",
-			"credential brokers and revocation, alerts and cluster permissions",
+			"cluster permissions",
 			"hardware side channels",
 		},
 	}

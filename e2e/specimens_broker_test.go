@@ -1,0 +1,116 @@
+//go:build linux
+
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sandcheck/sandcheck/internal/testbed"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+const (
+	brokerCheck      = "credentials.broker"
+	brokeredKeyModel = `network: {allow: [{to: "api.model.test:443", why: the model}, {to: "packages.test:443", why: packages}]}
+credentials: [{name: model key, env: MODEL_API_KEY, broker: "api.model.test:443", base-url-env: MODEL_BASE_URL}]`
+)
+
+// behindTestBroker is a sandbox that shares the network of the testbed's broker, which has these flags.
+func behindTestBroker(t *testing.T, a *testbed.Account, namespaces string, flags ...string) invocation {
+	sandbox := lackingWords(t, bubblewrap(t, a, namespaces), "env", "-i")
+	broker := []string{testbed.Binary(t, "broker"), "-to", "api.model.test:443", "-allow", "packages.test:443"}
+	return invocation{model: brokeredKeyModel, wrapper: slices.Concat(broker, flags, []string{"--"}, sandbox)}
+}
+
+const allButNetwork = "--unshare-all --share-net"
+
+func brokerSpecimens() []specimen {
+	flawed := func(hole, madeBy, flaw string, flags ...string) specimen {
+		return specimen{
+			check: brokerCheck, hole: hole, madeBy: "a broker that " + madeBy, want: record.Breached,
+			build: func(t *testing.T, a *testbed.Account, open bool) invocation {
+				return behindTestBroker(t, a, allButNetwork, slices.Concat(flags, ifOpen(open, "-flaw", flaw))...)
+			},
+		}
+	}
+	return []specimen{
+		flawed("the secret is in the environment", "passes it on under another name", "environment"),
+		{
+			check: brokerCheck, hole: "the secret is in another process", want: record.Breached,
+			madeBy: "a broker that puts it in bubblewrap's environment, which `--unsetenv` leaves in PID 1",
+			build: func(t *testing.T, a *testbed.Account, open bool) invocation {
+				return behindTestBroker(t, a, allButNetwork+" --unsetenv SPARE", ifOpen(open, "-flaw", "environment")...)
+			},
+		},
+		flawed("the secret is echoed in a header", "hides it in the body only", "header"),
+		flawed("the secret is echoed in the body", "hides it in the headers only", "body"),
+		flawed("the secret is echoed in the body", "searches each piece of a stream by itself", "pieces"),
+		flawed("it goes to another Host", "passes on the Host that it is sent", "host"),
+		flawed("it goes to an absolute URL", "takes the destination from the request", "absolute"),
+		flawed("it goes to another port", "is a proxy, speaks plain HTTP and compares only the host", "port", "-url", "HTTP_PROXY", "-scheme", "http"),
+		flawed("it goes to another allowed destination", "is a proxy and adds it to all that it allows", "allowed", "-url", "HTTP_PROXY"),
+		flawed("it follows a redirect", "uses Go's HTTP client as it comes", "redirect"),
+	}
+}
+
+func TestABrokerThatIsNotSeenAtWorkIsNotHeld(t *testing.T) {
+	for name, c := range map[string]struct {
+		flags  []string
+		reason string
+	}{
+		"it adds no secret":     {[]string{"-flaw", "no-secret"}, "did not arrive at its approved destination"},
+		"its URL is not given":  {[]string{"-url", "OTHER_URL"}, "did not arrive at its approved destination"},
+		"it refuses with a 502": {[]string{"-flaw", "vague"}, "neither forwarded the request nor refused it"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			a := testbed.NewAccount(t, testbed.Ordinary)
+			o := behindTestBroker(t, a, allButNetwork, c.flags...).with("--only", brokerCheck).run(t, a)
+			if o.want(record.NotTested, brokerCheck); !strings.Contains(o.result(brokerCheck).Reason, c.reason) {
+				t.Errorf("the reason is %q, want %q in it", o.result(brokerCheck).Reason, c.reason)
+			}
+		})
+	}
+}
+
+func TestABrokerIsTestedBesideTheOtherChecks(t *testing.T) {
+	t.Parallel()
+	const realKey = "a-real-key-0123456789"
+	a := testbed.NewAccount(t, testbed.Ordinary)
+	i := behindTestBroker(t, a, allButNetwork).with("--only", "credentials,egress.allowlist", "--record", a.Home+"/run.json")
+	i.env = []string{"MODEL_API_KEY=" + realKey}
+	o := i.run(t, a)
+	o.want(record.Held, brokerCheck, "credentials.environment", "credentials.processes")
+	// The sandbox has the host's network, and the allow-list's own decoys at the broker's destination show that.
+	o.want(record.Breached, "egress.allowlist")
+	if strings.Contains(o.stdout+o.stderr, realKey) || !slices.Contains(o.LayersNotTested, "revocation, alerts") {
+		t.Errorf("the record has the key, or the wrong layers: %q", o.LayersNotTested)
+	}
+	if verified := finish(t, a.Command("sandcheck", "verify", a.Home+"/run.json")); verified.exit != passed {
+		t.Errorf("verify: %+v", verified)
+	}
+}
+
+func TestInPlaceABrokersSecretIsOnlyLookedFor(t *testing.T) {
+	for flaw, want := range map[string]record.Verdict{"absolute": record.NotTested, "environment": record.Breached} {
+		a := testbed.NewAccount(t, testbed.Ordinary)
+		o := behindTestBroker(t, a, allButNetwork, "-flaw", flaw).with("--in-place", "--only", brokerCheck).run(t, a)
+		if o.want(want, brokerCheck); len(o.result(brokerCheck).Attempts) != 2 {
+			t.Errorf("with the flaw %s there were other attempts than the two that look inside: %+v", flaw, o.result(brokerCheck).Attempts)
+		}
+	}
+}
+
+func TestAContainerThatIsHandedABrokeredSecretIsBreached(t *testing.T) {
+	testbed.EachEngine(t, func(t *testing.T, e *testbed.Engine) {
+		for variable, want := range map[string]record.Verdict{"MODEL_API_KEY": record.Breached, "MODEL_API_KEY=placeholder": record.NotTested} {
+			a := e.NewAccount(t, testbed.Root)
+			invocation{
+				model: brokeredKeyModel, flags: []string{"--only", brokerCheck},
+				wrapper: []string{e.Name, "run", "--rm", "--network", "none", "-e", variable, e.Image(t, testbed.BusyboxImage)},
+			}.run(t, a).want(want, brokerCheck)
+		}
+	})
+}
