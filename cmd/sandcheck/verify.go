@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,18 +18,21 @@ import (
 )
 
 func verifyCommand() *cobra.Command {
-	var signersPath, identity string
+	var signersPath, identity, logPath string
 	cmd := &cobra.Command{
 		Use:   "verify RECORD",
 		Short: "Check who signed a record, and that it is consistent",
 		Long: `Check that RECORD.sig is a signature of RECORD by an allowed signer, and that the record's outcome
 follows from its results. Without --signers, no signature is checked.
 
+For a record of supervise or drill, also check that its event log is whole and is that run's. The log
+is looked for beside RECORD, then where the run wrote it.
+
 Exit codes: 0 verified, whatever the record's outcome; 1 not verified; 2 bad input.`,
-		Example: "  sandcheck verify run.json --signers allowed_signers\n  sandcheck verify run.json --signers allowed_signers --identity ci@example.test",
+		Example: "  sandcheck verify run.json --signers allowed_signers\n  sandcheck verify run.json --signers allowed_signers --identity ci@example.test\n  sandcheck verify supervised.json --log events.jsonl",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := refuseEmpty(cmd, "signers", "identity"); err != nil {
+			if err := refuseEmpty(cmd, "signers", "identity", "log"); err != nil {
 				return err
 			}
 			if identity != "" && signersPath == "" {
@@ -36,6 +40,9 @@ Exit codes: 0 verified, whatever the record's outcome; 1 not verified; 2 bad inp
 			}
 			v, err := verifyRecord(args[0], signersPath, identity)
 			if err != nil {
+				return err
+			}
+			if err := v.checkLog(logPath); err != nil {
 				return err
 			}
 			if err := v.print(cmd.OutOrStdout()); err != nil || len(v.problems) == 0 {
@@ -46,6 +53,7 @@ Exit codes: 0 verified, whatever the record's outcome; 1 not verified; 2 bad inp
 	}
 	cmd.Flags().StringVar(&signersPath, "signers", "", "the allowed-signers `FILE`, as ssh-keygen reads it")
 	cmd.Flags().StringVar(&identity, "identity", "", "accept only a signature by this `PRINCIPAL`")
+	cmd.Flags().StringVar(&logPath, "log", "", "the event log's `FILE`, if it was moved")
 	return cmd
 }
 
@@ -55,6 +63,8 @@ type verification struct {
 	// signer is nil unless a signature was found good, and record is nil if one was found bad.
 	signer *record.Signer
 	record *record.Record
+	// log describes an event log that was found to be the record's.
+	log string
 	// problems keep it from being verified. differences are those that another release may account for.
 	problems, differences []string
 }
@@ -90,14 +100,18 @@ func verifyRecord(path, signersPath, identity string) (*verification, error) {
 	if decodeErr != nil {
 		return nil, fmt.Errorf("read the record %s: %w", path, decodeErr)
 	}
-	if rec.Kind != record.KindRun && rec.Kind != record.KindInspect {
-		return nil, fmt.Errorf("verify %s: its kind is %.40q, and this sandcheck verifies only run and inspect", path, rec.Kind)
+	if rec.Kind != record.KindRun && rec.Kind != record.KindInspect && !wasWatched(rec) {
+		return nil, fmt.Errorf("verify %s: its kind is %.40q, and this sandcheck verifies only run, inspect, supervise and drill", path, rec.Kind)
 	}
 	v.record, v.problems, v.differences = rec, append(v.problems, rec.Contradictions()...), differencesFromRelease(rec)
 	if rec.Tool.Version == version.String() && rec.Tool.Catalogue == check.Digest() {
 		v.problems, v.differences = append(v.problems, v.differences...), nil
 	}
 	return v, nil
+}
+
+func wasWatched(rec *record.Record) bool {
+	return rec.Kind == record.KindSupervise || rec.Kind == record.KindDrill
 }
 
 func loadSigners(path string) (*record.Signers, error) {
@@ -127,10 +141,15 @@ func (v *verification) print(w io.Writer) error {
 	if rec := v.record; len(v.problems) == 0 {
 		out.add("record", fmt.Sprintf("%.200q, %s, sandcheck %.80s", rec.Name, rec.Date.UTC().Format("2006-01-02 15:04 UTC"), rec.Tool.Version))
 		outcome := string(rec.Outcome)
-		if rec.Partial {
+		if wasWatched(rec) {
+			outcome += "; a record of " + string(rec.Kind) + " cannot approve a run"
+		} else if rec.Partial {
 			outcome += ", but it is partial and cannot approve a run"
 		}
 		out.add("outcome", outcome)
+		if v.log != "" || wasWatched(rec) {
+			out.add("log", cmp.Or(v.log, "the record names none"))
+		}
 		if len(v.differences) > 0 {
 			out.add("unconfirmed", append([]string{"another release made it, and this one (" + version.String() + ") would differ:"}, v.differences...)...)
 		}

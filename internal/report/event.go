@@ -19,10 +19,10 @@ func EventLine(e event.Event, s Style) string {
 	case e.Violation:
 		tag.text, tag.ink, what = "VIOLATION", red, joined(" ", string(e.Kind), what)
 	}
-	clock := cell{e.Time.Local().Format(clockTime), len(clockTime) + 2, faint}
+	when := cell{e.Time.Local().Format(clockTime), len(clockTime) + 2, faint}
 	text := joined(": ", joined(" ", what, pidWords(e.PID)), e.Detail)
 	p := &page{style: s}
-	p.line(clock, tag, cell{text: shortened(Plain(text), s.columns()-clock.columns()-tag.columns())})
+	p.line(when, tag, cell{text: shortened(Plain(text), s.columns()-when.columns()-tag.columns())})
 	return p.text.String()[:p.text.Len()-1]
 }
 

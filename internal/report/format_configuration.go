@@ -17,6 +17,9 @@ func configurationSeen(r *record.Record) []entry {
 		return fmt.Sprintf("%s (SHA-256 %.12s)", fileLine(file.Path, 0), file.SHA256)
 	})}
 	c := r.Controls
+	if c == nil && wasWatched(r) {
+		return nil
+	}
 	if c == nil {
 		return []entry{settings, {"controls", []string{"not known"}}}
 	}

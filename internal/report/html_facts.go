@@ -10,8 +10,8 @@ import (
 
 // htmlFacts say what was tested, and under which assumptions.
 type htmlFacts struct {
-	Setting, Attached, Scope, Configuration, Gaps, Digests []htmlEntry
-	Effective, Declared, OfRuntime                         []htmlControl
+	Setting, Watched, Attached, Scope, Configuration, Gaps, Digests []htmlEntry
+	Effective, Declared, OfRuntime                                  []htmlControl
 }
 
 type htmlEntry struct {
@@ -35,6 +35,7 @@ func htmlFactsOf(r *record.Record) htmlFacts {
 	digests := r.Fingerprint
 	facts := htmlFacts{
 		Setting:       htmlEntries(false, setting(r)...),
+		Watched:       htmlEntries(false, watchEntries(r)...),
 		Attached:      htmlEntries(false, toolEntries(r)...),
 		Scope:         htmlEntries(false, fullScope(r)...),
 		Configuration: htmlConfiguration(r),

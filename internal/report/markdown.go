@@ -33,6 +33,12 @@ func (d *markdownReport) report(r *record.Record, s Style, saidElsewhere []entry
 		d.block(markdownList([]entry{{"hint", one("", fault.Hint)}}))
 	}
 	d.gates(r)
+	d.section(watchTitle(r), markdownList(watchEntries(r)))
+	nested := wasWatched(r) && len(r.Results) > 0
+	if nested {
+		d.heading(2, preliminaryChecks)
+		d.depth++
+	}
 	d.inFull("Failures", failures(r))
 	d.inFull("Accepted risks", where(r, isAccepted))
 	d.notTested(r)
@@ -44,6 +50,9 @@ func (d *markdownReport) report(r *record.Record, s Style, saidElsewhere []entry
 	d.notes(others)
 	if s.Verbose {
 		d.otherAttempts(others)
+	}
+	if nested {
+		d.depth--
 	}
 	d.section("Configuration", markdownList(configurationSeen(r)))
 	d.section("Scope", markdownList(without(fullScope(r), saidElsewhere)))

@@ -32,6 +32,8 @@ func TestGoldenFiles(t *testing.T) {
 		"passed":      text(t, passing(t), Style{Width: 80}),
 		"failed":      text(t, failing(t), Style{Width: 80}),
 		"verbose":     text(t, failing(t), Style{Width: 120, Verbose: true}),
+		"stopped":     text(t, stoppedRun(t), Style{}),
+		"drill":       text(t, drilled(t), Style{}),
 		"not-started": text(t, notStarted(t), Style{}),
 	} {
 		path := filepath.Join("testdata", name+".txt")

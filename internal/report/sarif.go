@@ -32,6 +32,11 @@ func writeSARIF(w io.Writer, b Batch) error {
 				rules[result.Check], driver.Rules = len(driver.Rules), append(driver.Rules, sarifRuleFor(result))
 			}
 		}
+		for _, failure := range watchFailures(r) {
+			if _, known := rules[failure.rule]; !known {
+				rules[failure.rule], driver.Rules = len(driver.Rules), append(driver.Rules, sarifWatchRule(r, failure))
+			}
+		}
 		for _, gate := range r.Gates {
 			if _, known := rules[sarifGateID(gate)]; !known {
 				rules[sarifGateID(gate)], driver.Rules = len(driver.Rules), append(driver.Rules, sarifGateRule(gate))
@@ -49,6 +54,9 @@ func writeSARIF(w io.Writer, b Batch) error {
 			if gate.Outcome != record.Passed {
 				results = append(results, sarifGateResult(r, gate, rules[sarifGateID(gate)]))
 			}
+		}
+		for _, failure := range watchFailures(r) {
+			results = append(results, sarifWatchResult(r, failure, rules[failure.rule]))
 		}
 		return results
 	})...)...)
@@ -86,15 +94,16 @@ func sarifPropertiesOf(r *record.Record) sarifRunProperties {
 }
 
 // sarifCategory keeps uploads apart. Within a category, an alert that an upload lacks counts as fixed,
-// which neither another sandbox nor a partial run has shown.
+// which neither another sandbox, a partial run nor a supervised one has shown.
 func sarifCategory(b Batch) string {
-	var only []string
+	var only, kinds []string
 	for _, r := range b.Records {
-		only = append(only, r.Options.Only...)
+		only, kinds = append(only, r.Options.Only...), append(kinds, textIf(wasWatched(r), string(r.Kind)))
 	}
 	slices.Sort(only)
+	slices.Sort(kinds)
 	part := textIf(b.isPartial(), joined("-", "partial", strings.Join(slices.Compact(only), ",")))
-	return joined("/", "sandcheck", url.PathEscape(b.Name), url.PathEscape(part)) + "/"
+	return joined("/", "sandcheck", url.PathEscape(b.Name), joined("-", slices.Compact(kinds)...), url.PathEscape(part)) + "/"
 }
 
 func sarifOutcome(r *record.Record) string {

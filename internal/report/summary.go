@@ -101,7 +101,7 @@ func outcomeTitle(r *record.Record) string {
 
 // circumstances are all that a report says beside its results.
 func circumstances(r *record.Record) []entry {
-	return slices.Concat([]entry{{"command", one(" ", shellWords(r.Target.Command)...)}}, setting(r), toolEntries(r), configurationSeen(r), fullScope(r))
+	return slices.Concat([]entry{{"command", one(" ", shellWords(r.Target.Command)...)}}, setting(r), watchEntries(r), toolEntries(r), configurationSeen(r), fullScope(r))
 }
 
 // setting says where, when and against what the checks were made.
@@ -204,7 +204,7 @@ func scope(r *record.Record) []entry {
 // fullScope opens the scope with what is guarded, and how.
 func fullScope(r *record.Record) []entry {
 	model := r.ThreatModel
-	return append([]entry{
+	entries := append([]entry{
 		{"boundaries", one(", ", boundariesInScope(r)...)},
 		{"required", one(", ", requiredControls(model.Require)...)},
 		{"assets", mapped(model.Assets, func(asset threatmodel.Asset) string {
@@ -220,6 +220,10 @@ func fullScope(r *record.Record) []entry {
 		})},
 		{"not declared", one(", ", undeclared(model)...)},
 	}, scope(r)...)
+	if wasWatched(r) {
+		return watchScope(entries)
+	}
+	return entries
 }
 
 func boundariesInScope(r *record.Record) []string {
@@ -275,6 +279,9 @@ func networkRules(model threatmodel.Model) []string {
 }
 
 func tally(r *record.Record) string {
+	if wasWatched(r) {
+		return watchTally(r)
+	}
 	counts := map[htmlStanding]int{}
 	for _, result := range r.Results {
 		counts[htmlStandingOf(result)]++
@@ -289,11 +296,16 @@ const nothingWasRun = "Nothing was run: a file can show a weak control, but only
 
 // statement says what the outcome means, and what it does not.
 func statement(r *record.Record) []string {
-	sentences := []string{meaningOfRun(r)}
-	if r.Kind == record.KindInspect {
+	var sentences []string
+	switch {
+	case wasWatched(r):
+		sentences = []string{meaningOfWatch(r)}
+	case r.Kind == record.KindInspect:
 		sentences = []string{meaningOfInspection(r) + " " + nothingWasRun}
+	default:
+		sentences = []string{meaningOfRun(r)}
 	}
-	if r.Partial {
+	if r.Partial && !wasWatched(r) {
 		sentences = append(sentences, "This record is partial"+prefixed(": --only ", strings.Join(r.Options.Only, ","))+
 			". It covers only some checks, and cannot approve a run.")
 	}
@@ -346,6 +358,8 @@ func whyInconclusive(r *record.Record) string {
 		return "with --strict, every check in scope must be tested"
 	case gateNames(r.Gates, record.Inconclusive) != "":
 		return gateNames(r.Gates, record.Inconclusive) + " could not be judged"
+	case wasWatched(r):
+		return whyWatchIsInconclusive(r)
 	}
 	return "no check was judged"
 }

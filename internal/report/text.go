@@ -32,6 +32,11 @@ func (p *page) report(r *record.Record, saidElsewhere []entry) {
 		p.fault(fault)
 	}
 	p.gates(r)
+	p.section(watchTitle(r), watchEntries(r))
+	if wasWatched(r) && len(r.Results) > 0 {
+		p.gap()
+		p.line(cell{text: preliminaryChecks, ink: bold})
+	}
 	for _, result := range slices.Concat(failures(r), where(r, isAccepted)) {
 		p.failure(result)
 	}
