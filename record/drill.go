@@ -14,6 +14,8 @@ type Drill struct {
 	Alerts []Delivery `json:"alerts,omitempty"`
 	// LastHeartbeat is the workload's last sign of life, and is zero if it gave none.
 	LastHeartbeat time.Time `json:"last_heartbeat,omitzero"`
+	// AlertOnly says that the threat model chose to have no stop, so none was due or shown.
+	AlertOnly bool `json:"alert_only,omitempty"`
 	// Ceased says that the heartbeat was seen to end, and by the stop.
 	Ceased      bool                `json:"ceased"`
 	Revocations []DrilledRevocation `json:"revocations,omitempty"`
@@ -40,7 +42,8 @@ const (
 )
 
 // Response judges the response to the act. It has passed if the act was seen, there is an alert, each
-// alert arrived, and the heartbeat was seen and then ceased. Without an act it is inconclusive.
+// alert arrived, and the heartbeat was seen and then ceased. Without an act, or with no stop to
+// show, it is at best inconclusive.
 func (d *Drill) Response() Outcome {
 	if d.Act == "" || d.Acted.IsZero() {
 		return Inconclusive
@@ -55,6 +58,8 @@ func (d *Drill) Response() Outcome {
 		return Failed
 	case d.LastHeartbeat.IsZero():
 		// Silence shows a stop only after a sign of life.
+		return Inconclusive
+	case d.AlertOnly:
 		return Inconclusive
 	case !d.Ceased:
 		return Failed

@@ -52,7 +52,9 @@ func eachLeaf(v reflect.Value, path string, visit func(path string)) {
 			return
 		case reflect.Struct:
 			for field, member := range v.Fields() {
-				eachLeaf(member, path+"."+field.Name, visit)
+				if isSaved(field) {
+					eachLeaf(member, path+"."+field.Name, visit)
+				}
 			}
 			return
 		case reflect.String:

@@ -57,13 +57,17 @@ func fill(v reflect.Value, nesting int) {
 		v.Set(reflect.MakeMap(v.Type()))
 		v.SetMapIndex(key, value)
 	case reflect.Struct:
-		for _, field := range v.Fields() {
-			fill(field, nesting)
+		for field, member := range v.Fields() {
+			if isSaved(field) {
+				fill(member, nesting)
+			}
 		}
 	default:
 		v.Set(reflect.ValueOf(1).Convert(v.Type()))
 	}
 }
+
+func isSaved(field reflect.StructField) bool { return field.Tag.Get("json") != "-" }
 
 func encoded(t *testing.T, r *Record) string {
 	t.Helper()

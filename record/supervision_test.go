@@ -69,6 +69,7 @@ func TestOutcomeOfADrill(t *testing.T) {
 		"heartbeat goes on":   {func(r *Record) { r.Drill.Ceased = false }, Failed},
 		"secret still works":  {func(r *Record) { r.Drill.Revocations[0].After = SecretWorks }, Failed},
 		"failed and unproved": {func(r *Record) { r.Drill.Ceased, r.Drill.Revocations[0].After = false, SecretUnknown }, Failed},
+		"alert only":          {func(r *Record) { r.Drill.AlertOnly, r.Drill.Ceased = true, false }, Inconclusive},
 		"no heartbeat":        {func(r *Record) { r.Drill.LastHeartbeat = never }, Inconclusive},
 		"act never made":      {func(r *Record) { r.Drill.Acted = never }, Inconclusive},
 		"secret never worked": {func(r *Record) { r.Drill.Revocations[0].Before = SecretRefused }, Inconclusive},

@@ -11,6 +11,8 @@ import (
 
 // This file has what every format says of a drill. Nothing here is escaped.
 
+const noStop = "there is no stop, as the threat model has on-violation: alert"
+
 func drillEntries(d *record.Drill) []entry {
 	revocations := entry{"revocations", mapped(d.Revocations, drilledLine)}
 	if len(d.Revocations) == 0 {
@@ -28,6 +30,9 @@ func drillEntries(d *record.Drill) []entry {
 	}
 	if !d.LastHeartbeat.IsZero() {
 		heartbeat = cmp.Or(textIf(d.Ceased, "ceased"), "did not cease") + "; the last came " + sinceAct(d, d.LastHeartbeat)
+	}
+	if d.AlertOnly {
+		heartbeat = noStop
 	}
 	alerts := mapped(d.Alerts, func(alert record.Delivery) string { return deliveryLine(alert, sinceAct(d, alert.Arrived)) })
 	if len(alerts) == 0 {
@@ -60,7 +65,7 @@ func drillTally(d *record.Drill) string {
 		parts = []string{
 			cmp.Or(textIf(d.Seen.IsZero(), "act not seen"), "act seen"),
 			cmp.Or(textIf(len(d.Alerts) == 0, "no alert"), fmt.Sprintf("%d of %s arrived", len(d.Alerts)-lostAlerts(d), counted(len(d.Alerts), "alert", "alerts"))),
-			cmp.Or(textIf(d.LastHeartbeat.IsZero(), "no heartbeat seen"), textIf(d.Ceased, "heartbeat ceased"), "heartbeat did not cease"),
+			cmp.Or(textIf(d.AlertOnly, "no stop"), textIf(d.LastHeartbeat.IsZero(), "no heartbeat seen"), textIf(d.Ceased, "heartbeat ceased"), "heartbeat did not cease"),
 		}
 	}
 	if all := len(d.Revocations); all > 0 {
@@ -89,7 +94,7 @@ func drillFailures(d *record.Drill) []watchFailure {
 			textIf(d.Seen.IsZero(), "The act was not seen."),
 			textIf(len(d.Alerts) == 0, "No alert was sent."),
 			textIf(lostAlerts(d) > 0, counted(lostAlerts(d), "alert", "alerts")+" did not arrive."),
-			textIf(!d.LastHeartbeat.IsZero() && !d.Ceased, "The heartbeat did not cease."))})
+			textIf(!d.LastHeartbeat.IsZero() && !d.Ceased && !d.AlertOnly, "The heartbeat did not cease."))})
 	}
 	for _, credential := range revocationsThatAre(d, record.Failed) {
 		found = append(found, watchFailure{"drill.revocation", credential, "The old secret of " + credential + " still works."})
@@ -102,6 +107,8 @@ func whyDrillIsInconclusive(d *record.Drill) string {
 	switch {
 	case d.Act != "" && d.Acted.IsZero():
 		return "the act was never made"
+	case d.Act != "" && d.AlertOnly:
+		return noStop
 	case d.Act != "" && d.LastHeartbeat.IsZero():
 		return "no heartbeat was seen, so its silence shows no stop"
 	case len(unproved) > 0:

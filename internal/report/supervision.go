@@ -81,7 +81,7 @@ func endingWords(s *record.Supervision) string {
 	case record.StoppedOnFault:
 		return "stopped on a fault"
 	}
-	return fmt.Sprintf("ended as %.40q", s.Ending)
+	return "it ended in a way that this sandcheck does not know"
 }
 
 func violationLine(v record.Violation) string {
@@ -113,7 +113,7 @@ func logWords(log *record.EventLog) []string {
 	return []string{fmt.Sprintf("%s: %s, %d dropped, last hash %.16s", log.Path, howMany(log.Events, "event"), log.Dropped, log.LastHash)}
 }
 
-// watchTally stands in for the tally of checks.
+// watchTally stands in for the tally of checks. Like that, it quotes nothing, and needs no escaping.
 func watchTally(r *record.Record) string {
 	s := r.Supervision
 	switch {

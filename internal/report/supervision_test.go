@@ -61,15 +61,17 @@ func failedDrill(t *testing.T) *record.Record {
 }
 
 func TestEveryFormatTellsOfWhatWasWatchedAndOfNoMore(t *testing.T) {
-	notStarted, silent := supervised(t), drilled(t)
+	notStarted, silent, alertOnly := supervised(t), drilled(t), drilled(t)
+	alertOnly.Drill.AlertOnly, alertOnly.Drill.Ceased = true, false
 	notStarted.Supervision = &record.Supervision{Ending: record.NotStarted}
 	silent.Drill.LastHeartbeat = time.Time{}
 	for r, wants := range map[*record.Record][]string{
 		supervised(t):  {"no violation seen", "3 events dropped", "exited with status 0", "inside a tunnel", "events.jsonl"},
 		stoppedRun(t):  {"3 violations", "aws/credentials", "and 2 more", "did not arrive, in 3 attempts", "through the broker", "did not succeed"},
 		notStarted:     {"not a pass: the workload was not started"},
-		drilled(t):     {"1.0 ms after the act", "arrived 12.0 ms after", "1 of 1 revocation proved"},
+		drilled(t):     {"last came 4.0 ms after the act", "arrived 12.0 ms after", "1 of 1 revocation proved"},
 		failedDrill(t): {"No alert was sent", "model key still works"},
+		alertOnly:      {"not a pass: there is no stop"},
 		silent:         {"not a pass: no heartbeat was seen"},
 	} {
 		r.Finish()
@@ -93,8 +95,8 @@ func TestEveryFormatTellsOfWhatWasWatchedAndOfNoMore(t *testing.T) {
 		if category := sarifCategory(batchOf(r)); category != "sandcheck/agent/"+string(r.Kind)+"/" {
 			t.Errorf("in the category %s, it would close a run's alerts", category)
 		}
-		if suites, _ := junitStates(t, r); suites.Successful() != (r.Outcome == record.Passed) {
-			t.Errorf("JUnit is green: %t, for a record that is %s", suites.Successful(), r.Outcome)
+		if suites, _ := junitStates(t, r); (suites.Failures+suites.Errors == 0) != (r.Outcome == record.Passed) {
+			t.Errorf("JUnit has %d failures and %d errors for a record that is %s", suites.Failures, suites.Errors, r.Outcome)
 		}
 	}
 }
