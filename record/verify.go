@@ -101,7 +101,7 @@ func (r *Record) wrongAcceptance(result Result) string {
 }
 
 func (r *Record) wrongVerdict(result Result) string {
-	if r.Kind == KindRun && r.Controls == nil && result.Verdict == Held && !r.restsOnTools(result) {
+	if r.Kind == KindRun && r.Controls == nil && result.Verdict == Held && !r.restsOnTools(result) && !restsOnDrills(result) {
 		return "is held, but the sandbox never reported"
 	}
 	if r.Kind == KindInspect && claimsProof(result) {
@@ -117,6 +117,11 @@ func (r *Record) wrongVerdict(result Result) string {
 		}
 	}
 	return ""
+}
+
+// restsOnDrills reports whether a result comes from the records of drills, for which no probe need report.
+func restsOnDrills(result Result) bool {
+	return result.Check == "monitoring.alert" || result.Check == "credentials.revocation"
 }
 
 // claimsProof reports whether a result says what only a run can show.
