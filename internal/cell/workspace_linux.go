@@ -162,6 +162,11 @@ func (l *layout) reserve(path string, j *journal, standIn placeholder) error {
 		standIn = emptyFolder
 	}
 	err := j.place(r.gap, standIn)
+	for _, name := range innerMountPoints(r.gap) {
+		if err == nil && standIn == emptyFolder {
+			err = j.place(filepath.Join(r.gap, name), emptyFolder)
+		}
+	}
 	switch {
 	case err == nil || errors.Is(err, fs.ErrExist):
 		if r.gap != r.end {
@@ -174,6 +179,11 @@ func (l *layout) reserve(path string, j *journal, standIn placeholder) error {
 		return fmt.Errorf("keep %s from being created: %w", path, err)
 	}
 	return nil
+}
+
+// innerMountPoints are what srt mounts on in a folder, and could not make in a read-only placeholder.
+func innerMountPoints(folder string) []string {
+	return map[string][]string{".claude": {"commands", "agents"}, ".git": {"hooks", "config"}}[filepath.Base(folder)]
 }
 
 // guardOtherNames gives the hard links in the workspace the guard of the file that they name.
