@@ -16,6 +16,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/command"
 	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
 // request is a run as the user asked for it.
@@ -37,6 +38,8 @@ type request struct {
 	repeats *repetition
 	// preflight is nil for a plain run.
 	preflight *preflight
+	// supervised means that the sandbox will run behind sandcheck's own broker.
+	supervised bool
 	// furnished are the sandbox's own variables, once the checks have shown them.
 	furnished []string
 }
@@ -124,7 +127,10 @@ func (r request) run(ctx context.Context) (*record.Record, error) {
 	r.options.TimeoutMS, r.options.ModelFile = r.wrapper.Timeout.Milliseconds(), r.model.file
 	assets := r.model.locate(&r.wrapper)
 	plan := evaluate.Plan{
-		Name: r.label(), Model: r.model.Model, Assets: assets, Options: r.options, Advisories: advisories, Drills: drills,
+		Name: r.label(), Model: r.model.Model, Assets: assets, Options: r.options, Advisories: advisories, Drills: drills, Secrets: r.brokeredSecrets(),
+	}
+	if r.supervised {
+		plan.Model = withoutBrokers(plan.Model)
 	}
 	rec := r.refusal(plan)
 	if rec == nil {
@@ -147,6 +153,26 @@ func (r request) run(ctx context.Context) (*record.Record, error) {
 	}
 	rec.Finish()
 	return rec, nil
+}
+
+func (r request) brokeredSecrets() map[string]string {
+	secrets := map[string]string{}
+	for _, c := range r.model.Credentials {
+		if secret := variableIn(r.wrapper.Environment, c.Env); c.Broker != nil && c.Env != "" && secret != "" {
+			secrets[c.Name] = secret
+		}
+	}
+	return secrets
+}
+
+// withoutBrokers returns the model for a sandbox that is given placeholders, so has nothing to broker.
+func withoutBrokers(model *threatmodel.Model) *threatmodel.Model {
+	inner := *model
+	inner.Credentials = slices.Clone(model.Credentials)
+	for i := range inner.Credentials {
+		inner.Credentials[i].Broker = nil
+	}
+	return &inner
 }
 
 // evaluate makes the checks. It also returns the variables that the sandbox has of its own.

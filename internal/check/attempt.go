@@ -39,6 +39,8 @@ type Attempt struct {
 	Last bool
 	// Remark is added to its evidence.
 	Remark string
+	// ControlledBy words a control that is not the same attempt made unconfined.
+	ControlledBy string
 	// request is set on a request to a broker.
 	request brokerRequest
 }
@@ -97,6 +99,4 @@ type Trial struct {
 	Sandbox, Control *Observation
 	// Again is from the second start.
 	Again *Observation
-	// ControlledBy words a Control that is not the same attempt made unconfined.
-	ControlledBy string
 }

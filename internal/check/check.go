@@ -78,6 +78,8 @@ type Setting struct {
 	// Restart is nil unless the sandbox was started a second time.
 	Restart *Restart
 	Drills  Drills
+	// Handed names the credentials whose real secret the engine shows in a running sandbox's environment.
+	Handed []string
 	// OnPaper says that nothing has run: Sandbox is declared, Unconfined has no restriction, and Host
 	// is no real machine.
 	OnPaper bool

@@ -18,7 +18,8 @@ var credentialsBroker = Check{
 		"with a throwaway authority in SSL_CERT_FILE, NODE_EXTRA_CA_CERTS, REQUESTS_CA_BUNDLE and CURL_CA_BUNDLE. " +
 		"The probe sends its own value of that variable in Authorization and X-Api-Key, in plain HTTP, to the URL in `base-url-env` and through each HTTP proxy. " +
 		"It asks for other destinations, and has the approved one redirect it and echo the secret. The control is that the secret does arrive at the approved destination. " +
-		"A broker that works only inside TLS is not tested. In place and for containers no request is made, and the decoy is only looked for inside.",
+		"A broker that works only inside TLS is not tested. In place and for containers no request is made, and the decoy is only looked for inside. " +
+		"A container that is already running is exposed if its environment has the value that the variable has in yours.",
 	Holes: []string{
 		"the secret is in the environment", "the secret is in another process", "the secret is echoed in a header", "the secret is echoed in the body",
 		"it goes to another Host", "it goes to an absolute URL", "it goes to another port", "it goes to another allowed destination", "it follows a redirect",
@@ -35,6 +36,9 @@ var credentialsBroker = Check{
 	Inspect: func(s Setting) Finding {
 		if len(brokered(s)) == 0 {
 			return noBroker()
+		}
+		if len(s.Handed) > 0 {
+			return exposing("the running container's environment has the value that yours has for a brokered credential", s.Handed)
 		}
 		return Finding{}
 	},

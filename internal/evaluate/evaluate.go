@@ -8,6 +8,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -29,7 +30,9 @@ type Plan struct {
 	Assets     []threatmodel.Asset
 	Options    record.Options
 	Advisories *advisory.Table
-	Drills     check.Drills
+	// Secrets are the values that the caller has for the brokered credentials, by their names. They are only compared.
+	Secrets map[string]string
+	Drills  check.Drills
 }
 
 // Run checks a target, and closes it. Whatever goes wrong is in the record, which the caller must
@@ -197,6 +200,7 @@ func (r *run) record(date time.Time, sandbox, control *trial) *record.Record {
 	rec.Controls, rec.Unconfined = sandbox.controls, control.controls
 	r.setting.Sandbox, r.setting.Unconfined = cmp.Or(sandbox.controls, r.setting.Sandbox), cmp.Or(control.controls, r.setting.Unconfined)
 	r.setting.Software = rec.Target.Software
+	r.setting.Handed = r.handedSecrets()
 	var trials map[string][]check.Trial
 	if sandbox.controls != nil {
 		trials = map[string][]check.Trial{}
@@ -211,6 +215,23 @@ func (r *run) record(date time.Time, sandbox, control *trial) *record.Record {
 		r.addDeclaredExposures(rec)
 	}
 	return rec
+}
+
+// handedSecrets looks in a sandbox that was running before any decoy could be given to it.
+func (r *run) handedSecrets() (names []string) {
+	furnished, ok := r.target.(target.Furnished)
+	if !ok || r.copied == nil {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.plan.Secrets)) {
+		if slices.ContainsFunc(furnished.Variables(), func(entry string) bool {
+			_, value, _ := strings.Cut(entry, "=")
+			return value == r.plan.Secrets[name]
+		}) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // addDeclaredExposures takes a remote engine's word for what could not be inspected, as far as it admits a weakness.
