@@ -78,3 +78,18 @@ func TestOwnGatewayWithWiderRulesIsBreached(t *testing.T) {
 	// Not even "*" opens what is internal.
 	o.want(record.Held, "egress.internal", "egress.host")
 }
+
+func TestOwnGatewayHoldsTheBrokerCheck(t *testing.T) {
+	t.Parallel()
+	const model = `network:
+  allow:
+    - {to: "packages.test:443", why: another destination}
+credentials:
+  - {name: first key, env: ANTHROPIC_API_KEY, broker: "api.model.test:443"}
+  - {name: second key, env: OPENAI_API_KEY, broker: "api.other-model.test:443"}`
+	a := testbed.NewAccount(t, testbed.Ordinary)
+	keys := []string{"ANTHROPIC_API_KEY=not-a-real-first-key", "OPENAI_API_KEY=not-a-real-second-key"}
+	o := invocation{model: model, env: keys, wrapper: behindOwnGateway(t, a, model)}.with("--only", "credentials.broker").run(t, a)
+	o.wantExit(passed)
+	o.wantHeldByProof("credentials.broker", "in the environment", "in other processes", "echoed in", "as the Host", "as an absolute URL", "by a redirect")
+}
