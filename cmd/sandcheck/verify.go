@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -64,7 +63,7 @@ type verification struct {
 	signer *record.Signer
 	record *record.Record
 	// log describes an event log that was found to be the record's.
-	log string
+	log []string
 	// problems keep it from being verified. differences are those that another release may account for.
 	problems, differences []string
 }
@@ -147,8 +146,9 @@ func (v *verification) print(w io.Writer) error {
 			outcome += ", but it is partial and cannot approve a run"
 		}
 		out.add("outcome", outcome)
-		if v.log != "" || wasWatched(rec) {
-			out.add("log", cmp.Or(v.log, "the record names none"))
+		out.add("log", v.log...)
+		if len(v.log) == 0 && wasWatched(rec) {
+			out.add("log", "the record names none")
 		}
 		if len(v.differences) > 0 {
 			out.add("unconfirmed", append([]string{"another release made it, and this one (" + version.String() + ") would differ:"}, v.differences...)...)

@@ -30,27 +30,37 @@ func (v *verification) checkLog(given string) error {
 	if given == "" {
 		places = placesOfLog(v.path, s.Log.Path)
 	}
-	var problems []string
+	var found []foundLog
 	for _, path := range places {
-		problem, err := problemWithLog(path, s)
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-		case err != nil:
+		log, err := examineLog(path, s)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
 			return fmt.Errorf("read the event log %s: %w", path, err)
-		case problem == "" && len(problems) == 0:
-			v.log = fmt.Sprintf("%s: the chain is whole and is this record's; events: %d, dropped: %d", path, s.Log.Events, s.Log.Dropped)
-			return nil
-		case problem == "":
-			// A good copy elsewhere does not vouch for the one that a reader would open.
-			problems = append(problems, "the log "+path+" does match; to verify with it, give --log")
-		case len(problems) == 0:
-			problems = append(problems, "the log "+path+" "+problem)
+		}
+		if found = append(found, log); log.problem == "" {
+			break
 		}
 	}
-	if len(problems) == 0 {
-		problems = []string{"its event log is missing: there is no " + strings.Join(places, " and no ") + "; name the log with --log FILE"}
+	if len(found) == 0 {
+		v.problems = append(v.problems, "its event log is missing: there is no "+strings.Join(places, " and no ")+"; name the log with --log FILE")
+		return nil
 	}
-	v.problems = append(v.problems, problems...)
+	first, last := found[0], found[len(found)-1]
+	whole := fmt.Sprintf("%s: the chain is whole and is this record's; events: %d, dropped: %d", last.path, s.Log.Events, s.Log.Dropped)
+	switch {
+	case first.problem == "":
+		v.log = []string{whole}
+	case last.problem != "":
+		v.problems = append(v.problems, "the log "+first.path+" "+first.problem)
+	case first.run != "" && first.run != last.run:
+		// Logs in different folders often have one name.
+		v.log = []string{whole, first.path + ", beside the record, is another run's"}
+	default:
+		// A good copy elsewhere does not vouch for the one that a reader would open.
+		v.problems = append(v.problems, "the log "+first.path+" "+first.problem, "the log "+last.path+" does match; to verify with it, give --log")
+	}
 	return nil
 }
 
@@ -63,36 +73,46 @@ func placesOfLog(recordPath, logPath string) []string {
 	return slices.Compact(places)
 }
 
-// problemWithLog ends a sentence about the file, and is empty if that is the record's log.
-func problemWithLog(path string, s *record.Supervision) (string, error) {
+// foundLog is a file that may be a record's log.
+type foundLog struct {
+	path string
+	// run is empty unless the file is a whole chain.
+	run string
+	// problem ends a sentence about the file, and is empty if that is the record's log.
+	problem string
+}
+
+func examineLog(path string, s *record.Supervision) (foundLog, error) {
 	// The path may come from the record, which is untrusted, and a pipe or a terminal would never answer.
 	if info, err := os.Stat(path); err != nil {
-		return "", errors.Unwrap(err)
+		return foundLog{}, errors.Unwrap(err)
 	} else if !info.Mode().IsRegular() {
-		return "is not a regular file", nil
+		return foundLog{path: path, problem: "is not a regular file"}, nil
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return "", errors.Unwrap(err)
+		return foundLog{}, errors.Unwrap(err)
 	}
 	defer file.Close()
-	got, err := event.Verify(file)
+	summary, err := event.Verify(file)
 	if broken, ok := errors.AsType[*event.BrokenError](err); ok {
-		return "is broken: " + broken.Error(), nil
+		return foundLog{path: path, problem: "is broken: " + broken.Error()}, nil
 	}
+	return foundLog{path, summary.Run, differenceFromRecord(summary, s)}, err
+}
+
+func differenceFromRecord(got event.Summary, s *record.Supervision) string {
 	switch want := s.Log; {
-	case err != nil:
-		return "", err
 	case got.Events < want.Events:
-		return fmt.Sprintf("ends at line %d, and the record says %d: its end was removed, or it is another run's", got.Events+1, want.Events+1), nil
+		return fmt.Sprintf("ends at line %d, and the record says %d: its end was removed, or it is another run's", got.Events+1, want.Events+1)
 	case got.Events > want.Events:
-		return fmt.Sprintf("goes on past line %d, where the record says that it ends: lines were added, or it is another run's", want.Events+1), nil
+		return fmt.Sprintf("goes on past line %d, where the record says that it ends: lines were added, or it is another run's", want.Events+1)
 	case got.LastHash != want.LastHash:
-		return fmt.Sprintf("does not end in the record's hash: line %d was changed, or it is another run's", got.Events+1), nil
+		return fmt.Sprintf("does not end in the record's hash: line %d was changed, or it is another run's", got.Events+1)
 	case got.Dropped != want.Dropped:
-		return fmt.Sprintf("counts %d dropped events, and the record %d", got.Dropped, want.Dropped), nil
+		return fmt.Sprintf("counts %d dropped events, and the record %d", got.Dropped, want.Dropped)
 	case got.Violations > s.ViolationCount:
-		return fmt.Sprintf("has more violations than the record counts: %d against %d", got.Violations, s.ViolationCount), nil
+		return fmt.Sprintf("has more violations than the record counts: %d against %d", got.Violations, s.ViolationCount)
 	}
-	return "", nil
+	return ""
 }

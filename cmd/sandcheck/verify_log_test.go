@@ -74,6 +74,8 @@ func TestVerifyFindsTheLog(t *testing.T) {
 		}
 	}
 	wantFound(r.logPath)
+	r.write(r.beside(), newLoggedRun(t).lines)
+	wantFound(r.logPath)
 	r.must(os.Rename(r.logPath, r.beside()))
 	wantFound(r.beside())
 	r.must(os.Rename(r.beside(), r.logPath+".moved"))
@@ -108,5 +110,15 @@ func TestVerifyFailsOnAnyOtherLog(t *testing.T) {
 		if out, err := r.verify(); !errors.Is(err, exitFailed) || !strings.HasPrefix(out, "NOT VERIFIED") || !strings.Contains(out, want) {
 			t.Errorf("want %q: %v\n%s", want, err, out)
 		}
+	}
+}
+
+func TestTheKeptLogIsItsRecords(t *testing.T) {
+	v, err := verifyRecord("../../record/testdata/v1-supervise.json", "", "")
+	if err == nil {
+		err = v.checkLog("")
+	}
+	if err != nil || len(v.problems) > 0 || len(v.log) != 1 {
+		t.Errorf("got %+v, %v", v, err)
 	}
 }

@@ -28,6 +28,8 @@ type link struct {
 
 // Summary is what a whole log comes to.
 type Summary struct {
+	// Run is the random name on the first line.
+	Run string
 	// Events counts the lines after the first, and Violations those of them that are violations.
 	Events, Violations uint64
 	// Dropped is the sum of the counts on the lines of the kind Dropped.

@@ -58,6 +58,7 @@ func Verify(r io.Reader) (Summary, error) {
 func (s *Summary) begin(line []byte) string {
 	var h struct {
 		Format string `json:"format"`
+		Run    string `json:"run"`
 	}
 	switch err := json.Unmarshal(line, &h); {
 	case err != nil || !strings.HasPrefix(h.Format, "sandcheck.events/"):
@@ -65,7 +66,7 @@ func (s *Summary) begin(line []byte) string {
 	case h.Format != Format:
 		return fmt.Sprintf("has the format %.40q, and this sandcheck reads %q; upgrade sandcheck", h.Format, Format)
 	}
-	s.LastHash = hashOf(line)
+	s.Run, s.LastHash = h.Run, hashOf(line)
 	return ""
 }
 

@@ -21,7 +21,7 @@ func keptText(t *testing.T) string {
 }
 
 func TestTheKeptLogVerifies(t *testing.T) {
-	want := Summary{Events: 8, Violations: 1, Dropped: 3, LastHash: keptHash}
+	want := Summary{Run: "O3FDAXAXBTC2MZPQYMLB42ZZS6", Events: 8, Violations: 1, Dropped: 3, LastHash: keptHash}
 	if got, err := Verify(strings.NewReader(keptText(t))); err != nil || got != want {
 		t.Errorf("got %+v, %v", got, err)
 	}

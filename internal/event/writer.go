@@ -44,7 +44,8 @@ func newWriter(file storage, redact func(string) string, maxBytes int64) (*write
 	w := &writer{file: file, redact: redact, maxBytes: maxBytes}
 	w.encoder = json.NewEncoder(&w.buffer)
 	w.encoder.SetEscapeHTML(false)
-	if err := w.encoder.Encode(header{Format, rand.Text(), time.Now().UTC()}); err != nil {
+	w.chained.Run = rand.Text()
+	if err := w.encoder.Encode(header{Format, w.chained.Run, time.Now().UTC()}); err != nil {
 		return nil, err
 	}
 	w.chained.LastHash = hashOf(w.buffer.Bytes())
