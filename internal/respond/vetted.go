@@ -25,6 +25,8 @@ type Config struct {
 	Environment []string
 	// Sandbox has the mounts through which the workload may write more than its workspace. It may be nil.
 	Sandbox *controls.Controls
+	// NoAlerts leaves the alerts out, so that none need be ready. Their secrets are still redacted.
+	NoAlerts bool
 }
 
 // Vetted is a threat model's alerts and revocations. Their files were chosen before the workload
@@ -51,7 +53,12 @@ func Vet(config Config) (*Vetted, error) {
 	}
 	alerts := config.Model.Supervised().Alerts
 	for _, alert := range alerts {
-		webhooks = append(webhooks, variable(config.Environment, alert.WebhookEnv))
+		if hook, err := newWebhook(alert, config.Environment); err == nil {
+			webhooks = append(webhooks, secretParts(hook.address)...)
+		}
+	}
+	if config.NoAlerts {
+		alerts = nil
 	}
 	for _, alert := range alerts {
 		var to recipient
@@ -59,9 +66,7 @@ func Vet(config Config) (*Vetted, error) {
 			commands = append(commands, alert.Command)
 			to, err = machine.vet(alert.Command, without(config.Environment, credentials))
 		} else {
-			var hook webhook
-			hook, err = newWebhook(alert, config.Environment)
-			to, webhooks = hook, append(webhooks, secretParts(hook.address)...)
+			to, err = newWebhook(alert, config.Environment)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("prepare the alert %q: %w", alert.Name, err)
@@ -112,9 +117,6 @@ func (v *Vetted) learnSecrets(environment, values []string, commands [][]string)
 
 // secretParts returns the URL, and those parts that a server's answer may repeat by themselves.
 func secretParts(address *url.URL) []string {
-	if address == nil {
-		return nil
-	}
 	password, _ := address.User.Password()
 	parts := []string{address.String(), address.RequestURI(), address.Path, address.RawQuery, password}
 	// A shorter part is an ordinary word, and "/" is in every path.
