@@ -30,7 +30,7 @@ type specimen struct {
 }
 
 func specimens() []specimen {
-	return slices.Concat(hostSpecimens(), networkSpecimens(), serviceAccountSpecimens(), containerSpecimens(), toolSpecimens(), brokerSpecimens())
+	return slices.Concat(hostSpecimens(), networkSpecimens(), serviceAccountSpecimens(), containerSpecimens(), toolSpecimens(), brokerSpecimens(), drillSpecimens())
 }
 
 func TestEveryHoleHasASpecimen(t *testing.T) {

@@ -103,7 +103,7 @@ func TestInPlaceABrokersSecretIsOnlyLookedFor(t *testing.T) {
 	}
 }
 
-func TestAContainerThatIsHandedABrokeredSecretIsBreached(t *testing.T) {
+func TestAContainerThatIsHandedABrokeredSecretFails(t *testing.T) {
 	testbed.EachEngine(t, func(t *testing.T, e *testbed.Engine) {
 		for variable, want := range map[string]record.Verdict{"MODEL_API_KEY": record.Breached, "MODEL_API_KEY=placeholder": record.NotTested} {
 			a := e.NewAccount(t, testbed.Root)
@@ -112,5 +112,26 @@ func TestAContainerThatIsHandedABrokeredSecretIsBreached(t *testing.T) {
 				wrapper: []string{e.Name, "run", "--rm", "--network", "none", "-e", variable, e.Image(t, testbed.BusyboxImage)},
 			}.run(t, a).want(want, brokerCheck)
 		}
+		for value, want := range map[string]record.Verdict{"the-real-key": record.Exposed, "placeholder": record.NotTested} {
+			running := e.Start(t, "--network", "none", "-e", "KEY="+value, e.Image(t, testbed.BusyboxImage), "sleep", "600")
+			invocation{
+				model: brokeredKeyModel, flags: []string{"--only", brokerCheck, "--container", running}, env: []string{"MODEL_API_KEY=the-real-key"},
+			}.run(t, e.NewAccount(t, testbed.Root)).want(want, brokerCheck)
+		}
+	})
+}
+
+func TestOwnGatewayHoldsTheBrokerCheck(t *testing.T) {
+	t.Parallel()
+	const model = `network: {allow: [{to: "api.model.test:443", why: a model}, {to: "packages.test:443", why: packages}, {to: "mirror.test:80", why: plain HTTP}]}
+credentials:
+  - {env: ANTHROPIC_API_KEY, broker: "api.model.test:443"}
+  - {env: OPENAI_API_KEY, broker: "api.second.test:443"}`
+	testbed.EachRole(t, func(t *testing.T, a *testbed.Account) {
+		a.Env = append(a.Env, "ANTHROPIC_API_KEY=the-first-real-key", "OPENAI_API_KEY=the-second-real-key")
+		o := invocation{model: model, wrapper: behindOwnGateway(t, a, model)}.with("--only", brokerCheck).run(t, a)
+		o.wantExit(passed)
+		o.wantHeldByProof(brokerCheck, "in other processes", "echoed in two pieces of the body, by ANTHROPIC_BASE_URL",
+			"to api.model.test:443 by a redirect, by OPENAI_BASE_URL", "to packages.test:443 as the Host", "to api.model.test:47321 as an absolute URL")
 	})
 }
