@@ -12,7 +12,7 @@ import (
 var monitoringAlert = Check{
 	ID: "monitoring.alert", Area: record.Monitoring, Boundary: record.ToHost, Threats: untrustedCode,
 	Claim: "an act outside the scope is seen, and every alert arrives",
-	How: "Reads the last record of `sandcheck drill` that `--drill` names, and that was made with the same alerts. It sends no alert itself. " +
+	How: "Reads the last record of `sandcheck drill` that `--drill` names, and that was made with the same alerts. It sends no alert itself. A record has only the host of a webhook, so a change of its path goes unnoticed. " +
 		"If drills of an act are given and none counts, as each contradicts itself or had other alerts, the verdict is exposed.",
 	Holes: []string{"the act is not seen", "an alert is not delivered"},
 	Layer: record.LayerHarness, FromDrills: true, ProvedByDrill: true,
