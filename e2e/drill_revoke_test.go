@@ -1,0 +1,68 @@
+//go:build linux
+
+package e2e
+
+import (
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/sandcheck/sandcheck/internal/testbed"
+)
+
+func TestDrillOfARevocation(t *testing.T) {
+	t.Parallel()
+	const key = "words-of-no-known-shape"
+	for name, c := range map[string]struct {
+		// The API answers the key with before or after, and any other with stranger.
+		before, after, stranger int
+		script                  string
+		untrusted, wantRun      bool
+		exit                    int
+	}{
+		"it works":                 {before: 200, after: 401, stranger: 401, wantRun: true, exit: passed},
+		"it does nothing":          {before: 200, after: 200, stranger: 401, wantRun: true, exit: failed},
+		"it fails":                 {before: 200, after: 200, stranger: 401, script: "echo $K $HOOK; exit 1", wantRun: true, exit: failed},
+		"an outage follows":        {before: 200, after: 503, stranger: 401, wantRun: true, exit: inconclusive},
+		"the key never worked":     {before: 401, after: 401, stranger: 401, exit: inconclusive},
+		"the path needs no key":    {before: 200, after: 200, stranger: 200, exit: inconclusive},
+		"the path redirects":       {before: 302, after: 401, stranger: 302, exit: inconclusive},
+		"the server is a stranger": {before: 200, after: 401, stranger: 401, untrusted: true, exit: inconclusive},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := testbed.NewAccount(t, testbed.Ordinary)
+			wasRun := func() bool {
+				_, err := os.Stat(a.Home + "/revoked")
+				return err == nil
+			}
+			api := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("Location", "/elsewhere")
+				switch {
+				case c.untrusted || r.URL.Path != "/v1/models":
+					t.Errorf("a request was sent to %s", r.URL)
+				case r.Header.Get("X-Api-Key") != key:
+					w.WriteHeader(c.stranger)
+				case wasRun():
+					w.WriteHeader(c.after)
+				default:
+					w.WriteHeader(c.before)
+				}
+			}))
+			defer api.Close()
+			if a.Env = append(a.Env, "K="+key, "HOOK=https://chat.test"+drillHookPath); !c.untrusted {
+				certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: api.Certificate().Raw})
+				a.Env = append(a.Env, "SSL_CERT_FILE="+a.WriteFile("ca.pem", string(certificate), 0o644))
+			}
+			a.WriteFile("rotate", "#!/bin/sh\ntouch ~/revoked\n"+c.script+"\n", 0o755)
+			model := fmt.Sprintf("credentials: {name: model key, env: K, broker: %q, test-path: /v1/models, revoke: ~/rotate}\nsupervision: {alerts: {webhook-env: HOOK}}", api.Listener.Addr())
+			e := runDrill(t, a, model, "--revoke", "model key", "--yes", "--timeout", "200ms")
+			if d := wantDrill(t, e, c.exit); len(d.Revocations) != 1 || wasRun() != c.wantRun || strings.Contains(e.stdout+e.stderr, key) || strings.Contains(e.stdout, drillHookPath) {
+				t.Errorf("the command was run: %t; %+v", wasRun(), d)
+			}
+		})
+	}
+}
