@@ -193,6 +193,18 @@ func TestSupervisedRunIsStoppedFromOutside(t *testing.T) {
 	}
 }
 
+func TestSupervisedRunStopsWhenItsLogCannotBeWritten(t *testing.T) {
+	s := ordinarySupervisor(t)
+	run := s.begin(s.shell("echo ready; read; echo >/dev/tcp/127.0.0.1/${HTTP_PROXY##*:}; for i in {1..100}; do sleep 0.2; done; echo survived"))
+	s.wantExit(finish(t, s.Command("prlimit", "--fsize=1", "--pid", fmt.Sprint(run.Process.Pid))), passed)
+	mustSucceed(t, run.input.Close())
+	e := run.wait()
+	s.wantExit(e, exitStopped, "write the event log")
+	if s.wantNoProcess(); e.stdout != "" {
+		t.Errorf("the workload went on: %q", e.stdout)
+	}
+}
+
 func TestSupervisePassesThrough(t *testing.T) {
 	s := ordinarySupervisor(t)
 	cmd := s.shell("cat; echo aside >&2; exit 3")
@@ -251,19 +263,23 @@ func TestSuperviseRefusesToStart(t *testing.T) {
 
 func TestSuperviseWrapsTheCommandInSRT(t *testing.T) {
 	s := ordinarySupervisor(t)
-	hooks := strings.Fields(".git .envrc .vscode .mcp.json .claude .codex")
-	policy := srtPolicy{denyRead: []string{"~"}, allowRead: []string{s.Workspace}, allowWrite: []string{s.Workspace}, denyWrite: hooks}
-	wrapper := strings.Join(policy.wrapper(t, s.Account), " ")
-	s.model(srtAcceptances)
+	installSRTForAll(t, s.Account)
+	s.WriteFile("srt.json", s.text(testbed.Repo()+"/examples/srt-settings.json"), 0o644)
+	searched := shellAs(t, s.Account, `echo "$PATH"`)
+	wrapper := "env -i 'PATH=" + searched + "' HOME=" + s.Home + " CLAUDE_CODE_TMPDIR=/tmp unshare --map-current-user --ipc srt --settings ~/srt.json --"
 	e := finish(t, s.shell(`echo "$SANDBOX_RUNTIME" | tee made`, "--wrapper", wrapper))
-	s.wantExit(e, 0, "preflight")
+	s.wantExit(e, 0, "preflight passed")
+	approved := s.WriteFile("approved.json", s.text(s.runFolder()+"/preflight.json"), 0o644)
 	if rec, _ := s.onlyRun(); e.stdout != "1\n" || s.text("project/made") != "1\n" || rec.Outcome != record.Passed {
 		t.Errorf("it printed %q, and is %s; want srt's variable", e.stdout, rec.Outcome)
 	}
-}
 
-// srtAcceptances are the failures that no setting of srt's mends.
-const srtAcceptances = ""
+	s.model("network: {allow: [{to: 'new.example.test:443', why: added since}]}")
+	e = finish(t, s.shell("echo ran", "--wrapper", wrapper, "--approved", approved))
+	if s.wantExit(e, exitStopped, "new.example.test", "nothing was run"); e.stdout != "" {
+		t.Errorf("the workload ran: %q", e.stdout)
+	}
+}
 
 func TestSuperviseStopsAContainer(t *testing.T) {
 	sharingEachEngine(t, func(t *testing.T, u engineUser) {

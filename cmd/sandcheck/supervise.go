@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/mattn/go-shellwords"
@@ -144,6 +145,11 @@ func (f *superviseFlags) preflight(cmd *cobra.Command, asked request, config *su
 	parser := shellwords.NewParser()
 	if config.Wrapper, err = parser.Parse(f.wrapper); err != nil || parser.Position >= 0 || len(config.Wrapper) == 0 {
 		return errors.New("--wrapper takes the words of one command, quoted as in a shell, such as 'srt --'")
+	}
+	for i, word := range config.Wrapper {
+		if rest, ok := strings.CutPrefix(word, "~/"); ok {
+			config.Wrapper[i] = filepath.Join(variableIn(config.Environment, "HOME"), rest)
+		}
 	}
 	if asked.wrapper.Wrapper = config.Wrapper; asked.usesEngine() {
 		return errors.New("--wrapper cannot start a container, as no engine runs in the lab; start it, and use --container")

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -38,6 +39,8 @@ func serveControl(home Home, stop func(pid int) bool) (closeControl func(), err 
 		return nil, fmt.Errorf("open the socket for `sandcheck stop` in %s: %w", home, err)
 	}
 	listener.SetUnlinkOnClose(false)
+	// The program must not end between a stop and its answer.
+	var answering sync.RWMutex
 	go func() {
 		for {
 			conn, err := listener.AcceptUnix()
@@ -48,16 +51,18 @@ func serveControl(home Home, stop func(pid int) bool) (closeControl func(), err 
 				time.Sleep(10 * time.Millisecond)
 				continue
 			}
-			go answerControl(conn, stop)
+			go answerControl(conn, stop, answering.RLocker())
 		}
 	}()
 	return func() {
 		_ = listener.Close()
+		answering.Lock()
+		defer answering.Unlock()
 		_ = os.Remove(home.control())
 	}, nil
 }
 
-func answerControl(conn *net.UnixConn, stop func(pid int) bool) {
+func answerControl(conn *net.UnixConn, stop func(pid int) bool, answering sync.Locker) {
 	defer conn.Close()
 	peer := peerOf(conn)
 	if peer == nil || int(peer.Uid) != os.Geteuid() && peer.Uid != 0 {
@@ -65,7 +70,12 @@ func answerControl(conn *net.UnixConn, stop func(pid int) bool) {
 	}
 	_ = conn.SetReadDeadline(time.Now().Add(controlPatience))
 	word := make([]byte, len(stopWord))
-	if _, err := io.ReadFull(conn, word); err == nil && string(word) == stopWord && stop(int(peer.Pid)) {
+	if _, err := io.ReadFull(conn, word); err != nil || string(word) != stopWord {
+		return
+	}
+	answering.Lock()
+	defer answering.Unlock()
+	if stop(int(peer.Pid)) {
 		_, _ = io.WriteString(conn, stoppedWord)
 	}
 }
