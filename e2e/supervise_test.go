@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/sandcheck/sandcheck/internal/event"
 	"github.com/sandcheck/sandcheck/internal/testbed"
@@ -294,7 +295,9 @@ func TestSuperviseStopsAContainer(t *testing.T) {
 			logs, _ := filepath.Glob(s.Home + "/.local/state/sandcheck/runs/*/events.jsonl")
 			return len(logs) == 1 && strings.Contains(s.text(logs[0]), `"started"`)
 		})
-		u.engine.Do(t, "exec", "--detach", name, "sh", "-c", "ip route add 198.18.7.0/24 dev eth0; nc -w 9 $(hostname -i | sed 's/[0-9]*$/77/') 443")
+		defer time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill() }).Stop()
+		// The first address of its network is the throwaway host's.
+		u.engine.Do(t, "exec", "--detach", name, "sh", "-c", "nc -w 9 $(hostname -i | sed 's/[0-9]*$/1/') 443")
 		_ = cmd.Wait() // The exit code is read.
 		s.wantExit(ending{exit: cmd.ProcessState.ExitCode(), stderr: stderr.String()}, exitStopped, "VIOLATION", "not seen")
 		if state := u.engine.Do(t, "inspect", "--format", "{{.State.Running}} {{len .NetworkSettings.Networks}}", name); strings.TrimSpace(state) != "false 0" {

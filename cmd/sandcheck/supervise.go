@@ -161,6 +161,7 @@ func (f *superviseFlags) preflight(cmd *cobra.Command, asked request, config *su
 	if err != nil {
 		return err
 	}
+	asked.supervised = true
 	if config.Preflight, err = f.runWithProgress(cmd, asked.asPreflight(approved)); err != nil {
 		return err
 	}
