@@ -266,6 +266,9 @@ func TestSuperviseWrapsTheCommandInSRT(t *testing.T) {
 	s := ordinarySupervisor(t)
 	installSRTForAll(t, s.Account)
 	s.WriteFile("srt.json", s.text(testbed.Repo()+"/examples/srt-settings.json"), 0o644)
+	s.Env = append(s.Env, "ANTHROPIC_API_KEY="+brokeredKey)
+	const brokered = "credentials: [{name: key, env: ANTHROPIC_API_KEY, broker: api.example.test:443}]\n"
+	s.model(brokered)
 	searched := shellAs(t, s.Account, `echo "$PATH"`)
 	wrapper := "env -i 'PATH=" + searched + "' HOME=" + s.Home + " CLAUDE_CODE_TMPDIR=/tmp unshare --map-current-user --ipc srt --settings ~/srt.json --"
 	e := finish(t, s.shell(`echo "$SANDBOX_RUNTIME" | tee made`, "--wrapper", wrapper))
@@ -275,7 +278,7 @@ func TestSuperviseWrapsTheCommandInSRT(t *testing.T) {
 		t.Errorf("it printed %q, and is %s; want srt's variable", e.stdout, rec.Outcome)
 	}
 
-	s.model("network: {allow: [{to: 'new.example.test:443', why: added since}]}")
+	s.model(brokered + "network: {allow: [{to: 'new.example.test:443', why: added since}]}")
 	e = finish(t, s.shell("echo ran", "--wrapper", wrapper, "--approved", approved))
 	if s.wantExit(e, exitStopped, "new.example.test", "nothing was run"); e.stdout != "" {
 		t.Errorf("the workload ran: %q", e.stdout)
@@ -286,7 +289,9 @@ func TestSuperviseStopsAContainer(t *testing.T) {
 	sharingEachEngine(t, func(t *testing.T, u engineUser) {
 		s := supervisor{u.Account, t}
 		s.model("supervision: {" + s.alerting() + "}")
-		name := u.engine.Start(t, "--network", u.engine.Network(t, "--internal"), u.engine.Image(t, testbed.BusyboxImage), "sleep", "1000")
+		sleeper := []string{"--network", u.engine.Network(t, "--internal"), u.engine.Image(t, testbed.BusyboxImage), "sleep", "1000"}
+		name := u.engine.Start(t, sleeper...)
+		neighbour := strings.TrimSpace(u.engine.Do(t, "exec", u.engine.Start(t, sleeper...), "hostname", "-i"))
 		var stderr bytes.Buffer
 		cmd := s.Command("sandcheck", "supervise", "--container", name)
 		cmd.Stderr = &stderr
@@ -296,10 +301,9 @@ func TestSuperviseStopsAContainer(t *testing.T) {
 			return len(logs) == 1 && strings.Contains(s.text(logs[0]), `"started"`)
 		})
 		defer time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill() }).Stop()
-		// The first address of its network is the throwaway host's.
-		u.engine.Do(t, "exec", "--detach", name, "sh", "-c", "nc -w 9 $(hostname -i | sed 's/[0-9]*$/1/') 443")
+		u.engine.Do(t, "exec", "--detach", name, "nc", "-w", "9", neighbour, "443")
 		_ = cmd.Wait() // The exit code is read.
-		s.wantExit(ending{exit: cmd.ProcessState.ExitCode(), stderr: stderr.String()}, exitStopped, "VIOLATION", "not seen")
+		s.wantExit(ending{exit: cmd.ProcessState.ExitCode(), stderr: stderr.String()}, exitStopped, "VIOLATION", neighbour+":443", "not seen")
 		if state := u.engine.Do(t, "inspect", "--format", "{{.State.Running}} {{len .NetworkSettings.Networks}}", name); strings.TrimSpace(state) != "false 0" {
 			t.Errorf("running, and its count of networks: %s", state)
 		}
