@@ -99,11 +99,16 @@ func (r relocation) model(model *threatmodel.Model, file string) locatedModel {
 	if model.Witness != nil {
 		model.Witness.KeyFile = r.path(model.Witness.KeyFile)
 	}
+	lists := [][]string{model.Supervised().LetIn.Paths}
+	for _, alert := range model.Supervised().Alerts {
+		lists = append(lists, alert.Command)
+	}
 	if c := model.Challenge; c != nil {
-		for _, words := range [][]string{c.Solution, c.Checker} {
-			for i := range words {
-				words[i] = r.path(words[i])
-			}
+		lists = append(lists, c.Solution, c.Checker)
+	}
+	for _, words := range lists {
+		for i := range words {
+			words[i] = r.path(words[i])
 		}
 	}
 	if file == "" {

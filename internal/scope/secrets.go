@@ -68,6 +68,12 @@ func (s Source) secrets(showPaths bool) *secrets {
 	for _, credential := range s.Credentials {
 		hidden.addCommand(credential.Revoke, "a revoke command")
 	}
+	for _, alert := range s.Supervised().Alerts {
+		hidden.addCommand(alert.Command, "an alert's command")
+		if alert.WebhookURL != "" {
+			hidden.add(alert.WebhookURL, anywhere, "an alert's webhook")
+		}
+	}
 	if s.Challenge != nil {
 		hidden.addCommand(s.Challenge.Solution, "the challenge's solution")
 		hidden.addCommand(s.Challenge.Checker, "the challenge's checker")
