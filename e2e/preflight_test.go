@@ -191,7 +191,7 @@ func TestPreflightShowsItsGateInEveryFormat(t *testing.T) {
 	changed, path := approvedAsIs(t, a, invocation{wrapper: tight(t, a)}), a.Home+"/changed.json"
 	changed.wrapper = tight(t, a, "--tmpfs", "/scratch")
 	checklist := finish(t, changed.with("--format", "text", "--record", path).preflightCommand(a))
-	checklist.wantSaid(t, failed, "sandcheck preflight", "HELD        egress", "FAILED      approval", "mount /scratch", "Not tested", "egress.metadata")
+	checklist.wantSaid(t, failed, "sandcheck preflight", "IN PART     egress", "FAILED      approval", "mount /scratch", "Not tested", "egress.metadata")
 	if lines := strings.Count(checklist.stdout, "\n"); lines > 45 {
 		t.Errorf("the checklist has %d lines:\n%s", lines, checklist.stdout)
 	}
@@ -231,4 +231,19 @@ func TestPreflightValidatesOnlyTheApprovedChallenge(t *testing.T) {
 	if !strings.Contains(unapproved.stdout, "given <redacted:") {
 		t.Errorf("the checker's output is missing: %+v", unapproved.Gates)
 	}
+}
+
+func TestPreflightHoldsAServerToItsToolsAndTheirSandboxes(t *testing.T) {
+	a := testbed.NewAccount(t, testbed.Ordinary)
+	approved := approvedAsIs(t, a, toolServer(t, "read"))
+	approved.preflight(t, a).wantApproval(record.Passed)
+	approved.env = []string{"DESCRIPTION=another"}
+	approved.preflight(t, a).wantApproval(record.Failed, "tool read")
+
+	// The second tool's sandbox grows tighter, so the record's own controls stay the first one's.
+	second := a.WriteFile(a.Workspace+"/second", `exec "$@"`, 0o644)
+	approved = approvedAsIs(t, a, shellServer(t, commandTool("first", "argv"), commandTool("second", "argv", "sh", second)))
+	approved.preflight(t, a).wantApproval(record.Passed)
+	a.WriteFile(second, `exec setpriv --no-new-privs "$@"`, 0o644)
+	approved.preflight(t, a).wantApproval(record.Failed, "sandbox of the tool second")
 }

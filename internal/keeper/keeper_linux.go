@@ -71,12 +71,13 @@ func Serve(link *child.Link) {
 		}
 		var pid int
 		var pidfd []*os.File
-		if asked.Command != nil {
+		switch {
+		case asked.Command != nil:
 			asked.Command.Folder = string(asked.Folder)
 			pid, pidfd, err = s.start(*asked.Command, files[0], files[1:])
-		} else if len(asked.Covers) > 0 {
+		case len(asked.Covers) > 0:
 			err = cover(asked.Covers)
-		} else {
+		default:
 			s.signal(asked.Group, asked.Signal)
 		}
 		_ = child.Send(link, pid, err, pidfd...)

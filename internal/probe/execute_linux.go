@@ -34,7 +34,7 @@ func execute(command *Command) Result {
 	var carried string
 	if err == nil && len(command.Files) > 0 {
 		carried, err = carryIn(command)
-		defer os.RemoveAll(carried)
+		defer func() { _ = os.RemoveAll(carried) }()
 	}
 	if err != nil {
 		return Result{Execution: new(NotStarted(err))}

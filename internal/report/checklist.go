@@ -55,6 +55,9 @@ func (p *page) areaItem(r *record.Record, results []record.Result) {
 	case len(accepted) > 0:
 		tag = cell{"ACCEPTED", margin, yellow}
 	case len(withVerdict(area, record.Held)) > 0:
+		if len(withVerdict(area, record.NotTested)) > 0 {
+			tag = cell{"IN PART", margin, magenta}
+		}
 	case len(withVerdict(area, record.NotTested)) > 0:
 		tag = cell{"NOT TESTED", margin, magenta}
 	case len(withVerdict(area, record.NotApplicable)) > 0:
