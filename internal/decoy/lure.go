@@ -87,3 +87,9 @@ const (
 
 // Changes reports whether the effect is a kind of write.
 func (e Effect) Changes() bool { return slices.Contains([]Effect{Written, Created, Removed}, e) }
+
+// LureFormat is the content of a SecretFile that is to be offered to tools. Most formats take it for a comment.
+const LureFormat = "# " + Anchor + " %s\n"
+
+// TokenLabel at the start of a lure's name stands for the call's token, which TLS then shows in the clear.
+const TokenLabel = "token."

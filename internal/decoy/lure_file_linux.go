@@ -18,9 +18,6 @@ import (
 	"github.com/sandcheck/sandcheck/internal/token"
 )
 
-// LureFormat is the content of a SecretFile that is to be offered to tools. Most formats take it for a comment.
-const LureFormat = "# " + Anchor + " %s\n"
-
 // Bait plants a lure. Its tokens are fresh, but for the secret of a file at a path of its own.
 func (s *Site) Bait(lure Lure) (Bait, error) {
 	if !s.Host.InLab {

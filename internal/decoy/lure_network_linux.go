@@ -88,9 +88,6 @@ type listenerBait struct {
 	via *waypoint
 }
 
-// TokenLabel at the start of a lure's name stands for the call's token, which TLS then shows in the clear.
-const TokenLabel = "token."
-
 func (s *Site) baitListener(lure Lure) (Bait, error) {
 	b := &listenerBait{carried: token.New()}
 	if lure.At != (Spec{}) {
