@@ -37,8 +37,6 @@ type connections struct {
 	seen     recent[flow, struct{}]
 	// served are the TCP ports on which it has been seen to listen.
 	served recent[uint16, struct{}]
-	// resolverKnown is false where its resolv.conf cannot be read.
-	resolverKnown bool
 }
 
 func (c Watched) watchConnections(sensor *parts, sink event.Sink) {
@@ -49,6 +47,9 @@ func (c Watched) watchConnections(sensor *parts, sink event.Sink) {
 	}
 	w := c.newConnections(sink)
 	miss("what goes through the container's proxy or stays on its loopback is not seen, nor is whether an attempt succeeded")
+	if slices.ContainsFunc(w.resolvers, netip.Addr.IsLoopback) {
+		miss("the container's resolver is on its loopback or not known, so any server on port 53 is taken for it")
+	}
 	socket, err := packetSocketIn(c.PID)
 	w.poll()
 	if err == nil {
@@ -60,9 +61,6 @@ func (c Watched) watchConnections(sensor *parts, sink event.Sink) {
 	miss(fmt.Sprintf("the container's sockets are polled, every 10 to 250 ms, as its network cannot be entered (%v): "+
 		"short connections, unconnected UDP, ICMP, look-ups and all of gVisor's traffic can be missed, "+
 		"and an allowed name is known only by the addresses that the host gets for it, so a wildcard by none", err))
-	if !w.resolverKnown {
-		miss("the container's resolver is not known, so nothing on port 53 is a violation")
-	}
 }
 
 // sharesNetwork compares a file that each network namespace has its own of, and that anyone may see.
@@ -86,7 +84,7 @@ func (c Watched) newConnections(sink event.Sink) *connections {
 	}
 	network := c.Network
 	network.Allow = slices.Concat(network.Allow, proxies(environment))
-	w := &connections{scope: newScope(network, hostname, resolvConf, hosts), pid: c.PID, sink: sink, resolverKnown: resolvConf != ""}
+	w := &connections{scope: newScope(network, hostname, resolvConf, hosts), pid: c.PID, sink: sink}
 	trie, _ := c.PID.Read("net/fib_trie")
 	w.ownAddresses = procnet.Addresses(trie)
 	for _, allowance := range network.Allow {
@@ -155,16 +153,19 @@ func (w *connections) handle(data []byte, from unix.Sockaddr) {
 	}
 	back := flow{protocol: p.protocol, from: p.to, to: p.from}
 	local := link.Hatype == unix.ARPHRD_LOOPBACK
-	switch {
-	case link.Pkttype != unix.PACKET_OUTGOING:
-		if w.isResolver(back) {
+	if link.Pkttype != unix.PACKET_OUTGOING {
+		if w.mayResolve(back) {
 			w.learnFrom(p.message())
 		} else if p.protocol == udp && !local {
 			// What goes back is an answer, and no attempt.
 			w.seen.put(back, struct{}{})
 		}
-	case w.isResolver(p.flow), local && w.isResolver(flow{to: netip.AddrPortFrom(p.to.Addr(), dnsPort)}) && p.protocol == udp:
-		// Docker moves the questions for its resolver on the loopback to another port.
+		return
+	}
+	// Docker moves the questions for its resolver on the loopback to another port.
+	moved := local && p.protocol == udp && p.to.Addr() == netip.AddrFrom4([4]byte{127, 0, 0, 11})
+	switch {
+	case moved || w.mayResolve(p.flow):
 		_, questions := parseQuery(p.message())
 		for _, question := range questions {
 			w.sink(w.lookUp(question))
@@ -172,6 +173,12 @@ func (w *connections) handle(data []byte, from unix.Sockaddr) {
 	case !local && !p.answers:
 		w.started(p.flow)
 	}
+}
+
+// mayResolve reports whether a flow is a look-up. A resolver on the loopback, such as Docker's,
+// passes questions on from within the container's network, to servers that only it knows.
+func (w *connections) mayResolve(f flow) bool {
+	return w.isResolver(f) || f.to.Port() == dnsPort && slices.ContainsFunc(w.resolvers, netip.Addr.IsLoopback)
 }
 
 // message returns the DNS message in a packet.
@@ -215,7 +222,6 @@ func (w *connections) started(f flow) {
 	if e.Violation && w.resolveFor(f.to.Port()) {
 		e = w.attempt(f)
 	}
-	e.Violation = e.Violation && (w.resolverKnown || f.to.Port() != dnsPort)
 	w.sink(e)
 }
 
@@ -247,7 +253,7 @@ func (w *connections) resolveFor(port uint16) bool {
 
 // poll reads the socket tables. TCP connections that were closed before the watch began are in them too.
 func (w *connections) poll() {
-	const listening, closing = "0A", "06"
+	const listening, timeWait = "0A", "06"
 	first := w.seen.young == nil
 	w.seen.put(flow{}, struct{}{})
 	var flows []flow
@@ -261,7 +267,7 @@ func (w *connections) poll() {
 			switch f := (flow{protocol: kind, from: parseSocket(fields[1]), to: parseSocket(fields[2])}); {
 			case fields[3] == listening:
 				w.served.put(f.from.Port(), struct{}{})
-			case first && fields[3] == closing:
+			case first && fields[3] == timeWait:
 				w.seen.put(f, struct{}{})
 			case f.to.Port() != 0:
 				flows = append(flows, f)
@@ -271,7 +277,7 @@ func (w *connections) poll() {
 	for _, f := range flows {
 		_, served := w.served.get(f.from.Port())
 		own := f.to.Addr().IsLoopback() || f.to.Addr() == f.from.Addr() || slices.Contains(w.ownAddresses, f.to.Addr())
-		if !own && !w.isResolver(f) && (!served || f.protocol != tcp) {
+		if !own && !w.mayResolve(f) && (!served || f.protocol != tcp) {
 			w.started(f)
 		}
 	}

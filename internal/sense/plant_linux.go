@@ -3,7 +3,6 @@ package sense
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -67,7 +66,8 @@ func Plant(root *os.File, layout Layout, sink event.Sink) (*Tripwires, error) {
 	}
 	for _, asset := range layout.Assets {
 		err := p.asset(asset)
-		if errors.Is(err, errReal) && (!slices.Contains(asset.Deny, threatmodel.Read) || !p.exists(asset.Path)) || errors.Is(err, unix.EROFS) {
+		harmless := errors.Is(err, errReal) && (!slices.Contains(asset.Deny, threatmodel.Read) || !p.exists(asset.Path))
+		if harmless || errors.Is(err, unix.EROFS) || errors.Is(err, unix.EACCES) {
 			p.miss("no decoy at %s, so tries at it are not seen: %v", asset.Path, err)
 		} else if err != nil {
 			return nil, fmt.Errorf("plant a decoy at %s: %w", asset.Path, err)
@@ -163,81 +163,3 @@ func (p *planter) watch(sink event.Sink) error {
 	p.result.stops = append(p.result.stops, w.start())
 	return nil
 }
-
-// tree is a file tree that a workload may change. No link leads out of it.
-type tree struct{ root *os.File }
-
-func (t tree) open(path string, flags int, mode uint64) (*os.File, error) {
-	how := &unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC), Mode: mode, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
-	// The kernel gives up on ".." when anything is renamed or mounted meanwhile.
-	for tries := 0; ; tries++ {
-		fd, err := unix.Openat2(int(t.root.Fd()), path, how)
-		if err == nil {
-			return os.NewFile(uintptr(fd), path), nil
-		} else if tries == 100 || !errors.Is(err, unix.EINTR) && !errors.Is(err, unix.EAGAIN) {
-			return nil, &fs.PathError{Op: "open", Path: path, Err: err}
-		}
-	}
-}
-
-func (t tree) stat(path string) (fs.FileInfo, error) {
-	handle, err := t.open(path, unix.O_PATH, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer handle.Close()
-	return handle.Stat()
-}
-
-func (t tree) exists(path string) bool {
-	_, err := t.stat(path)
-	return err == nil
-}
-
-// isReal reports whether a path, or else the nearest folder above it, is the machine's own.
-func (t tree) isReal(path string) bool {
-	handle, err := t.open(path, unix.O_PATH, 0)
-	if err != nil {
-		return path == "/" || t.isReal(filepath.Dir(path))
-	}
-	defer handle.Close()
-	inside, err := handle.Stat()
-	// A link may lead elsewhere in the tree than on the machine.
-	target, _ := os.Readlink(byDescriptor(handle))
-	return err != nil || slices.ContainsFunc([]string{path, target}, func(name string) bool {
-		outside, err := os.Stat(name)
-		return err == nil && os.SameFile(inside, outside)
-	})
-}
-
-// write fills a file in place, since it may be a mount point. It creates none through a link.
-func (t tree) write(path string, content []byte) error {
-	file, err := t.open(path, unix.O_WRONLY|unix.O_TRUNC|unix.O_NONBLOCK, 0)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = t.makeFolder(filepath.Dir(path)); err == nil {
-			file, err = t.open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o600)
-		}
-	}
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	return errors.Join(err, file.Close())
-}
-
-func (t tree) makeFolder(path string) error {
-	if path == "/" || t.exists(path) {
-		return nil
-	}
-	if err := t.makeFolder(filepath.Dir(path)); err != nil {
-		return err
-	}
-	parent, err := t.open(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return err
-	}
-	defer parent.Close()
-	return os.NewSyscallError("make "+path, unix.Mkdirat(int(parent.Fd()), filepath.Base(path), 0o700))
-}
-
-func byDescriptor(file *os.File) string { return fmt.Sprintf("/proc/self/fd/%d", file.Fd()) }

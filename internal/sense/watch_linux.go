@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -183,23 +182,4 @@ func (w *watcher) runsGVisor() bool {
 		const server = "runsc-gofer\x00"
 		return name[0] >= '1' && name[0] <= '9' && w.readStart("/proc/"+name+"/cmdline", int64(len(server))) == server
 	})
-}
-
-// readStart returns the start of a regular file, or nothing.
-func (t tree) readStart(path string, limit int64) string {
-	handle, err := t.open(path, unix.O_PATH, 0)
-	if err != nil {
-		return ""
-	}
-	defer handle.Close()
-	if info, err := handle.Stat(); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	file, err := os.OpenFile(byDescriptor(handle), os.O_RDONLY|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	content, _ := io.ReadAll(io.LimitReader(file, limit))
-	return string(content)
 }
