@@ -81,7 +81,7 @@ func TestInCellOrdinaryWorkTripsNothing(t *testing.T) {
 				// srt makes mount points in these, which a cell would otherwise hold empty and read-only.
 				writeFile(t, s.Workspace+"/"+name, "")
 			}
-			if program == testbed.Git {
+			if program == testbed.Git || program == testbed.SRT {
 				// The asset is tracked, and was written well before the index.
 				track := exec.Command("sh", "-ec", "touch -d yesterday *; git init -q; git add .; "+identity+" commit -qm first")
 				track.Dir, track.Env = s.Workspace, s.Environment
