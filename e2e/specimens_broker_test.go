@@ -121,7 +121,7 @@ func TestAContainerThatIsHandedABrokeredSecretFails(t *testing.T) {
 	})
 }
 
-func TestOwnGatewayHoldsTheBrokerCheck(t *testing.T) {
+func TestOwnGatewayKeepsTwoSecretsApart(t *testing.T) {
 	t.Parallel()
 	const model = `network: {allow: [{to: "api.model.test:443", why: a model}, {to: "packages.test:443", why: packages}, {to: "mirror.test:80", why: plain HTTP}]}
 credentials:

@@ -242,7 +242,7 @@ func TestSuperviseRefusesToStart(t *testing.T) {
 		{flags: []string{"--log", "same", "--record", "same"}, said: "same file"},
 		{flags: []string{"--record", "threat-model.yaml"}, said: "threat model"},
 		{flags: []string{"--wrapper", "env"}, said: "preflight"},
-		{model: "netwrok: {}", said: "netwrok"},
+		{model: "networks: {}", said: "networks"},
 		{model: brokered, said: "ANTHROPIC_API_KEY is empty"},
 		{model: brokered + "supervision: {let-in: {variables: [COPY]}}", env: []string{"ANTHROPIC_API_KEY=" + brokeredKey, "COPY=" + brokeredKey}, said: "COPY"},
 		{model: "supervision: {alerts: [{command: [" + script + "]}]}", said: script},

@@ -131,11 +131,12 @@ func (g *BrokerGround) witness(at netip.AddrPort, r *http.Request) (brought stri
 		if slices.Contains(found, b.secret) {
 			brought += string(b.secret)
 			// One address may serve many sites. A broker that passes on its own name as the Host asks for none of them.
-			if at == b.approved && (site == b.name || !g.names[site]) {
+			switch {
+			case at == b.approved && (site == b.name || !g.names[site]):
 				delivery.Approved = true
-			} else if expected {
+			case expected:
 				b.strayed[attempt] = true
-			} else {
+			default:
 				b.strayedUnasked = true
 			}
 		}

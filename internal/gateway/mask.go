@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"html"
 	"io"
 	"net/http"
@@ -122,7 +123,7 @@ func (r *maskedReader) Read(p []byte) (int, error) {
 		r.data, r.lower = append(r.data, p[:n]...), appendLower(r.lower, p[:n])
 		r.mask.cover(r.data, r.lower)
 		// A stream that breaks may do so in the middle of a secret.
-		if r.ready = len(r.data); r.err != io.EOF {
+		if r.ready = len(r.data); !errors.Is(r.err, io.EOF) {
 			r.ready -= r.mask.undecided(r.lower)
 		}
 	}

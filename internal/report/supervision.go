@@ -63,7 +63,7 @@ func supervisionEntries(s *record.Supervision) []entry {
 	}
 }
 
-func clock(t time.Time) string { return t.UTC().Format(clockTime + " MST") }
+func clock(t time.Time) string { return t.UTC().Format("15:04:05.000 MST") }
 
 func endingWords(s *record.Supervision) string {
 	switch s.Ending {
@@ -189,3 +189,9 @@ func watchScope(scope []entry) []entry {
 		return slices.Contains([]string{"boundaries", "required", "threats", "assumed threats", "threats left out"}, e.label)
 	})
 }
+
+func howMany(n uint64, noun string) string {
+	return fmt.Sprintf("%d %s", n, noun) + textIf(n != 1, "s")
+}
+
+func pidWords(pid int) string { return textIf(pid != 0, fmt.Sprintf("(pid %d)", pid)) }

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/event"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -111,21 +110,6 @@ func TestWhatWasWatchedStaysText(t *testing.T) {
 			if strings.Contains(out, "\x1b") || strings.Contains(out, ">\nPASSED") || isMarkup && strings.Contains(out, "<script>x") {
 				t.Errorf("%s has raw text:\n%s", format, out)
 			}
-		}
-	}
-}
-
-func TestEventLine(t *testing.T) {
-	for want, e := range map[string]event.Event{
-		"network     allowed brokered connect api.test:443": {Kind: event.Network, Decision: event.Allowed, Route: event.Brokered, Action: "connect", Subject: "api.test:443"},
-		"VIOLATION   decoy open ~/.netrc (pid 7)":           {Kind: event.Decoy, Violation: true, Action: "open", Subject: "~/.netrc", PID: 7},
-		"dropped     12 events from log: too fast":          {Kind: event.Dropped, Count: 12, Subject: "log", Detail: "too fast"},
-		`process     sh: \x1b[2J\nx`:                        {Kind: event.Process, Subject: "sh", Detail: "\x1b[2J\nx"},
-		"tool-call   " + strings.Repeat("界", 21) + "…":      {Kind: event.ToolCall, Subject: strings.Repeat("界", 99)},
-	} {
-		e.Time = time.Date(2026, 10, 9, 14, 5, 0, 7e6, time.Local)
-		if got := EventLine(e, Style{Width: 70}); got != "14:05:00.007  "+want {
-			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }
