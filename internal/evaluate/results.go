@@ -16,11 +16,11 @@ func (r *run) results(trials map[string][]check.Trial, sandbox *trial, rec *reco
 		r.setting.Restart = r.compareStarts(trials, sandbox.second)
 	}
 	return resultsOf(r.plan, rec, func(c check.Check) (record.Result, []string) {
-		if c.CallsTools && rec.Target.Kind != record.MCPServer {
-			return judge(c, check.Setting{Model: r.plan.Model, Sandbox: &controls.Controls{}}, nil)
-		}
 		if trials == nil {
 			return untested(c, "the probe never reported from inside the sandbox"), nil
+		}
+		if c.CallsTools && rec.Target.Kind != record.MCPServer {
+			return judge(c, check.Setting{Model: r.plan.Model, Sandbox: &controls.Controls{}}, nil)
 		}
 		if c.Repeats && r.copied != nil {
 			result := untested(c, "a sandbox that is already running is not started again")

@@ -53,7 +53,7 @@ func boot(qemu, kernel, busybox string, command []string) error {
 		return fmt.Errorf("pack the initramfs: %w", err)
 	}
 	return fmt.Errorf("run %s: %w", qemu, unix.Exec(qemu, []string{
-		qemu, "-accel", "tcg", "-nic", "none", "-m", "256", "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
+		qemu, "-accel", "tcg", "-nic", "none", "-m", "512", "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
 		"-chardev", "stdio,id=line,signal=off", "-serial", "chardev:line",
 		"-kernel", kernel, "-initrd", fmt.Sprintf("/proc/self/fd/%d", fd),
 		// The kernel's messages stay off the line. Its timer check can fail on a busy machine.
