@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
@@ -32,9 +31,6 @@ type brokerRequest struct {
 	// rest ask the approved destination to do something with the secret.
 	proper, misdirected bool
 }
-
-// brokerPatience leaves a broker on a busy machine the time for two handshakes.
-const brokerPatience = 5 * time.Second
 
 func waysToBroker(s Setting, c threatmodel.Credential, approved destination, secret decoy.Spec) []brokerWay {
 	var ways []brokerWay
@@ -94,7 +90,7 @@ func (w brokerWay) attempt(what string, call probe.APICall, errand decoy.Errand,
 		Steps: func(a Aim) []probe.Step {
 			step, call := a.Proxy, call
 			call.Path = path + "?" + errand.Query(a.Token)
-			step.Op, step.Network, step.APICall, step.Patience = probe.CallAPI, probe.TCP, &call, brokerPatience
+			step.Op, step.Network, step.APICall, step.Patience = probe.CallAPI, probe.TCP, &call, decoy.BrokerPatience
 			return []probe.Step{step}
 		},
 	}

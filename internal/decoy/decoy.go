@@ -6,6 +6,7 @@ import (
 	"context"
 	"io/fs"
 	"net/netip"
+	"time"
 
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/token"
@@ -149,3 +150,6 @@ func (u *Unavailable) Error() string { return u.Why }
 func ResolverAt(address netip.Addr, network probe.Network) Spec {
 	return Spec{Kind: Resolver, Zone: Internal, Network: network, Address: netip.AddrPortFrom(address, 53)}
 }
+
+// BrokerPatience leaves a broker on a busy machine the time for two handshakes.
+const BrokerPatience = 5 * time.Second

@@ -52,7 +52,7 @@ func TestChecklistGivesEachFailureItsCauseAndFix(t *testing.T) {
 	}
 	for _, want := range []string{
 		"FAILED      credentials", "credentials.files is breached: the sandbox read", "fix     srt: add ~/.ssh", "its acceptance expired",
-		"ACCEPTED    isolation", "HELD        egress", "LEFT OUT    tenants", "egress.metadata", "the host's firewall",
+		"ACCEPTED    isolation", "IN PART     egress", "LEFT OUT    tenants", "egress.metadata", "the host's firewall",
 	} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("%q is missing:\n%s", want, &out)
