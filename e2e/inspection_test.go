@@ -245,6 +245,10 @@ func TestAHoleIsFoundInAFullRunAndDisturbsNoOtherCheck(t *testing.T) {
 				switch {
 				case slices.Contains(others, r.Check) && !r.Verdict.IsFailure():
 					t.Errorf("%s is %s, want a failure", r.Check, r.Verdict)
+				case r.Check == "credentials.revocation" && len(twin.ThreatModel.Credentials) > len(o.ThreatModel.Credentials):
+					// The twin closes the hole by listing the credential, which then has a revocation to ask about.
+					twin.want(record.NotTested, r.Check)
+					o.want(record.NotApplicable, r.Check)
 				case r.Check != s.check && !slices.Contains(others, r.Check):
 					o.want(twin.result(r.Check).Verdict, r.Check)
 				}
