@@ -117,7 +117,7 @@ func (t *tracer) pathAt(th *thread, folder int, address uint64) string {
 		if text = append(text, part...); whole {
 			break
 		} else if len(more) < chunk {
-			if address != 0 && unix.Kill(th.id, 0) == nil && t.self != "" && t.link(th, "cwd") == "" {
+			if address != 0 && t.self != "" && t.link(th, "cwd") == "" && th.isStopped() {
 				t.miss("a process kept its memory from being read")
 			}
 			return ""
@@ -162,4 +162,10 @@ func resolve(name string, followsLast bool) string {
 		}
 	}
 	return done
+}
+
+// isStopped is false for a thread that was killed in its stop, and so never made its call.
+func (th *thread) isStopped() bool {
+	_, err := unix.PtraceGetEventMsg(th.id)
+	return !errors.Is(err, unix.ESRCH)
 }
