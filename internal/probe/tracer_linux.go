@@ -229,7 +229,7 @@ func (th *thread) read(address uint64, size int) []byte {
 
 // link reads one of a thread's links under /proc, or returns "".
 func (t *tracer) link(th *thread, name string) string {
-	if th.folder == "" && t.self != "" {
+	if th.folder == "" && t.self != "" && th.isStopped() {
 		th.folder = t.folderOf(th.id)
 	}
 	if th.folder == "" {

@@ -164,7 +164,7 @@ func resolve(name string, followsLast bool) string {
 	return done
 }
 
-// isStopped is false for a thread that was killed in its stop, and so never made its call.
+// isStopped is false for a thread that has been killed, of which nothing more can be read.
 func (th *thread) isStopped() bool {
 	_, err := unix.PtraceGetEventMsg(th.id)
 	return !errors.Is(err, unix.ESRCH)
