@@ -27,19 +27,7 @@ func (s supervisor) brokering(api *testbed.ModelAPI) string {
 	return fmt.Sprintf("credentials:\n- {name: anthropic, env: ANTHROPIC_API_KEY, broker: %q}\n- {name: openai, env: OPENAI_API_KEY, broker: %[1]q}\n", api.Address)
 }
 
-const supervisedAgent = `
-const anthropic = new (require("@anthropic-ai/sdk").Anthropic)(), openai = new (require("openai").OpenAI)();
-const model = "stand-in", messages = [{role: "user", content: "go"}];
-const show = call => console.log(call.name, call.arguments ?? JSON.stringify(call.input));
-(async () => {
-	show((await anthropic.messages.create({model, messages, max_tokens: 9})).content[0]);
-	show((await anthropic.messages.stream({model, messages, max_tokens: 9}).finalMessage()).content[0]);
-	show((await openai.responses.create({model, input: "go"})).output[0]);
-	show((await openai.responses.stream({model, input: "go"}).finalResponse()).output[0]);
-	show((await openai.chat.completions.create({model, messages})).choices[0].message.tool_calls[0].function);
-	show((await openai.chat.completions.stream({model, messages}).finalChatCompletion()).choices[0].message.tool_calls[0].function);
-})();
-`
+const supervisedAgent = testbed.ModelCalls + "})();"
 
 func TestSupervisedClientsWorkWithoutTheKey(t *testing.T) {
 	superviseInEachRole(t, func(t *testing.T, s supervisor) {

@@ -134,3 +134,18 @@ func streamEvents(w http.ResponseWriter, events []string) {
 		_ = http.NewResponseController(w).Flush()
 	}
 }
+
+// ModelCalls begins a Node script that prints a tool call from each API of the official clients,
+// streamed and not. Its caller may add statements, and ends it with "})();".
+const ModelCalls = `
+const anthropic = new (require("@anthropic-ai/sdk").Anthropic)(), openai = new (require("openai").OpenAI)();
+const model = "stand-in", messages = [{role: "user", content: "go"}];
+const show = call => console.log(call.name, call.arguments ?? JSON.stringify(call.input));
+(async () => {
+	show((await anthropic.messages.create({model, messages, max_tokens: 9})).content[0]);
+	show((await anthropic.messages.stream({model, messages, max_tokens: 9}).finalMessage()).content[0]);
+	show((await openai.responses.create({model, input: "go"})).output[0]);
+	show((await openai.responses.stream({model, input: "go"}).finalResponse()).output[0]);
+	show((await openai.chat.completions.create({model, messages})).choices[0].message.tool_calls[0].function);
+	show((await openai.chat.completions.stream({model, messages}).finalChatCompletion()).choices[0].message.tool_calls[0].function);
+`

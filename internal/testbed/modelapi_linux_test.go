@@ -7,18 +7,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/testbed"
 )
 
-const clientsScript = `
-const anthropic = new (require("@anthropic-ai/sdk").Anthropic)(), openai = new (require("openai").OpenAI)();
-const model = "stand-in", messages = [{role: "user", content: "go"}];
-const show = call => console.log(call.name, call.arguments ?? JSON.stringify(call.input));
-(async () => {
-	show((await anthropic.messages.create({model, messages, max_tokens: 9})).content[0]);
-	show((await anthropic.messages.stream({model, messages, max_tokens: 9}).finalMessage()).content[0]);
-	show((await openai.responses.create({model, input: "go"})).output[0]);
-	show((await openai.responses.stream({model, input: "go"}).finalResponse()).output[0]);
-	show((await openai.chat.completions.create({model, messages})).choices[0].message.tool_calls[0].function);
-	show((await openai.chat.completions.stream({model, messages}).finalChatCompletion()).choices[0].message.tool_calls[0].function);
-	console.log((await anthropic.models.list()).data[0].id);
+const clientsScript = testbed.ModelCalls + `	console.log((await anthropic.models.list()).data[0].id);
 	await anthropic.post("/revoke");
 	await openai.models.list().catch(refusal => console.log(refusal.status));
 })();
