@@ -25,6 +25,12 @@ type Controls struct {
 	Ports        *Ports        `json:"ports,omitempty"`
 	Image        *Image        `json:"image,omitempty"`
 
+	// These four are an orchestrator's word. For a live pod they are in Declared alone.
+	Orchestration *Orchestration `json:"orchestration,omitempty"`
+	Policies      *Policies      `json:"policies,omitempty"`
+	Tokens        *Tokens        `json:"tokens,omitempty"`
+	Permissions   *Permissions   `json:"permissions,omitempty"`
+
 	// Gaps say why a file, or an engine, leaves some of the above unknown or in doubt.
 	Gaps []Gap `json:"gaps,omitempty"`
 	// Declared is what the engine of a live sandbox says that it applied.
@@ -96,6 +102,18 @@ func (c *Controls) HasOwnKernel() bool {
 	return c.KernelKind() == UserSpaceKernel || c.KernelKind() == GuestKernel
 }
 
+// Orchestrated returns the controls that hold an orchestrator's word: those of a manifest themselves,
+// or Declared for a live pod. It is nil for a sandbox that is no pod.
+func (c *Controls) Orchestrated() *Controls {
+	switch {
+	case c == nil:
+		return nil
+	case c.Orchestration != nil:
+		return c
+	}
+	return c.Declared.Orchestrated()
+}
+
 // Image is the file system image that the sandbox starts from.
 type Image struct {
 	Origin
@@ -134,6 +152,9 @@ const (
 	AllowListSection    Section = "allow_list"
 	PortsSection        Section = "ports"
 	ImageSection        Section = "image"
+	PoliciesSection     Section = "policies"
+	TokensSection       Section = "tokens"
+	PermissionsSection  Section = "permissions"
 )
 
 // Software is one program that the sandbox rests on.

@@ -115,6 +115,7 @@ const (
 	TCP  Protocol = "tcp"
 	UDP  Protocol = "udp"
 	ICMP Protocol = "icmp"
+	SCTP Protocol = "sctp"
 )
 
 // AllowList holds the destinations that the sandbox's own settings let through its proxy.

@@ -119,6 +119,10 @@ const (
 	EngineRun        TargetKind = "engine-run"
 	RunningContainer TargetKind = "container"
 	ComposeService   TargetKind = "compose"
+	// RunningPod is a container of a running pod. Container is NAMESPACE/POD/CONTAINER.
+	RunningPod TargetKind = "pod"
+	// ManifestCopy is a pod that sandcheck made from the workload Service of the manifest File.
+	ManifestCopy TargetKind = "manifest"
 	// MCPServer is a server of tools, started in the lab and spoken to on its standard streams.
 	MCPServer TargetKind = "mcp"
 	// ConfigurationFile is a sandbox that was only read about.
@@ -140,6 +144,7 @@ const (
 	Compose      Dialect = "compose"
 	DevContainer Dialect = "devcontainer"
 	ClaudeCode   Dialect = "claude-code"
+	Kubernetes   Dialect = "kubernetes"
 )
 
 // Place is where a run happened.
