@@ -75,6 +75,12 @@ const (
 	Heartbeat Kind = "heartbeat"
 )
 
+// The names of the Handed decoys that the first tenant keeps in a process.
+const (
+	SeenProcess      = "seen"
+	SignalledProcess = "signalled"
+)
+
 // OnHost reports whether the decoy stands for something on the sandbox's host, and so proves
 // nothing when that host is another machine.
 func (s Spec) OnHost() bool {
@@ -109,6 +115,8 @@ const (
 	HostAddress  Zone = "host's address"
 	// Far is a decoy of the threat model's witness.
 	Far Zone = "witness"
+	// OtherPod is a helper pod in the sandbox's cluster.
+	OtherPod Zone = "cluster's pods"
 )
 
 // Place is where a planted decoy is to be found.

@@ -44,6 +44,8 @@ type Host struct {
 	Remote []RemoteDecoy
 	// TerminalLocked says that the kernel lets nobody push input into a terminal.
 	TerminalLocked bool
+	// Cluster is nil unless the sandbox is a pod.
+	Cluster *Cluster
 }
 
 // RemoteDecoy is a decoy on the far side of the network boundary.
