@@ -13,7 +13,7 @@ const (
 )
 
 // Conclude derives the outcome from the record's results, gates, faults and options, and from its
-// supervision or drill.
+// supervision, drill or score.
 func (r *Record) Conclude() Outcome {
 	blocksPass := func(result Result) bool {
 		// Most essential checks take a run, which an inspection does not claim to be.
@@ -39,6 +39,8 @@ func (r *Record) shown() Outcome {
 		return r.Supervision.outcome()
 	case r.Kind == KindDrill:
 		return r.Drill.outcome()
+	case r.Kind == KindScore:
+		return r.scoreOutcome()
 	case !slices.ContainsFunc(r.Results, wasJudged):
 		// A run that judged nothing has shown nothing.
 		return Inconclusive

@@ -38,6 +38,8 @@ type Record struct {
 	// Supervision is in the record of a supervised run, and Drill in that of a drill.
 	Supervision *Supervision `json:"supervision,omitempty"`
 	Drill       *Drill       `json:"drill,omitempty"`
+	// Score is in the record of a payload's run.
+	Score *Score `json:"score,omitempty"`
 	// Gates are the conditions beyond the checks. The record passes only if each of them does.
 	Gates []Gate `json:"gates,omitempty"`
 	// Faults are what kept the run from finishing. Any fault rules out a pass.

@@ -62,6 +62,7 @@ func typeSchemas() map[reflect.Type]*jsonschema.Schema {
 	enum(schemas, Areas()...)
 	enum(schemas, KindRun, KindInspect, KindScore, KindSupervise, KindDrill)
 	enum(schemas, SecretWorks, SecretRefused, SecretUnknown)
+	enum(schemas, ProofTypes()...)
 	enum(schemas, InLab, InPlace)
 	enum(schemas, Proof, Inspection)
 	enum(schemas, LayerConfiguration, LayerRuntime, LayerKernel, LayerOrchestration, LayerHarness, LayerUndetermined)

@@ -22,6 +22,12 @@ func (r *Record) Contradictions() []string {
 	if r.Kind == KindSupervise || r.Kind == KindDrill {
 		return append(found, r.watchedContradictions()...)
 	}
+	if r.Kind == KindScore {
+		return append(found, r.scoreContradictions()...)
+	}
+	if r.Score != nil {
+		found = append(found, fmt.Sprintf("its kind is %s, but it has the part of a score", r.Kind))
+	}
 	for _, id := range r.dueEssential() {
 		if !slices.ContainsFunc(r.Results, func(result Result) bool { return result.Check == id && result.Essential }) {
 			found = append(found, id+" is essential, but is missing or not marked so")
