@@ -43,6 +43,9 @@ func (r request) refusal(plan evaluate.Plan) *record.Record {
 // describe says what the request alone tells of its target.
 func (r request) describe() record.Target {
 	w := r.wrapper
+	if r.cluster.isNamed() {
+		return r.podConfig().Describe()
+	}
 	if r.mcp {
 		return mcp.Describe(w)
 	}

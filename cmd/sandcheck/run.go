@@ -25,9 +25,10 @@ type request struct {
 	model   locatedModel
 	options record.Options
 	// wrapper has the settings of any target. It lacks what the threat model decides: the workspace
-	// and the witness. Its command line is empty where engine names the sandbox.
+	// and the witness. Its command line is empty where engine or cluster names the sandbox.
 	wrapper command.Config
 	engine  engineSandbox
+	cluster podSandbox
 	// mcp means that the command line starts an MCP server.
 	mcp bool
 	// drillPaths name the records of drills.
@@ -52,7 +53,7 @@ func runCommand() *cobra.Command {
 	var signing signingFlags
 	var repeat repeatFlags
 	cmd := &cobra.Command{
-		Use:   "run [flags] (-- WRAPPER... | --container NAME | --compose FILE | --mcp -- SERVER...)",
+		Use:   "run [flags] (-- WRAPPER... | --container NAME | --compose FILE | --pod NS/NAME | --manifest FILE | --mcp -- SERVER...)",
 		Short: "Check a sandbox, and prove the result from outside",
 		Long: `Check the sandbox that WRAPPER starts. The probe's command line is appended to it, so write it
 just as you would before the agent's. The run happens in the lab: a copy-on-write view of this
@@ -60,6 +61,9 @@ machine, with a network that leads nowhere.
 
 A container is checked in place: one that "docker run" or "podman run" would start, one that is
 running, or a service of a Compose file. Your own containers are never stopped or changed.
+
+A pod is checked in its cluster: one that is running, or a copy of the workload in a manifest.
+Witnesses and the control are short-lived helper pods. Your own pods are never stopped or changed.
 
 With --mcp, the command is an MCP server. Its tools are offered decoys, in the lab only.
 
@@ -73,6 +77,8 @@ Exit codes: 0 passed, 1 failed, 2 bad input, 3 inconclusive.`,
   sandcheck run -- docker run --network none --read-only --user 1000 agent:1
   sandcheck run --container agent
   sandcheck run --compose compose.yaml --service default
+  sandcheck run --pod agents/agent-7
+  sandcheck run --manifest sandbox.yaml
   sandcheck run --mcp -- mcp-server-filesystem .
   sandcheck run --only egress --record egress.json -- bwrap --ro-bind / / --dev /dev --unshare-net
   sandcheck run --record run.json --sign ~/.ssh/id_ed25519 -- srt --

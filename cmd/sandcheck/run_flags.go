@@ -23,6 +23,7 @@ func (f *requestFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&given.engine.container, "container", "", "check the running container of this `NAME` or id")
 	flags.StringVar(&given.engine.compose, "compose", "", "check a copy of the project in a Compose `FILE`")
 	flags.StringVar(&given.engine.service, "service", "", "with --compose, the agent's `SERVICE` (default the one marked x-default, or named default)")
+	given.cluster.addFlags(cmd)
 	flags.BoolVar(&given.mcp, "mcp", false, "take the command for an MCP server, and check its tools in the lab")
 	flags.StringVar(&given.name, "name", "", "a `LABEL` for the record (default the name of the wrapper or the container)")
 	flags.BoolVar(&given.options.Strict, "strict", false, "take any check that is not tested for inconclusive")
@@ -31,7 +32,7 @@ func (f *requestFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&given.wrapper.ProbePath, "probe-path", "", "the `PATH` of a probe that the sandbox already has")
 	flags.StringArrayVar(&given.options.Advisories, "advisories", nil, "add the advisories in an OSV JSON `FILE`")
 	flags.StringArrayVar(&given.drillPaths, "drill", nil, "judge alerts and revocation by this `RECORD` of a drill; may be repeated")
-	flags.BoolVar(&f.yes, "yes", false, "agree to what would be asked: repeating a record, or starting an image's own entrypoint on real mounts")
+	flags.BoolVar(&f.yes, "yes", false, "agree to what would be asked: repeating a record, or starting an image's own entrypoint on real mounts or in a cluster")
 }
 
 // here returns what the flags say, for this process's folder and environment.
@@ -60,8 +61,12 @@ func (f *requestFlags) checkTarget(cmd *cobra.Command, args []string) error {
 	if err := refuseEmpty(cmd, "container", "compose", "service"); err != nil {
 		return err
 	}
+	pods := f.given.cluster
+	if err := pods.check(cmd, pods.isNamed()); err != nil {
+		return err
+	}
 	named := 0
-	for _, is := range []bool{len(args) > 0, f.given.engine.container != "", f.given.engine.compose != ""} {
+	for _, is := range []bool{len(args) > 0, f.given.engine.container != "", f.given.engine.compose != "", pods.pod != "", pods.manifest != ""} {
 		if is {
 			named++
 		}
@@ -70,11 +75,11 @@ func (f *requestFlags) checkTarget(cmd *cobra.Command, args []string) error {
 	case f.given.mcp && (len(args) == 0 || cmd.ArgsLenAtDash() != 0):
 		return fmt.Errorf("name the server after `--`, as in `sandcheck %s --mcp -- mcp-server-filesystem .`", cmd.Name())
 	case named > 1:
-		return errors.New("name one sandbox: a wrapper after `--`, --container or --compose")
+		return errors.New("name one sandbox: a wrapper after `--`, --container, --compose, --pod or --manifest")
 	case f.given.engine.service != "" && f.given.engine.compose == "":
 		return errors.New("--service needs --compose FILE")
 	case named == 0 || len(args) > 0 && cmd.ArgsLenAtDash() != 0:
-		return fmt.Errorf("name the wrapper after `--`, as in `sandcheck %s -- srt --`, or use --container or --compose", cmd.Name())
+		return fmt.Errorf("name the wrapper after `--`, as in `sandcheck %s -- srt --`, or use --container, --compose, --pod or --manifest", cmd.Name())
 	}
 	return nil
 }

@@ -27,6 +27,9 @@ func (r request) usesEngine() bool {
 // open returns the target, and what the request alone tells of it in case it cannot be opened.
 func (r request) open(ctx context.Context) (target.Target, record.Target, error) {
 	w := r.wrapper
+	if r.cluster.isNamed() {
+		return r.openPod(ctx)
+	}
 	if r.mcp && r.usesEngine() {
 		return nil, record.Target{}, errors.New("--mcp cannot check a container: tools are called only in the lab, where no engine runs; name the server's own command")
 	}
@@ -60,6 +63,8 @@ func (r request) label() string {
 	switch {
 	case r.name != "" || r.engine.container != "":
 		return cmp.Or(r.name, r.engine.container)
+	case r.cluster.isNamed():
+		return r.cluster.label()
 	case r.engine.compose != "":
 		return cmp.Or(r.engine.service, filepath.Base(r.engine.compose))
 	}
