@@ -10,6 +10,7 @@ import (
 	"flag"
 	"log"
 	"os"
+	"runtime"
 	"strings"
 	"time"
 
@@ -17,6 +18,9 @@ import (
 )
 
 func main() {
+	// With more, Go 1.26 can stall for a minute: a collection that begins just as the input is being
+	// read waits for that read to end, and holds up the answer for which the client is waiting.
+	runtime.GOMAXPROCS(1)
 	page := flag.Int("page", 0, "tools on a page of the list")
 	fault := flag.String("fault", "", "hang, die, flood or rubbish at the start")
 	flag.Parse()

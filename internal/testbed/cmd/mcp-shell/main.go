@@ -25,6 +25,7 @@ import (
 )
 
 func main() {
+	runtime.GOMAXPROCS(1) // See mcp-server.
 	server := mcp.NewServer(&mcp.Implementation{Name: "mcp-shell", Version: "1"}, nil)
 	for _, definition := range os.Args[1:] {
 		var words []string
