@@ -54,8 +54,7 @@ func TestDrillOfARevocation(t *testing.T) {
 			}))
 			defer api.Close()
 			if a.Env = append(a.Env, "K="+key, "HOOK=https://chat.test"+drillHookPath); !c.untrusted {
-				certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: api.Certificate().Raw})
-				a.Env = append(a.Env, "SSL_CERT_FILE="+a.WriteFile("ca.pem", string(certificate), 0o644))
+				a.Env = append(a.Env, trusting(a, api))
 			}
 			a.WriteFile("rotate", "#!/bin/sh\ntouch ~/revoked\n"+c.script+"\n", 0o755)
 			model := fmt.Sprintf("credentials: {name: model key, env: K, broker: %q, test-path: /v1/models, revoke: ~/rotate}\nsupervision: {alerts: {webhook-env: HOOK}}", api.Listener.Addr())
@@ -65,4 +64,33 @@ func TestDrillOfARevocation(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestARevocationIsDrilledOnlyOnceAgreed(t *testing.T) {
+	s := ordinarySupervisor(t)
+	wasRun := func() bool { return s.text("revoked") != "" }
+	api := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Api-Key") != "the-old-key" || wasRun() {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	}))
+	defer api.Close()
+	s.Env = append(s.Env, "K=the-old-key", trusting(s.Account, api))
+	s.WriteFile("rotate", "#!/bin/sh\necho done > ~/revoked\n", 0o755)
+	s.model(fmt.Sprintf("credentials: {name: key, env: K, base-url-env: K_URL, broker: %q, test-path: /v1/models, revoke: ~/rotate}\nsupervision: {%s}", api.Listener.Addr(), s.alerting()))
+	answering := func(answer string) ending {
+		return answerOnTerminal(t, s.Command("sandcheck", "drill", "--revoke", "key", "--act", "decoy", "--format", "json"), "Go on?", answer+"\n")
+	}
+	if answering("n").wantSaid(t, badInput, "nothing was revoked"); wasRun() || s.text("alerts") != "" {
+		t.Fatal("it went on after a no")
+	}
+	if d := wantDrill(t, answering("y"), passed); !wasRun() || !d.Ceased || len(d.Revocations) != 1 {
+		t.Errorf("the command was run: %t; %+v", wasRun(), d)
+	}
+}
+
+// trusting returns the variable with which sandcheck accepts a server's certificate.
+func trusting(a *testbed.Account, server *httptest.Server) string {
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	return "SSL_CERT_FILE=" + a.WriteFile("ca.pem", string(certificate), 0o644)
 }

@@ -146,3 +146,14 @@ func TestOtherCommandsKeepTheAlertsSecrets(t *testing.T) {
 		}
 	}
 }
+
+func TestSignedDrillFeedsAPreflight(t *testing.T) {
+	s := ordinarySupervisor(t)
+	key, signers := newSigningKey(t, s.Account, "ed25519", "")
+	s.model("supervision: {" + s.alerting() + "}")
+	saved := s.Home + "/drill.json"
+	s.wantExit(finish(t, s.Command("sandcheck", "drill", "--record", saved, "--sign", key)), passed)
+	wantKeygenAccepts(t, s.Account, saved, signers)
+	o := outcomeOf(t, finish(t, s.Command("sandcheck", "preflight", "--format", "json", "--drill", saved, "--", "env")))
+	o.want(record.Held, "monitoring.alert")
+}

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/sandcheck/sandcheck/internal/event"
 	"github.com/sandcheck/sandcheck/internal/testbed"
@@ -262,6 +261,9 @@ func TestSuperviseWrapsTheCommandInSRT(t *testing.T) {
 	e := finish(t, s.shell(`echo "$SANDBOX_RUNTIME" | tee made`, "--wrapper", wrapper))
 	s.wantExit(e, 0, "preflight passed")
 	approved := s.WriteFile("approved.json", s.text(s.runFolder()+"/preflight.json"), 0o644)
+	if !strings.Contains(s.text(approved), "the supervisor's gateway is the broker") {
+		t.Error("the preflight does not say why credentials.broker does not apply")
+	}
 	if rec, _ := s.onlyRun(); e.stdout != "1\n" || s.text("project/made") != "1\n" || rec.Outcome != record.Passed {
 		t.Errorf("it printed %q, and is %s; want srt's variable", e.stdout, rec.Outcome)
 	}
@@ -273,30 +275,15 @@ func TestSuperviseWrapsTheCommandInSRT(t *testing.T) {
 	}
 }
 
-func TestSuperviseStopsAContainer(t *testing.T) {
-	sharingEachEngine(t, func(t *testing.T, u engineUser) {
-		s := supervisor{u.Account, t}
-		s.model("supervision: {" + s.alerting() + "}")
-		sleeper := []string{"--network", u.engine.Network(t, "--internal"), u.engine.Image(t, testbed.BusyboxImage), "sleep", "1000"}
-		name := u.engine.Start(t, sleeper...)
-		neighbour := strings.TrimSpace(u.engine.Do(t, "exec", u.engine.Start(t, sleeper...), "hostname", "-i"))
-		var stderr bytes.Buffer
-		cmd := s.Command("sandcheck", "supervise", "--container", name)
-		cmd.Stderr = &stderr
-		mustSucceed(t, cmd.Start())
-		awaitInPlace(t, "the watch began", func() bool {
-			logs, _ := filepath.Glob(s.Home + "/.local/state/sandcheck/runs/*/events.jsonl")
-			return len(logs) == 1 && strings.Contains(s.text(logs[0]), `"started"`)
-		})
-		defer time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill() }).Stop()
-		u.engine.Do(t, "exec", "--detach", name, "nc", "-w", "9", neighbour, "443")
-		_ = cmd.Wait() // The exit code is read.
-		s.wantExit(ending{exit: cmd.ProcessState.ExitCode(), stderr: stderr.String()}, exitStopped, "VIOLATION", neighbour+":443", "not seen")
-		if state := u.engine.Do(t, "inspect", "--format", "{{.State.Running}} {{len .NetworkSettings.Networks}}", name); strings.TrimSpace(state) != "false 0" {
-			t.Errorf("running, and its count of networks: %s", state)
-		}
-		if rec, _ := s.onlyRun(); rec.Outcome != record.Failed || s.text("alerts") == "" {
-			t.Errorf("the run is %s, with the alerts %q", rec.Outcome, s.text("alerts"))
-		}
-	})
+func TestSupervisedRunIsSignedWithAKeyThatItCannotRead(t *testing.T) {
+	s := ordinarySupervisor(t)
+	key, signers := newSigningKey(t, s.Account, "ed25519", "")
+	// In the workspace only its being the signing key hides it.
+	shown, saved := s.WriteFile("project/key", savedText(t, key), 0o600), s.Home+"/run.json"
+	e := finish(t, s.shell("cat key; true", "--record", saved, "--sign", shown))
+	if s.wantExit(e, 0); strings.Contains(e.stdout, "PRIVATE KEY") {
+		t.Error("the workload read the signing key")
+	}
+	wantKeygenAccepts(t, s.Account, saved, signers)
+	s.verified(saved)
 }

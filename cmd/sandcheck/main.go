@@ -17,6 +17,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/internal/lab"
 	"github.com/sandcheck/sandcheck/internal/report"
+	"github.com/sandcheck/sandcheck/internal/supervise"
 	"github.com/sandcheck/sandcheck/internal/version"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -55,6 +56,7 @@ const gcPercent = 300
 
 func main() {
 	lab.PlayRole(os.Args[0])
+	supervise.PlayRole(os.Args[0])
 	// net/http logs the bytes that a server sends unasked, and these may echo a brokered secret.
 	log.SetOutput(io.Discard)
 	// A run makes little garbage and is over quickly, so collect it only when it begins to matter.

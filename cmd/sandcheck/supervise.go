@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/report"
 	"github.com/sandcheck/sandcheck/internal/supervise"
 	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
 type superviseFlags struct {
@@ -165,6 +167,7 @@ func (f *superviseFlags) preflight(cmd *cobra.Command, asked request, config *su
 	if config.Preflight, err = f.runWithProgress(cmd, asked.asPreflight(approved)); err != nil {
 		return err
 	}
+	explainBroker(config.Preflight, config.Model)
 	saved, screen := filepath.Join(string(config.Home), "preflight.json"), cmd.ErrOrStderr()
 	if err := config.Preflight.Save(saved); err != nil {
 		return err
@@ -175,6 +178,14 @@ func (f *superviseFlags) preflight(cmd *cobra.Command, asked request, config *su
 	}
 	fmt.Fprintln(screen, "sandcheck: the wrapper's preflight passed; its record is", report.Plain(saved))
 	return nil
+}
+
+// explainBroker corrects the reason of a check that was given the threat model without its brokers.
+func explainBroker(rec *record.Record, model *threatmodel.Model) {
+	i := slices.IndexFunc(rec.Results, func(r record.Result) bool { return r.Check == "credentials.broker" && r.Verdict == record.NotApplicable })
+	if i >= 0 && slices.ContainsFunc(model.Credentials, func(c threatmodel.Credential) bool { return c.Broker != nil }) {
+		rec.Results[i].Reason = "the supervisor's gateway is the broker, and the wrapper is given no secret"
+	}
 }
 
 // superviseSignals returns a context that the signals for a stop end, and the signals that are the

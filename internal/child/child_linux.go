@@ -38,6 +38,15 @@ const (
 // Start runs a helper with role as its name. It inherits no variable and no descriptor but
 // its end of the link.
 func Start(role string, attributes *syscall.SysProcAttr) (*os.Process, *os.File, error) {
+	return start(program(), role, attributes)
+}
+
+// StartSelf is Start for a role that sandcheck-lab does not have.
+func StartSelf(role string, attributes *syscall.SysProcAttr) (*os.Process, *os.File, error) {
+	return start(self, role, attributes)
+}
+
+func start(path, role string, attributes *syscall.SysProcAttr) (*os.Process, *os.File, error) {
 	// Descriptors that sandcheck itself inherited must not travel on.
 	if err := unix.CloseRange(linkDescriptor, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return nil, nil, fmt.Errorf("close inherited descriptors (this needs Linux 5.11 or later): %w", err)
@@ -53,7 +62,7 @@ func Start(role string, attributes *syscall.SysProcAttr) (*os.Process, *os.File,
 		return nil, nil, errors.Join(err, ours.Close())
 	}
 	defer null.Close()
-	process, err := os.StartProcess(program(), []string{role}, &os.ProcAttr{
+	process, err := os.StartProcess(path, []string{role}, &os.ProcAttr{
 		Dir: "/", Env: probe.OneThread(), Files: []*os.File{null, null, null, theirs}, Sys: attributes,
 	})
 	if err != nil {

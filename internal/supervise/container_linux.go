@@ -20,6 +20,7 @@ type container struct {
 	*run
 	running *docker.Running
 	sensor  sense.Sensor
+	guard   *guard
 	given   []record.Exposure
 	// watching ends the wait for the engine, and ended is closed once that has seen the container end.
 	watching context.Context
@@ -76,7 +77,10 @@ func (c *container) start(ctx context.Context) (err error) {
 	if c.sensor, err = sense.Container(watched, c.see); err != nil {
 		return err
 	}
-	unseen := append(slices.Clone(c.sensor.Misses()), "container: if the supervisor is killed, the container runs on unwatched")
+	if c.guard, err = postGuard(guardOrder{Container: c.running.ID, Folder: c.Folder, Environment: c.Environment}); err != nil {
+		return err
+	}
+	unseen := append(slices.Clone(c.sensor.Misses()), "container: if the supervisor and its guard process are both killed, the container runs on unwatched")
 	if c.running.OwnKernel {
 		unseen = append(unseen, "container: it has a kernel of its own, which hides its processes")
 	}
@@ -98,6 +102,12 @@ func (c *container) wait() (int, error) {
 // cutPatience keeps an engine that is slow to disconnect from putting off the kill.
 const cutPatience = 2 * time.Second
 
+func cutNetworks(ctx context.Context, running *docker.Running) (left []string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, cutPatience)
+	defer cancel()
+	return running.CutNetworks(ctx)
+}
+
 func (c *container) halt() error {
 	ctx, cancel := context.WithTimeout(context.Background(), c.Timeout)
 	defer cancel()
@@ -107,9 +117,7 @@ func (c *container) halt() error {
 		return c.running.Kill(ctx)
 	default:
 	}
-	cutting, cancel := context.WithTimeout(ctx, cutPatience)
-	defer cancel()
-	left, err := c.running.CutNetworks(cutting)
+	left, err := cutNetworks(ctx, c.running)
 	if err != nil {
 		c.rec.Deviations = append(c.rec.Deviations, "the network was not cut before the kill: "+err.Error())
 	}
@@ -141,6 +149,9 @@ func (c *container) close() error {
 	if c.watching.Err() == nil {
 		c.hangUp()
 		c.running.Close()
+		if c.guard != nil {
+			c.guard.dismiss()
+		}
 	}
 	return c.drain()
 }

@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/internal/cell"
 	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
 func TestVerificationFailsWhereNothingIsHidden(t *testing.T) {
@@ -37,5 +39,17 @@ func TestVerificationFailsWhereNothingIsHidden(t *testing.T) {
 	}
 	if want := []string{home + "/.profile", home + "/project/answers"}; !slices.Equal(reached, want) {
 		t.Errorf("it objects to %q, want %q", reached, want)
+	}
+}
+
+func TestVerificationFailsUnlessTheGatewayRefuses(t *testing.T) {
+	w := &inCell{run: &run{Config: &Config{Model: &threatmodel.Model{}}}, proxy: "127.0.0.1:3128"}
+	for status, want := range map[int]bool{http.StatusForbidden: true, http.StatusOK: false, http.StatusBadGateway: false} {
+		if got := w.gatewayTrial().holds(probe.Result{Status: &status}); got != want {
+			t.Errorf("an answer of %d passes: %t", status, got)
+		}
+	}
+	if w.gatewayTrial().holds(probe.Result{}) {
+		t.Error("silence passes")
 	}
 }
