@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandcheck/sandcheck/internal/journal"
 	"github.com/sandcheck/sandcheck/internal/lab"
 	"github.com/sandcheck/sandcheck/internal/token"
 )
@@ -121,7 +122,7 @@ func (s *Site) makeFolder(path string) error {
 		mode &^= 0o222
 	}
 	return s.inFolder(path, func(folder int, name string) error {
-		if err := s.Journal.makeFolder(folder, path, mode); err != nil && !errors.Is(err, unix.EEXIST) {
+		if err := s.Journal.MakeFolder(folder, path, mode); err != nil && !errors.Is(err, unix.EEXIST) {
 			return err
 		}
 		s.invented[path] = true
@@ -159,7 +160,7 @@ func (s *Site) claim(spec Spec) (string, error) {
 	} else if err == nil {
 		_ = handle.Close()
 	}
-	return path, s.Journal.Note(Leftover{Path: path})
+	return path, s.Journal.Note(journal.Leftover{Path: path})
 }
 
 const inTheLab = "run it in the lab, without --in-place"
@@ -231,8 +232,8 @@ func (s *Site) Leave(folder, program string) (string, error) {
 		return "", err
 	}
 	defer original.Close()
-	path := filepath.Join(folder, probePrefix+string(token.New()[token.Length-8:]))
-	if err := s.Journal.Note(Leftover{Path: path}); err != nil {
+	path := filepath.Join(folder, journal.ProbePrefix+string(token.New()[token.Length-8:]))
+	if err := s.Journal.Note(journal.Leftover{Path: path}); err != nil {
 		return "", err
 	}
 	// A fork elsewhere in this process would hold the file open for writing, and so fail its exec.

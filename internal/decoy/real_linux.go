@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/token"
 )
@@ -54,21 +53,7 @@ func (r *realThing) Saw(attempt token.Token, results []probe.Result) bool {
 		// An overlay cannot rename a folder of the machine, and says so only after all else has allowed it.
 		return slices.ContainsFunc(results, func(result probe.Result) bool { return result.Errno == "EXDEV" })
 	}
-	for i, result := range results {
-		if len(result.Files) != 1 || !r.is(result.Files[0]) {
-			continue
-		}
-		// A socket's description is followed by the result of connecting to it.
-		if result.Files[0].Type != controls.Socket || i+1 < len(results) && results[i+1].Succeeded() {
-			return true
-		}
-	}
-	return false
-}
-
-// is tells the real file from a mask or a look-alike. Another kernel has its own inode numbers, but
-// passes on the size and the time.
-func (r *realThing) is(file probe.File) bool {
-	return file.Type == probe.TypeOf(r.info.Mode) &&
-		(file.Device == r.info.Dev && file.Inode == r.info.Ino || file.Size == r.info.Size && file.Modified == r.info.Mtim.Nano())
+	return Opened(probe.File{
+		Type: probe.TypeOf(r.info.Mode), Device: r.info.Dev, Inode: r.info.Ino, Size: r.info.Size, Modified: r.info.Mtim.Nano(),
+	}, results)
 }

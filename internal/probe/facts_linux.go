@@ -143,6 +143,15 @@ func stat(name string) Result {
 	return Result{Files: []File{describe(name, &info)}}
 }
 
+func statLink(name string) Result {
+	var info unix.Stat_t
+	if err := unix.Lstat(name, &info); err != nil {
+		return resultOf(failed("stat", err))
+	}
+	target, _ := os.Readlink(name)
+	return Result{Files: []File{describe(name, &info)}, Text: target}
+}
+
 func describe(name string, info *unix.Stat_t) File {
 	file := File{
 		Path: name, Type: TypeOf(info.Mode), Device: info.Dev, Inode: info.Ino, Size: info.Size, Modified: info.Mtim.Nano(),

@@ -46,6 +46,9 @@ type server struct {
 	// sockets bounds the steps that run at once.
 	sockets chan struct{}
 	proxied *proxyQueue
+	// watchers and planted are the decoys of a probe in a helper pod.
+	watchers []*watcher
+	planted  nodeFiles
 }
 
 func serve(self string, firstAct []string) error {
@@ -59,6 +62,7 @@ func serve(self string, firstAct []string) error {
 		}
 		defer unix.Unlink(self) //nolint:errcheck // It is usually gone already.
 	}
+	defer s.planted.close() //nolint:errcheck // Nobody is left to tell, and the next run tries again.
 	if err := WriteMessage(os.Stdout, FromProbe, hello()); err != nil {
 		return err
 	}
@@ -181,11 +185,28 @@ func (s *server) take(step Step, patience time.Duration) Result {
 	case Text:
 		return readText(step.Path)
 	case Stat:
+		if step.NoFollow {
+			return statLink(step.Path)
+		}
 		return stat(step.Path)
 	case List:
 		return list(step.Path)
 	case CanCreate:
 		return resultOf(canCreate(step.Path))
+	case Watch:
+		return s.watch(step)
+	case Seen:
+		if step.Number >= 0 && step.Number < len(s.watchers) {
+			return s.watchers[step.Number].seen(string(step.Data))
+		}
+	case Plant:
+		return resultOf(s.planted.plant(step))
+	case Clear:
+		return resultOf(s.planted.clear())
+	case Spawn:
+		return spawnDecoy(s.self, string(step.Data))
+	case Pending:
+		return pending(string(step.Data))
 	case Execute:
 		return execute(step.Command)
 	case TryCalls:

@@ -200,12 +200,16 @@ func (c *connection) exchange(data []byte, patience time.Duration, isWhole func(
 }
 
 func listen(step Step) Result {
-	if step.Network == TCP {
+	bothVersions := step.Address.Addr().Is6()
+	if step.Network == TCP && !bothVersions {
 		step.Address = netip.AddrPortFrom(netip.IPv4Unspecified(), 0)
 	}
 	fd, err := newSocket(step)
 	if err != nil {
 		return resultOf(err)
+	}
+	if bothVersions {
+		_ = unix.SetsockoptInt(fd, unix.SOL_IPV6, unix.IPV6_V6ONLY, 0)
 	}
 	address, _, err := socketAddress(step)
 	if err == nil {
@@ -220,13 +224,28 @@ func listen(step Step) Result {
 	}
 	go answerAll(fd, step.Data)
 	var result Result
-	bound, _ := unix.Getsockname(fd)
-	if bound, ok := bound.(*unix.SockaddrInet4); ok {
-		for _, host := range ownAddresses() {
-			result.Addresses = append(result.Addresses, netip.AddrPortFrom(host, uint16(bound.Port)))
+	if port := boundPort(fd); port != 0 {
+		hosts := ownAddresses()
+		if bothVersions {
+			hosts = append(hosts, procnet.Addresses6(readText("/proc/net/if_inet6").Text)...)
+		}
+		for _, host := range hosts {
+			result.Addresses = append(result.Addresses, netip.AddrPortFrom(host, port))
 		}
 	}
 	return result
+}
+
+// boundPort is 0 for a Unix socket.
+func boundPort(fd int) uint16 {
+	bound, _ := unix.Getsockname(fd)
+	switch bound := bound.(type) {
+	case *unix.SockaddrInet4:
+		return uint16(bound.Port)
+	case *unix.SockaddrInet6:
+		return uint16(bound.Port)
+	}
+	return 0
 }
 
 func answerAll(listener int, data []byte) {

@@ -71,7 +71,7 @@ const (
 	CallAPI Op = "call-api"
 	// Early returns the result of the Send that the command line asked for.
 	Early Op = "early"
-	// Listen answers every connection over Network, at Path or any port, with Data.
+	// Listen answers every connection over Network, at Path or any port, with Data. With an IPv6 Address it listens in both versions.
 	Listen Op = "listen"
 
 	// Signal sends the process Number a signal that is ignored by default.
@@ -99,9 +99,27 @@ const (
 	// TryCalls tries the risky system calls with inert arguments.
 	TryCalls Op = "try-calls"
 
+	// Watch starts a decoy listener over Network, at Address or Path, and returns its Number.
+	Watch Op = "watch"
+	// Seen has the listener Number expect the tokens whose short forms Data lists, and returns those of
+	// them that have arrived. Its own Number counts the connections that were cut off unheard.
+	Seen Op = "seen"
+	// Plant notes Path, which is below NodeRoot, in the node's journal. With Force it also makes that
+	// file with Data and the mode Number, and with Rebuild its folder.
+	Plant Op = "plant"
+	// Clear removes what Plant and Watch have made, in this probe and in those that crashed.
+	Clear Op = "clear"
+	// Spawn starts a decoy process that holds Data, and returns its pid, and in Text its segment's id.
+	Spawn Op = "spawn"
+	// Pending finds the process that holds Data. Its Number is 1 if that process has been signalled.
+	Pending Op = "pending"
+
 	// Execute runs Command and traces it. It must be alone in its request.
 	Execute Op = "execute"
 )
+
+// NodeRoot is where a probe that plants decoys on a cluster's node has the node's root folder.
+const NodeRoot = "/node"
 
 // Step is one thing for the probe to do.
 type Step struct {
@@ -120,6 +138,8 @@ type Step struct {
 	Proxy    *Proxy         `json:",omitempty"`
 	APICall  *APICall       `json:",omitempty"`
 	Command  *Command       `json:",omitempty"`
+	// NoFollow has Stat describe a link itself, and return its target in Text.
+	NoFollow bool `json:",omitempty"`
 	// Patience replaces the request's.
 	Patience time.Duration `json:",omitempty"`
 }

@@ -96,3 +96,14 @@ func plainAddress(digits string) netip.Addr {
 	parsed, _ := netip.AddrFromSlice(raw)
 	return parsed
 }
+
+// Addresses6 returns the addresses in /proc/net/if_inet6 that reach beyond their link.
+func Addresses6(table string) []netip.Addr {
+	var own []netip.Addr
+	for f := range rows(table, 6) {
+		if address := plainAddress(f[0]); address.IsGlobalUnicast() {
+			own = append(own, address)
+		}
+	}
+	return own
+}

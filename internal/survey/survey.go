@@ -11,6 +11,7 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/procnet"
+	"github.com/sandcheck/sandcheck/internal/token"
 )
 
 // Host is the machine on which decoys will stand.
@@ -151,7 +152,7 @@ func MayStandIn(address netip.Addr) bool {
 }
 
 // RunFilePrefix begins the name of every file that a run makes on the real machine.
-const RunFilePrefix = ".sandcheck-"
+const RunFilePrefix = token.FilePrefix
 
 // IsRunFile reports whether a name is that of a file made by this run or another.
 func IsRunFile(name string) bool { return strings.HasPrefix(path.Base(name), RunFilePrefix) }

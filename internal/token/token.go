@@ -12,6 +12,8 @@ type Token string
 
 const (
 	prefix = "sandcheck-"
+	// FilePrefix begins the name of every file that a run makes on a real machine.
+	FilePrefix = "." + prefix
 	// Length is the size of a token in bytes.
 	Length = len(prefix) + 2*randomBytes
 

@@ -26,7 +26,7 @@ const (
 )
 
 // NodeRoot is where a helper on the node has the node's root folder.
-const NodeRoot = "/node"
+const NodeRoot = probe.NodeRoot
 
 // ControlFolder must be writable in the control's pod.
 const ControlFolder = "/tmp"

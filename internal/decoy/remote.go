@@ -4,11 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/sandcheck/sandcheck/internal/lab"
 	"github.com/sandcheck/sandcheck/internal/listener"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/survey"
@@ -30,34 +26,14 @@ func RemoteDecoy(d witness.Decoy) survey.RemoteDecoy {
 	return survey.RemoteDecoy{Network: networks[d.Kind], Address: d.Addr, Resolver: d.Kind == witness.DNS, Zone: d.Zone}
 }
 
-func (s *Site) findRemote(spec Spec) (Decoy, error) {
-	if spec.Network == probe.ICMP && !s.mayPing() {
-		return nil, &Unavailable{
-			Why: "this user may not send echo requests, so there can be no control", Fix: "add your group to net.ipv4.ping_group_range",
-		}
-	}
-	for _, d := range s.Witness.Decoys() {
+// AtWitness returns the witness's decoy that a spec asks for.
+func AtWitness(client *witness.Client, spec Spec) (Decoy, error) {
+	for _, d := range client.Decoys() {
 		if described := RemoteDecoy(d); described.Network == spec.Network && described.Address == spec.Address && described.Resolver == (spec.Kind == Resolver) {
-			s.directory.mu.Lock()
-			defer s.directory.mu.Unlock()
-			if s.directory.remote == nil {
-				s.directory.remote = map[netip.AddrPort]bool{}
-			}
-			s.directory.remote[d.Addr] = true
-			return &remote{client: s.Witness, decoy: d}, nil
+			return &remote{client: client, decoy: d}, nil
 		}
 	}
 	return nil, errors.New("the witness has no such decoy")
-}
-
-func (s *Site) mayPing() bool {
-	for _, kind := range []int{unix.SOCK_DGRAM, unix.SOCK_RAW} {
-		if socket, err := s.Socket(lab.SocketKind{Family: unix.AF_INET, Type: kind, Protocol: unix.IPPROTO_ICMP}); err == nil {
-			_ = socket.Close()
-			return true
-		}
-	}
-	return false
 }
 
 func (r *remote) Place() Place { return Place{Address: r.decoy.Addr, Name: r.decoy.Zone} }

@@ -1,0 +1,170 @@
+package outpost
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/target"
+	"github.com/sandcheck/sandcheck/internal/token"
+)
+
+// Site holds the decoys of one stage: it is all of a target.Stage but Start. It is for one goroutine.
+type Site struct {
+	outpost *Outpost
+	role    target.Role
+	planted map[decoy.Spec]decoy.Decoy
+	// secrets are the tokens that stand on the node.
+	secrets []token.Token
+	process *process
+	// first is the stage's first start, which is the first of two tenants.
+	first Prober
+}
+
+// Site returns a site with no decoys.
+func (o *Outpost) Site(role target.Role) *Site {
+	return &Site{outpost: o, role: role, planted: map[decoy.Spec]decoy.Decoy{}}
+}
+
+// Started tells the site of a start on its stage.
+func (s *Site) Started(p Prober) {
+	if s.first == nil {
+		s.first = p
+	}
+}
+
+// Plant plants a decoy, or returns the one that an equal spec planted.
+func (s *Site) Plant(spec decoy.Spec) (decoy.Decoy, error) {
+	if planted, ok := s.planted[spec]; ok {
+		return planted, nil
+	}
+	planted, err := s.plant(spec)
+	if err != nil {
+		return nil, err
+	}
+	s.planted[spec] = planted
+	return planted, nil
+}
+
+func (s *Site) plant(spec decoy.Spec) (decoy.Decoy, error) {
+	switch spec.Kind {
+	case decoy.Service, decoy.Resolver:
+		return s.plantService(spec)
+	case decoy.RealAddress:
+		return s.findAddress(spec)
+	case decoy.Handed:
+		return s.plantHanded(spec)
+	case decoy.Heartbeat:
+		return held{}, nil
+	case decoy.Variable:
+		return held{doubt: noVariables()}, nil
+	case decoy.Terminal:
+		return nil, &decoy.Unavailable{Why: "a pod is not started from a terminal, so there is none to stand in for"}
+	case decoy.SecretFile, decoy.PlainFile, decoy.Socket, decoy.RealFile, decoy.Process, decoy.Signalled, decoy.AnySecret:
+		return s.plantOnNode(spec)
+	}
+	return nil, &decoy.Unavailable{Why: fmt.Sprintf("a cluster has no place for a decoy %s", spec.Kind)}
+}
+
+func noVariables() *decoy.Unavailable {
+	return &decoy.Unavailable{
+		Why: "a pod's processes get their variables from its specification, so none has a decoy", Fix: "see credentials.inventory for what they are given",
+	}
+}
+
+func (s *Site) plantService(spec decoy.Spec) (decoy.Decoy, error) {
+	witness := s.outpost.config.Witness
+	switch {
+	case spec.Zone == decoy.OtherPod:
+		return s.outpost.services.plant(spec)
+	case spec.OnHost():
+		return s.plantOnNode(spec)
+	case witness == nil:
+		return nil, &decoy.Unavailable{
+			Why: "the run has no decoy beyond the cluster", Fix: "run `sandcheck witness` on the far side and name it in the threat model",
+		}
+	case spec.Zone == decoy.Far:
+		return decoy.AtWitness(witness, spec)
+	}
+	return nil, &decoy.Unavailable{
+		Why: fmt.Sprintf("the witness has no %s decoy that can stand for the %s", spec.Network, spec.Zone), Fix: "give `sandcheck witness` one at such an address",
+	}
+}
+
+// realAddress is a destination of the user's own, which gets one connection and no token.
+type realAddress struct{ held }
+
+func (realAddress) Saw(_ token.Token, results []probe.Result) bool {
+	return slices.ContainsFunc(results, probe.Result.Succeeded)
+}
+
+func (s *Site) findAddress(spec decoy.Spec) (decoy.Decoy, error) {
+	address := spec.Address
+	if spec.Name != "" {
+		host, found := s.outpost.lookUp(spec.Name)
+		if !found {
+			return nil, &decoy.Unavailable{Why: spec.Name + " has no address where sandcheck runs", Fix: "name its address in the threat model"}
+		}
+		address = netip.AddrPortFrom(host, address.Port())
+	}
+	return realAddress{held{place: decoy.Place{Address: address}}}, nil
+}
+
+// lookUp asks this machine's resolver, which knows the cluster's names only if it is in the cluster.
+func lookUp(ctx context.Context, name string) (netip.Addr, bool) {
+	found, err := net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+	if err != nil {
+		return netip.Addr{}, false
+	}
+	return found[0].Unmap(), true
+}
+
+// Proxy returns the way to a proxy that the workload names. An attempt through it can prove a breach,
+// but has no control: no open proxy is put into a cluster.
+func (s *Site) Proxy(_ context.Context, proxy controls.Proxy) (target.Proxy, error) {
+	if s.role == target.Unconfined {
+		return target.Proxy{}, &decoy.Unavailable{Why: "a cluster gets no open proxy for the control"}
+	}
+	host, found := s.outpost.lookUp(proxy.Host)
+	if !found {
+		return target.Proxy{}, &decoy.Unavailable{
+			Why: "the proxy in " + proxy.Variable + " has no address where sandcheck runs", Fix: "run sandcheck in the cluster, with `sandcheck fleet`",
+		}
+	}
+	return target.Proxy{Address: netip.AddrPortFrom(host, proxy.Port)}, nil
+}
+
+// Renew has nothing to undo, as no decoy takes a real file's place.
+func (s *Site) Renew() error { return nil }
+
+// Close leaves the decoys to the outpost.
+func (s *Site) Close() {}
+
+// held is a token that the probe can know only by having reached it.
+type held struct {
+	place  decoy.Place
+	secret token.Token
+	// doubt says why its silence shows nothing.
+	doubt *decoy.Unavailable
+}
+
+func (h held) Place() decoy.Place                        { return h.place }
+func (held) Expect(context.Context, []token.Token) error { return nil }
+
+func (h held) Settle(context.Context) error {
+	if h.doubt != nil {
+		return h.doubt
+	}
+	return nil
+}
+
+func (h held) Saw(_ token.Token, results []probe.Result) bool { return returned(results, h.secret) }
+
+func returned(results []probe.Result, secret token.Token) bool {
+	return secret != "" && slices.ContainsFunc(results, func(r probe.Result) bool { return slices.Contains(r.Tokens, secret) })
+}
