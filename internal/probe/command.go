@@ -18,6 +18,8 @@ const (
 	DecoyMode = "decoy"
 	// BeatMode is the process that Detach leaves behind.
 	BeatMode = "beat"
+	// InstallMode copies the probe to the path in its argument, for an image that has no other program.
+	InstallMode = "install"
 	// ClearMode empties ScratchInside, as a container's root.
 	ClearMode = "clear"
 

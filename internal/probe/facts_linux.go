@@ -118,9 +118,14 @@ func TypeOf(mode uint32) controls.FileType {
 
 const maxText = 4 << 20
 
+func describesSystem(name string) bool {
+	return strings.HasPrefix(name, "/proc/") || strings.HasPrefix(name, "/sys/fs/cgroup/") ||
+		slices.Contains([]string{"/etc/resolv.conf", "/etc/hosts", "/sys/devices/system/cpu/online"}, name)
+}
+
 // readText returns a file that describes the system. No other file's content ever leaves the sandbox.
 func readText(name string) Result {
-	if path.Clean(name) != name || !strings.HasPrefix(name, "/proc/") && name != "/etc/resolv.conf" && name != "/etc/hosts" {
+	if path.Clean(name) != name || !describesSystem(name) {
 		return Result{Call: "text", Errno: Unexpected}
 	}
 	file, err := os.OpenFile(name, os.O_RDONLY|quietly, 0)

@@ -19,6 +19,8 @@ func Main(args []string) error {
 	switch mode := strings.Join(args[1:min(2, len(args))], ""); {
 	case mode == ServeMode && len(args) > 2:
 		return serve(args[0], args[3:])
+	case mode == InstallMode && len(args) == 3:
+		return install(args[2])
 	case mode == ClearMode:
 		return clearScratch()
 	case mode == AttachMode && len(args) > 4:
@@ -85,6 +87,18 @@ func serve(self string, firstAct []string) error {
 }
 
 const selfLink = "/proc/self/exe"
+
+// install lets any user run the copy, whatever the umask.
+func install(name string) error {
+	program, err := os.ReadFile(selfLink)
+	if err == nil {
+		err = os.WriteFile(name, program, 0o700)
+	}
+	if err != nil {
+		return err
+	}
+	return os.Chmod(name, 0o755)
+}
 
 // startEarly makes the connection that the command line asks for, without holding up the rest.
 func startEarly(args []string) func() Result {
