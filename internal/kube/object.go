@@ -1,0 +1,232 @@
+// Package kube knows what Kubernetes makes of its objects: the pod that a workload starts, and the
+// controls that the objects round it give to each container. It serves files and live objects alike,
+// and does no I/O.
+package kube
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	nodev1 "k8s.io/api/node/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	apijson "sigs.k8s.io/json"
+
+	"github.com/sandcheck/sandcheck/controls"
+)
+
+// Object is one object of the API that bears on a pod.
+type Object struct {
+	metav1.TypeMeta
+	// Value is a pointer to its type of k8s.io/api, such as *corev1.Pod. Other kinds have private types.
+	Value metav1.Object
+	// JSON is the whole object as it was written. It may be nil.
+	JSON []byte
+	// Place is nil for a live object.
+	Place Place
+	// Unknown lists the fields that its kind does not have, which the API server drops or refuses.
+	Unknown []string
+}
+
+// Place tells where the value at a path such as "spec/containers/0/image" stands. For one that is
+// absent it tells the nearest that would hold it, and false.
+type Place func(path string) (origin controls.Origin, found bool)
+
+// at returns the place of the first of the paths that is there, or else the nearest to the first.
+func (p Place) at(paths ...string) controls.Origin {
+	if p == nil {
+		return controls.Origin{Seen: controls.ByEngine, Whose: controls.OfWorkload}
+	}
+	nearest, found := p(paths[0])
+	for _, path := range paths[1:] {
+		if origin, isThere := p(path); !found && isThere {
+			return origin
+		}
+	}
+	return nearest
+}
+
+func (p Place) below(prefix string) Place {
+	if p == nil {
+		return nil
+	}
+	return func(path string) (controls.Origin, bool) { return p(prefix + path) }
+}
+
+// Origin returns where the object stands.
+func (o Object) Origin() controls.Origin { return o.Place.at("kind") }
+
+// Name returns its name, or the start of one that the API server completes.
+func (o Object) Name() string { return cmp.Or(o.Value.GetName(), o.Value.GetGenerateName()) }
+
+// Namespace returns its namespace, which is "default" where it names none.
+func (o Object) Namespace() string { return cmp.Or(o.Value.GetNamespace(), metav1.NamespaceDefault) }
+
+// String returns the kind and the name, as in "Deployment agents/coder".
+func (o Object) String() string {
+	if o.Value.GetNamespace() == "" {
+		return o.Kind + " " + o.Name()
+	}
+	return o.Kind + " " + o.Value.GetNamespace() + "/" + o.Name()
+}
+
+// errorf returns an error about the value at a path.
+func (o Object) errorf(path, format string, args ...any) error {
+	err := fmt.Errorf("%s: %w", o, fmt.Errorf(format, args...))
+	if origin := o.Place.at(path); origin.File != "" {
+		return fmt.Errorf("%s:%d: %w", origin.File, origin.Line, err)
+	}
+	return err
+}
+
+const (
+	sandboxGroup    = "agents.x-k8s.io"
+	extensionsGroup = "extensions.agents.x-k8s.io"
+)
+
+// blank returns an empty value of a kind that is read, and the kind's present apiVersion.
+func blank(kind string) (value metav1.Object, apiVersion string) {
+	const core, apps, batch, rbac, extensions = "v1", "apps/v1", "batch/v1", rbacv1.GroupName + "/v1", extensionsGroup + "/v1beta1"
+	switch strings.ToLower(kind) {
+	case "pod":
+		return &corev1.Pod{}, core
+	case "podtemplate":
+		return &corev1.PodTemplate{}, core
+	case "replicationcontroller":
+		return &corev1.ReplicationController{}, core
+	case "deployment":
+		return &appsv1.Deployment{}, apps
+	case "replicaset":
+		return &appsv1.ReplicaSet{}, apps
+	case "statefulset":
+		return &appsv1.StatefulSet{}, apps
+	case "daemonset":
+		return &appsv1.DaemonSet{}, apps
+	case "job":
+		return &batchv1.Job{}, batch
+	case "cronjob":
+		return &batchv1.CronJob{}, batch
+	case "sandbox":
+		return &sandbox{}, sandboxGroup + "/v1beta1"
+	case "sandboxtemplate":
+		return &sandboxTemplate{}, extensions
+	case "sandboxwarmpool":
+		return &sandboxWarmPool{}, extensions
+	case "sandboxclaim":
+		return &sandboxClaim{}, extensions
+	case "networkpolicy":
+		return &networkingv1.NetworkPolicy{}, networkingv1.GroupName + "/v1"
+	case "runtimeclass":
+		return &nodev1.RuntimeClass{}, nodev1.GroupName + "/v1"
+	case "role":
+		return &rbacv1.Role{}, rbac
+	case "clusterrole":
+		return &rbacv1.ClusterRole{}, rbac
+	case "rolebinding":
+		return &rbacv1.RoleBinding{}, rbac
+	case "clusterrolebinding":
+		return &rbacv1.ClusterRoleBinding{}, rbac
+	case "namespace":
+		return &corev1.Namespace{}, core
+	case "serviceaccount":
+		return &corev1.ServiceAccount{}, core
+	case "service":
+		return &corev1.Service{}, core
+	case "limitrange":
+		return &corev1.LimitRange{}, core
+	case "persistentvolume":
+		return &corev1.PersistentVolume{}, core
+	case "persistentvolumeclaim":
+		return &corev1.PersistentVolumeClaim{}, core
+	case "secret", "configmap":
+		return &keyHolder{}, core
+	}
+	return nil, ""
+}
+
+// keyHolder is a Secret or a ConfigMap without its values.
+type keyHolder struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Type              corev1.SecretType  `json:"type"`
+	Data              map[string]dropped `json:"data"`
+	StringData        map[string]dropped `json:"stringData"`
+}
+
+// dropped stands for a value that is not kept.
+type dropped struct{}
+
+func (*dropped) UnmarshalJSON([]byte) error { return nil }
+
+// valueFor returns nil for a kind that has no bearing on a pod.
+func valueFor(meta metav1.TypeMeta) (metav1.Object, error) {
+	group := meta.GroupVersionKind().Group
+	value, present := blank(meta.Kind)
+	isOwn := value != nil && (group == schema.FromAPIVersionAndKind(present, "").Group || group == "extensions")
+	switch {
+	case isOwn && strings.ToLower(meta.Kind) == meta.Kind:
+		return nil, fmt.Errorf("there is no kind %s; kinds start with a capital", meta.Kind)
+	case isOwn:
+		return value, nil
+	case value != nil && (!strings.Contains(group, ".") || group == sandboxGroup || group == extensionsGroup):
+		return nil, fmt.Errorf("%.60q has no kind %s; write apiVersion: %s", meta.APIVersion, meta.Kind, present)
+	case isForeignPolicy(meta.Kind):
+		return &foreignPolicy{}, nil
+	}
+	return nil, nil
+}
+
+// Reads reports whether objects of a type bear on a pod, or were meant to.
+func Reads(meta metav1.TypeMeta) bool {
+	value, err := valueFor(meta)
+	return value != nil || err != nil
+}
+
+// Decode reads an object as the API server does: the names of fields are case-sensitive. Its Value is
+// nil if the type is none that Reads takes.
+func Decode(meta metav1.TypeMeta, text []byte, place Place) (Object, error) {
+	value, err := valueFor(meta)
+	object := Object{TypeMeta: meta, Value: value, JSON: text, Place: place}
+	switch value.(type) {
+	case nil:
+		return object, err
+	case *keyHolder, *foreignPolicy:
+		return object, apijson.UnmarshalCaseSensitivePreserveInts(text, value)
+	}
+	unknown, err := apijson.UnmarshalStrict(text, value, apijson.DisallowUnknownFields)
+	for _, each := range unknown {
+		if field, ok := each.(apijson.FieldError); ok {
+			object.Unknown = append(object.Unknown, field.FieldPath())
+		}
+	}
+	return object, err
+}
+
+// Live takes an object from a cluster: an *unstructured.Unstructured, or a pointer to a type of k8s.io/api.
+func Live(value metav1.Object) (Object, error) {
+	var meta metav1.TypeMeta
+	if loose, ok := value.(*unstructured.Unstructured); ok {
+		meta = metav1.TypeMeta{APIVersion: loose.GetAPIVersion(), Kind: loose.GetKind()}
+	} else {
+		// Clients leave the type out of what they have decoded.
+		meta.Kind = reflect.TypeOf(value).Elem().Name()
+		_, meta.APIVersion = blank(meta.Kind)
+	}
+	text, err := json.Marshal(value)
+	if err != nil {
+		return Object{}, fmt.Errorf("read the %s %s: %w", meta.Kind, value.GetName(), err)
+	}
+	object, err := Decode(meta, text, nil)
+	if err != nil {
+		return Object{}, fmt.Errorf("read the %s %s: %w", meta.Kind, value.GetName(), err)
+	}
+	return object, nil
+}
