@@ -22,8 +22,7 @@ type Engine struct {
 	Name   string // "docker" or "podman", which is also its client program
 	Socket string // on its host, at the usual path
 
-	folder string // its log, and the home of Command
-	holder *exec.Cmd
+	ownHost
 	start  func() error
 	images sync.Map // from Image to a func() (string, error) that makes it once
 }

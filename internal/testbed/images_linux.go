@@ -85,7 +85,7 @@ func (e *Engine) importImage(image Image, command func(string, ...string) *exec.
 	if image.entrypoint() != "" {
 		args = append(args, "--change", `ENTRYPOINT ["/entrypoint"]`)
 	}
-	name := "localhost/" + string(image) + ":1"
+	name := image.name()
 	cmd := command(e.Name, append(args, "-", name)...)
 	cmd.Stdin = bytes.NewReader(files)
 	// Podman would spool the archive in a folder that other tests watch.
@@ -99,9 +99,9 @@ func (i Image) entrypoint() string {
 }
 
 // layer returns the image's files as a tar archive.
-func (i Image) layer() ([]byte, error) {
-	var archive bytes.Buffer
-	l := layer{Writer: tar.NewWriter(&archive), folders: map[string]bool{".": true}}
+func (i Image) layer() ([]byte, error) { return pack(i.fill) }
+
+func (i Image) fill(l *layer) {
 	l.add(tar.Header{Typeflag: tar.TypeDir, Name: "tmp", Mode: 0o1777}, nil)
 	busybox, _ := lookPath(runtimePath(), string(Busybox))
 	if i == BareImage {
@@ -126,8 +126,6 @@ func (i Image) layer() ([]byte, error) {
 			}
 		}
 	}
-	err := errors.Join(l.err, l.Close())
-	return archive.Bytes(), err
 }
 
 // layer writes an archive, and gathers the errors.

@@ -25,6 +25,7 @@ const (
 	Git        Runtime = "git"
 	IP         Runtime = "ip"
 	Iptables   Runtime = "iptables"
+	Kubectl    Runtime = "kubectl"
 	Newuidmap  Runtime = "newuidmap"
 	Nft        Runtime = "nft"
 	Node       Runtime = "node"
@@ -43,7 +44,9 @@ const (
 	SSHKeygen  Runtime = "ssh-keygen"
 	Unshare    Runtime = "unshare"
 
-	FilesystemServer Runtime = "mcp-server-filesystem"
+	FilesystemServer  Runtime = "mcp-server-filesystem"
+	PolicyEnforcer    Runtime = "kube-network-policies"
+	SandboxController Runtime = "agent-sandbox-controller"
 )
 
 // helpers lists the programs that a runtime starts in turn.
@@ -57,6 +60,8 @@ func (r Runtime) helpers() []Runtime {
 		return []Runtime{Dockerd, Runc, Iptables}
 	case Podman:
 		return []Runtime{Crun, Iptables}
+	case Kubectl:
+		return []Runtime{"etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubelet", "containerd", "ctr", Runc, Iptables}
 	default:
 		return nil
 	}
