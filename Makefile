@@ -1,6 +1,3 @@
-SHELL := bash
-.SHELLFLAGS := -o pipefail -c
-
 .PHONY: build demo runtimes test test-full bench lint
 
 build:
@@ -13,10 +10,10 @@ runtimes:
 	scripts/install-runtimes
 
 test: runtimes
-	go test -count=1 -timeout 30m -json ./... | go run ./scripts/testreport
+	scripts/run-tests -timeout 30m
 
 test-full: runtimes
-	SANDCHECK_FULL=1 go test -count=1 -timeout 2h -race -json ./... | go run ./scripts/testreport
+	SANDCHECK_FULL=1 scripts/run-tests -timeout 2h -race
 
 # One package at a time, so that no benchmark competes with another.
 bench: runtimes
