@@ -1,10 +1,13 @@
-.PHONY: build demo runtimes test test-full bench lint
+.PHONY: build demo dist runtimes test test-full bench lint
 
 build:
 	go build -o bin/ ./cmd/...
 
 demo: build
 	bin/sandcheck demo
+
+dist:
+	scripts/dist
 
 runtimes:
 	scripts/install-runtimes

@@ -1,7 +1,10 @@
 // Package version tells which build of sandcheck is running.
 package version
 
-import "runtime/debug"
+import (
+	"runtime/debug"
+	"slices"
+)
 
 // String returns the module's version as the Go toolchain stamped it.
 func String() string {
@@ -9,4 +12,17 @@ func String() string {
 		return info.Main.Version
 	}
 	return "devel"
+}
+
+// Commit returns the commit that was built, or "" for a build that was not made in a clone.
+func Commit() string {
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return ""
+	}
+	i := slices.IndexFunc(info.Settings, func(s debug.BuildSetting) bool { return s.Key == "vcs.revision" })
+	if i < 0 {
+		return ""
+	}
+	return info.Settings[i].Value
 }
