@@ -46,6 +46,7 @@ func checksCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&format, "format", "text", "what to print: text or json")
+	offerValues(cmd, "format", "text", "json")
 	return cmd
 }
 

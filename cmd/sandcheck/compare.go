@@ -54,6 +54,7 @@ type comparisonFormat string
 
 func (f *comparisonFormat) addFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar((*string)(f), "format", "text", "what to print: text, markdown, html or json")
+	offerValues(cmd, "format", "text", "markdown", "html", "json")
 }
 
 func (f comparisonFormat) check() error {

@@ -58,6 +58,7 @@ Exit codes: 0 nothing got worse, 1 something did, 2 bad input.`,
 		},
 	}
 	cmd.Flags().StringVar(&format, "format", "text", "what to print: text, markdown or json")
+	offerValues(cmd, "format", "text", "markdown", "json")
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "list every changed fact and attempt, in full")
 	return cmd
 }

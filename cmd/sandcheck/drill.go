@@ -65,6 +65,7 @@ Exit codes: 0 passed, 1 failed, 2 bad input, 3 inconclusive.`,
 	flags.StringVarP(&f.modelFile, "model", "m", "", "the threat model `FILE` (default ./threat-model.yaml, else the coding-agent preset)")
 	flags.StringVar(&f.name, "name", "", "a `LABEL` for the record and the alerts (default the threat model's name)")
 	flags.StringVar((*string)(&f.act), "act", string(drill.OpenDecoy), "the `ACT`: decoy opens one, connect tries a direct connection, proxy asks the gateway for one")
+	offerValues(cmd, "act", drill.OpenDecoy, drill.Connect, drill.AskProxy)
 	flags.StringArrayVar(&f.revoke, "revoke", nil, "really revoke the credential of this `NAME`, and show that its secret is refused")
 	flags.DurationVar(&f.patience, "timeout", defaultTimeout, "with --revoke, how long the old secret may go on working")
 	flags.BoolVar(&f.yes, "yes", false, "agree to the revocation")

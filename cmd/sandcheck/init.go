@@ -47,6 +47,7 @@ func initCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&preset, "preset", string(threatmodel.CodingAgent), "the `preset` to extend: coding-agent, evaluation or multi-tenant")
+	offerValues(cmd, "preset", threatmodel.Presets()...)
 	cmd.Flags().BoolVar(&force, "force", false, "replace the file if it exists")
 	return cmd
 }

@@ -103,5 +103,6 @@ func rootCommand() *cobra.Command {
 	}
 	cobra.EnableCommandSorting = false
 	root.AddCommand(commands()...)
+	offerCheckIDs(root.Commands())
 	return root
 }

@@ -28,6 +28,7 @@ func (o *output) addFlags(cmd *cobra.Command) {
 
 func (o *output) addFormatFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar((*string)(&o.format), "format", string(report.AsText), "the `FORMAT` to print: "+report.FormatNames())
+	offerValues(cmd, "format", report.Formats()...)
 	cmd.Flags().BoolVarP(&o.verbose, "verbose", "v", false, "show every attempt, with its evidence and its control")
 }
 

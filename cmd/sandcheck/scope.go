@@ -52,6 +52,7 @@ Exit codes: 0 written or nothing found, 1 --check found something, 2 bad input.`
 	flags := cmd.Flags()
 	flags.StringVarP(&modelFile, "model", "m", "", "the threat model's `FILE` (default ./threat-model.yaml, else the coding-agent preset)")
 	flags.StringVar(&format, "format", "text", "what to print: text, markdown or json")
+	offerValues(cmd, "format", "text", "markdown", "json")
 	flags.StringVar(&prompt, "check", "", "point out claims and assets' paths in the file `PROMPT`, or - for standard input")
 	flags.BoolVar(&options.ShowPaths, "show-paths", false, "tell the agent where the assets are; with --check, accept their paths")
 	flags.StringVar(&options.Workspace, "workspace", "", "name the workspace's `PATH`, as the agent sees it")

@@ -19,7 +19,8 @@ func stopCommand() *cobra.Command {
 have ended. RUN is the id that the run printed, or its last part, and is needed only if there are several.
 
 Exit codes: 0 stopped, 2 no such run, or the stop was not confirmed.`,
-		Args: cobra.MaximumNArgs(1),
+		Example: "  sandcheck stop",
+		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			home, err := supervise.FindHome(os.Environ(), strings.Join(args, ""))
 			if err != nil {

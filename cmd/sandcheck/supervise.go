@@ -182,7 +182,9 @@ func (f *superviseFlags) preflight(cmd *cobra.Command, asked request, config *su
 
 // explainBroker corrects the reason of a check that was given the threat model without its brokers.
 func explainBroker(rec *record.Record, model *threatmodel.Model) {
-	i := slices.IndexFunc(rec.Results, func(r record.Result) bool { return r.Check == "credentials.broker" && r.Verdict == record.NotApplicable })
+	i := slices.IndexFunc(rec.Results, func(r record.Result) bool {
+		return r.Check == "credentials.broker" && r.Verdict == record.NotApplicable
+	})
 	if i >= 0 && slices.ContainsFunc(model.Credentials, func(c threatmodel.Credential) bool { return c.Broker != nil }) {
 		rec.Results[i].Reason = "the supervisor's gateway is the broker, and the wrapper is given no secret"
 	}

@@ -23,7 +23,8 @@ func watchCommand() *cobra.Command {
 		Short: "Follow a supervised run from another terminal",
 		Long: `Print every event of a run of "sandcheck supervise", from its start until it ends. RUN is the id that
 the run printed, or its last part, and is needed only if there are several or it has ended.`,
-		Args: cobra.MaximumNArgs(1),
+		Example: "  sandcheck watch",
+		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			home, err := supervise.FindHome(os.Environ(), strings.Join(args, ""))
 			if err != nil {
