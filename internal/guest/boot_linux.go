@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -115,7 +116,9 @@ func (m *Machine) arguments(memoryMiB int) []string {
 	return []string{
 		"-nodefaults", "-no-user-config", "-display", "none", "-nic", "none",
 		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
-		"-machine", "pc", "-accel", string(m.Accelerator), "-cpu", processor, "-m", strconv.Itoa(memoryMiB),
+		// QEMU's own small firmware saves a fifth of an emulated boot.
+		"-machine", "pc,smm=off", "-bios", "qboot.rom",
+		"-accel", string(m.Accelerator), "-cpu", processor, "-m", strconv.Itoa(memoryMiB),
 		// The guest starts once the monitor listens, and stays to be looked at when it has ended.
 		"-S", "-no-reboot", "-no-shutdown",
 		"-chardev", line("console", consoleFD), "-serial", "chardev:console",
@@ -126,8 +129,8 @@ func (m *Machine) arguments(memoryMiB int) []string {
 			"console=ttyS0 quiet",
 			// See panicMark.
 			"panic=-1 oops=panic reboot=cold,panic_warm",
-			// The timer check fails on a busy host, and the self-tests take long.
-			"no_timer_check cryptomgr.notests",
+			// The timer check fails on a busy host. The rest takes time, and hardens nothing.
+			"no_timer_check cryptomgr.notests noreplace-smp pci=off",
 		}, " "),
 	}
 }
@@ -178,9 +181,14 @@ func closeAll(files []*os.File) {
 	}
 }
 
-// kvmWorks makes a machine, since a device that opens may still refuse one.
+// kvmWorks makes a machine, since a device that opens may still refuse one. Without the processor's
+// help, KVM is PVM, on which an ordinary guest hangs.
 func kvmWorks() bool {
 	const createVM = 0xae01
+	processors, _ := os.ReadFile("/proc/cpuinfo")
+	if flags := strings.Fields(string(processors)); !slices.Contains(flags, "vmx") && !slices.Contains(flags, "svm") {
+		return false
+	}
 	device, err := os.OpenFile("/dev/kvm", os.O_RDWR, 0)
 	if err != nil {
 		return false

@@ -55,6 +55,9 @@ type Options struct {
 	Emulate bool
 }
 
+// NamedKernelError says that Options.Kernel is of no use, which is bad input.
+type NamedKernelError struct{ error }
+
 // Find looks for QEMU and a kernel. Its errors name the package to install.
 func Find(options Options) (*Machine, error) {
 	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
@@ -66,7 +69,9 @@ func Find(options Options) (*Machine, error) {
 		noQEMU = errors.New("find QEMU: " + qemuProgram + " is not on the PATH; install qemu-system-x86 (Debian, Ubuntu) or qemu-system-x86-core (Fedora)")
 	}
 	if options.Kernel != "" {
-		machine.Kernel, noKernel = readKernel(options.Kernel)
+		if machine.Kernel, noKernel = readKernel(options.Kernel); noKernel != nil {
+			noKernel = NamedKernelError{noKernel}
+		}
 	} else {
 		machine.Kernel, noKernel = installedKernel("/")
 	}
