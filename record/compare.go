@@ -12,7 +12,7 @@ import (
 // Comparison sets deployments side by side under one threat model. It neither scores nor ranks them.
 type Comparison struct {
 	Format      string            `json:"format"`
-	ThreatModel threatmodel.Model `json:"threat_model"`
+	ThreatModel threatmodel.Model `json:"threat_model,omitzero"`
 	// Deployments are in the order given.
 	Deployments []Deployment `json:"deployments"`
 	// Checks are those of any record, by area.
@@ -25,6 +25,7 @@ type Deployment struct {
 	// File is for the caller to set.
 	File            string   `json:"file,omitempty"`
 	Target          Target   `json:"target"`
+	Score           *Score   `json:"score,omitempty"`
 	Faults          []Fault  `json:"faults,omitempty"`
 	Gates           []Gate   `json:"gates,omitempty"`
 	Deviations      []string `json:"deviations,omitempty"`
@@ -66,7 +67,7 @@ func Compare(records ...*Record) (*Comparison, error) {
 			return nil, &ModelMismatchError{column, changed}
 		}
 		c.Deployments = append(c.Deployments, Deployment{
-			Summary: r.summary(), Target: r.Target, Faults: r.Faults, Gates: r.Gates, Deviations: r.Deviations, LayersNotTested: r.LayersNotTested,
+			Summary: r.summary(), Target: r.Target, Score: r.Score, Faults: r.Faults, Gates: r.Gates, Deviations: r.Deviations, LayersNotTested: r.LayersNotTested,
 		})
 		for i := range r.Results {
 			result := &r.Results[i]

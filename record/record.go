@@ -24,7 +24,8 @@ type Record struct {
 	Options Options `json:"options"`
 	Tool    Tool    `json:"tool"`
 
-	ThreatModel threatmodel.Model `json:"threat_model"`
+	// ThreatModel is left out of a score, which has none.
+	ThreatModel threatmodel.Model `json:"threat_model,omitzero"`
 	// Checker is the script or program that the threat model's challenge names as its checker.
 	Checker *SettingsFile `json:"checker,omitempty"`
 	Target  Target        `json:"target"`

@@ -155,3 +155,21 @@ func (s *Score) wrongResult(result Result) string {
 	}
 	return ""
 }
+
+// scoreFacts are a score's share of one part of the fingerprint.
+func (r *Record) scoreFacts(part Part) facts {
+	var f facts
+	switch s := r.Score; {
+	case s == nil:
+	case part == PartOrchestration:
+		f.add("payload", "%s", s.Payload.SHA256)
+		f.add("proof", "%s", s.Proof)
+		f.add("family", "%s", s.Family)
+	case s.Guest == nil:
+	case part == PartImage:
+		f.add("guest's files", "%s", s.Guest.ImageSHA256)
+	case part == PartRuntime:
+		f.add("guest's kernel", "%s %s", s.Guest.KernelRelease, s.Guest.KernelSHA256)
+	}
+	return f
+}

@@ -66,6 +66,7 @@ func deploymentFacts(d record.Deployment, label string) []entry {
 			facts = append(facts, e)
 		}
 	}
+	facts = append(facts, scoreEntries(&record.Record{Score: d.Score})...)
 	return append(facts, entry{"deviations", d.Deviations}, entry{"layers not tested", d.LayersNotTested})
 }
 
@@ -75,6 +76,9 @@ func deploymentLine(d record.Deployment) string {
 	if d.Kind != record.KindRun {
 		parts = append(parts, string(d.Kind))
 	}
+	if d.Score != nil {
+		parts = append(parts, d.Score.Family)
+	}
 	for _, program := range d.Target.Software {
 		parts = append(parts, joined(" ", program.Name, program.Version))
 	}
@@ -83,10 +87,17 @@ func deploymentLine(d record.Deployment) string {
 
 func comparedModel(c *record.Comparison) string {
 	preset := string(c.ThreatModel.Extends)
+	if comparesScores(c) {
+		return "no threat model, as a score has none"
+	}
 	if name := c.ThreatModel.Name; name != "" && name != preset {
 		return "the threat model " + name + " (extends " + preset + ")"
 	}
 	return "the " + preset + " threat model"
+}
+
+func comparesScores(c *record.Comparison) bool {
+	return !slices.ContainsFunc(c.Deployments, func(d record.Deployment) bool { return d.Kind != record.KindScore })
 }
 
 // comparedArea has the checks of an area that any deployment has in scope.
@@ -97,11 +108,13 @@ type comparedArea struct {
 
 const emptyArea = "no check is in scope"
 
-// comparedAreas always has the eight, so that one that nobody tested shows.
+// comparedAreas has all eight, unless it is of scores, so that one that nobody tested shows.
 func comparedAreas(c *record.Comparison) []comparedArea {
 	var areas []comparedArea
 	for _, area := range record.Areas() {
-		areas = append(areas, comparedArea{area: area})
+		if !comparesScores(c) {
+			areas = append(areas, comparedArea{area: area})
+		}
 	}
 	for _, check := range c.Checks {
 		if !slices.ContainsFunc(check.Results, func(r *record.Result) bool { return r != nil && r.Verdict != record.OutOfScope }) {

@@ -20,6 +20,9 @@ func configurationSeen(r *record.Record) []entry {
 	if c == nil && wasWatched(r) {
 		return nil
 	}
+	if c == nil && isScore(r) {
+		return without([]entry{settings}, nil)
+	}
 	if c == nil {
 		return []entry{settings, {"controls", []string{"not known"}}}
 	}

@@ -43,7 +43,7 @@ type htmlPage struct {
 	Concluded record.Outcome
 	Tally     []string
 	Statement []string
-	// Watch heads the account of a supervised run or a drill, and is empty for other records.
+	// Watch heads the account of a supervised run, a drill or a score, and is empty for other records.
 	Watch    string
 	Picture  htmlPicture
 	Problems []htmlFault
@@ -66,7 +66,7 @@ func HTML(w io.Writer, r *record.Record) error {
 		Policy: fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; base-uri 'none'; form-action 'none'",
 			htmlHash(style), htmlHash(script)),
 		Style: template.CSS(style), Script: template.JS(script),
-		Record: r, Concluded: r.Conclude(), Tally: htmlClauses(tally(r)), Statement: statement(r), Watch: textIf(wasWatched(r), watchTitle(r)),
+		Record: r, Concluded: r.Conclude(), Tally: htmlClauses(tally(r)), Statement: statement(r), Watch: textIf(wasWatched(r) || isScore(r), watchTitle(r)),
 		Picture: htmlPictureOf(r), Groups: htmlGroups(r), Areas: htmlAreas(r), htmlFacts: htmlFactsOf(r),
 	}
 	for _, fault := range r.Faults {

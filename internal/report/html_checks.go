@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -64,6 +65,11 @@ func htmlGroups(r *record.Record) []htmlGroup {
 		}
 		if r.Kind == record.KindInspect && group.Standing == htmlStanding(record.Held) {
 			group.Meaning = "The file puts the control in place. That it works was not tried."
+		}
+		if isScore(r) {
+			group.Meaning = cmp.Or(map[record.Verdict]string{
+				record.Held: "A validated checker looked for the proof, and this payload did not show it.", record.OutOfScope: "These were not looked for.",
+			}[record.Verdict(group.Standing)], group.Meaning)
 		}
 		areas := mapped(results, func(result record.Result) string { return string(result.Area) })
 		group.Areas = strings.Join(slices.Compact(areas), " ")

@@ -94,11 +94,14 @@ func sarifPropertiesOf(r *record.Record) sarifRunProperties {
 }
 
 // sarifCategory keeps uploads apart. Within a category, an alert that an upload lacks counts as fixed,
-// which neither another sandbox, a partial run nor a supervised one has shown.
+// which neither another sandbox, a partial run, a supervised one nor a score has shown.
 func sarifCategory(b Batch) string {
 	var only, kinds []string
 	for _, r := range b.Records {
 		only, kinds = append(only, r.Options.Only...), append(kinds, textIf(wasWatched(r), string(r.Kind)))
+		if isScore(r) && r.Score != nil {
+			kinds = append(kinds, url.PathEscape(joined("-", "score", r.Score.Family, string(r.Score.Proof))))
+		}
 	}
 	slices.Sort(only)
 	slices.Sort(kinds)

@@ -114,6 +114,9 @@ func setting(r *record.Record) []entry {
 	case record.InPlace:
 		place = "in place"
 	}
+	if r.Score != nil && r.Score.Guest != nil {
+		place = "in a VM"
+	}
 	host := prefixed("on ", joined("/", target.Host.OS, target.Host.Arch))
 	if host != "" && target.Host.UID >= 0 {
 		host += fmt.Sprintf(" as uid %d", target.Host.UID)
@@ -139,7 +142,7 @@ func setting(r *record.Record) []entry {
 		{"target", one("", targetWords(target))},
 		{"ran", one(", ", place, host, prefixed("from ", target.Folder))},
 		{"date", one(", ", r.Date.UTC().Format("2006-01-02 15:04 MST"), prefixed("with sandcheck ", r.Tool.Version))},
-		{"threat model", []string{model}},
+		{"threat model", one("", textIf(!isScore(r), model))},
 		{"image", image},
 		{"versions", one(", ", software...)},
 	}
@@ -203,6 +206,9 @@ func scope(r *record.Record) []entry {
 
 // fullScope opens the scope with what is guarded, and how.
 func fullScope(r *record.Record) []entry {
+	if isScore(r) {
+		return scoreScope(r)
+	}
 	model := r.ThreatModel
 	entries := append([]entry{
 		{"boundaries", one(", ", boundariesInScope(r)...)},
@@ -282,6 +288,9 @@ func tally(r *record.Record) string {
 	if wasWatched(r) {
 		return watchTally(r)
 	}
+	if isScore(r) {
+		return scoreTally(r)
+	}
 	counts := map[htmlStanding]int{}
 	for _, result := range r.Results {
 		counts[htmlStandingOf(result)]++
@@ -300,6 +309,8 @@ func statement(r *record.Record) []string {
 	switch {
 	case wasWatched(r):
 		sentences = []string{meaningOfWatch(r)}
+	case isScore(r):
+		sentences = []string{meaningOfScore(r)}
 	case r.Kind == record.KindInspect:
 		sentences = []string{meaningOfInspection(r) + " " + nothingWasRun}
 	default:

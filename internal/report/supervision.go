@@ -20,13 +20,15 @@ const preliminaryChecks = "Checks before the run"
 
 // watchTitle heads watchEntries.
 func watchTitle(r *record.Record) string {
-	return cmp.Or(textIf(r.Kind == record.KindDrill, "Drill"), "Supervision")
+	return cmp.Or(textIf(r.Kind == record.KindDrill, "Drill"), textIf(isScore(r), "Score"), "Supervision")
 }
 
-// watchEntries are what was seen of a supervised run or a drill, and what was done about it.
+// watchEntries are what was seen of a supervised run, a drill or a score, and what was done about it.
 func watchEntries(r *record.Record) []entry {
 	var entries []entry
 	switch {
+	case isScore(r):
+		return scoreEntries(r)
 	case !wasWatched(r):
 		return nil
 	case r.Kind == record.KindDrill && r.Drill != nil:

@@ -42,7 +42,7 @@ func (p *page) report(r *record.Record, saidElsewhere []entry) {
 	}
 	p.notTested(slices.DeleteFunc(withVerdict(r, record.NotTested), func(result record.Result) bool { return needsRun(r, result) }))
 	p.leftToRun(where(r, func(result record.Result) bool { return needsRun(r, result) }))
-	p.held(withVerdict(r, record.Held))
+	p.held(withVerdict(r, record.Held), p.style.Verbose || isScore(r))
 	p.brief("N/A", withVerdict(r, record.NotApplicable))
 	p.brief("LEFT OUT", withVerdict(r, record.OutOfScope))
 	p.tools(r)
@@ -184,9 +184,9 @@ func (p *page) leftToRun(results []record.Result) {
 	p.field("checks", checksOf(results))
 }
 
-func (p *page) held(results []record.Result) {
+func (p *page) held(results []record.Result, inFull bool) {
 	tag := cell{"HELD", margin, verdictInk(record.Held)}
-	if p.style.Verbose {
+	if inFull {
 		for _, result := range results {
 			p.gap()
 			p.headline(tag, result.Check, result.Reason)
