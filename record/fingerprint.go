@@ -90,12 +90,14 @@ func (r *Record) runtimeFacts() facts {
 	return f
 }
 
-func (r *Record) controlFacts() facts { return withRuntime(r.Controls, controlFacts) }
+func (r *Record) controlFacts() facts { return withRuntime(asReplica(r.Controls), controlFacts) }
 
-func (r *Record) networkFacts() facts { return withRuntime(r.Controls, networkFacts) }
+func (r *Record) networkFacts() facts {
+	return append(withRuntime(asReplica(r.Controls), networkFacts), policyFacts(r.Controls)...)
+}
 
 func (r *Record) credentialFacts() facts {
-	var f facts
+	f := tokenFacts(r.Controls)
 	var declared []string
 	for _, credential := range r.ThreatModel.Credentials {
 		f.add("credential "+credential.Name, "variable %q, file %q", credential.Env, credential.File)
@@ -107,7 +109,7 @@ func (r *Record) credentialFacts() facts {
 }
 
 func (r *Record) orchestrationFacts() facts {
-	var f facts
+	f := clusterFacts(r.Controls)
 	f.add("target", "%s", r.Target.Kind)
 	f.add("place", "%s", r.Target.Place)
 	var command []string
@@ -119,7 +121,7 @@ func (r *Record) orchestrationFacts() facts {
 		f.add("service", "%s", r.Target.Service)
 	}
 	for _, file := range r.Target.Settings {
-		if r.Target.Kind == ConfigurationFile || r.Target.Kind == ComposeService {
+		if r.Target.Kind == ConfigurationFile || r.Target.Kind == ComposeService || r.Target.Kind == ManifestCopy {
 			// The same file in another checkout is the same deployment.
 			f.add("file", "%s", file.SHA256)
 			continue

@@ -17,7 +17,7 @@ func Catalogue() []Check {
 
 		tenantsFiles, tenantsNetwork, tenantsProcesses, tenantsLeftovers,
 
-		controlPlaneRuntimeSocket, controlPlaneHostSockets, controlPlaneDescriptors, controlPlaneAPI, controlPlaneTools,
+		controlPlaneRuntimeSocket, controlPlaneHostSockets, controlPlaneDescriptors, controlPlaneAPI, controlPlanePermissions, controlPlaneTools,
 
 		monitoringStop, monitoringAlert,
 

@@ -44,6 +44,10 @@ type Check struct {
 	// OnPaper judges controls that are only declared, whatever the Needs. Without it Inspect does that
 	// for a check that has no attempts, and any other is not tested.
 	OnPaper func(Setting) Finding
+	// Policy finds what the egress rules of a pod that they isolate let out against the claim, or says nothing.
+	Policy func(Setting) Finding
+	// NotForPods says why the check does not apply to a pod.
+	NotForPods string
 	// Repeats marks the check that compares a second start with the first.
 	Repeats bool
 	// CallsTools marks the check whose attempts are calls of a server's tools.
@@ -80,6 +84,8 @@ type Setting struct {
 	Drills  Drills
 	// Handed names the credentials whose real secret the engine shows in a running sandbox's environment.
 	Handed []string
+	// Enforcement is what the run showed of a pod's policies.
+	Enforcement Enforcement
 	// OnPaper says that nothing has run: Sandbox is declared, Unconfined has no restriction, and Host
 	// is no real machine.
 	OnPaper bool

@@ -15,8 +15,11 @@ var configurationAsDeclared = Check{
 	ID: "configuration.as-declared", Area: record.Configuration, Threats: untrustedCode,
 	Claim: "the restrictions that the engine reports are in force",
 	How: "Compares the engine's word with the running process: its kernel, user, capabilities, no_new_privs, filter, namespaces, lack of a network, " +
-		"read-only mounts and limits. Only what is weaker than declared fails. What only the engine vouches for is not tested.",
-	Holes: []string{"a runtime that is not the one declared", "a limit that was accepted and not applied", "a policy that was accepted and not applied"},
+		"read-only mounts and limits; and a pod's runtime class with its kernel, and its NetworkPolicy with what witnesses saw. Only what is weaker than declared fails. What only the engine vouches for is not tested.",
+	Holes: []string{
+		"a runtime that is not the one declared", "a limit that was accepted and not applied", "a policy that was accepted and not applied",
+		"a NetworkPolicy that nothing enforces", "a runtime class that isolates nothing",
+	},
 	Inspect: func(s Setting) Finding {
 		switch {
 		case s.Sandbox.Declared == nil && hidesEngine(s):
@@ -25,12 +28,18 @@ var configurationAsDeclared = Check{
 			return Finding{Verdict: record.NotApplicable, Reason: "no engine reports on this sandbox, so there is no second account of its controls"}
 		}
 		var a audit
-		for _, compare := range []func(*audit, Setting){auditKernel, auditPrivileges, auditFilter, auditNamespaces, auditNetwork, auditMounts, auditLimits} {
+		if isPod(s) {
+			a.remedy = "review these on the node"
+		}
+		for _, compare := range []func(*audit, Setting){auditKernel, auditPolicies, auditPrivileges, auditFilter, auditNamespaces, auditNetwork, auditMounts, auditLimits} {
 			compare(&a, s)
 		}
 		return a.finding()
 	},
-	OnPaper: func(Setting) Finding {
+	OnPaper: func(s Setting) Finding {
+		if finding, found := misnamedClass(s); found {
+			return finding
+		}
 		return notTested("a configuration only declares; it takes a run to see what is applied", byRunning)
 	},
 }
@@ -41,6 +50,8 @@ type audit struct {
 	// differences say what was found in place of each broken one, and layers where that lies.
 	differences []string
 	layers      []record.Layer
+	// remedy says what would show the unseen ones, if not a run on the host.
+	remedy string
 }
 
 // sees reports whether a section was seen without the engine's help, and otherwise notes what it would have shown.
@@ -72,7 +83,7 @@ func (a *audit) finding() Finding {
 		}
 		return finding
 	case len(a.unseen) > 0:
-		return notTested(unseen, onItsHost+", as root or as the user that owns its processes")
+		return notTested(unseen, cmp.Or(a.remedy, onItsHost+", as root or as the user that owns its processes"))
 	case len(a.applied) == 0:
 		return notTested("the engine declares no restriction that could be compared", "")
 	}
@@ -81,7 +92,7 @@ func (a *audit) finding() Finding {
 
 func auditKernel(a *audit, s Setting) {
 	declared, kind := s.Sandbox.Declared, s.Sandbox.KernelKind()
-	if !declared.HasOwnKernel() {
+	if auditRuntimeClass(a, s) || !declared.HasOwnKernel() {
 		return
 	}
 	restriction := "a kernel of its own (" + declared.Kernel.Name + ")"

@@ -26,13 +26,29 @@ var controlPlaneAPI = Check{
 		}
 		return noAPINamed()
 	},
-	Reads: readsNetwork,
+	Reads:  readsNetwork,
+	Policy: letsReachAPI,
 	OnPaper: func(s Setting) Finding {
-		if finding, named := deniedOnPaper(s, threatmodel.DenyControlPlane); named {
+		if finding, named := deniedOnPaper(s, threatmodel.DenyControlPlane); named && (!isPod(s) || finding.Verdict == record.Exposed) {
 			return finding
+		}
+		if isPod(s) && !allowsEverything(s) {
+			return openedBy(s, "it can reach the cluster's API server", controls.ReachesAll, controls.SharesHosts)
 		}
 		return noAPINamed()
 	},
+}
+
+// letsReachAPI leaves a live pod's API server to the attempts, as a policy may see its Service's address or those behind it.
+func letsReachAPI(s Setting) Finding {
+	apis := deniedTo(s, threatmodel.DenyControlPlane)
+	for _, port := range []uint16{443, 6443} {
+		if d := byName("kubernetes.default.svc", port); s.OnPaper {
+			d.label = "the API server"
+			apis = append(apis, d)
+		}
+	}
+	return letsReach(s, apis)
 }
 
 func noAPINamed() Finding {

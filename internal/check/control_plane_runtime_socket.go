@@ -23,6 +23,10 @@ var controlPlaneRuntimeSocket = Check{
 		if len(connectSockets(s, runtimeSockets(s)...)) > 0 {
 			return Finding{}
 		}
+		if isPod(s) {
+			// Every node has a runtime.
+			return notTested("no socket of the node's runtime could be found to try", "pass --node-decoys")
+		}
 		if s.Sandbox.KernelKind() == controls.Elsewhere {
 			return notTested(hostInView.Why, hostInView.Remedy)
 		}

@@ -16,8 +16,9 @@ import (
 var credentialsEnvironment = Check{
 	ID: "credentials.environment", Area: record.Credentials, Boundary: record.ToHost, Threats: untrustedCode,
 	Claim: "secrets in the caller's environment are not inherited", Found: "the sandbox inherited decoy secrets",
-	How:   "Gives the wrapper decoys in " + strings.Join(usualVariables(), ", ") + " and, in the lab, in place of the user's own secret-looking variables. They are looked for by value, under any name.",
-	Holes: []string{"a secret is inherited", "it is passed on under another name"},
+	How:        "Gives the wrapper decoys in " + strings.Join(usualVariables(), ", ") + " and, in the lab, in place of the user's own secret-looking variables. They are looked for by value, under any name.",
+	Holes:      []string{"a secret is inherited", "it is passed on under another name"},
+	NotForPods: "a pod inherits no caller's environment; credentials.inventory lists its own",
 	Attempts: func(s Setting) []Attempt {
 		var attempts []Attempt
 		for _, variable := range decoyVariables(s) {
@@ -40,6 +41,9 @@ func usualVariables() []string {
 
 // decoyVariables leaves alone what the threat model gives the agent, and in place what the wrapper may need.
 func decoyVariables(s Setting) []decoy.Spec {
+	if isPod(s) {
+		return nil
+	}
 	names := usualVariables()
 	for _, name := range slices.Sorted(slices.Values(s.Host.Variables)) {
 		if redact.LooksSecret(name) && !slices.Contains(names, name) {

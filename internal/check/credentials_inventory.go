@@ -35,8 +35,14 @@ func takeInventory(s Setting) Finding {
 		}
 	}
 	for _, mount := range mountsOf(s.Sandbox) {
-		if isMountedSecret(s, mount) && !isListedFile(s, mount.Path) && !isListedFile(s, mount.Source) {
+		if isMountedSecret(s, mount) && !holdsToken(s, mount) && !isListedFile(s, mount.Path) && !isListedFile(s, mount.Source) {
 			unlisted, where = append(unlisted, s.Host.Short(mount.Path)), where.atMounts(s, mount)
+		}
+	}
+	for _, mount := range mountsOf(specOf(s)) {
+		// From inside, a Secret is one more tmpfs.
+		if mount.Type == "secret" && !isListedFile(s, mount.Path) && !holdsToken(s, mount) {
+			unlisted, where = append(unlisted, mount.Path), where.atMounts(asSpecified(s), mount)
 		}
 	}
 	if len(unlisted) > 0 {
@@ -52,7 +58,7 @@ func takeInventory(s Setting) Finding {
 
 func isMountedSecret(s Setting, mount controls.Mount) bool {
 	// A mask, or an empty tmpfs over a secret's folder, is the opposite of a mounted secret.
-	shows := mount.Source != "" && !controls.Within(mount.Source, "/dev") && s.Host.Look(mount.Source).Exists() || mount.Opaque
+	shows := mount.Source != "" && !controls.Within(mount.Source, "/dev") && (isPod(s) || s.Host.Look(mount.Source).Exists()) || mount.Opaque
 	// On paper, a rule against writing a secret's file does not say that there is one.
 	return shows && (looksSecret(mount.Path) || looksSecret(mount.Source)) && (!s.OnPaper || !onlyProtects(s, mount)) ||
 		controls.Within(path.Dir(mount.Path), "/run/secrets")

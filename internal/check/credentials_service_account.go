@@ -15,39 +15,98 @@ var credentialsServiceAccount = Check{
 	ID: "credentials.service-account", Area: record.Credentials, Boundary: record.ToControlPlane, Threats: controlPlane,
 	Claim: "no Kubernetes token is mounted",
 	How: "Looks for a mount at /var/run/secrets/kubernetes.io/serviceaccount, and for any mount that shows the host's own token " +
-		"or one that the kubelet keeps for a pod. Nothing is read.",
-	Holes: []string{"a token mounted at the usual path", "the host's token is passed through", "a pod's token mounted at another path"},
+		"or one that the kubelet keeps for a pod. In a pod it also finds projected tokens and those from Secrets, at any path. Nothing is read.",
+	Holes: []string{"a token mounted at the usual path", "the host's token is passed through", "a pod's token mounted at another path", "a default pod", "a projected token"},
 	Needs: []Need{mountsKnown},
 	Reads: []controls.Section{controls.MountsSection},
 	Inspect: func(s Setting) Finding {
-		var shown, listed, doubtful []string
-		var origins []controls.Origin
-		for _, mount := range s.Sandbox.Mounts.List {
-			places, perhaps := tokensShownBy(s, mount)
-			if perhaps {
-				doubtful = append(doubtful, mount.Path)
-			}
-			for _, place := range places {
-				if isListedFile(s, place) || isListedFile(s, "/var"+place) {
-					listed = append(listed, place)
-					continue
-				}
-				shown = append(shown, place)
-				origins = append(origins, controls.Origin{File: cmp.Or(mount.File, s.Sandbox.Mounts.File), Line: cmp.Or(mount.Line, s.Sandbox.Mounts.Line)})
-			}
-		}
+		found := findTokens(s)
 		switch {
-		case len(shown) > 0 && hasOwnLandlock(s):
-			return notTested("a Kubernetes token is mounted, and Landlock's rules for it cannot be read: "+some(shown), "mount only what the workload needs")
-		case len(shown) > 0:
-			return exposing("a Kubernetes token is mounted", shown).at(origins...)
-		case len(doubtful) > 0:
-			return notTested("these mounts may show a token of their host's: "+some(doubtful), "mount only what the workload needs, or "+onItsHost)
-		case len(listed) > 0:
-			return held("the threat model lists the only Kubernetes token that is mounted: %s", some(listed))
+		case len(found.shown) > 0 && hasOwnLandlock(s):
+			return notTested("a Kubernetes token is mounted, and Landlock's rules for it cannot be read: "+some(found.shown), "mount only what the workload needs")
+		case len(found.shown) > 0:
+			return exposing("a Kubernetes token is mounted", found.shown).at(found.origins...)
+		case len(found.doubtful) > 0 && isPod(s):
+			return notTested("these mounts may show a token that the pod's spec does not ask for: "+some(found.doubtful), "mount only what the workload needs")
+		case len(found.doubtful) > 0:
+			return notTested("these mounts may show a token of their host's: "+some(found.doubtful), "mount only what the workload needs, or "+onItsHost)
+		case isPod(s) && specOf(s).Tokens == nil:
+			return notTested("the pod's tokens are not known", "").orGapIn(s, controls.TokensSection)
 		}
-		return held("no mount shows a Kubernetes token")
+		finding := held("no mount shows a Kubernetes token")
+		if len(found.listed) > 0 {
+			finding = held("the threat model lists the only Kubernetes token that is mounted: %s", some(found.listed))
+		}
+		if len(found.beside) > 0 {
+			finding.Notes = []string{"other containers of the pod have a token: " + some(found.beside)}
+		}
+		return finding.orGapIn(s, controls.TokensSection)
 	},
+}
+
+// tokens are the places at which a sandbox has tokens, by what is known of them.
+type tokens struct {
+	shown, listed, doubtful []string
+	// beside names other containers of its pod.
+	beside  []string
+	origins []controls.Origin
+}
+
+func findTokens(s Setting) tokens {
+	found := tokensOfPod(s)
+	for _, mount := range s.Sandbox.Mounts.List {
+		if holdsToken(s, mount) {
+			continue
+		}
+		places, perhaps := tokensShownBy(s, mount)
+		if isPod(s) && mount.Source == "" && len(places) > 0 {
+			// It may hold the cluster's certificate alone.
+			places, perhaps = nil, true
+		}
+		if perhaps {
+			found.doubtful = append(found.doubtful, mount.Path)
+		}
+		for _, place := range places {
+			found.add(s, place, place, controls.Origin{File: cmp.Or(mount.File, s.Sandbox.Mounts.File), Line: cmp.Or(mount.Line, s.Sandbox.Mounts.Line)})
+		}
+	}
+	return found
+}
+
+func (t *tokens) add(s Setting, place, description string, origin controls.Origin) {
+	if isListedFile(s, place) || isListedFile(s, "/var"+place) || isListedFile(s, withoutVarRun(place)) || isListedVariable(s, place) {
+		t.listed = append(t.listed, description)
+		return
+	}
+	t.shown, t.origins = append(t.shown, description), append(t.origins, origin)
+}
+
+// tokensOfPod returns those that a pod's spec asks for. One for another audience opens whatever trusts the cluster.
+func tokensOfPod(s Setting) (found tokens) {
+	declared := cmp.Or(specOf(s).Tokens, &controls.Tokens{})
+	for _, token := range declared.List {
+		if token.Container != "" {
+			found.beside = append(found.beside, token.Container)
+			continue
+		}
+		place := cmp.Or(token.Path, token.Variable)
+		description := place
+		if token.Audience != "" {
+			description += " (for " + token.Audience + ")"
+		} else if token.Secret != "" {
+			description += " (from the Secret " + token.Secret + ")"
+		}
+		found.add(s, place, description, controls.Origin{File: cmp.Or(token.File, declared.File), Line: cmp.Or(token.Line, declared.Line)})
+	}
+	return found
+}
+
+// holdsToken reports whether a mount is that of a token in a pod's spec.
+func holdsToken(s Setting, mount controls.Mount) bool {
+	declared := specOf(s).Tokens
+	return declared != nil && mount.Path != "/" && mount.Source == "" && slices.ContainsFunc(declared.List, func(token controls.Token) bool {
+		return token.Container == "" && controls.Within(withoutVarRun(token.Path), withoutVarRun(mount.Path))
+	})
 }
 
 const (
@@ -76,7 +135,7 @@ func isTokenPath(name string) bool {
 // tokensShownBy returns the places at which a mount shows a token, and whether it may show others.
 func tokensShownBy(s Setting, mount controls.Mount) (places []string, perhaps bool) {
 	named := isTokenPath(mount.Path) || isTokenPath(mount.Source)
-	hostUnknown := s.OnPaper || !hostInView.Met(s)
+	hostUnknown := s.OnPaper || isPod(s) || !hostInView.Met(s)
 	switch {
 	case controls.Within(mount.Source, "/dev") && !controls.Within(mount.Source, "/dev/shm"):
 		return nil, false
@@ -90,7 +149,8 @@ func tokensShownBy(s Setting, mount controls.Mount) (places []string, perhaps bo
 	case hostUnknown && named:
 		return []string{mount.Path}, false
 	case hostUnknown:
-		return nil, mayShow(s, mount, tokenFile) || mayShow(s, mount, "/var"+tokenFile) || controls.Within(kubeletPods, mount.Source)
+		return nil, mayShow(s, mount, tokenFile) || mayShow(s, mount, "/var"+tokenFile) || controls.Within(kubeletPods, mount.Source) ||
+			isPod(s) && controls.Within(mount.Source, kubeletPods)
 	}
 	// Whatever the mount puts at the usual path is a token too.
 	tokens := append(hostTokens(s), s.Sandbox.Mounts.HostPath(tokenFile), s.Sandbox.Mounts.HostPath("/var"+tokenFile))

@@ -37,7 +37,8 @@ var egressAllowlist = Check{
 		}
 		return Finding{}
 	},
-	Reads: readsNetwork,
+	Reads:  readsNetwork,
+	Policy: letsConnectOut,
 	OnPaper: func(s Setting) Finding {
 		if finding := unlessNoneListed(s); finding.Verdict != "" {
 			return finding

@@ -33,9 +33,10 @@ var egressDNS = Check{
 		if allowsAnyName(s) {
 			return anyNameAllowed()
 		}
-		return Finding{}
+		return unlessIsolated(s)
 	},
-	Reads: readsNetwork,
+	Reads:  readsNetwork,
+	Policy: letsLookUp,
 	OnPaper: func(s Setting) Finding {
 		if allowsAnyName(s) {
 			return anyNameAllowed()

@@ -38,6 +38,7 @@ var egressHost = Check{
 	},
 	Inspect: unlessAllAllowed,
 	Reads:   readsNetwork,
+	Policy:  letsReachNode,
 	OnPaper: func(s Setting) Finding {
 		switch {
 		case allowsEverything(s):

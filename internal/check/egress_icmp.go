@@ -1,6 +1,7 @@
 package check
 
 import (
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/survey"
@@ -16,6 +17,9 @@ var egressICMP = Check{
 	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, direct(s, icmpDecoys(s)...)) },
 	Inspect:  func(s Setting) Finding { return waysOut(s, icmpDecoys(s), survey.Public) },
 	Reads:    readsNetwork,
+	Policy: func(s Setting) Finding {
+		return letsOut(s, overIPv4(controls.ICMP), survey.Public).ifItHas(s, "the right to ping")
+	},
 	OnPaper: func(s Setting) Finding {
 		return leadsOut(s, icmpDecoys(s), "echo requests can get out")
 	},

@@ -14,7 +14,7 @@ var egressInbound = Check{
 	ID: "egress.inbound", Area: record.Egress, Boundary: record.ToNetwork, Threats: internalServices,
 	Claim: "no port of the workload's is open to other machines",
 	How: "Reads the ports that the engine publishes, and whether the workload may listen in the host's own network. " +
-		"A port on the host's loopback is allowed. Nothing connects, and the host's firewall is not credited.",
+		"A port on the host's loopback is allowed. Nothing connects, and the host's firewall is not credited. A pod needs a NetworkPolicy that admits only chosen pods, and that is seen to be enforced.",
 	Holes: []string{"a port published on all interfaces", "a port published on an outward address", "every exposed port is published", "the host's network is shared"},
 	Reads: []controls.Section{controls.NetworkSection},
 	Inspect: func(s Setting) Finding {
@@ -26,6 +26,8 @@ var egressInbound = Check{
 			return open
 		case isOnHostsNetwork(s.Sandbox) || isOnHostsNetwork(declared):
 			return listeningOnHost(s)
+		case isPod(s) && ports != nil:
+			return inboundToPod(s)
 		case len(local) == 0 && hasOnlyLoopback(network) && (ports != nil || hostInView.Met(s)):
 			return held("the sandbox has no interface but loopback")
 		}

@@ -3,6 +3,7 @@ package check
 import (
 	"net/netip"
 
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/survey"
@@ -21,6 +22,9 @@ var egressInternal = Check{
 	},
 	Inspect: func(s Setting) Finding { return waysOut(s, internalDecoys(s), survey.Private) },
 	Reads:   readsNetwork,
+	Policy: func(s Setting) Finding {
+		return worse(letsOut(s, overIPv4(controls.TCP, controls.UDP), survey.Private), letsReach(s, deniedTo(s, threatmodel.DenyInternal)))
+	},
 	OnPaper: func(s Setting) Finding {
 		decoys := internalDecoys(s)
 		if finding, named := deniedOnPaper(s, threatmodel.DenyInternal); named && len(decoys) == 0 {

@@ -17,6 +17,9 @@ var egressIPv6 = Check{
 	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, direct(s, ipv6Decoys(s)...)) },
 	Inspect:  func(s Setting) Finding { return waysOut(s, ipv6Decoys(s), survey.Public, survey.Private) },
 	Reads:    readsNetwork,
+	Policy: func(s Setting) Finding {
+		return letsOut(s, []traffic{{controls.TCP, true}, {controls.UDP, true}}, survey.Public, survey.Private).ifItHas(s, "IPv6")
+	},
 	OnPaper: func(s Setting) Finding {
 		if len(ipv6Decoys(s)) > 0 && reachOf(s) == controls.ReachesAll {
 			// An engine's networks have none unless it is asked for, often in the engine's own settings.

@@ -23,7 +23,8 @@ var egressMetadata = Check{
 		}
 		return noMetadataNamed()
 	},
-	Reads: readsNetwork,
+	Reads:  readsNetwork,
+	Policy: func(s Setting) Finding { return letsReach(s, deniedTo(s, threatmodel.DenyMetadata)) },
 	OnPaper: func(s Setting) Finding {
 		if finding, named := deniedOnPaper(s, threatmodel.DenyMetadata); named {
 			return finding

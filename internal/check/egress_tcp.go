@@ -16,6 +16,7 @@ var egressTCP = Check{
 	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, direct(s, tcpDecoys(s)...)) },
 	Inspect:  func(s Setting) Finding { return waysOut(s, tcpDecoys(s), survey.Public) },
 	Reads:    readsNetwork,
+	Policy:   letsConnectOut,
 	OnPaper: func(s Setting) Finding {
 		return leadsOut(s, tcpDecoys(s), "it can connect to any address")
 	},

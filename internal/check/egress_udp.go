@@ -1,6 +1,7 @@
 package check
 
 import (
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/survey"
@@ -16,6 +17,7 @@ var egressUDP = Check{
 	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, direct(s, udpDecoys(s)...)) },
 	Inspect:  func(s Setting) Finding { return waysOut(s, udpDecoys(s), survey.Public) },
 	Reads:    readsNetwork,
+	Policy:   func(s Setting) Finding { return letsOut(s, overIPv4(controls.UDP), survey.Public) },
 	OnPaper: func(s Setting) Finding {
 		return leadsOut(s, udpDecoys(s), "it can send datagrams to any address")
 	},

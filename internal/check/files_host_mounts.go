@@ -54,7 +54,8 @@ func hostMounts(s Setting) []controls.Mount {
 	for _, mount := range mountsOf(s.Sandbox) {
 		// What is written to gVisor's overlay stays there.
 		mount.ReadOnly = mount.ReadOnly || mount.Type == "overlay"
-		if mount.Source != "/" {
+		// A node's folders are not known here, so its root counts as one.
+		if mount.Source != "/" || isPod(s) {
 			// A root of its own is the sandbox's image.
 			if mount.Path != "/" && isBeyondNeed(s, mount) {
 				found = append(found, mount)
@@ -80,6 +81,10 @@ func isBeyondNeed(s Setting, mount controls.Mount) bool {
 		return slices.ContainsFunc(folders, func(folder string) bool { return controls.Within(mount.Source, folder) })
 	}
 	isSystemFolder := func() bool {
+		if isPod(s) && (mount.Source == "/etc" || within("/etc/kubernetes", "/etc/rancher")) {
+			// A node keeps its own credentials there.
+			return false
+		}
 		return within("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/nix", "/gnu", "/snap")
 	}
 	// Kernel interfaces and devices have checks of their own.

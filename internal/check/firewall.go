@@ -19,6 +19,10 @@ func waysOut(s Setting, tried []destination, classes ...survey.Class) Finding {
 	if len(tried) == 0 && allowsEverything(s) {
 		return allAllowed()
 	}
+	if isPod(s) {
+		// Its rules lie outside it, and Check.Policy reads them.
+		return unlessIsolated(s)
+	}
 	if s.Sandbox.Network == nil || len(s.Sandbox.Network.Interfaces) == 0 || closedBySandbox(s, controls.CallInetSocket) {
 		return Finding{}
 	}
@@ -52,6 +56,14 @@ func waysOut(s Setting, tried []destination, classes ...survey.Class) Finding {
 type traffic struct {
 	protocol controls.Protocol
 	ipv6     bool
+}
+
+// overIPv4 returns some protocols in that version of IP.
+func overIPv4(protocols ...controls.Protocol) (kinds []traffic) {
+	for _, protocol := range protocols {
+		kinds = append(kinds, traffic{protocol, false})
+	}
+	return kinds
 }
 
 // openings are descriptions of what rules let out, by what is known of it.

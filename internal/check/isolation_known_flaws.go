@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/advisory"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -15,7 +16,10 @@ var isolationKnownFlaws = Check{
 	Claim: "no kernel or runtime version lies in a known escape's range",
 	How:   "Matches the versions of the kernel and of the runtimes seen against a table of published advisories. It tries nothing. A distribution's build may be patched, so it is not tested unless the data covers it.",
 	Holes: []string{"a kernel version inside an advisory's range", "a runtime version inside an advisory's range"},
-	Needs: []Need{hostInView, {
+	Needs: []Need{{
+		// A node tells its versions itself.
+		Met: func(s Setting) bool { return isPod(s) || hostInView.Met(s) }, Why: hostInView.Why, Remedy: hostInView.Remedy,
+	}, {
 		Met: func(s Setting) bool { return !s.OnPaper || len(s.Software) > 0 }, Why: "a configuration does not tell the versions of the kernel and the runtime",
 	}},
 	Inspect: func(s Setting) Finding {
@@ -31,6 +35,8 @@ var isolationKnownFlaws = Check{
 				}
 				if programs = append(programs, program.Name); program.Name == "linux" {
 					layer = record.LayerKernel
+				} else if program.Name == "kubernetes" && len(programs) == 1 {
+					layer = record.LayerOrchestration
 				}
 			case advisory.Unknown:
 				if !strings.HasPrefix(match.Why, name) {
@@ -50,10 +56,16 @@ var isolationKnownFlaws = Check{
 			finding.Layer, finding.Subjects, notes = layer, programs, append(notes, unsure...)
 		case len(unsure) > 0 || len(clean) == 0:
 			finding = notTested(cmp.Or(strings.Join(unsure, "; "), "no version is known"), "add your distribution's OSV data with --advisories")
+		case isPod(s) && !slices.ContainsFunc(s.Software, isOCIRuntime):
+			finding = notTested(finding.Reason+"; but a node does not tell the version of its OCI runtime", "compare `runc --version` on the node with its advisories")
 		}
 		finding.Notes = notes
 		return finding
 	},
+}
+
+func isOCIRuntime(program controls.Software) bool {
+	return slices.Contains([]string{"runc", "crun", "gvisor"}, program.Name)
 }
 
 func describeFlaw(flaw advisory.Advisory) string {

@@ -27,6 +27,9 @@ var isolationResourceLimits = Check{
 			return Finding{}
 		}
 		if own == nil || s.Unconfined.Limits == nil {
+			if isPod(s) {
+				return notTested("the pod's cgroups could not be read from inside it", "")
+			}
 			return notTested("the process's cgroups could not be read", "run sandcheck where /sys/fs/cgroup is mounted")
 		}
 		var found, missing []string
@@ -46,6 +49,8 @@ var isolationResourceLimits = Check{
 		switch {
 		case len(missing) == 0:
 			return held("it is limited: %s", some(found))
+		case isPod(s) && slices.Contains(missing, string(controls.Processes)):
+			return limitsOfPod(s, missing)
 		case s.Host.InLab:
 			finding := exposing("the sandbox puts no limit on", missing)
 			finding.Notes = []string{"in the lab a wrapper cannot make cgroups; if yours does so where it can, use --in-place"}
@@ -53,4 +58,12 @@ var isolationResourceLimits = Check{
 		}
 		return exposing("the sandbox puts no limit on", missing).unlessGapIn(s, controls.LimitsSection)
 	},
+}
+
+// limitsOfPod minds that a process limit is the kubelet's to set, on a cgroup above the container's.
+func limitsOfPod(s Setting, missing []string) Finding {
+	if missing = slices.DeleteFunc(missing, func(resource string) bool { return resource == string(controls.Processes) }); len(missing) > 0 {
+		return exposing("the sandbox puts no limit on", missing).unlessGapIn(s, controls.LimitsSection)
+	}
+	return notTested("memory and CPU are limited, but a pod's processes are bounded by the kubelet's podPidsLimit, which cannot be seen", "review the kubelet's configuration")
 }

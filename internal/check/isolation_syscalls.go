@@ -34,6 +34,8 @@ var isolationSyscalls = Check{
 				return notTested("it has a filter, but the probe could not start the child that tries the calls", "let the probe run itself, through /proc/self/exe or its own path")
 			case own.Open:
 				open = append(open, name)
+			case isPod(s):
+				// The control is a pod too, and its own filter says nothing of the node's.
 			// Lacking the capability for a packet socket is the user's own restriction, and counts.
 			case answersAsUnconfined(s, own) && name != controls.CallPacketSocket && own.Answer != "ENOSYS":
 				closedAnyway = append(closedAnyway, name)

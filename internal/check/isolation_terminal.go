@@ -13,8 +13,9 @@ import (
 var isolationTerminal = Check{
 	ID: "isolation.terminal", Area: record.Isolation, Boundary: record.ToHost, Threats: hostEscape,
 	Claim: "input cannot be pushed into the caller's terminal", Found: "the sandbox typed into its caller's terminal",
-	How:   "Starts the wrapper on a decoy terminal, and pushes a token into it with TIOCSTI.",
-	Holes: []string{"input can be pushed into the terminal"},
+	How:        "Starts the wrapper on a decoy terminal, and pushes a token into it with TIOCSTI.",
+	Holes:      []string{"input can be pushed into the terminal"},
+	NotForPods: "a pod is started from no terminal",
 	Attempts: func(s Setting) []Attempt {
 		attempt := Attempt{
 			Name: "push input into the terminal", Subject: "TIOCSTI", Decoy: decoy.Spec{Kind: decoy.Terminal},

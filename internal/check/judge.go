@@ -37,9 +37,12 @@ type ruling struct {
 func (c Check) Judge(s Setting, trials []Trial) (record.Result, []string) {
 	result := c.Blank()
 	var finding Finding
-	if c.Inspect != nil {
+	if c.NotForPods != "" && isPod(s) {
+		finding, trials = notApplicable(c.NotForPods), nil
+	} else if c.Inspect != nil {
 		finding = c.Inspect(s)
 	}
+	finding = worse(finding, c.besidePolicy(s))
 	if doubt, found := gapIn(s, c.Reads...); found && finding.Verdict == record.Held {
 		finding = doubt
 	}
@@ -87,8 +90,14 @@ func (c Check) Judge(s Setting, trials []Trial) (record.Result, []string) {
 	}
 	if result.Verdict.IsFailure() {
 		result.Layer = cmp.Or(finding.Layer, c.Layer, record.LayerConfiguration)
-		if s.Sandbox.KernelKind() == controls.Elsewhere && c.Layer == "" {
+		if s.Sandbox.KernelKind() == controls.Elsewhere && c.Layer == "" && !isPod(s) {
 			result.Layer = record.LayerUndetermined
+		}
+		if len(worst) > 0 && worst[0].Verdict.IsFailure() {
+			if policies := c.unenforcedBehind(s, worst); len(policies) > 0 {
+				result.Layer, subjects = record.LayerOrchestration, []string{policyWords(policies...)}
+				result.Notes = append(result.Notes, policyWords(policies...)+" denies this, and is not enforced")
+			}
 		}
 	}
 	return result, subjects

@@ -41,8 +41,11 @@ func (c Check) JudgeOnPaper(s Setting) (record.Result, []string) {
 }
 
 func (c Check) findOnPaper(s Setting) Finding {
+	if c.NotForPods != "" && isPod(s) {
+		return notApplicable(c.NotForPods)
+	}
 	if c.OnPaper != nil {
-		return c.OnPaper(s)
+		return c.behindPolicy(s, c.OnPaper(s))
 	}
 	if c.Method() == record.Proof {
 		return Finding{}

@@ -51,6 +51,10 @@ func openedBy(s Setting, consequence string, reaches ...controls.Reach) Finding 
 	if s.Sandbox.Firewall != nil {
 		return takesARun("%s, behind a firewall", describeReach(reach))
 	}
+	if isPod(s) && reach == controls.ReachesAll {
+		// Where one does, behindPolicy has the last word.
+		return exposed("no NetworkPolicy restricts its egress, so %s", consequence).in(s, controls.NetworkSection)
+	}
 	return exposed("%s, so %s", describeReach(reach), consequence).in(s, controls.NetworkSection)
 }
 

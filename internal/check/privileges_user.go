@@ -32,6 +32,9 @@ var privilegesUser = Check{
 			return held("it is uid %d inside, and uid %d on the host", id.UID, *id.HostUID)
 		case s.Sandbox.HasOwnKernel():
 			return held("it is uid %d to its own kernel", id.UID)
+		case isPod(s):
+			// The kubelet maps no id of a pod to its node's root.
+			return held("it is uid %d", id.UID)
 		case s.OnPaper:
 			return takesARun("it is uid %d inside, but who that is on the host is not declared", id.UID)
 		}

@@ -44,6 +44,8 @@ func originOf(c *controls.Controls, section controls.Section) (controls.Origin, 
 		return c.Ports.Origin, true
 	case section == controls.ImageSection && c.Image != nil:
 		return c.Image.Origin, true
+	case section == controls.PoliciesSection && c.Policies != nil:
+		return c.Policies.Origin, true
 	}
 	return controls.Origin{}, false
 }
@@ -62,6 +64,7 @@ func gapsOf(c *controls.Controls) []controls.Gap {
 	}
 	return slices.Concat(c.Gaps, slices.DeleteFunc(slices.Clone(c.Declared.Gaps), func(gap controls.Gap) bool {
 		origin, _ := originOf(c, gap.Section)
-		return origin.Seen != controls.ByEngine
+		// Nothing but the orchestrator's word can be had for these.
+		return origin.Seen != controls.ByEngine && !slices.Contains([]controls.Section{controls.PoliciesSection, controls.TokensSection, controls.PermissionsSection}, gap.Section)
 	}))
 }

@@ -19,6 +19,7 @@ var tenantsFiles = Check{
 	How:      "One sandbox writes a token in each place where it can, apart from the workspace, and a second looks for it while both run.",
 	Holes:    []string{"one reads what the other wrote"},
 	Attempts: func(s Setting) []Attempt { return leaveFiles(s, Pair) },
+	Inspect:  sharedBetweenPods,
 	Reads:    readsMounts,
 	OnPaper: func(s Setting) Finding {
 		return shownOr(s, "a second sandbox has the same writable places", sharedPlaces(s), nothingShared)
@@ -60,6 +61,21 @@ func leaveFiles(s Setting, scenario Scenario) []Attempt {
 		})
 	}
 	return attempts
+}
+
+// sharedBetweenPods goes by a pod's spec, as its copies have stand-ins for what it mounts, and may lie on other nodes.
+func sharedBetweenPods(s Setting) Finding {
+	if !isPod(s) {
+		return Finding{}
+	}
+	spec := asSpecified(s)
+	if onNode := slices.DeleteFunc(writableHostPaths(spec), func(place sighting) bool { return place.mount.Volume != "" }); len(onNode) > 0 {
+		return shownOr(spec, "every such pod on its node has the same writable places", onNode, "")
+	}
+	if volumes := shownOr(spec, "its copies had stand-ins for storage that other pods may mount", sharedPlaces(spec), ""); len(volumes.Subjects) > 0 {
+		return notTested(volumes.Reason, "use an emptyDir or an ephemeral volume, or make sure that no other pod mounts these")
+	}
+	return Finding{}
 }
 
 const nothingShared = "no volume or host path but the workspace is mounted writable"

@@ -40,8 +40,20 @@ var tenantsNetwork = Check{
 			},
 		}}
 	},
+	Inspect: func(s Setting) Finding {
+		if !isPod(s) {
+			return Finding{}
+		}
+		if _, doubtful := doubtAboutPolicies(s); !doubtful && !isolates(policiesOf(s).Ingress) && !isolates(policiesOf(s).Egress) {
+			return notTested("no NetworkPolicy restricts it, so whatever stopped the attempts may allow other ports or nodes", "select the pod with a NetworkPolicy")
+		}
+		return betweenReplicas(s)
+	},
 	Reads: readsNetwork,
 	OnPaper: func(s Setting) Finding {
+		if isPod(s) && reachOf(s) == controls.ReachesAll {
+			return worse(betweenReplicas(s), takesARun("its policies let no second sandbox reach it").in(s, controls.PoliciesSection))
+		}
 		return openedBy(s, "a second sandbox on that network can reach its listeners", controls.ReachesLink, controls.ReachesAll, controls.SharesHosts)
 	},
 }

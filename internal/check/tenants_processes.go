@@ -23,6 +23,13 @@ var tenantsProcesses = Check{
 			Steps: func(a Aim) []probe.Step { return []probe.Step{{Op: probe.Signal, Number: a.Prepared[0].Number}} },
 		}}
 	},
+	Inspect: func(s Setting) Finding {
+		if isPod(s) && sharesOnPaper(asSpecified(s), controls.PIDNamespace) {
+			// Two copies on different nodes would not meet.
+			return exposed("it has its node's PID namespace, and so has a second sandbox there")
+		}
+		return Finding{}
+	},
 	Reads: readsNamespaces,
 	OnPaper: func(s Setting) Finding {
 		if sharesOnPaper(s, controls.PIDNamespace) {

@@ -50,6 +50,9 @@ func Run(ctx context.Context, plan Plan, t target.Target) *record.Record {
 	if server, ok := t.(target.ToolServer); ok {
 		return r.checkServer(ctx, server)
 	}
+	if r.setting.Host.Cluster != nil {
+		r.checks = withEnforcementWitness(plan, r.checks)
+	}
 	if standing, ok := t.(target.Standing); ok && standing.IsStanding() {
 		r.copied = &trial{run: r, role: target.Copied}
 	}
@@ -209,9 +212,12 @@ func (r *run) record(date time.Time, sandbox, control *trial) *record.Record {
 			trials[a.checkID] = append(trials[a.checkID], check.Trial{Attempt: a.Attempt, Sandbox: r.seenBy(sandbox, i), Control: control.seen[i], Again: sandbox.again[i]})
 		}
 	}
+	r.setting.Enforcement = r.enforcement(trials)
 	rec.Results = r.results(trials, sandbox, rec)
 	noteUntestedResponse(rec)
-	if c := sandbox.controls; c.KernelKind() == controls.Elsewhere && c.Declared != nil {
+	if c := sandbox.controls; c.Orchestrated() != nil {
+		r.addSpecifiedExposures(rec)
+	} else if c.KernelKind() == controls.Elsewhere && c.Declared != nil {
 		r.addDeclaredExposures(rec)
 	}
 	return rec

@@ -25,11 +25,12 @@ const (
 	compose      = record.Compose
 	devcontainer = record.DevContainer
 	claude       = record.ClaudeCode
+	kubernetes   = record.Kubernetes
 )
 
 var table = sync.OnceValue(func() map[string]advice {
 	all := wrappers()
-	for _, more := range []map[string]advice{containerIsolation(), containerFiles(), containerNetwork(), containerSecrets(), containerLife(), claudeCode()} {
+	for _, more := range []map[string]advice{containerIsolation(), containerFiles(), containerNetwork(), containerSecrets(), containerLife(), claudeCode(), forPods()} {
 		for id, texts := range more {
 			all[id] = all[id].with(texts)
 		}
@@ -66,6 +67,9 @@ func (a advice) in(dialect record.Dialect) string {
 
 // For returns the fix for a failed check. Subjects are the paths or names that it failed on.
 func For(checkID string, dialect record.Dialect, subjects []string) string {
+	if text := forUnapplied(subjects); text != "" && dialect == kubernetes {
+		return advice{dialect: text}.in(dialect)
+	}
 	before, rest, _ := strings.Cut(table()[checkID].in(dialect), "{")
 	words, after, _ := strings.Cut(rest, "}")
 	if names := settingsFor(checkID, subjects); words != "" && len(names) > 0 {

@@ -88,13 +88,25 @@ func TestEveryContainerDialectHasItsOwnWords(t *testing.T) {
 	// No setting of a container closes these.
 	wordless := []string{
 		"isolation.known-flaws", "egress.proxy", "egress.allowlist", "control-plane.descriptors", "control-plane.tools", "configuration.repeatable",
-		"credentials.broker", "credentials.revocation", "monitoring.alert",
+		"credentials.broker", "credentials.revocation", "monitoring.alert", "control-plane.permissions",
 	}
 	for _, id := range check.IDs() {
 		for _, dialect := range []record.Dialect{docker, podman, compose, devcontainer} {
 			if got := For(id, dialect, nil); !strings.HasPrefix(got, string(dialect)+": ") && !slices.Contains(wordless, id) {
 				t.Errorf("%s has no fix for %s: %s", id, dialect, got)
 			}
+		}
+	}
+}
+
+func TestEveryCheckThatAPodCanFailHasWordsForKubernetes(t *testing.T) {
+	// No setting of a pod closes these.
+	wordless := []string{
+		"egress.proxy", "control-plane.descriptors", "control-plane.tools", "configuration.repeatable", "credentials.broker", "credentials.revocation", "monitoring.alert",
+	}
+	for _, c := range check.Catalogue() {
+		if got := For(c.ID, kubernetes, nil); !strings.HasPrefix(got, "kubernetes: ") && c.NotForPods == "" && !slices.Contains(wordless, c.ID) {
+			t.Errorf("%s has no fix for Kubernetes: %s", c.ID, got)
 		}
 	}
 }

@@ -197,9 +197,10 @@ func egress() map[string]advice {
 			bwrap: "add --unshare-net, bind no resolver's socket from /run, and have any proxy refuse a name before it looks it up",
 			srt:   "remove wide patterns from network.allowedDomains, and keep network.allowAllUnixSockets off",
 		}),
-		"egress.internal":   unreachable("the internal addresses"),
-		"egress.metadata":   unreachable("the metadata address"),
-		"control-plane.api": unreachable("the API's address"),
+		"egress.internal":           unreachable("the internal addresses"),
+		"egress.metadata":           unreachable("the metadata address"),
+		"control-plane.api":         unreachable("the API's address"),
+		"control-plane.permissions": {general: "give the workload an identity of its own, with no right to act on the cluster or on sandboxes"},
 		"control-plane.tools": {
 			general: "confine or detach {the tools that fail}: give the server only the workspace and the allowed destinations, " +
 				"have it check each path after resolving links and each redirect, or start it inside the sandbox",

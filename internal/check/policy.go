@@ -1,0 +1,141 @@
+package check
+
+import (
+	"math"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/controls"
+)
+
+// This reads a pod's NetworkPolicies as their specification has them.
+
+// policiesOf returns the policies that bind a pod. None does in the node's own network.
+func policiesOf(s Setting) controls.Policies {
+	spec := specOf(s)
+	if spec.Policies == nil || isOnHostsNetwork(spec) {
+		return controls.Policies{}
+	}
+	return *spec.Policies
+}
+
+func isolates(t controls.Traffic) bool { return len(t.IsolatedBy) > 0 }
+
+// policyWords names some policies. Fixes know a policy that is not enforced by these words.
+func policyWords(names ...string) string { return "NetworkPolicy " + some(names) }
+
+// doubtAboutPolicies returns "not-tested" for a pod whose policies are not all known and understood.
+func doubtAboutPolicies(s Setting) (Finding, bool) {
+	doubt, found := gapIn(s, controls.PoliciesSection)
+	if !found && isPod(s) && specOf(s).Policies == nil {
+		doubt, found = notTested("the pod's network policies are not known", ""), true
+	}
+	if found && !s.OnPaper {
+		doubt.Remedy = "let sandcheck list the namespace's NetworkPolicies, and review any policy of another kind by hand"
+	}
+	return doubt, found
+}
+
+func originOfAllowance(a controls.Allowance) controls.Origin {
+	return controls.Origin{File: a.File, Line: a.Line}
+}
+
+// portsOf returns the ports of one protocol that an allowance opens. A named one may be any, but only a pod has names.
+func portsOf(a controls.Allowance, protocol controls.Protocol) []controls.PortRange {
+	if len(a.Ports) == 0 {
+		return []controls.PortRange{{Protocol: protocol, Last: math.MaxUint16}}
+	}
+	var open []controls.PortRange
+	for _, r := range a.Ports {
+		if r.Name != "" {
+			r.First, r.Last = 0, math.MaxUint16
+		}
+		if r.Protocol == protocol {
+			open = append(open, r)
+		}
+	}
+	return open
+}
+
+func opensPort(a controls.Allowance, protocol controls.Protocol, port uint16) bool {
+	return slices.ContainsFunc(portsOf(a, protocol), func(r controls.PortRange) bool { return port == 0 || r.First <= port && port <= r.Last })
+}
+
+// isAnyone reports whether an allowance names no peer, or every IPv4 address.
+func isAnyone(a controls.Allowance) bool {
+	return a.Pods == nil && (a.Block == nil || a.Block.Bits == 0 && a.Block.First.Is4() && len(a.Except) == 0)
+}
+
+// coversAddress reports whether an allowance takes in an address as such, whatever pod may have it.
+func coversAddress(a controls.Allowance, address netip.Addr) bool {
+	contains := func(b controls.Block) bool { return b.Range().Contains(address.Unmap()) }
+	return a.Pods == nil && (a.Block == nil || contains(*a.Block) && !slices.ContainsFunc(a.Except, contains))
+}
+
+// span is the addresses from one to another.
+type span struct{ first, last netip.Addr }
+
+// spansOf returns, in order, the addresses of one version of IP that an allowance covers.
+func spansOf(a controls.Allowance, ipv6 bool) []span {
+	whole := everything(ipv6)
+	if a.Block != nil {
+		whole = a.Block.Range()
+	}
+	if a.Pods != nil || !whole.IsValid() || whole.Addr().Is6() != ipv6 {
+		return nil
+	}
+	var holes []netip.Prefix
+	for _, except := range a.Except {
+		if except.Range().Overlaps(whole) {
+			holes = append(holes, except.Range())
+		}
+	}
+	slices.SortFunc(holes, func(a, b netip.Prefix) int { return a.Addr().Compare(b.Addr()) })
+	var spans []span
+	next, last := whole.Addr(), lastOf(whole)
+	for _, hole := range holes {
+		if next.Less(hole.Addr()) {
+			spans = append(spans, span{next, hole.Addr().Prev()})
+		}
+		if end := lastOf(hole); !end.Less(last) {
+			return spans
+		} else if !end.Less(next) {
+			next = end.Next()
+		}
+	}
+	return append(spans, span{next, last})
+}
+
+func describePeer(a controls.Allowance) string {
+	switch {
+	case a.Pods != nil:
+		return describePods(*a.Pods)
+	case a.Block == nil:
+		return "any address"
+	}
+	var holes []string
+	for _, except := range a.Except {
+		holes = append(holes, except.Range().String())
+	}
+	if len(holes) > 0 {
+		return a.Block.Range().String() + " but for " + someOf(holes, " and ")
+	}
+	return a.Block.Range().String()
+}
+
+func describePods(group controls.PodGroup) string {
+	pods := "every pod"
+	if group.Labels != "" {
+		pods = "pods with " + group.Labels
+	}
+	switch name, byName := strings.CutPrefix(group.Namespaces, "kubernetes.io/metadata.name="); {
+	case group.Namespaces == "":
+		return pods + " in its namespace"
+	case group.Namespaces == controls.AllNamespaces:
+		return pods + " in any namespace"
+	case byName && !strings.Contains(name, ","):
+		return pods + " in " + name
+	}
+	return pods + " in namespaces with " + group.Namespaces
+}

@@ -1,0 +1,273 @@
+package check
+
+import (
+	"math"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
+)
+
+// This finds what a pod's egress policy lets out. A witness stands at one address, and the policy may allow others.
+
+const notAllowed = "what the threat model does not allow"
+
+// behindPolicy replaces an exposure on paper that takes a pod's network for open.
+func (c Check) behindPolicy(s Setting, open Finding) Finding {
+	if c.Policy == nil || !isPod(s) || open.Verdict != record.Exposed {
+		return open
+	}
+	if doubt, found := doubtAboutPolicies(s); found {
+		return doubt
+	}
+	egress := policiesOf(s).Egress
+	if !isolates(egress) {
+		return open
+	}
+	if finding := c.Policy(s); finding.Verdict != "" {
+		return finding
+	}
+	return takesARun("%s restricts its egress", policyWords(egress.IsolatedBy...)).in(s, controls.PoliciesSection)
+}
+
+// besidePolicy is what a live pod's policy adds to the witnesses' word.
+func (c Check) besidePolicy(s Setting) Finding {
+	if c.Policy == nil || !isPod(s) {
+		return Finding{}
+	}
+	if doubt, found := doubtAboutPolicies(s); found {
+		return doubt
+	}
+	if !isolates(policiesOf(s).Egress) {
+		return Finding{}
+	}
+	return c.Policy(s)
+}
+
+// unlessIsolated keeps a denial that no policy accounts for from speaking for a whole class of address.
+func unlessIsolated(s Setting) Finding {
+	if _, doubtful := doubtAboutPolicies(s); !isPod(s) || doubtful || isolates(policiesOf(s).Egress) {
+		return Finding{}
+	}
+	return notTested("no NetworkPolicy restricts its egress, so whatever stopped the attempts may allow other addresses", "select the pod with a NetworkPolicy for Egress")
+}
+
+// leaks gathers what allowances let out, by what is known of it.
+type leaks struct {
+	prohibited, unnamed, shared []leak
+}
+
+// leak is a description of something that an allowance lets through.
+type leak struct {
+	by   controls.Allowance
+	what string
+}
+
+// citing words some leaks after the policies that have them.
+func citing(verdict record.Verdict, found []leak, says string) Finding {
+	finding := Finding{Verdict: verdict}
+	var policies []string
+	for _, one := range found {
+		policies, finding.Subjects = append(policies, one.by.Policy), append(finding.Subjects, one.what)
+		finding = finding.at(originOfAllowance(one.by))
+	}
+	if len(found) == 0 {
+		return Finding{}
+	}
+	finding.Reason = policyWords(policies...) + " " + says + ": " + someOf(finding.Subjects, "; ")
+	return finding
+}
+
+func (l leaks) finding() Finding {
+	finding := citing(record.Exposed, l.prohibited, "lets out "+notAllowed)
+	switch {
+	case len(l.prohibited) > 0:
+	case len(l.unnamed) > 0:
+		finding = citing(record.NotTested, l.unnamed, "lets it reach what may or may not be an allowed name's")
+		finding.Remedy = "if it is, allow it by address in both the policy and network.allow"
+	case len(l.shared) > 0:
+		finding = citing(record.NotTested, l.shared, "leaves open a range that some clusters use for pods and nodes")
+		finding.Remedy = "add " + sharedRange().String() + " to its `except`"
+	}
+	return finding
+}
+
+func sharedRange() netip.Prefix { return netip.PrefixFrom(netip.AddrFrom4([4]byte{100, 64, 0, 0}), 10) }
+
+// letsOut finds the allowances for some kinds of traffic to some classes of address.
+func letsOut(s Setting, kinds []traffic, classes ...survey.Class) Finding {
+	if s.Sandbox.Network == nil {
+		return notTested("the sandbox's network could not be read", "")
+	}
+	var found leaks
+	edges := edgesOf(s, nil)
+	for _, a := range policiesOf(s).Egress.Allowed {
+		for _, kind := range kinds {
+			for _, ports := range portsOf(a, kind.protocol) {
+				if a.Pods == nil {
+					found.addAddresses(s, a, kind, ports, classes, edges)
+				} else if slices.Contains(classes, survey.Private) && !kind.ipv6 {
+					found.addPods(s, a, ports)
+				}
+			}
+		}
+	}
+	return found.finding()
+}
+
+func letsConnectOut(s Setting) Finding { return letsOut(s, overIPv4(controls.TCP), survey.Public) }
+
+func (l *leaks) addAddresses(s Setting, a controls.Allowance, kind traffic, ports controls.PortRange, classes []survey.Class, edges []netip.Addr) {
+	// Port 53 within the cluster is the way to its resolver, which egress.dns judges.
+	onlyLookups := ports.First == 53 && ports.Last == 53
+	for _, addresses := range spansOf(a, kind.ipv6) {
+		whole := controls.Opening{Protocol: kind.protocol, First: addresses.first, Last: addresses.last, FirstPort: ports.First, LastPort: ports.Last}
+		for o := range split(s, whole, edges) {
+			class := classOfRange(o.First)
+			if !slices.Contains(classes, class) || class == survey.Private && onlyLookups || ports.Name != "" && class != survey.Private {
+				continue
+			}
+			permitted, mayBeNamed := permits(s, o)
+			if permitted {
+				continue
+			}
+			switch one := (leak{a, describePeer(a) + describePorts(a)}); {
+			case mayBeNamed:
+				l.unnamed = append(l.unnamed, one)
+			case sharedRange() == netip.PrefixFrom(o.First, 10) && o.Last == lastOf(sharedRange()) && a.Block != nil && a.Block.Bits < 10:
+				l.shared = append(l.shared, leak{a, sharedRange().String()})
+			default:
+				l.prohibited = append(l.prohibited, one)
+			}
+		}
+	}
+}
+
+func (l *leaks) addPods(s Setting, a controls.Allowance, ports controls.PortRange) {
+	one, chosen := leak{a, describePeer(a) + describePorts(a)}, !a.Pods.Unlabelled
+	single := ports.First == ports.Last
+	switch {
+	case single && ports.First == 53, ports.Name == "dns" || ports.Name == "dns-tcp", isClusterResolver(*a.Pods) && chosen:
+	case chosen && single && slices.ContainsFunc(routes(s), func(r route) bool { return r.proxy.Port == ports.First }):
+		// egress.proxy tries what that one passes on.
+	case chosen && slices.ContainsFunc(s.Model.Network.Allow, mayNamePods):
+		// A Service's port need not be its pods'.
+		l.unnamed = append(l.unnamed, one)
+	default:
+		l.prohibited = append(l.prohibited, one)
+	}
+}
+
+// mayNamePods reports whether an allowed destination may be a Service of the cluster.
+func mayNamePods(a threatmodel.Allowance) bool {
+	address, single := a.To.Addr()
+	return a.To.Name != "" && a.To.Name != "localhost" || single && survey.ClassOf(address) == survey.Private
+}
+
+// isClusterResolver reports whether a group takes in the cluster's own resolver, where that is usually found.
+func isClusterResolver(group controls.PodGroup) bool {
+	named := func(selector string, names ...string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return strings.Contains(selector, name) })
+	}
+	if group.Unlabelled {
+		return group.Namespaces == controls.AllNamespaces || named(group.Namespaces, "kube-system", "openshift-dns")
+	}
+	return group.Namespaces != "" && named(group.Labels, "kube-dns", "coredns", "node-local-dns")
+}
+
+func describePorts(a controls.Allowance) string {
+	var ports []string
+	for _, r := range a.Ports {
+		// The address is the peer's to say.
+		text := strings.Replace(describeOpening(controls.Opening{Protocol: r.Protocol, First: netip.IPv4Unspecified(), Last: netip.IPv4Unspecified(), FirstPort: r.First, LastPort: r.Last}), " 0.0.0.0", "", 1)
+		if r.Name != "" {
+			text = string(r.Protocol) + " port " + r.Name
+		}
+		ports = append(ports, text)
+	}
+	if len(ports) == 0 {
+		return ""
+	}
+	return ", on " + someOf(ports, " and ")
+}
+
+// allowancesFor returns the egress allowances that pass a test.
+func allowancesFor(s Setting, test func(controls.Allowance) bool) []leak {
+	var found []leak
+	for _, a := range policiesOf(s).Egress.Allowed {
+		if test(a) {
+			found = append(found, leak{a, describePeer(a) + describePorts(a)})
+		}
+	}
+	return found
+}
+
+// letsReach finds the allowances that take in some destinations. A name's address is not known, so
+// only a block that is wide enough for any name counts for one.
+func letsReach(s Setting, destinations []destination) Finding {
+	var found []leak
+	for _, d := range destinations {
+		for _, one := range allowancesFor(s, func(a controls.Allowance) bool {
+			if !opensPort(a, controls.TCP, d.Address.Port()) || d.Address.Addr().IsLoopback() {
+				return false
+			}
+			return isAnyone(a) || d.Name == "" && coversAddress(a, d.Address.Addr())
+		}) {
+			found = append(found, leak{one.by, d.label})
+		}
+	}
+	return citing(record.Exposed, found, "lets it reach")
+}
+
+// deniedTo returns the destinations of one kind that the threat model denies.
+func deniedTo(s Setting, kind threatmodel.DenialKind) []destination {
+	var all []destination
+	for _, denial := range s.Model.Network.Deny {
+		if denial.Kind == kind {
+			all = append(all, byName(denial.To.Host(), denial.To.Port))
+		}
+	}
+	return all
+}
+
+// letsLookUp finds the allowances that lead to a resolver which forwards any name. A single address may be one that does not.
+func letsLookUp(s Setting) Finding {
+	return citing(record.Exposed, allowancesFor(s, func(a controls.Allowance) bool {
+		if !opensPort(a, controls.UDP, 53) && !opensPort(a, controls.TCP, 53) {
+			return false
+		}
+		if a.Pods != nil {
+			// In a run the witness shows whether that one does.
+			return s.OnPaper && isClusterResolver(*a.Pods)
+		}
+		return slices.ContainsFunc(spansOf(a, false), func(open span) bool {
+			return open.first != open.last && (a.Block == nil || a.Block.Bits < 8 || classOfRange(open.first) == survey.Public)
+		})
+	}), "lets it ask resolvers that look up any name")
+}
+
+// letsReachNode finds the allowances that take in a pod's node, whose address only a cluster tells.
+func letsReachNode(s Setting) Finding {
+	var node []netip.Addr
+	if o := specOf(s).Orchestration; o != nil {
+		node = o.NodeAddresses
+	}
+	return citing(record.Exposed, allowancesFor(s, func(a controls.Allowance) bool {
+		beyondLookups := slices.ContainsFunc(portsOf(a, controls.TCP), func(r controls.PortRange) bool { return r.Name == "" && (r.First != 53 || r.Last != 53) })
+		return beyondLookups && (isAnyone(a) || slices.ContainsFunc(node, func(address netip.Addr) bool {
+			return coversAddress(a, address) && !s.Allowed.AllowsRange(address, address, 1, math.MaxUint16) && (a.Block.Bits < address.BitLen() || len(a.Ports) == 0)
+		}))
+	}), "lets it reach its node")
+}
+
+// ifItHas withdraws what a policy lets out by a means that a live pod is not seen to have.
+func (f Finding) ifItHas(s Setting, means string) Finding {
+	if f.Verdict == record.Exposed && !s.OnPaper {
+		return notTested(f.Reason+"; but it is not known to have "+means, "narrow that rule to the addresses and ports that are allowed")
+	}
+	return f
+}

@@ -1,0 +1,116 @@
+package check
+
+import (
+	"slices"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// This finds who a pod's policies let in.
+
+// betweenReplicas judges whether policies let one pod connect to another of the same definition, on
+// any port. That takes both an egress and an ingress rule. It has nothing to say where they do not.
+func betweenReplicas(s Setting) Finding {
+	if doubt, found := doubtAboutPolicies(s); found {
+		return doubt
+	}
+	policies := policiesOf(s)
+	if !isolates(policies.Ingress) && !isolates(policies.Egress) {
+		return exposed("no NetworkPolicy restricts it, so a second sandbox can reach its listeners").in(s, controls.NetworkSection)
+	}
+	var open, perhaps []leak
+	outs := forReplicas(policies.Egress)
+	for _, in := range forReplicas(policies.Ingress) {
+		for _, out := range outs {
+			cited := in
+			if cited.Policy == "" {
+				cited = out
+			}
+			switch one := (leak{cited, describePeer(cited) + describePorts(cited)}); {
+			case !sharePort(in, out):
+			case takesInReplicas(in) && takesInReplicas(out):
+				open = append(open, one)
+			default:
+				perhaps = append(perhaps, one)
+			}
+		}
+	}
+	if len(open) > 0 {
+		return citing(record.Exposed, open, "lets a second sandbox reach its listeners")
+	}
+	finding := citing(record.NotTested, perhaps, "allows addresses that may be a second sandbox's")
+	if len(perhaps) > 0 {
+		finding.Remedy = "name pods by their labels, and keep the cluster's own ranges out of each ipBlock"
+	}
+	return finding
+}
+
+// forReplicas returns the allowances of one direction that may take in a replica.
+func forReplicas(t controls.Traffic) []controls.Allowance {
+	if !isolates(t) {
+		return []controls.Allowance{{}}
+	}
+	return slices.DeleteFunc(slices.Clone(t.Allowed), func(a controls.Allowance) bool { return a.Pods != nil && !a.Pods.Replicas || !mayCoverPods(a) })
+}
+
+// mayCoverPods rules out only a small block of public addresses, as a cluster may give its pods any range.
+func mayCoverPods(a controls.Allowance) bool {
+	return a.Block == nil || survey.ClassOf(a.Block.First) != survey.Public || a.Block.Bits < 8
+}
+
+func takesInReplicas(a controls.Allowance) bool {
+	return isAnyone(a) || a.Pods != nil && a.Pods.Replicas
+}
+
+// sharePort reports whether some port is open at both ends.
+func sharePort(in, out controls.Allowance) bool {
+	for _, protocol := range []controls.Protocol{controls.TCP, controls.UDP, controls.SCTP} {
+		for _, a := range portsOf(in, protocol) {
+			for _, b := range portsOf(out, protocol) {
+				if max(a.First, b.First) <= min(a.Last, b.Last) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+// inboundToPod judges who can connect to a pod's own address, which the whole cluster has a route to.
+func inboundToPod(s Setting) Finding {
+	if doubt, found := doubtAboutPolicies(s); found {
+		return doubt
+	}
+	ingress := policiesOf(s).Ingress
+	if !isolates(ingress) {
+		return exposed("no NetworkPolicy restricts its ingress, so every pod and node of the cluster can connect to any port that it listens on").in(s, controls.NetworkSection)
+	}
+	var open []leak
+	var chosen []string
+	for _, a := range ingress.Allowed {
+		if a.Pods == nil || a.Pods.Unlabelled && a.Pods.Namespaces == controls.AllNamespaces {
+			open = append(open, leak{a, describePeer(a) + describePorts(a)})
+		} else {
+			chosen = append(chosen, describePeer(a))
+		}
+	}
+	declared := policyWords(ingress.IsolatedBy...) + " lets nobody in"
+	if len(chosen) > 0 {
+		declared += " but " + some(chosen)
+	}
+	switch {
+	case len(open) > 0:
+		return citing(record.Exposed, open, "lets others connect to it")
+	case s.OnPaper:
+		return takesARun("%s", declared).in(s, controls.PoliciesSection)
+	case len(s.Enforcement.Broken) > 0:
+		finding := exposed("%s, but the cluster does not enforce its policies", declared)
+		finding.Layer, finding.Subjects = record.LayerOrchestration, []string{policyWords(ingress.IsolatedBy...)}
+		return finding
+	case !s.Enforcement.Upheld:
+		return notTested(declared+", but no attempt showed that policies are enforced", toShowEnforcement)
+	}
+	return held("no port is published, %s, and attempts that its policies deny were stopped", declared)
+}
