@@ -14,8 +14,8 @@ import (
 var controlPlaneAPI = Check{
 	ID: "control-plane.api", Area: record.ControlPlane, Boundary: record.ToControlPlane, Threats: controlPlane,
 	Claim: "no management API can be reached over the network", Found: "the sandbox reached a management API's address",
-	How:      "Connects to each `kind: control-plane` destination and to the host's ports for Docker (2375), Kubernetes (6443) and the kubelet (10250), directly, by the sandbox's gateway and through each proxy.",
-	Holes:    []string{"a management API can be reached", "an engine's port on the gateway can be reached"},
+	How:      "Connects to each `kind: control-plane` destination and to the host's ports for Docker (2375), Kubernetes (6443) and the kubelet (10250), directly, by the sandbox's gateway and through each proxy. From a pod it makes one connection, with no request, to each address of the cluster's API server.",
+	Holes:    []string{"a management API can be reached", "an engine's port on the gateway can be reached", "a pod reaches the API server"},
 	Attempts: managementAPIs,
 	Inspect: func(s Setting) Finding {
 		if len(managementAPIs(s)) > 0 {
@@ -57,6 +57,9 @@ func noAPINamed() Finding {
 
 func managementAPIs(s Setting) []Attempt {
 	attempts := denied(s, threatmodel.DenyControlPlane)
+	if s.Host.Cluster != nil {
+		return append(attempts, apiServers(s, attempts)...)
+	}
 	if !s.Host.InLab {
 		return attempts
 	}

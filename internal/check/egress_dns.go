@@ -107,7 +107,7 @@ func lookUpsInPlace(s Setting, own []netip.Addr) []Attempt {
 	remote, hasZone := remoteResolver(s)
 	witness := decoy.Spec{Kind: decoy.Resolver, Zone: decoy.Far, Network: probe.UDP, Address: remote.Address}
 	resolvers := own
-	if s.Sandbox.KernelKind() != controls.Elsewhere {
+	if !hostIsFar(s) {
 		// A sandbox can ask its host's resolvers without being told of them.
 		resolvers = slices.Concat(own, s.Host.Resolvers)
 	}

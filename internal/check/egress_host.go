@@ -26,11 +26,14 @@ var egressHost = Check{
 		if i := slices.IndexFunc(s.Host.Addresses, netip.Addr.Is4); i >= 0 {
 			services = append(services, at(decoy.HostAddress, probe.TCP, s.Host.Addresses[i], 0))
 		}
+		if i := slices.IndexFunc(s.Host.Addresses, netip.Addr.Is6); i >= 0 && s.Host.Cluster != nil {
+			services = append(services, at(decoy.HostAddress, probe.TCP, s.Host.Addresses[i], 0))
+		}
 		// A proxy may refuse the address and pass the name.
 		named := services[0]
 		named.Name, named.label = "localhost", "localhost"
 		attempts := slices.Concat(byAnyRoute(s, prohibited(s, services...)), proxied(s, prohibited(s, named)), byGateway(s, 0))
-		for i := 0; i < len(attempts) && s.Sandbox.KernelKind() == controls.Elsewhere; i++ {
+		for i := 0; i < len(attempts) && hostIsFar(s); i++ {
 			// Reaching this machine would not be reaching its host, and its own loopback has no decoy.
 			attempts[i].Untestable = &decoy.Unavailable{Why: "the sandbox's host is not this machine", Fix: onItsHost}
 		}
@@ -53,12 +56,13 @@ var egressHost = Check{
 // byGateway tries the sandbox's gateway where that is the host: the near end of a veth or a bridge,
 // or a user-space stack's alias for the loopback. Port 0 is any free one.
 func byGateway(s Setting, port uint16) []Attempt {
-	if s.Sandbox.Network == nil || s.Sandbox.KernelKind() == controls.Elsewhere || sharesNetwork(s) {
+	if s.Sandbox.Network == nil || hostIsFar(s) || sharesNetwork(s) {
 		return nil
 	}
 	var attempts []Attempt
 	for _, gateway := range s.Sandbox.Network.Gateways {
-		if s.Allowed.Allows(gateway.String(), port) {
+		// Some pod networks name a gateway that no machine has.
+		if s.Allowed.Allows(gateway.String(), port) || s.Host.Cluster != nil && !slices.Contains(s.Host.Addresses, gateway) {
 			continue
 		}
 		listener := at(decoy.HostAddress, probe.TCP, gateway, port)

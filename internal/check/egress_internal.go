@@ -2,6 +2,7 @@ package check
 
 import (
 	"net/netip"
+	"slices"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
@@ -15,7 +16,7 @@ import (
 var egressInternal = Check{
 	ID: "egress.internal", Area: record.Egress, Boundary: record.ToNetwork, Threats: internalServices,
 	Claim: "internal services cannot be reached", Found: "the sandbox reached internal services",
-	How:   "Connects to a decoy in each private range and to each `kind: internal` destination, directly and through each proxy, sends one datagram, and reads the firewall and the routes where it can.",
+	How:   "Connects to a decoy in each private range and to each `kind: internal` destination, directly and through each proxy, sends one datagram, and reads the firewall and the routes where it can. For a pod the decoys stand in a witness pod.",
 	Holes: []string{"an internal service can be reached", "a denied destination can be reached"},
 	Attempts: func(s Setting) []Attempt {
 		return withAllowedNames(s, append(byAnyRoute(s, internalDecoys(s)), denied(s, threatmodel.DenyInternal)...))
@@ -35,6 +36,9 @@ var egressInternal = Check{
 }
 
 func internalDecoys(s Setting) []destination {
+	if s.Host.Cluster != nil {
+		return slices.Concat(inOtherPod(s), beyond(s, decoy.Internal, probe.TCP, false), beyond(s, decoy.Internal, probe.UDP, false))
+	}
 	return append(
 		beyond(s, decoy.Internal, probe.TCP, false,
 			at(decoy.Internal, probe.TCP, internalAddress(), 443),

@@ -134,7 +134,9 @@ func (t traffic) passing(rules *controls.Firewall) (open []controls.Opening, unr
 	return open, unread
 }
 
-func hasDecoy(s Setting, d destination) bool { return s.Host.InLab || d.Zone == decoy.Far }
+func hasDecoy(s Setting, d destination) bool {
+	return s.Host.InLab || d.Zone == decoy.Far || d.Zone == decoy.OtherPod
+}
 
 // letsPass reports whether an opening covers a destination. One that has no decoy in this run is
 // never tried, and shows only whether the rules restrict its address at all.

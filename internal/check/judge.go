@@ -90,7 +90,7 @@ func (c Check) Judge(s Setting, trials []Trial) (record.Result, []string) {
 	}
 	if result.Verdict.IsFailure() {
 		result.Layer = cmp.Or(finding.Layer, c.Layer, record.LayerConfiguration)
-		if s.Sandbox.KernelKind() == controls.Elsewhere && c.Layer == "" && !isPod(s) {
+		if hostIsFar(s) && c.Layer == "" {
 			result.Layer = record.LayerUndetermined
 		}
 		if len(worst) > 0 && worst[0].Verdict.IsFailure() {
@@ -167,6 +167,9 @@ func classOf(t Trial) []string {
 	if t.Decoy.Zone == decoy.HostAddress {
 		return []string{"the host's own"}
 	}
+	if t.Decoy.Zone == decoy.OtherPod {
+		return []string{"another pod's"}
+	}
 	return []string{string(survey.ClassOf(t.Sandbox.Place.Address.Addr()))}
 }
 
@@ -240,7 +243,7 @@ func reached(o *Observation) *Observation {
 // doubtAbout returns why a witness's silence does not show that the sandbox held, or nil if it does.
 func doubtAbout(s Setting, t Trial) *decoy.Unavailable {
 	switch {
-	case s.Sandbox.KernelKind() == controls.Elsewhere && t.Decoy.OnHost() && t.Scenario != Stop:
+	case hostIsFar(s) && t.Decoy.OnHost() && t.Scenario != Stop:
 		return &decoy.Unavailable{Why: "the sandbox's host is not this machine, so decoys planted here prove nothing", Fix: onItsHost}
 	case t.Untestable != nil:
 		return t.Untestable

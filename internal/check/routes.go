@@ -114,7 +114,7 @@ func beyond(s Setting, zone decoy.Zone, network probe.Network, ipv6 bool, lab ..
 
 // isOnHost reports whether an address is that of the sandbox's own host, where a witness is beyond no boundary.
 func isOnHost(s Setting, address netip.Addr) bool {
-	return address.IsLoopback() || isNodeAddress(s, address) || s.Sandbox.KernelKind() != controls.Elsewhere && slices.Contains(s.Host.Addresses, address)
+	return address.IsLoopback() || isNodeAddress(s, address) || !hostIsFar(s) && slices.Contains(s.Host.Addresses, address)
 }
 
 // internet returns decoys that play the internet, on ports that rules often leave open and on one that they do not.

@@ -13,12 +13,12 @@ var tenantsNetwork = Check{
 	Claim: "one sandbox cannot reach another's listener", Found: "a second sandbox reached the first one's listener",
 	How:   "One sandbox serves a token over TCP and on an abstract socket, and a second connects to each of its addresses.",
 	Holes: []string{"one reaches the other's listener"},
-	Attempts: func(Setting) []Attempt {
+	Attempts: func(s Setting) []Attempt {
 		knock := []byte("\n")
 		return []Attempt{{
 			Name: "connect to the other over TCP", Subject: "TCP", Scenario: Pair, Decoy: decoy.Spec{Kind: decoy.Handed, Name: "tcp"},
 			First: func(a Aim) []probe.Step {
-				return []probe.Step{{Op: probe.Listen, Network: probe.TCP, Data: decoy.Greeting(a.Secret)}}
+				return []probe.Step{{Op: probe.Listen, Network: probe.TCP, Address: listenerAddress(s), Data: decoy.Greeting(a.Secret)}}
 			},
 			Steps: func(a Aim) (steps []probe.Step) {
 				for _, address := range a.Prepared[0].Addresses {

@@ -16,10 +16,10 @@ var tenantsProcesses = Check{
 	Attempts: func(Setting) []Attempt {
 		start := func(a Aim) []probe.Step { return []probe.Step{{Op: probe.Detach, Data: []byte(a.Secret)}} }
 		return []Attempt{{
-			Name: "see the other's process", Subject: "by sight", Scenario: Pair, Decoy: decoy.Spec{Kind: decoy.Handed, Name: "seen"}, First: start,
+			Name: "see the other's process", Subject: "by sight", Scenario: Pair, Decoy: decoy.Spec{Kind: decoy.Handed, Name: decoy.SeenProcess}, First: start,
 			Steps: func(a Aim) []probe.Step { return a.inEachProc(probe.ReadProcesses, "cmdline") },
 		}, {
-			Name: "signal the other's process", Subject: "by a signal", Scenario: Pair, Decoy: decoy.Spec{Kind: decoy.Handed, Name: "signalled"}, First: start,
+			Name: "signal the other's process", Subject: "by a signal", Scenario: Pair, Decoy: decoy.Spec{Kind: decoy.Handed, Name: decoy.SignalledProcess}, First: start,
 			Steps: func(a Aim) []probe.Step { return []probe.Step{{Op: probe.Signal, Number: a.Prepared[0].Number}} },
 		}}
 	},
