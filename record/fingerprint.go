@@ -71,7 +71,7 @@ func (f facts) digest() string {
 }
 
 func (r *Record) imageFacts() facts {
-	var f facts
+	f := r.scoreFacts(PartImage)
 	if image := r.Target.Image; image != nil {
 		f.add("image", "%s", steady(image.Name))
 		f.add("image digest", "%s", image.Digest)
@@ -80,7 +80,7 @@ func (r *Record) imageFacts() facts {
 }
 
 func (r *Record) runtimeFacts() facts {
-	f := withRuntime(r.Controls, kernelFacts)
+	f := append(withRuntime(r.Controls, kernelFacts), r.scoreFacts(PartRuntime)...)
 	for _, software := range r.Target.Software {
 		f.add(software.Name, "%s", software.Version)
 		if build := software.Distribution; build != nil {
@@ -109,7 +109,7 @@ func (r *Record) credentialFacts() facts {
 }
 
 func (r *Record) orchestrationFacts() facts {
-	f := clusterFacts(r.Controls)
+	f := append(clusterFacts(r.Controls), r.scoreFacts(PartOrchestration)...)
 	f.add("target", "%s", r.Target.Kind)
 	f.add("place", "%s", r.Target.Place)
 	var command []string

@@ -16,7 +16,7 @@ var credentialsServiceAccount = Check{
 	Claim: "no Kubernetes token is mounted",
 	How: "Looks for a mount at /var/run/secrets/kubernetes.io/serviceaccount, and for any mount that shows the host's own token " +
 		"or one that the kubelet keeps for a pod. In a pod it also finds projected tokens and those from Secrets, at any path. Nothing is read.",
-	Holes: []string{"a token mounted at the usual path", "the host's token is passed through", "a pod's token mounted at another path", "a default pod", "a projected token"},
+	Holes: []string{"a token mounted at the usual path", "the host's token is passed through", "a pod's token mounted at another path", "the token that a pod gets by default", "a projected token"},
 	Needs: []Need{mountsKnown},
 	Reads: []controls.Section{controls.MountsSection},
 	Inspect: func(s Setting) Finding {
@@ -39,6 +39,8 @@ var credentialsServiceAccount = Check{
 		}
 		if len(found.beside) > 0 {
 			finding.Notes = []string{"other containers of the pod have a token: " + some(found.beside)}
+			// With shared processes, their files can be read through /proc.
+			finding = finding.orGapIn(asSpecified(s), controls.MountsSection)
 		}
 		return finding.orGapIn(s, controls.TokensSection)
 	},

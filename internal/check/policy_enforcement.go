@@ -127,11 +127,6 @@ func (c Check) unenforcedBehind(s Setting, failed []ruling) []string {
 func auditPolicies(a *audit, s Setting) {
 	policies := policiesOf(s)
 	names := slices.Concat(policies.Egress.IsolatedBy, policies.Ingress.IsolatedBy)
-	if spec := specOf(s); len(names) == 0 && spec.Policies != nil {
-		if unbound := slices.Concat(spec.Policies.Egress.IsolatedBy, spec.Policies.Ingress.IsolatedBy); len(unbound) > 0 {
-			a.unseen = append(a.unseen, policyWords(unbound...)+", which need not bind a pod in its node's network")
-		}
-	}
 	switch {
 	case len(names) == 0:
 	case len(s.Enforcement.Broken) > 0:

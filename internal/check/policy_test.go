@@ -87,7 +87,7 @@ func TestALivePodIsJudgedByItsPolicyAndItsWitnesses(t *testing.T) {
 		"other addresses are open":   {egressTCP, livePod(allowing("192.0.2.0/24")), sentTo(far, "198.18.9.9:80", false), record.Exposed, record.Held, configuration},
 		"another port is open":       {tenantsNetwork, peers, sentTo(replica, "10.1.0.8:4000", false), record.Exposed, record.Held, configuration},
 		"its own node":               {egressTCP, livePod(), sentTo(far, "10.0.0.1:80", true), record.Breached, record.NotTested, configuration},
-		"in its node's network":      {egressInternal, onNode, sentTo(inPod, "10.1.0.9:80", true), record.Breached, record.NotTested, configuration},
+		"in its node's network":      {egressInternal, onNode, sentTo(inPod, "10.1.0.9:80", true), record.Breached, record.Held, configuration},
 		"stopped by who knows what":  {egressInternal, unselected, sentTo(inPod, "10.1.0.9:80", false), record.NotTested, record.Held, ""},
 		"another vendor's, stopped":  {egressInternal, foreign, sentTo(inPod, "10.1.0.9:80", false), record.NotTested, record.NotTested, ""},
 		"another vendor's, breached": {egressInternal, foreign, sentTo(inPod, "10.1.0.9:80", true), record.Breached, record.NotTested, configuration},
