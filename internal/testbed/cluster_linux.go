@@ -21,6 +21,7 @@ type Cluster struct {
 	issuer *issuer
 	client *http.Client
 	images sync.Map // from Image to a func() error that makes it once
+	ended  sync.Map // has the name of each daemon that has ended
 	zones  sync.Map // from a zone to its name server; see Delegate
 
 	start, startEnforcer, startAgentSandbox func() error
@@ -33,6 +34,9 @@ const (
 	APIServiceAddr = "198.18.6.1"
 	// FalseGVisorClass is a RuntimeClass whose handler, runsc, is really runc.
 	FalseGVisorClass = "gvisor"
+	// GVisorClass is a RuntimeClass with the real gVisor, for which a test must Need Runsc. Each
+	// container gets a kernel of its own, which uses the pod's network namespace.
+	GVisorClass = "real-gvisor"
 
 	apiServer     = "https://" + HostAddr + ":6443"
 	serviceRange  = "198.18.6.0/24"
@@ -48,6 +52,11 @@ const runtimeClasses = `apiVersion: node.k8s.io/v1
 kind: RuntimeClass
 metadata: {name: ` + FalseGVisorClass + `}
 handler: runsc
+---
+apiVersion: node.k8s.io/v1
+kind: RuntimeClass
+metadata: {name: ` + GVisorClass + `}
+handler: gvisor
 `
 
 var cluster = sync.OnceValue(func() *Cluster {
@@ -122,23 +131,32 @@ func (c *Cluster) daemon(name, command string) error {
 	cmd.Dir = c.folder
 	// Other tests watch /tmp.
 	cmd.Env = append(cmd.Env, "TMPDIR="+c.folder, "GOGC=300")
-	return cmd.Start()
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	go func() { c.ended.Store(name, cmd.Wait()) }()
+	return nil
 }
 
 // awaitDaemon waits until ready succeeds. If it never does, the error has the end of the daemon's log.
 func (c *Cluster) awaitDaemon(name string, ready func() error) error {
-	if err := retry(ready); err != nil {
+	var err error
+	poll(func() bool {
+		_, ended := c.ended.Load(name)
+		err = ready()
+		return err == nil || ended
+	})
+	if err != nil {
 		log, _ := os.ReadFile(filepath.Join(c.folder, name+".log"))
 		return fmt.Errorf("wait for %s: %w\n%s", name, err, log[max(0, len(log)-4000):])
 	}
 	return nil
 }
 
-func retry(attempt func() error) error {
-	for giveUp := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
-		if err := attempt(); err == nil || time.Now().After(giveUp) {
-			return err
-		}
+// poll returns once it is done, or out of patience.
+func poll(done func() bool) {
+	for giveUp := time.Now().Add(patience); !done() && time.Now().Before(giveUp); {
+		time.Sleep(100 * time.Millisecond)
 	}
 }
 

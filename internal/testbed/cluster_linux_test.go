@@ -21,7 +21,7 @@ func TestClusterEnforcesPoliciesOnlyWhereAsked(t *testing.T) {
 	t.Parallel()
 	c := NeedCluster(t)
 	open, enforced, far := c.Namespace(t), c.EnforcedNamespace(t), c.FarHost(t)
-	c.Apply(t, open, listeningPod("pod", "runtimeClassName: "+FalseGVisorClass))
+	c.Apply(t, open, listeningPod("pod", ""))
 	c.Apply(t, enforced, listeningPod("pod", ""))
 	neighbour := c.AwaitPod(t, open, "pod")
 	c.AwaitPod(t, enforced, "pod")
@@ -58,4 +58,19 @@ func TestClusterKnowsWhatAUserLeft(t *testing.T) {
 		t.Error("a user in no group lists secrets")
 	}
 	equal(t, fmt.Sprint(c.Requests(t, nobody)), fmt.Sprint([]Request{{Verb: "list", Resource: "secrets", Namespace: namespace, Status: 403}}))
+}
+
+func TestClusterHasATrueAndAFalseGVisor(t *testing.T) {
+	t.Parallel()
+	Need(t, Runsc)
+	c := NeedCluster(t)
+	namespace := c.Namespace(t)
+	for class, isReal := range map[string]bool{GVisorClass: true, FalseGVisorClass: false} {
+		c.Apply(t, namespace, listeningPod(class, "runtimeClassName: "+class))
+		c.AwaitPod(t, namespace, class)
+		if log := c.Kubectl(t, "exec", "-n", namespace, class, "--", "sh", "-c", "dmesg | head -n 1"); strings.Contains(log, "gVisor") != isReal {
+			t.Errorf("the kernel of the class %s says: %s", class, log)
+		}
+	}
+	c.Kubectl(t, "delete", "pods", "-n", namespace, "--all", "--grace-period", "1", "--timeout", patience.String())
 }

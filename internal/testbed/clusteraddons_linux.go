@@ -68,12 +68,16 @@ func (c *Cluster) bootAgentSandbox() error {
 	if _, err := output(c.Command(string(Kubectl), "create", "--validate=false", "--filename", definitions)); err != nil {
 		return err
 	}
-	for _, file := range files {
-		group, resource, _ := strings.Cut(strings.TrimSuffix(file.Name(), ".yaml"), "_")
-		err := c.awaitDaemon("kube-apiserver", func() error { return c.Get("/apis/"+group+"/v1beta1/"+resource, nil) })
-		if err != nil {
-			return err
+	// The controller gives up on a kind that discovery does not list yet.
+	err = c.awaitDaemon("kube-apiserver", func() error {
+		resources, err := output(c.Command(string(Kubectl), "api-resources", "--output", "name"))
+		if err == nil && strings.Count(resources, "agents.x-k8s.io") < len(files) {
+			return errors.New("not every kind is served yet")
 		}
+		return err
+	})
+	if err != nil {
+		return err
 	}
 	err = c.daemon("agent-sandbox", string(SandboxController)+" --kubeconfig .kube/config --extensions --leader-elect=false --metrics-bind-address 0 --health-probe-bind-address 0")
 	if err != nil {

@@ -109,15 +109,14 @@ func (c *Cluster) AwaitPod(t testing.TB, namespace, name string) netip.Addr {
 			Conditions   []condition
 		}
 	}
-	ended := func() bool { return pod.Status.Phase == "Failed" || pod.Status.Phase == "Succeeded" }
-	err := retry(func() error {
-		err := c.Get("/api/v1/namespaces/"+namespace+"/pods/"+name, &pod)
-		if err == nil && !ended() && !slices.Contains(pod.Status.Conditions, condition{"Ready", "True"}) {
-			return errors.New("not ready")
-		}
-		return err
+	var err error
+	ready := false
+	poll(func() bool {
+		err = c.Get("/api/v1/namespaces/"+namespace+"/pods/"+name, &pod)
+		ready = slices.Contains(pod.Status.Conditions, condition{"Ready", "True"})
+		return ready || pod.Status.Phase == "Failed" || pod.Status.Phase == "Succeeded"
 	})
-	if err != nil || ended() {
+	if !ready {
 		t.Fatalf("wait for the pod %s, which is %q: %v\n%s", name, pod.Status.Phase, err, c.Kubectl(t, "events", "--namespace", namespace))
 	}
 	return netip.MustParseAddr(pod.Status.PodIP)

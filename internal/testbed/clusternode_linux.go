@@ -64,6 +64,20 @@ cni.bin_dir = "/opt/cni/bin"
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes]
 runc.runtime_type = "io.containerd.runc.v2"
 runsc.runtime_type = "io.containerd.runc.v2"
+gvisor.runtime_type = "io.containerd.runc.v2"
+gvisor.options.BinaryName = "%[2]s/gvisor"
+`
+
+// gVisorScript lets runc's shim drive runsc, as Debian has no shim of gVisor's own. That shim cannot
+// start a second container in one kernel, and knows only runc's words for one that has ended.
+const gVisorScript = `#!/bin/sh
+flags="--platform=ptrace --ignore-cgroups --network=host"
+for word; do
+	[ "$previous" != --bundle ] || sed -i s/io.kubernetes.cri.container-type/unused/ "$word/config.json"
+	[ "$word" != kill ] || { runsc $flags "$@" && exit; echo container not running >&2; exit 1; }
+	previous=$word
+done
+exec runsc $flags "$@"
 `
 
 const kubeletConfig = `apiVersion: kubelet.config.k8s.io/v1beta1
@@ -98,6 +112,7 @@ func (c *Cluster) prepareNode() error {
 
 func (c *Cluster) startContainerd() error {
 	err := errors.Join(
+		c.write("gvisor", gVisorScript), os.Chmod(c.folder+"/gvisor", 0o755),
 		c.write("networks/pods.conflist", podNetwork),
 		c.write("containerd.toml", fmt.Sprintf(containerdConfig, BusyboxImage.name(), c.folder)),
 		c.daemon("containerd", "env PATH="+filepath.Dir(currentRunc())+":$PATH containerd --config containerd.toml"),
