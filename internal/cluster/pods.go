@@ -32,7 +32,7 @@ func (c *Client) AwaitRunning(ctx context.Context, pod *corev1.Pod, container st
 		if IsRunning(now, container) {
 			return true, nil
 		}
-		if cannotStart(now, container) {
+		if CannotStart(now, container) {
 			return false, hopeless
 		}
 		return false, nil
@@ -92,8 +92,9 @@ func statuses(pod *corev1.Pod) []corev1.ContainerStatus {
 	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses, pod.Status.EphemeralContainerStatuses)
 }
 
-// cannotStart reports whether waiting is of no use. An unschedulable pod may yet get a new node.
-func cannotStart(pod *corev1.Pod, container string) bool {
+// CannotStart reports whether waiting for a container, or for all with "", is of no use.
+// An unschedulable pod may yet get a new node.
+func CannotStart(pod *corev1.Pod, container string) bool {
 	if pod.DeletionTimestamp != nil || HasFinished(pod) {
 		return true
 	}
