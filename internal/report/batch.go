@@ -19,6 +19,10 @@ type Batch struct {
 	Records []*record.Record
 	// Errors are about the inputs that gave no record. A report must not look whole without them.
 	Errors []string
+	// Fleet marks the records of pods, which people are shown grouped by fingerprint.
+	Fleet bool
+	// Skipped say what was matched and rightly left out.
+	Skipped []string
 }
 
 // Outcome is the worst of the records'. With an error it is no pass.
@@ -55,7 +59,7 @@ func (f Format) WriteBatch(w io.Writer, b Batch, s Style) error {
 
 func batchOf(r *record.Record) Batch { return Batch{Name: r.Name, Records: []*record.Record{r}} }
 
-func (b Batch) isSingle() bool { return len(b.Records) == 1 && len(b.Errors) == 0 }
+func (b Batch) isSingle() bool { return len(b.Records) == 1 && len(b.Errors) == 0 && !b.Fleet }
 
 func (b Batch) isPartial() bool {
 	return slices.ContainsFunc(b.Records, func(r *record.Record) bool { return r.Partial })
@@ -87,14 +91,18 @@ func (b Batch) tally() string {
 		count := b.count(outcome)
 		return textIf(count > 0, fmt.Sprintf("%d %s", count, outcome))
 	})
+	if b.Fleet {
+		return counted(len(b.Records), "pod", "pods") + prefixed(": ", joined(", ", outcomes...)) + textIf(len(b.Errors) > 0, "; something is missing")
+	}
 	return counted(len(b.Records), "sandbox", "sandboxes") + prefixed(": ", joined(", ", outcomes...)) +
 		textIf(len(b.Errors) > 0, "; "+counted(len(b.Errors), "input", "inputs")+" could not be read")
 }
 
 func (b Batch) statement() string {
 	wasRun := slices.ContainsFunc(b.Records, func(r *record.Record) bool { return r.Kind != record.KindInspect })
-	return joined(" ", textIf(!wasRun, nothingWasRun),
+	return joined(" ", textIf(!wasRun && !b.Fleet, nothingWasRun),
 		"Each outcome speaks only for what was tested, in that configuration, on that date.",
+		textIf(b.Fleet && len(b.Records) > 1, "Every pod was checked for itself, and those with the same fingerprint and verdicts are grouped."),
 		textIf(b.isPartial(), "A partial record cannot approve a run."))
 }
 

@@ -34,6 +34,9 @@ type htmlSandbox struct {
 	Faults              []record.Fault
 	Failures            []htmlCheck
 	Others, Facts       []htmlEntry
+	// Fingerprint and Alike are set in a fleet, where one record stands for all that are named in Alike.
+	Fingerprint string
+	Alike       []string
 }
 
 func batchHTML(w io.Writer, b Batch) error {
@@ -43,10 +46,14 @@ func batchHTML(w io.Writer, b Batch) error {
 		Policy: "default-src 'none'; style-src " + htmlHash(style) + "; base-uri 'none'; form-action 'none'", Style: template.CSS(style),
 		Batch: b, Partial: b.isPartial(), Tally: b.tally(), Statement: b.statement(), Scope: htmlEntries(false, shared...),
 	}
-	for i, r := range b.Records {
+	for i, c := range b.cohorts() {
+		r := c.first()
 		sandbox := htmlSandbox{
 			Anchor: fmt.Sprintf("sandbox-%d", i+1), Name: r.Name, Tally: tally(r), Outcome: r.Conclude(), Statement: statement(r),
 			Faults: r.Faults, Others: htmlEntries(false, otherResults(r)...), Facts: htmlEntries(false, without(circumstances(r), shared)...),
+		}
+		if sandbox.Fingerprint = joined(", which ", c.fingerprint, c.difference); len(c.records) > 1 {
+			sandbox.Name, sandbox.Alike = fmt.Sprintf("%s and %d more", r.Name, len(c.records)-1), c.names()
 		}
 		for _, result := range slices.Concat(failures(r), where(r, isAccepted)) {
 			sandbox.Failures = append(sandbox.Failures, htmlCheck{Result: result, within: sandbox.Anchor + "-"})

@@ -10,7 +10,7 @@ import (
 // batchText ends with the summary, which is what stays on the screen.
 func batchText(w io.Writer, b Batch, s Style) error {
 	shared := b.sharedScope()
-	if err := writeEach(w, b.Records, func(r *record.Record) (string, error) {
+	if err := writeEach(w, b.reported(s), func(r *record.Record) (string, error) {
 		p := &page{style: s}
 		p.report(r, shared)
 		p.gap()
@@ -25,11 +25,18 @@ func batchText(w io.Writer, b Batch, s Style) error {
 	p.gap()
 	p.line(cell{text: "Summary", ink: bold})
 	const column = len("inconclusive  ")
-	for _, r := range b.Records {
-		p.hang(r.Name+": "+tally(r), indent(2), cell{string(r.Conclude()), column, outcomeInk(r.Conclude())})
+	if b.Fleet {
+		p.fleetSummary(b, column)
+	} else {
+		for _, r := range b.Records {
+			p.hang(r.Name+": "+tally(r), indent(2), cell{string(r.Conclude()), column, outcomeInk(r.Conclude())})
+		}
+	}
+	for _, skipped := range b.Skipped {
+		p.hang(skipped, indent(2), cell{"skipped", column, faint})
 	}
 	for _, message := range b.Errors {
-		p.hang(message, indent(2), cell{"not read", column, red})
+		p.hang(message, indent(2), cell{b.errorLabel(), column, red})
 	}
 	p.gap()
 	title := b.outcomeTitle()
