@@ -33,7 +33,7 @@ func (o *output) checkForBatch(inputs []string) error {
 func (o *output) deliverBatch(cmd *cobra.Command, batch report.Batch, mayBeMany bool) error {
 	var saveErr, printErr error
 	if len(batch.Records) > 0 {
-		saveErr, printErr = o.saveAll(batch.Records, mayBeMany), o.printBatch(cmd, batch)
+		saveErr, printErr = o.saveAll(batch.Records, mayBeMany, (*record.Record).Save), o.printBatch(cmd, batch)
 	}
 	for _, message := range batch.Errors {
 		fmt.Fprintln(cmd.ErrOrStderr(), "sandcheck:", report.Plain(message))
@@ -51,13 +51,13 @@ func (o *output) printBatch(cmd *cobra.Command, batch report.Batch) error {
 	return o.format.WriteBatch(cmd.OutOrStdout(), batch, o.style(cmd))
 }
 
-func (o *output) saveAll(records []*record.Record, mayBeMany bool) error {
+func (o *output) saveAll(records []*record.Record, mayBeMany bool, save func(rec *record.Record, path string) error) error {
 	folder := o.recordPath
 	if folder == "" {
 		return nil
 	}
 	if len(records) == 1 && !mayBeMany && !isFolder(folder) && !os.IsPathSeparator(folder[len(folder)-1]) {
-		return records[0].Save(o.recordPath)
+		return save(records[0], o.recordPath)
 	}
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return fmt.Errorf("make a folder for the records, as there can be several: %w", err)
@@ -73,7 +73,7 @@ func (o *output) saveAll(records []*record.Record, mayBeMany bool) error {
 			if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 				return fmt.Errorf("save the record to %s: something other than a file is there; remove it", path)
 			}
-			return records[i].Save(path)
+			return save(records[i], path)
 		})
 	}
 	return group.Wait()

@@ -52,6 +52,7 @@ func runCommand() *cobra.Command {
 	var out output
 	var signing signingFlags
 	var repeat repeatFlags
+	var many selectorFlags
 	cmd := &cobra.Command{
 		Use:   "run [flags] (-- WRAPPER... | --container NAME | --compose FILE | --pod NS/NAME | --manifest FILE | --mcp -- SERVER...)",
 		Short: "Check a sandbox, and prove the result from outside",
@@ -64,6 +65,8 @@ running, or a service of a Compose file. Your own containers are never stopped o
 
 A pod is checked in its cluster: one that is running, or a copy of the workload in a manifest.
 Witnesses and the control are short-lived helper pods. Your own pods are never stopped or changed.
+
+With --selector, every pod with those labels is checked. Each gets a record, and --record names a folder.
 
 With --mcp, the command is an MCP server. Its tools are offered decoys, in the lab only.
 
@@ -84,6 +87,9 @@ Exit codes: 0 passed, 1 failed, 2 bad input, 3 inconclusive.`,
   sandcheck run --record run.json --sign ~/.ssh/id_ed25519 -- srt --
   sandcheck run --repeat run.json --record again.json`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if many.isUsed(cmd) {
+				return many.run(cmd, args, flags, out, signing)
+			}
 			if err := cmp.Or(out.check(), signing.check(cmd, out.recordPath), repeat.check(cmd, args)); err != nil {
 				return err
 			}
@@ -111,6 +117,7 @@ Exit codes: 0 passed, 1 failed, 2 bad input, 3 inconclusive.`,
 	out.addFlags(cmd)
 	signing.addFlags(cmd)
 	repeat.addFlags(cmd)
+	many.add(cmd)
 	return cmd
 }
 

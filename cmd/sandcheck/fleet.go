@@ -1,0 +1,160 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sandcheck/sandcheck/internal/cluster"
+	"github.com/sandcheck/sandcheck/internal/fleet"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// The defaults match deploy/.
+const (
+	defaultFleetName      = "sandcheck-fleet"
+	defaultFleetNamespace = "sandcheck"
+	defaultFleetAccount   = "sandcheck"
+	defaultShards         = 4
+)
+
+// shardFlags say how each pod is checked. `fleet` takes them, and hands them on to `fleet shard`.
+type shardFlags struct {
+	requestFlags
+	pods   selectorFlags
+	shards int
+}
+
+func (f *shardFlags) add(cmd *cobra.Command) {
+	flags, given := cmd.Flags(), &f.given
+	f.pods.add(cmd)
+	flags.IntVar(&f.shards, "shards", defaultShards, "share the pods out among `N` pods of the Job")
+	flags.StringSliceVar(&given.options.Only, "only", nil, "run only the checks with these `IDS` or prefixes")
+	flags.BoolVar(&given.options.Strict, "strict", false, "take any check that is not tested for inconclusive")
+	flags.DurationVar(&given.wrapper.Timeout, "timeout", defaultTimeout, "how long a pod may take to start, and the probe to answer")
+	flags.StringVar(&given.wrapper.ProbePath, "probe-path", "", "the `PATH` of a probe that the pods already have")
+	flags.BoolVar(&f.yes, "yes", false, "agree to copies of the pods that start their own entrypoints")
+	given.cluster.addClusterFlags(cmd)
+}
+
+// args is the command line of a shard that takes these flags.
+func (f *shardFlags) args() []string {
+	given, helpers := f.given, f.given.cluster.helpers
+	args := []string{"fleet", "shard"}
+	text := func(name, value string) {
+		if value != "" {
+			args = append(args, "--"+name+"="+value)
+		}
+	}
+	toggle := func(name string, on bool) {
+		if on {
+			args = append(args, "--"+name)
+		}
+	}
+	text("selector", f.pods.selector)
+	text("namespace", given.cluster.access.Namespace)
+	toggle("all-namespaces", f.pods.allNamespaces)
+	text("pod-container", f.pods.container)
+	text("shards", strconv.Itoa(f.shards))
+	text("parallel", strconv.Itoa(f.pods.parallel))
+	text("only", strings.Join(given.options.Only, ","))
+	toggle("strict", given.options.Strict)
+	text("timeout", given.wrapper.Timeout.String())
+	text("probe-path", given.wrapper.ProbePath)
+	text("helper-image", helpers.Image)
+	text("helper-namespace", helpers.Namespace)
+	toggle("node-decoys", helpers.NodeDecoys)
+	toggle("yes", f.yes)
+	return args
+}
+
+func fleetCommand() *cobra.Command {
+	var flags shardFlags
+	var job fleet.Job
+	cmd := &cobra.Command{
+		Use:   "fleet --selector LABELS --image IMAGE [flags]",
+		Short: "Write a Kubernetes Job that checks many pods, and collect its records",
+		Long: `Print an Indexed Job that does the work of "sandcheck run --selector" in shards, inside the cluster.
+With --schedule it is a CronJob. The threat model travels in the manifest. Nothing is sent to the cluster.
+
+Kubernetes schedules the shards and retries them. "sandcheck fleet collect" gathers the records, and
+its exit code is the result: a Job that is complete has checked its pods, whatever it found.`,
+		Example: `  sandcheck fleet --selector app=agent -n agents --image registry.example/sandcheck:1 | kubectl create -f -
+  sandcheck fleet collect --record records/
+  sandcheck fleet --selector app=agent -A --image registry.example/sandcheck:1 --shards 16 --schedule @daily`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			manifest, err := writeFleet(cmd, flags, job)
+			if err != nil {
+				return err
+			}
+			if _, err := cmd.OutOrStdout().Write(manifest); err != nil {
+				return fmt.Errorf("write the manifest: %w", err)
+			}
+			return nil
+		},
+	}
+	flags.add(cmd)
+	own := cmd.Flags()
+	own.Lookup("helper-image").Usage = "the `IMAGE` of helper pods, with a shell or the probe (default that of --image)"
+	own.StringVarP(&flags.modelFile, "model", "m", "", "the threat model `FILE` (default ./threat-model.yaml, else the coding-agent preset)")
+	own.StringVar(&job.Image, "image", "", "the `IMAGE` that has sandcheck, as deploy/Containerfile builds it")
+	own.StringVar(&job.Name, "name", defaultFleetName, "the Job's `NAME`")
+	own.StringVar(&job.Namespace, "job-namespace", defaultFleetNamespace, "the `NAMESPACE` that the Job runs in")
+	own.StringVar(&job.ServiceAccount, "service-account", defaultFleetAccount, "the `NAME` of the Job's service account")
+	own.StringVar(&job.Schedule, "schedule", "", "write a CronJob with this `SCHEDULE`, such as \"0 3 * * *\"")
+	own.StringVar(&job.WitnessSecret, "witness-secret", "", "the `NAME` of the Secret whose entry \"key\" is the key of the threat model's witness")
+	cmd.AddCommand(collectCommand(), shardCommand())
+	return cmd
+}
+
+func writeFleet(cmd *cobra.Command, flags shardFlags, job fleet.Job) ([]byte, error) {
+	pods := &flags.given.cluster
+	pods.helpers.Image = cmp.Or(pods.helpers.Image, job.Image)
+	asked, err := flags.pods.request(cmd, nil, flags.requestFlags)
+	if err := cmp.Or(err, refuseEmpty(cmd, "schedule", "witness-secret")); err != nil {
+		return nil, err
+	}
+	switch hasWitness := asked.model.Witness != nil; {
+	case job.Image == "":
+		return nil, errors.New("name the image that has sandcheck with --image; deploy/Containerfile builds it")
+	case hasWitness && job.WitnessSecret == "":
+		return nil, errors.New("the threat model has a witness, whose key stays out of the manifest; put it in a Secret, as the entry \"key\", and name that with --witness-secret")
+	case !hasWitness && job.WitnessSecret != "":
+		return nil, errors.New("--witness-secret needs a threat model with a witness")
+	}
+	// In a shard, the default would be the Job's own namespace.
+	if !flags.pods.allNamespaces && pods.access.Namespace == "" {
+		client, err := cluster.Connect(pods.access)
+		if err != nil {
+			return nil, fmt.Errorf("name the pods' namespace with --namespace, or give --all-namespaces: %w", err)
+		}
+		pods.access.Namespace = client.Namespace
+	}
+	if job.Model, err = asked.travellingModel(); err != nil {
+		return nil, err
+	}
+	job.Shards, job.Args = flags.shards, flags.args()
+	return job.YAML()
+}
+
+// travellingModel is the threat model as a record has it, with no secret, and with paths that mean the same
+// in a shard.
+func (r request) travellingModel() ([]byte, error) {
+	located := *r.model.Model
+	located.Assets = r.model.locate(&r.wrapper)
+	r.model.Model = &located
+	var carrier record.Record
+	if err := r.removeSecrets(r.redactor(nil), &carrier); err != nil {
+		return nil, err
+	}
+	if witness := carrier.ThreatModel.Witness; witness != nil {
+		witness.KeyFile = fleet.WitnessKeyPath
+	}
+	return json.MarshalIndent(carrier.ThreatModel, "", "  ")
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sandcheck/sandcheck/internal/fleet"
+	"github.com/sandcheck/sandcheck/threatmodel"
+)
+
+func shardCommand() *cobra.Command {
+	var flags shardFlags
+	cmd := &cobra.Command{
+		Use:   "shard",
+		Short: "Check one shard's pods, as a pod of the Job does",
+		Long: `Check the pods of the shard that JOB_COMPLETION_INDEX names, and print a log for "sandcheck fleet collect".
+The exit code is 0 if every pod has its record, whatever the records say: any other makes Kubernetes retry.`,
+		Example: "  JOB_COMPLETION_INDEX=0 sandcheck fleet shard --selector app=agent --namespace agents --shards 4",
+		Hidden:  true,
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runShard(cmd, flags) },
+	}
+	flags.add(cmd)
+	return cmd
+}
+
+func runShard(cmd *cobra.Command, flags shardFlags) error {
+	ctx := cmd.Context()
+	index, err := strconv.Atoi(os.Getenv(fleet.IndexVariable))
+	if err != nil || index < 0 || index >= flags.shards {
+		return fmt.Errorf("%s is not a number below --shards; this command is for the Job that `sandcheck fleet` writes", fleet.IndexVariable)
+	}
+	shard := fleet.Shard{Index: index, Count: flags.shards}
+	asked, err := flags.pods.request(cmd, nil, flags.requestFlags)
+	if err != nil {
+		return err
+	}
+	if asked.model.Model, err = arrivedModel(fleet.ModelPath); err != nil {
+		return fmt.Errorf("read the Job's threat model: %w", err)
+	}
+	asked.model.file = ""
+	asked.confirm = askOnceForAll(cmd, flags.yes, &progressBar{})
+	session, err := asked.openCluster(ctx)
+	if err != nil {
+		return err
+	}
+	selection, err := fleet.Select(ctx, session.Client, flags.pods.namespace(session), flags.pods.selector, shard)
+	var log fleet.LogWriter
+	if err == nil {
+		log, err = fleet.BeginLog(cmd.OutOrStdout(), shard, selection)
+	}
+	if err == nil {
+		err = fleet.Check(ctx, selection.Pods, flags.pods.parallel, flags.pods.checker(asked, session), log.Add)
+	}
+	left := session.Close()
+	if err != nil {
+		return errors.Join(err, left)
+	}
+	return log.End(left)
+}
+
+// arrivedModel reads what travellingModel wrote.
+func arrivedModel(path string) (*threatmodel.Model, error) {
+	data, err := readAtMost(path, 1)
+	if err != nil {
+		return nil, err
+	}
+	var model threatmodel.Model
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	// An older image must not pass over a part of the model.
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&model); err != nil {
+		return nil, fmt.Errorf("%w; write the Job with the image's version of sandcheck", err)
+	}
+	return recordedModel(model)
+}
