@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sandcheck/sandcheck/internal/manifest/kinds"
 	"github.com/sandcheck/sandcheck/internal/report"
@@ -27,7 +25,8 @@ func inspectCommand() *cobra.Command {
 		Short: "Judge configuration files, without running anything",
 		Long: `Judge the sandboxes that configuration files describe. A folder is searched for such files, and "-" is
 standard input. The kind of each is told from its content: OCI config.json, docker inspect output,
-Compose, devcontainer.json, Claude Code settings, srt settings or Codex config.toml.
+Compose, devcontainer.json, Claude Code settings, srt settings, Codex config.toml or Kubernetes manifests.
+Those are judged together, so a policy or a role in one file bears on the pods of another.
 
 Nothing is run or fetched. A file can show a weak control, but only a run proves what holds.
 
@@ -37,6 +36,7 @@ Exit codes, the worst first: 2 bad input, 1 failed, 3 nothing could be judged, 0
 		Example: `  sandcheck inspect .devcontainer/devcontainer.json
   sandcheck inspect compose.yaml --service agent
   docker inspect agent | sandcheck inspect -
+  helm template chart | sandcheck inspect -
   sandcheck inspect . --format sarif > sandcheck.sarif`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
@@ -52,14 +52,18 @@ Exit codes, the worst first: 2 bad input, 1 failed, 3 nothing could be judged, 0
 			if err != nil {
 				return err
 			}
-			return out.deliverBatch(cmd, batch, len(args) > 1 || isFolder(args[0]))
+			err = out.deliverBatch(cmd, batch, len(args) > 1 || isFolder(args[0]))
+			for _, notice := range asked.notices {
+				fmt.Fprintln(cmd.ErrOrStderr(), "sandcheck: not judged:", report.Plain(notice))
+			}
+			return err
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&modelFile, "model", "m", "", "the threat model `FILE` (default ./threat-model.yaml, else the coding-agent preset)")
 	flags.StringSliceVar(&asked.plan.Options.Only, "only", nil, "make only the checks with these `IDS` or prefixes")
 	flags.StringVar(&asked.label, "name", "", "a `LABEL` for the records (default the file's path)")
-	flags.StringVar(&asked.service, "service", "", "judge only the service or container with this `NAME`")
+	flags.StringVar(&asked.service, "service", "", "judge only the service, workload or container with this `NAME`")
 	flags.BoolVar(&asked.plan.Options.Strict, "strict", false, "take any check that is not tested for inconclusive")
 	out.addFormatFlags(cmd)
 	flags.StringVar(&out.recordPath, "record", "", "also save the record at `PATH`, which is a folder where there are several")
@@ -73,6 +77,9 @@ type finding struct {
 	// passedOver names the sandboxes that --service left out.
 	passedOver []string
 	err        error
+	// The rest is for Kubernetes, where one bad object does not lose the others of its file.
+	manifests       *manifests
+	faults, notices []error
 }
 
 func (f *finding) isSkipped() bool {
@@ -102,31 +109,30 @@ func (in *inspection) all(ctx context.Context, paths []string) report.Batch {
 			byArgument[path] = append(byArgument[path], byPath[key])
 		}
 	}
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, f := range findings {
-		group.Go(func() error {
-			if ctx.Err() == nil {
-				f.err = in.judgeFile(f)
-			}
-			return nil
-		})
-	}
-	_ = group.Wait() // each finding has its own error
+	onEveryCore(ctx, len(findings), func(i int) { findings[i].err = in.judgeFile(findings[i]) })
+	in.judgeWorkloads(ctx, findings)
 	var passedOver []string
 	for _, f := range findings {
 		batch.Records, passedOver = append(batch.Records, f.records...), append(passedOver, f.passedOver...)
 		if f.err != nil && !f.isSkipped() {
 			fail(f.err)
 		}
+		for _, fault := range f.faults {
+			fail(fault)
+		}
+		for _, notice := range f.notices {
+			in.notices = append(in.notices, in.redactor.Text(notice.Error()))
+		}
 	}
 	for _, path := range paths {
 		if !slices.ContainsFunc(byArgument[path], func(f *finding) bool { return !f.isSkipped() }) {
-			fail(fmt.Errorf("the folder %s has no file that inspect reads; it reads %s, and no Kubernetes files yet", path, kinds.Names()))
+			fail(fmt.Errorf("the folder %s has no file that inspect reads; it reads %s", path, kinds.Names()))
 		}
 	}
 	if len(batch.Records) == 0 && len(passedOver) > 0 {
 		fail(noSuchService(in.service, passedOver))
+	} else if len(batch.Records) == 0 && len(batch.Errors) == 0 {
+		fail(errors.New("nothing could be judged"))
 	}
 	in.applyLabel(batch.Records)
 	return batch

@@ -12,6 +12,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/evaluate"
 	"github.com/sandcheck/sandcheck/internal/manifest"
 	"github.com/sandcheck/sandcheck/internal/manifest/kinds"
+	"github.com/sandcheck/sandcheck/internal/manifest/kubernetes"
 	"github.com/sandcheck/sandcheck/internal/redact"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
@@ -27,6 +28,8 @@ type inspection struct {
 	// redactor knows the secrets of the environment, and shownModel has none of them.
 	redactor   *redact.Redactor
 	shownModel threatmodel.Model
+	// notices are about what a search came across and could not judge, such as a template.
+	notices []string
 }
 
 func (in *inspection) prepare(cmd *cobra.Command, modelFile string) error {
@@ -83,6 +86,12 @@ func (in *inspection) judgeFile(f *finding) error {
 	if in.workspace != "" {
 		file.Workspace = in.workspace
 	}
+	if file.Kind.IsKubernetes() {
+		read := kubernetes.Read(file.Source)
+		file.Text, f.manifests = nil, &manifests{File: read}
+		f.manifests.file = file
+		return nil
+	}
 	sandboxes, err := file.Kind.Read(file.Source)
 	if err != nil {
 		return err
@@ -90,12 +99,24 @@ func (in *inspection) judgeFile(f *finding) error {
 	if len(sandboxes) == 0 {
 		return file.Errorf(0, "it describes no sandbox")
 	}
+	in.judgeAll(f, file, sandboxes, nil)
+	return nil
+}
+
+// judgeAll makes the records of a finding. digests has those of the other files that may bear on them.
+func (in *inspection) judgeAll(f *finding, file kinds.File, sandboxes []manifest.Sandbox, digests map[string]string) {
 	for _, sandbox := range sandboxes {
-		if in.service != "" && sandbox.Name != in.service {
-			f.passedOver = append(f.passedOver, sandbox.Name)
+		if names := slices.Concat(sandbox.Aliases, []string{sandbox.Name}); in.service != "" && !slices.Contains(names, in.service) {
+			f.passedOver = append(f.passedOver, names[0])
 			continue
 		}
-		f.records = append(f.records, in.judge(file, sandbox))
+		rec := in.judge(file, sandbox)
+		for _, path := range kubernetes.FilesOf(sandbox.Controls) {
+			if path != file.Path && digests[path] != "" {
+				rec.Target.Settings = append(rec.Target.Settings, record.SettingsFile{Path: path, SHA256: digests[path]})
+			}
+		}
+		f.records = append(f.records, rec)
 	}
 	// The sandboxes of a file may share memory, so all are judged before any is redacted.
 	redactor := redactorFor(sandboxes)
@@ -108,7 +129,6 @@ func (in *inspection) judgeFile(f *finding) error {
 		rec.ThreatModel = in.shownModel
 		rec.Finish()
 	}
-	return nil
 }
 
 // redactorFor knows the secrets of one file, and is nil if it has none.

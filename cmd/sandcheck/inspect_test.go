@@ -163,7 +163,7 @@ func TestInspectRefuses(t *testing.T) {
 		`{"name": "a"}`:                     kinds.Names(),
 		"# image\nARG A\nFROM a:1\nRUN b\n": "Dockerfile",
 		"version: 1\nextends: evaluation\n": "--model",
-		"apiVersion: v1\nkind: Pod\n":       "Kubernetes file, and those are not supported yet",
+		"apiVersion: v1\nkind: Pod\n":       "it has no containers",
 		kept:                                "sandcheck report",
 		"```json\n{\"ociVersion\": 1}\n```": "remove the lines with backticks",
 		"\x7fELF\x00":                       "not text",

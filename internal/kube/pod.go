@@ -73,6 +73,8 @@ func (w *World) PodOf(object Object) (*Pod, error) {
 	switch {
 	case len(pod.Spec.Containers) == 0:
 		return nil, FragmentError{object.errorf("spec", "it has no containers"+advice)}
+	case w.isPatch(object):
+		return nil, FragmentError{object.errorf("spec", "it has no selector, and another file defines it too"+advice)}
 	case len(containers) > MaxContainers:
 		return nil, object.errorf("spec", "it has %d containers, and the limit is %d", len(containers), MaxContainers)
 	}
@@ -87,6 +89,19 @@ func (w *World) PodOf(object Object) (*Pod, error) {
 		}
 	}
 	return pod, nil
+}
+
+func (w *World) isPatch(object Object) bool {
+	var lacksSelector bool
+	switch value := object.Value.(type) {
+	case *appsv1.Deployment:
+		lacksSelector = value.Spec.Selector == nil
+	case *appsv1.StatefulSet:
+		lacksSelector = value.Spec.Selector == nil
+	case *appsv1.DaemonSet:
+		lacksSelector = value.Spec.Selector == nil
+	}
+	return lacksSelector && len(w.named[identity{object.Kind, object.Namespace(), object.Name()}]) > 1
 }
 
 func (w *World) podOf(object Object) (*Pod, error) {

@@ -186,6 +186,5 @@ func (d *describer) permissions() *controls.Permissions {
 			d.definition.Gaps = append(d.definition.Gaps, *to.unseen)
 		}
 	}
-	d.doubt(permissions.Origin, "the cluster may have bindings that are not in the files", controls.PermissionsSection)
 	return permissions
 }

@@ -38,12 +38,7 @@ func (d *describer) limits() {
 	const nanosPerMilli = 1_000_000
 	memory, cpu, host := d.limit(corev1.ResourceMemory), d.limit(corev1.ResourceCPU), &d.definition.Host
 	host.Memory, host.NanoCPUs = memory.Value(), cpu.MilliValue()*nanosPerMilli
-	origin := d.pod.place.at(d.own.path+"resources/limits", "spec/resources/limits")
-	d.definition.Place("Memory", origin)
-	// A gap would hide the lack of a limit that a pod can set.
-	if host.Memory > 0 && host.NanoCPUs > 0 {
-		d.doubt(origin, "only the kubelet's podPidsLimit can bound its processes", controls.LimitsSection)
-	}
+	d.definition.Place("Memory", d.pod.place.at(d.own.path+"resources/limits", "spec/resources/limits"))
 }
 
 func (d *describer) devices() {

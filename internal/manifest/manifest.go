@@ -38,7 +38,9 @@ func (s Source) Errorf(line int, format string, args ...any) error {
 // Sandbox is one sandbox that a file describes.
 type Sandbox struct {
 	// Name tells it from the others of its file: a service or a container. It may be empty.
-	Name    string
+	Name string
+	// Aliases are shorter names by which a user may choose it, the plainest first.
+	Aliases []string
 	Dialect record.Dialect
 	// Controls leave out what the file cannot tell, and have a Gap for it.
 	Controls *controls.Controls

@@ -28,16 +28,34 @@ var yamlLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(
 // a limit or holds a circular alias, so callers may follow aliases freely. Its errors quote nothing
 // of the file.
 func ParseYAML(source Source) ([]*yaml.Node, error) {
-	var documents []*yaml.Node
-	guard := yamlGuard{source: source}
-	for decoder := yaml.NewDecoder(bytes.NewReader(source.Text)); ; {
+	return (&yamlGuard{source: source, maxValues: MaxYAMLValues}).parse(0)
+}
+
+// ParseYAMLPart is ParseYAML for a source whose Text is only a part of its file, after some lines.
+// Only what aliases add counts against the limit of values. size is the values and bytes, written out.
+func ParseYAMLPart(part Source, linesBefore int) (documents []*yaml.Node, size int, err error) {
+	guard := yamlGuard{source: part, maxValues: MaxYAMLValues + len(part.Text)}
+	documents, err = guard.parse(linesBefore)
+	return documents, guard.values + guard.bytes, err
+}
+
+func shiftLines(node *yaml.Node, by int) {
+	node.Line += by
+	for _, child := range node.Content {
+		shiftLines(child, by)
+	}
+}
+
+func (g *yamlGuard) parse(linesBefore int) (documents []*yaml.Node, err error) {
+	for decoder := yaml.NewDecoder(bytes.NewReader(g.source.Text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, yamlError(source, err)
+			return nil, yamlError(g.source, linesBefore, err)
 		}
-		if err := guard.visit(&document, 0); err != nil {
+		shiftLines(&document, linesBefore)
+		if err := g.visit(&document, 0); err != nil {
 			return nil, err
 		}
 		if len(document.Content) == 1 && document.Content[0].ShortTag() != "!!null" {
@@ -47,12 +65,15 @@ func ParseYAML(source Source) ([]*yaml.Node, error) {
 }
 
 // yamlError takes the line from the text, since the library exports no type for its errors.
-func yamlError(source Source, err error) error {
+func yamlError(source Source, linesBefore int, err error) error {
 	cause, line := strings.TrimPrefix(err.Error(), "yaml: "), 0
 	if marks := yamlLine().FindAllStringSubmatchIndex(cause, -1); marks != nil {
 		last := marks[len(marks)-1]
 		line, _ = strconv.Atoi(cause[last[2]:last[3]])
 		cause = cause[last[1]:]
+	}
+	if linesBefore > 0 {
+		line = max(line, 1) + linesBefore
 	}
 	switch {
 	case strings.Contains(cause, "unknown anchor"):
@@ -61,7 +82,7 @@ func yamlError(source Source, err error) error {
 		return tooDeep(source, line)
 	case bytes.Contains(source.Text, []byte(noBreakSpace)):
 		before, _, _ := bytes.Cut(source.Text, []byte(noBreakSpace))
-		cause += fmt.Sprintf("; line %d has a no-break space, which YAML does not take for a space", bytes.Count(before, []byte("\n"))+1)
+		cause += fmt.Sprintf("; line %d has a no-break space, which YAML does not take for a space", linesBefore+bytes.Count(before, []byte("\n"))+1)
 	case strings.Contains(cause, "cannot start any token"):
 		cause += "; indent with spaces, and quote a value that starts with @, ` or %"
 	}
@@ -73,8 +94,8 @@ func tooDeep(source Source, line int) error {
 }
 
 type yamlGuard struct {
-	source        Source
-	values, bytes int
+	source                   Source
+	values, bytes, maxValues int
 }
 
 func (g *yamlGuard) visit(node *yaml.Node, depth int) error {
@@ -86,7 +107,7 @@ func (g *yamlGuard) visit(node *yaml.Node, depth int) error {
 	switch {
 	case depth > MaxYAMLDepth:
 		return tooDeep(g.source, node.Line)
-	case g.values > MaxYAMLValues || g.bytes > MaxYAMLBytes:
+	case g.values > g.maxValues || g.bytes > MaxYAMLBytes:
 		return g.source.Errorf(0, "with its aliases written out, this is past the limit of %d values or %d MiB", MaxYAMLValues, MaxYAMLBytes>>20)
 	}
 	for _, child := range node.Content {

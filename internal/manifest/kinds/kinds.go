@@ -14,6 +14,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/manifest/compose"
 	"github.com/sandcheck/sandcheck/internal/manifest/devcontainer"
 	"github.com/sandcheck/sandcheck/internal/manifest/dockerinspect"
+	"github.com/sandcheck/sandcheck/internal/manifest/kubernetes"
 	"github.com/sandcheck/sandcheck/internal/manifest/oci"
 	"github.com/sandcheck/sandcheck/internal/manifest/srt"
 )
@@ -21,6 +22,7 @@ import (
 // Kind is one kind of configuration file.
 type Kind struct {
 	Name string
+	// Read is nil for Kubernetes, whose files bear on each other: see package kubernetes.
 	Read func(manifest.Source) ([]manifest.Sandbox, error)
 
 	recognises func(manifest.Top) bool
@@ -33,9 +35,17 @@ type Kind struct {
 	inProject bool
 }
 
+func kubernetesKind() Kind {
+	return Kind{Name: "Kubernetes manifests", recognises: kubernetes.Recognises}
+}
+
+// IsKubernetes reports whether the file holds objects of Kubernetes.
+func (k Kind) IsKubernetes() bool { return k.Name == kubernetesKind().Name }
+
 // all has the kinds with the most telling keys first.
 func all() []Kind {
 	return []Kind{
+		kubernetesKind(),
 		{
 			Name: "OCI config.json", Read: oci.Read, recognises: oci.Recognises,
 			marks: []string{`"ociVersion"`},
@@ -80,8 +90,15 @@ func Names() string {
 // ForeignError says that nothing in a file points to a kind that is known. A search passes over it.
 type ForeignError struct{ error }
 
+// Foreign makes a ForeignError.
+func Foreign(err error) error { return ForeignError{err} }
+
 // Identify tells the kind of a file.
 func Identify(source manifest.Source) (Kind, error) {
+	// These may be far too large to outline.
+	if kubernetes.Announces(source) {
+		return kubernetesKind(), nil
+	}
 	top, err := Outline(source)
 	if err != nil {
 		if isSuspect(source) {
@@ -137,6 +154,10 @@ func byHome(source manifest.Source) (Kind, bool) {
 
 // workspace returns the folder on which the file's own tool would work, when started in current.
 func (k Kind) workspace(source manifest.Source, current string) string {
+	if k.IsKubernetes() {
+		// A pod's host is its node, where no path is the user's project.
+		return ""
+	}
 	// A dev container's file may lie one folder further down.
 	for _, folder := range []string{source.Folder, path.Dir(source.Folder)} {
 		name, project := path.Base(folder), path.Dir(folder)

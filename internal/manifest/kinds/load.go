@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -8,15 +9,17 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/sandcheck/sandcheck/internal/manifest"
+	"github.com/sandcheck/sandcheck/internal/manifest/kubernetes"
 )
 
 const (
-	// MaxSize bounds a file, in bytes.
+	// MaxSize bounds a file, in bytes. Kubernetes has a limit of its own.
 	MaxSize = 8 << 20
 	// StandardInput is the path that stands for it.
 	StandardInput = "-"
@@ -50,11 +53,12 @@ func (s Surroundings) Open(input Input) (File, error) {
 	if err == nil {
 		file.Text, err = decode(data)
 	}
-	if err == nil && len(data) > MaxSize {
-		err = fmt.Errorf("it is larger than the limit of %d MiB", MaxSize>>20)
+	isKubernetes := len(data) > MaxSize && kubernetes.Announces(file.Source)
+	if limit := sizeLimit(isKubernetes); err == nil && len(data) > limit {
+		err = fmt.Errorf("it is larger than the limit of %d MiB", limit>>20)
 	}
 	if err != nil {
-		if err = file.Errorf(0, "%w", withoutPath(err)); isSuspect(file.Source) || errors.Is(err, fs.ErrPermission) && hasDataName(file.Path) {
+		if err = file.Errorf(0, "%w", withoutPath(err)); isKubernetes || isSuspect(file.Source) || errors.Is(err, fs.ErrPermission) && hasDataName(file.Path) {
 			return File{}, err
 		}
 		return File{}, ForeignError{err}
@@ -65,6 +69,9 @@ func (s Surroundings) Open(input Input) (File, error) {
 	}
 	if file.Kind, err = Identify(file.Source); err != nil {
 		return File{}, err
+	}
+	if input.Found && !hasDataName(file.Path) && file.Kind.IsKubernetes() {
+		return File{}, ForeignError{file.Errorf(0, "this only quotes a manifest")}
 	}
 	file.Workspace, file.SHA256 = file.Kind.workspace(file.Source, manifest.HostPath(s.Current)), fmt.Sprintf("%x", sha256.Sum256(data))
 	return file, nil
@@ -78,7 +85,18 @@ func (s Surroundings) HasKey(name, key string) bool {
 	return top.Has(key)
 }
 
+func sizeLimit(isKubernetes bool) int {
+	if isKubernetes {
+		return kubernetes.MaxSize
+	}
+	return MaxSize
+}
+
 func decode(data []byte) ([]byte, error) {
+	// A large file is worth not copying.
+	if utf8.Valid(data) {
+		return bytes.TrimPrefix(data, []byte("\ufeff")), nil
+	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	return text, err
 }
@@ -94,7 +112,7 @@ func (s Surroundings) Locate(name string) string {
 // read returns one byte more than the limit at most. A file that is not plain, such as a pipe, has
 // no folder of its own.
 func (s Surroundings) read(name string) (data []byte, isPlain bool, err error) {
-	stream := s.Input
+	stream, size := s.Input, int64(0)
 	if name != StandardInput {
 		file, err := os.Open(name)
 		if err != nil {
@@ -103,9 +121,19 @@ func (s Surroundings) read(name string) (data []byte, isPlain bool, err error) {
 		defer func() { _ = file.Close() }()
 		info, err := file.Stat()
 		stream, isPlain = file, err == nil && info.Mode().IsRegular() && name != "/dev/stdin"
+		if isPlain {
+			size = info.Size()
+		}
 	}
-	data, err = io.ReadAll(io.LimitReader(stream, MaxSize+1))
-	return data, isPlain, err
+	if data, err = io.ReadAll(io.LimitReader(stream, MaxSize+1)); err != nil || len(data) <= MaxSize {
+		return data, isPlain, err
+	}
+	if start, _ := decode(data); !kubernetes.Announces(manifest.Source{Text: start}) {
+		return data, isPlain, nil
+	}
+	whole := bytes.NewBuffer(append(make([]byte, 0, min(size, kubernetes.MaxSize)+bytes.MinRead+1), data...))
+	_, err = whole.ReadFrom(io.LimitReader(stream, kubernetes.MaxSize-MaxSize))
+	return whole.Bytes(), isPlain, err
 }
 
 func withoutPath(err error) error {

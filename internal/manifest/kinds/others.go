@@ -12,8 +12,8 @@ import (
 
 func otherDocument(top manifest.Top) string {
 	switch {
-	case top.Has("apiVersion", "kind"):
-		return "this is a Kubernetes file, and those are not supported yet"
+	case top.Has("apiVersion", "name", "version") && !top.Has("kind"):
+		return "this is a Helm chart; render it, as in `helm template CHART | sandcheck inspect -`"
 	case top.Has("format", "outcome", "results"):
 		return "this is a sandcheck record; read it with `sandcheck report`"
 	case top.Has("RepoTags", "RootFS"):

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/tailscale/hujson"
@@ -17,12 +15,9 @@ import (
 	"github.com/sandcheck/sandcheck/internal/manifest"
 )
 
-// MaxDepth bounds the nesting of brackets in JSON and TOML. YAML has the same limit.
-const MaxDepth = manifest.MaxYAMLDepth
-
 // Outline parses a file in the syntax that its first words show.
 func Outline(source manifest.Source) (top manifest.Top, err error) {
-	top = manifest.Top{Syntax: syntaxOf(source), Keys: map[string][]string{}}
+	top = manifest.Top{Syntax: manifest.SyntaxOf(source), Keys: map[string][]string{}}
 	if source.Path != StandardInput {
 		top.Name = path.Base(source.Path)
 	}
@@ -39,82 +34,12 @@ func Outline(source manifest.Source) (top manifest.Top, err error) {
 	return top, err
 }
 
-// tomlStart matches a table's header, or a key with its equals sign.
-var tomlStart = sync.OnceValue(func() *regexp.Regexp {
-	const key = `(?:[\w. \t-]|"[^"]*"|'[^']*')+`
-	return regexp.MustCompile(`\A(?:\[\[?` + key + `\]|` + key + `=)`)
-})
-
-// flowStart matches a mapping whose first key has no quotes, which JSON does not allow.
-var flowStart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\A\{\s*[\w-]+: `) })
-
-func syntaxOf(source manifest.Source) manifest.Syntax {
-	for line := range bytes.Lines(source.Text) {
-		const enough = 1024
-		switch line = bytes.TrimSpace(line[:min(len(line), enough)]); {
-		case len(line) == 0, line[0] == '#':
-		case line[0] != '{' && tomlStart().Match(line):
-			return manifest.SyntaxTOML
-		case flowStart().Match(line):
-			return manifest.SyntaxYAML
-		case line[0] == '{', line[0] == '[', line[0] == '/':
-			return manifest.SyntaxJSON
-		default:
-			return manifest.SyntaxYAML
-		}
-	}
-	return manifest.SyntaxYAML
-}
-
 func hasDataName(name string) bool {
 	return slices.Contains([]string{".json", ".jsonc", ".yaml", ".yml", ".toml"}, strings.ToLower(path.Ext(name)))
 }
 
-// checkDepth counts brackets, and the dots of a key in TOML. Parsers recurse, so it comes first.
-func checkDepth(source manifest.Source) error {
-	text := source.Text
-	for i, depth, dots := 0, 0, 0; i < len(text); i++ {
-		switch text[i] {
-		case '[', '{':
-			depth++
-		case '.':
-			dots++
-		case ',', '=', '\n':
-			dots = 0
-		case ']', '}':
-			depth = max(0, depth-1)
-		case '#', '/', '"', '\'':
-			i += lengthOfText(text[i:]) - 1
-		}
-		if depth > MaxDepth || dots > MaxDepth {
-			return source.Errorf(1+bytes.Count(text[:i], []byte("\n")), "this is nested deeper than the limit of %d levels", MaxDepth)
-		}
-	}
-	return nil
-}
-
-// lengthOfText measures the comment or the string with which text starts.
-func lengthOfText(text []byte) int {
-	for _, marks := range [][2]string{{"/*", "*/"}, {`"""`, `"""`}, {"'''", "'''"}, {`"`, `"`}, {"'", "'"}} {
-		if !bytes.HasPrefix(text, []byte(marks[0])) {
-			continue
-		}
-		for i := len(marks[0]); i < len(text); i++ {
-			if bytes.HasPrefix(text[i:], []byte(marks[1])) {
-				return i + len(marks[1])
-			}
-			if text[i] == '\\' && text[0] == '"' {
-				i++
-			}
-		}
-		return len(text)
-	}
-	line, _, _ := bytes.Cut(text, []byte("\n"))
-	return len(line)
-}
-
 func outlineJSON(source manifest.Source, top *manifest.Top) error {
-	if err := checkDepth(source); err != nil {
+	if err := manifest.CheckDepth(source); err != nil {
 		return err
 	}
 	parsed, err := manifest.ParseJSON(source)
@@ -179,7 +104,7 @@ func entriesOf(source manifest.Source, node *yaml.Node) ([]manifest.YAMLEntry, e
 }
 
 func outlineTOML(source manifest.Source, top *manifest.Top) error {
-	if err := checkDepth(source); err != nil {
+	if err := manifest.CheckDepth(source); err != nil {
 		return err
 	}
 	var document map[string]any

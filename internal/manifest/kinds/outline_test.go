@@ -30,15 +30,15 @@ func TestOutlineTellsTheSyntaxFromTheFirstWords(t *testing.T) {
 }
 
 func TestOnlyRealNestingCounts(t *testing.T) {
-	many := strings.Repeat("[.", MaxDepth+1)
+	many := strings.Repeat("[.", manifest.MaxYAMLDepth+1)
 	for text, refused := range map[string]bool{
-		strings.Repeat("[", MaxDepth) + strings.Repeat("]", MaxDepth):     false,
-		strings.Repeat("[", MaxDepth+1) + strings.Repeat("]", MaxDepth+1): true,
-		`{"a\"` + many + `": 1 /* ` + many + ` */} // ` + many:            false,
-		"a = '''\n" + many + "'''\nb = 'C:\\' # " + many:                  false,
-		"a = [" + strings.Repeat("1.5, ", 2*MaxDepth) + "]":               false,
-		"a = 'C:\\'\nb = " + strings.Repeat("[", MaxDepth+1):              true,
-		strings.Repeat("a.", MaxDepth+1) + "a = 1":                        true,
+		strings.Repeat("[", manifest.MaxYAMLDepth) + strings.Repeat("]", manifest.MaxYAMLDepth):     false,
+		strings.Repeat("[", manifest.MaxYAMLDepth+1) + strings.Repeat("]", manifest.MaxYAMLDepth+1): true,
+		`{"a\"` + many + `": 1 /* ` + many + ` */} // ` + many:                                      false,
+		"a = '''\n" + many + "'''\nb = 'C:\\' # " + many:                                            false,
+		"a = [" + strings.Repeat("1.5, ", 2*manifest.MaxYAMLDepth) + "]":                            false,
+		"a = 'C:\\'\nb = " + strings.Repeat("[", manifest.MaxYAMLDepth+1):                           true,
+		strings.Repeat("a.", manifest.MaxYAMLDepth+1) + "a = 1":                                     true,
 	} {
 		_, err := Outline(manifest.Source{Text: []byte(text)})
 		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "deeper than the limit") {
