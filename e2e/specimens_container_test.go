@@ -114,7 +114,7 @@ func byRunFlags(check, hole string, want record.Verdict, flags, twin string) spe
 }
 
 func containerSpecimens() []specimen {
-	return slices.Concat(inboundSpecimens(), asDeclaredSpecimens(), []specimen{
+	return slices.Concat(inboundSpecimens(), asDeclaredSpecimens(), clusterSpecimens(), []specimen{
 		inEngines("configuration.pinned", "an image named by a tag", "a tag; the twin has a digest", record.Exposed, func(c containerSite, open bool) outcome {
 			if !open {
 				c.image = testbed.PinnedImage
