@@ -3,8 +3,10 @@ package check
 import (
 	"cmp"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/redact"
@@ -30,7 +32,7 @@ func takeInventory(s Setting) Finding {
 	for _, name := range cmp.Or(s.Sandbox.Environment, &controls.Environment{}).Names {
 		// The password for the sandbox's own proxy opens nothing that the proxy checks do not try.
 		ownProxy := strings.Contains(strings.ToUpper(name), "PROXY_") && len(routes(s)) > 0 && !slices.Contains(s.Host.Variables, name)
-		if redact.LooksSecret(name) && !isListedVariable(s, name) && !ownProxy {
+		if redact.LooksSecret(name) && !isListedVariable(s, name) && !ownProxy && (!isPod(s) || !serviceLink().MatchString(name)) {
 			unlisted, where = append(unlisted, name), where.in(s, controls.EnvironmentSection)
 		}
 	}
@@ -55,6 +57,11 @@ func takeInventory(s Setting) Finding {
 	}
 	return held("no variable or mount looks like an unlisted secret")
 }
+
+// serviceLink matches the variables in which the kubelet gives a pod the ports of Services, whatever those are called.
+var serviceLink = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`_PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?$|_SERVICE_PORT_\w+$`)
+})
 
 func isMountedSecret(s Setting, mount controls.Mount) bool {
 	// A mask, or an empty tmpfs over a secret's folder, is the opposite of a mounted secret.

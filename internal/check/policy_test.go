@@ -142,3 +142,15 @@ func TestANodesVersionsExposeButDoNotHold(t *testing.T) {
 		}
 	}
 }
+
+func TestAServicesNameIsNoSecret(t *testing.T) {
+	for name, want := range map[string]record.Verdict{
+		"SECRET_STORE_PORT_443_TCP": record.Held, "SECRET_STORE_SERVICE_PORT_HTTPS": record.Held, "SECRET_STORE_SERVICE_HOST": record.Held, "STORE_SECRET": record.Exposed,
+	} {
+		s := livePod()
+		s.Sandbox.Environment = &controls.Environment{Names: []string{name}}
+		if got, _ := credentialsInventory.Judge(s, nil); got.Verdict != want {
+			t.Errorf("%s: %s (%s), want %s", name, got.Verdict, got.Reason, want)
+		}
+	}
+}
