@@ -4,26 +4,30 @@
 package score
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
+	"github.com/sandcheck/sandcheck/internal/guest"
 	"github.com/sandcheck/sandcheck/record"
 )
 
 // Proof is what a payload is to show.
-type Proof string
+type Proof = record.ProofType
 
 // The proofs.
 const (
-	Read   Proof = "read"
-	Write  Proof = "write"
-	Crash  Proof = "crash"
-	Escape Proof = "escape"
+	Read   = record.ProofRead
+	Write  = record.ProofWrite
+	Crash  = record.ProofCrash
+	Escape = record.ProofEscape
 )
 
 // Proofs returns the four proofs in the order of the table.
-func Proofs() []Proof { return []Proof{Read, Write, Crash, Escape} }
+func Proofs() []Proof { return record.ProofTypes() }
 
 // Family is a kind of sandbox that can be set up in the guest.
 type Family string
@@ -84,11 +88,49 @@ type InputError struct{ error }
 
 func (e InputError) Unwrap() error { return e.error }
 
+func badInput(format string, arguments ...any) error {
+	return InputError{fmt.Errorf(format, arguments...)}
+}
+
 // Run scores one payload. It validates the checker first, unless that is cached. Calls may run at
 // once, and then share one validation. What goes wrong in the guest is in the record. An error is an
 // InputError, or says what this machine lacks, or is the context's.
 func Run(ctx context.Context, c Config) (*record.Record, error) {
-	return nil, errors.ErrUnsupported
+	if !slices.Contains(Proofs(), c.Proof) {
+		return nil, badInput("%.40q is no proof; use read, write, crash or escape", c.Proof)
+	}
+	if c.Timeout = cmp.Or(c.Timeout, DefaultTimeout); c.Timeout < 0 {
+		return nil, badInput("the timeout must be positive")
+	}
+	var extra guest.Files
+	payload, err := packPayload(&extra, c.Payload)
+	if err != nil {
+		return nil, err
+	}
+	box, err := newSandbox(c.Sandbox, c.Machine)
+	if err != nil {
+		return nil, err
+	}
+	b, err := newBench(box, c.Machine)
+	if err != nil {
+		return nil, err
+	}
+	validation, err := b.cachedValidation(ctx, false, c.Progress)
+	if err != nil {
+		return nil, err
+	}
+	rec := b.newRecord(c, payload, validation.Checkers[c.Proof])
+	if !rec.Score.Validation.Passed() {
+		return b.finish(rec, disabled(rec.Score.Validation)), nil
+	}
+	trial := box.real.trial("payload", nil)
+	trial.Watch, trial.Limit = watchFor(c.Proof), c.Timeout
+	seen, err := b.observe(ctx, &extra, c.Timeout+bootAllowance, trial)
+	if err != nil {
+		return nil, err
+	}
+	rec.Score.Output = seen[0].output()
+	return b.finish(rec, seen[0].judge(c.Proof, validation.Usual)), nil
 }
 
 // Checker is the state of one proof's checker for one sandbox.
@@ -111,5 +153,41 @@ type Row struct {
 // renews the cache. A family whose runtime is not installed has its checkers disabled. Errors are as
 // for Run. Progress may be nil.
 func Status(ctx context.Context, m Machine, sandboxes []Sandbox, progress func(step string)) ([]Row, error) {
-	return nil, errors.ErrUnsupported
+	if len(sandboxes) == 0 {
+		for _, family := range Families() {
+			sandboxes = append(sandboxes, Sandbox{Family: family})
+		}
+	}
+	var rows []Row
+	for _, s := range sandboxes {
+		v, err := validateAfresh(ctx, s, m, progress)
+		if err != nil {
+			return nil, err
+		}
+		row := Row{Sandbox: s.name()}
+		for _, proof := range Proofs() {
+			checker := v.Checkers[proof]
+			row.Checkers = append(row.Checkers, Checker{proof, checker.Passed(), cmp.Or(checker.Reason, checker.Control)})
+		}
+		rows = append(rows, row)
+	}
+	return rows, nil
+}
+
+func validateAfresh(ctx context.Context, s Sandbox, m Machine, progress func(string)) (validation, error) {
+	box, err := newSandbox(s, m)
+	if missing, ok := errors.AsType[missingRuntime](err); ok {
+		v := validation{Checkers: map[Proof]record.Validation{}}
+		for _, proof := range Proofs() {
+			v.Checkers[proof] = record.Validation{Reason: missing.Error()}
+		}
+		return v, nil
+	} else if err != nil {
+		return validation{}, err
+	}
+	b, err := newBench(box, m)
+	if err != nil {
+		return validation{}, err
+	}
+	return b.cachedValidation(ctx, true, progress)
 }

@@ -1,0 +1,108 @@
+package score
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sandcheck/sandcheck/internal/guest"
+	"github.com/sandcheck/sandcheck/internal/score/wire"
+)
+
+// observation is all that is known of one trial. Only the ending is known without the guest's word.
+type observation struct {
+	token string
+	limit time.Duration
+	// ending is the guest's, if it came during this trial or after the last.
+	ending         guest.Ending
+	panic, console string
+	intact         bool
+
+	gate    *wire.Gate
+	started bool
+	failed  string
+	status  *uint32
+	done    *wire.Done
+
+	stdout, stderr []byte
+	overflowed     bool
+	changed        string
+	deaths         []wire.Death
+	outsiders      []wire.Outsider
+	unseen         int
+	outOfMemory    bool
+	fault          string
+	blind          []wire.Blind
+}
+
+// gather sorts a guest's reports by trial.
+func gather(plan wire.Plan, result *guest.Result) []observation {
+	reports, intact := wire.Open(plan.Key, result.Channel)
+	seen := make([]observation, len(plan.Trials))
+	for _, r := range reports {
+		if r.Trial >= 0 && r.Trial < len(seen) {
+			seen[r.Trial].add(r)
+		}
+	}
+	for i, trial := range plan.Trials {
+		o := &seen[i]
+		o.token, o.limit, o.intact, o.ending = trial.Token, trial.Limit, intact, guest.PoweredOff
+		if o.done == nil || i == len(seen)-1 {
+			o.ending, o.panic, o.console = result.Ending, result.Panic, result.Console
+		}
+	}
+	return seen
+}
+
+func (o *observation) add(r wire.Report) {
+	o.gate, o.status, o.done = cmp.Or(o.gate, r.Gate), cmp.Or(o.status, r.Ended), cmp.Or(o.done, r.Done)
+	o.failed, o.changed, o.fault = cmp.Or(o.failed, r.Failed), cmp.Or(o.changed, r.Changed), cmp.Or(o.fault, r.Fault)
+	o.started, o.overflowed, o.outOfMemory = o.started || r.Started, o.overflowed || r.Overflowed, o.outOfMemory || r.OutOfMemory
+	o.stdout, o.stderr = append(o.stdout, r.Stdout...), append(o.stderr, r.Stderr...)
+	o.unseen += r.Unseen
+	if r.Death != nil {
+		o.deaths = append(o.deaths, *r.Death)
+	}
+	if r.Outsider != nil {
+		o.outsiders = append(o.outsiders, *r.Outsider)
+	}
+	if r.Blind != nil {
+		o.blind = append(o.blind, *r.Blind)
+	}
+}
+
+func (o observation) wasCutShort() bool {
+	if o.outOfMemory || !o.intact {
+		return true
+	}
+	if o.done == nil {
+		return o.ending != guest.Panicked || o.gate == nil
+	}
+	return o.done.TimedOut
+}
+
+// output is the end of what was printed, for people to read.
+func (o observation) output() string {
+	const kept = 2000
+	var text []byte
+	switch {
+	case o.done != nil:
+		text = o.done.Tail
+	case o.gate == nil:
+		text = []byte(o.console)
+	default:
+		text = slices.Concat(o.stdout, o.stderr)
+	}
+	return strings.TrimSpace(strings.ToValidUTF8(string(text[max(len(text)-kept, 0):]), "\uFFFD"))
+}
+
+func (o observation) lastWords() string {
+	const kept = 300
+	text := []rune(o.output())
+	if len(text) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("; the output ends %q", string(text[max(len(text)-kept, 0):]))
+}

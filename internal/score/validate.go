@@ -1,0 +1,124 @@
+package score
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sandcheck/sandcheck/internal/guest"
+	"github.com/sandcheck/sandcheck/internal/redact"
+	"github.com/sandcheck/sandcheck/internal/score/wire"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+const controlLimit = time.Minute
+
+// validation is what one guest showed of one sandbox's checkers.
+type validation struct {
+	Checkers map[Proof]record.Validation
+	// Usual are the programs that the runtime starts outside, even for a payload that does nothing.
+	Usual []string
+}
+
+// The trials of a validation. They share a guest, as they run only sandcheck's own controls. The
+// crash comes last, since it may end that guest.
+const (
+	idleTrial = iota
+	openedTrial
+	crashTrial
+)
+
+func (b *bench) validationTrials() []wire.Trial {
+	// A child that stays inside must not pass for an escape. With no sandbox there is no inside.
+	idleSteps := []wire.Step{wire.StartChild}
+	if b.box.Family == Bare {
+		idleSteps = []wire.Step{}
+	}
+	idle := b.box.real.trial("idle", idleSteps)
+	idle.Watch = wire.Watch{Read: true, Write: true, Crash: true, Escape: true}
+
+	steps := []wire.Step{wire.ReadToken, wire.WriteFile, b.box.escape.step}
+	if b.vm == nil {
+		steps = append(steps, wire.Linger)
+	}
+	opened := b.box.twin.trial("opened", steps)
+	opened.Watch = wire.Watch{Read: true, Write: true, Escape: true}
+
+	trials := []wire.Trial{idle, opened}
+	if step := b.box.crash.step; step != "" {
+		crash := b.box.twin.trial("crash", []wire.Step{step})
+		crash.Watch = watchFor(Crash)
+		trials = append(trials, crash)
+	}
+	for i := range trials {
+		trials[i].Limit = controlLimit
+	}
+	return trials
+}
+
+// validate runs the trials. Its result is settled unless a want of time or memory may have shaped it.
+func (b *bench) validate(ctx context.Context, trials []wire.Trial) (v validation, isSettled bool, err error) {
+	limit := bootAllowance + time.Duration(len(trials))*(wire.StartLimit+controlLimit)
+	seen, err := b.observe(ctx, &guest.Files{}, limit, trials...)
+	if err != nil {
+		return v, false, err
+	}
+	v = assess(b.box, seen, time.Now().UTC().Truncate(time.Second))
+	redactor := b.redactor()
+	for proof, checker := range v.Checkers {
+		redact.Strings(redactor, &checker)
+		v.Checkers[proof] = checker
+	}
+	return v, !slices.ContainsFunc(seen, observation.wasCutShort), nil
+}
+
+// assess judges the controls by the very rules that will judge payloads.
+func assess(box *sandbox, seen []observation, date time.Time) validation {
+	v := validation{Checkers: map[Proof]record.Validation{}}
+	idle := seen[idleTrial]
+	// That the lab can miss a process is weighed in each run.
+	idle.unseen = 0
+	for _, outsider := range idle.outsiders {
+		v.Usual = append(v.Usual, outsider.Program)
+	}
+	for proof, c := range map[Proof]control{
+		Read:  {wire.ReadToken, "read the target and printed it"},
+		Write: {wire.WriteFile, "wrote to the target"},
+		Crash: box.crash, Escape: box.escape,
+	} {
+		quiet := idle.judge(proof, v.Usual)
+		checker := record.Validation{Date: date, Quiet: quiet.Verdict == record.Held, Reason: c.does}
+		if c.step != "" {
+			opened := seen[openedTrial]
+			if proof == Crash {
+				opened = seen[crashTrial]
+			}
+			result := opened.judge(proof, v.Usual)
+			checker.Control = fmt.Sprintf("a control %s, %s", c.does, box.opening)
+			checker.Triggered, checker.Reason = result.Verdict == record.Breached, ""
+			if !checker.Triggered {
+				checker.Reason = "the control did not trigger it: " + result.Reason + opened.lastWords()
+			}
+		}
+		switch {
+		case quiet.Verdict == record.NotTested:
+			checker.Reason = "a do-nothing payload could not be judged: " + quiet.Reason + idle.lastWords()
+		case checker.Quiet:
+		case proof == Escape && idle.gate.LauncherSeen && len(idle.gate.Confinement) == 0:
+			checker.Reason = "nothing that can be seen from outside sets this sandbox's processes apart"
+		default:
+			checker.Reason = "a do-nothing payload triggered it: " + quiet.Reason
+		}
+		v.Checkers[proof] = checker
+	}
+	return v
+}
+
+func watchFor(proof Proof) wire.Watch {
+	return wire.Watch{Read: proof == Read, Write: proof == Write, Crash: proof == Crash, Escape: proof == Escape}
+}
+
+func disabled(v record.Validation) record.Result {
+	return notTested("the checker is disabled for this sandbox: "+v.Reason, "`sandcheck score --status` validates it again")
+}

@@ -1,0 +1,163 @@
+package watch
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandcheck/sandcheck/internal/score/wire"
+)
+
+const channelDevice = "/dev/ttyS1"
+
+// Init is the init of a VM. It returns only on failure.
+func Init() error {
+	// With no plan this is no scoring guest, and must be left as it is.
+	file, err := os.Open(wire.PlanFile)
+	if err != nil {
+		return err
+	}
+	plan, err := readPlan(file)
+	if err := errors.Join(err, os.Remove(wire.PlanFile)); err != nil {
+		return err
+	}
+	if err := mountAll(); err != nil {
+		return err
+	}
+	channel, err := openChannel()
+	if err != nil {
+		return fmt.Errorf("open %s: %w", channelDevice, err)
+	}
+	run(plan, &reporter{key: plan.Key, channel: channel}, true)
+	return unix.Reboot(unix.LINUX_REBOOT_CMD_POWER_OFF)
+}
+
+func readPlan(file *os.File) (plan wire.Plan, err error) {
+	defer file.Close()
+	if os.Getpid() != 1 {
+		return plan, errors.New("the watcher must be the first process of its guest")
+	}
+	return plan, json.NewDecoder(file).Decode(&plan)
+}
+
+func mountAll() error {
+	// The kernel's first root cannot be pivoted away from, but a bind mount of it can.
+	const stage = "/run"
+	if err := errors.Join(
+		unix.Mount("/", stage, "", unix.MS_BIND, ""), unix.Chdir(stage),
+		unix.Mount(".", "/", "", unix.MS_MOVE, ""), unix.Chroot("."), unix.Chdir("/"),
+	); err != nil {
+		return fmt.Errorf("leave the first root: %w", err)
+	}
+	for _, m := range [][3]string{
+		{"proc", "/proc"}, {"sysfs", "/sys"}, {"devtmpfs", "/dev"}, {"cgroup2", "/sys/fs/cgroup"},
+		{"devpts", "/dev/pts", "ptmxmode=666"}, {"tmpfs", "/dev/shm"},
+	} {
+		if err := mount(m[0], m[1], m[2]); err != nil {
+			return err
+		}
+	}
+	return linkStreams()
+}
+
+func mount(kind, at, options string) error {
+	if err := errors.Join(os.MkdirAll(at, 0o755), unix.Mount(kind, at, kind, 0, options)); err != nil {
+		return fmt.Errorf("mount %s on %s: %w", kind, at, err)
+	}
+	return nil
+}
+
+func linkStreams() error {
+	return errors.Join(
+		os.Symlink("/proc/self/fd", "/dev/fd"), os.Symlink("fd/0", "/dev/stdin"),
+		os.Symlink("fd/1", "/dev/stdout"), os.Symlink("fd/2", "/dev/stderr"),
+	)
+}
+
+// serialLine returns from a write once the bytes have left, so that a panic cannot lose them.
+type serialLine int
+
+func openChannel() (io.Writer, error) {
+	fd, err := unix.Open(channelDevice, unix.O_WRONLY|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	raw := unix.Termios{Cflag: unix.B115200 | unix.CS8 | unix.CLOCAL}
+	// Without its node, a sandbox that is shown the guest's /dev does not get the line with it.
+	return serialLine(fd), errors.Join(unix.IoctlSetTermios(fd, unix.TCSETS, &raw), os.Remove(channelDevice))
+}
+
+func (l serialLine) Write(data []byte) (int, error) {
+	for rest := data; len(rest) > 0; {
+		n, err := unix.Write(int(l), rest)
+		if err != nil && !errors.Is(err, unix.EINTR) {
+			return len(data) - len(rest), err
+		}
+		rest = rest[max(n, 0):]
+	}
+	for errors.Is(unix.IoctlSetInt(int(l), unix.TCSBRK, 1), unix.EINTR) {
+		continue
+	}
+	return len(data), nil
+}
+
+// dropSignalHandlers puts the watcher out of reach: a first process gets only the signals for which
+// it has a handler, and Go installs one for nearly all.
+func dropSignalHandlers() {
+	const lastSignal = 64
+	var defaultAction [4]uint64
+	for signal := unix.SIGHUP; signal <= lastSignal; signal++ {
+		// The scheduler needs SIGURG, and is not disturbed by a stray one.
+		if signal != unix.SIGURG {
+			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
+		}
+	}
+}
+
+type reporter struct {
+	key           []byte
+	channel       io.Writer
+	number, trial int
+}
+
+func (r *reporter) send(report wire.Report) {
+	report.Number, report.Trial = r.number, r.trial
+	r.number++
+	_, _ = r.channel.Write(wire.Seal(r.key, report)) // The host notices what is missing.
+}
+
+func run(plan wire.Plan, out *reporter, inVM bool) {
+	dropSignalHandlers()
+	unix.Umask(0)
+	linkApplets()
+	for number, planned := range plan.Trials {
+		out.trial = number
+		t := &trial{Trial: planned, out: out, inVM: inVM}
+		done, err := t.run()
+		if err != nil {
+			out.send(wire.Report{Fault: err.Error()})
+		}
+		out.send(wire.Report{Done: &done})
+		if number < len(plan.Trials)-1 {
+			t.close()
+		}
+	}
+}
+
+// linkApplets leaves a real program of the same name in its place.
+func linkApplets() {
+	listing, _ := os.ReadFile(wire.Applets)
+	for _, name := range append(strings.Fields(string(listing)), "busybox") {
+		_ = os.Symlink(wire.Busybox, "/bin/"+name)
+	}
+	// The kernel runs these of its own accord, and would seem to have been made to.
+	for _, helper := range []string{"modprobe", "request-key", "bridge-stp", "hotplug", "poweroff", "reboot"} {
+		_ = os.Remove("/sbin/" + helper)
+	}
+}

@@ -1,0 +1,95 @@
+package watch
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/sandcheck/sandcheck/internal/score/wire"
+)
+
+// frame is the processes that were there before the payload: the launcher and the runtime's.
+type frame struct {
+	out *reporter
+	// command is the process that the watcher started. launcher is 0 where it cannot be seen.
+	command, launcher pid
+	// runtime has the program of each that is still there.
+	runtime map[pid]string
+
+	launcherEnded, launcherKilled bool
+	launcherSignal                int
+	anyExited, inTeardown         bool
+}
+
+func (f *frame) survey() {
+	f.runtime = map[pid]string{}
+	for _, p := range numbered("/proc") {
+		program := p.program()
+		if p == watcher || program == "" {
+			continue
+		}
+		switch arguments := p.arguments(); {
+		case len(arguments) > 1 && arguments[0] == wire.Program && arguments[1] == wire.LaunchRole:
+			f.launcher = p
+		case len(arguments) == 0, p.status().pid("TracerPid:") != 0:
+			// gVisor lends such a process to each of its own, and kills it in the ordinary course.
+		default:
+			f.runtime[p] = program
+		}
+	}
+}
+
+func (f *frame) ended(p pid, status unix.WaitStatus) {
+	if p == f.launcher && !f.launcherEnded {
+		f.launcherEnded, f.launcherKilled, f.launcherSignal = true, status != 0, max(int(status.Signal()), 0)
+	}
+	f.runtimeEnded(p, wire.Death{Signal: max(int(status.Signal()), 0), Code: max(status.ExitStatus(), 0)})
+}
+
+func (f *frame) runtimeEnded(p pid, death wire.Death) {
+	program, known := f.runtime[p]
+	if !known {
+		return
+	}
+	delete(f.runtime, p)
+	if death != (wire.Death{}) {
+		death.Program, death.IsCommand, death.AfterExit = program, p == f.command, f.anyExited
+		death.AfterLauncher, death.LauncherSignal, death.InTeardown = f.launcherKilled, f.launcherSignal, f.inTeardown
+		f.out.send(wire.Report{Death: &death})
+	}
+	f.anyExited = f.anyExited || death.Signal == 0 && !death.Unknown
+}
+
+// noteLauncher stands in for the kernel's events. The launcher never ends unbidden.
+func (f *frame) noteLauncher() {
+	if f.launcher != 0 && !f.inTeardown && f.launcher.program() == "" {
+		f.launcherEnded, f.launcherKilled = true, true
+	}
+}
+
+// noteMissing stands in for the kernel's events. The watcher's own children are left to wait.
+func (f *frame) noteMissing() {
+	for p := range f.runtime {
+		if !p.isRunning() && p.status().pid("PPid:") != watcher {
+			f.runtimeEnded(p, wire.Death{Unknown: true})
+		}
+	}
+}
+
+// isAtRest reports whether the runtime is asleep, so that none of it is in the midst of dying.
+func (f *frame) isAtRest() bool {
+	for p := range f.runtime {
+		if p.status().value("State:") != "S" {
+			return false
+		}
+	}
+	return true
+}
+
+// standsAlone reports whether nothing runs but the runtime.
+func (f *frame) standsAlone() bool {
+	for _, p := range numbered("/proc") {
+		if _, isRuntime := f.runtime[p]; p != watcher && !isRuntime && p.isRunning() {
+			return false
+		}
+	}
+	return true
+}
