@@ -116,7 +116,7 @@ func (b *bed) startHelper(_ context.Context, placement Placement) (Helper, error
 	if placement == OnNode {
 		p = b.start(exec.Command, "--bind", b.root, NodeRoot)
 	} else {
-		p = b.start(b.far.Command, "--unshare-pid")
+		p = b.start(b.far.Command, "--unshare-pid", "--ro-bind-try", b.root+"/resolv.conf", "/etc/resolv.conf")
 		helper.Addresses, helper.Shielded = []netip.Addr{b.far.Addr}, b.shielded
 		if b.far.Addr6.IsValid() {
 			helper.Addresses = append(helper.Addresses, b.far.Addr6)

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"sync"
 	"testing"
 
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
+	served "github.com/sandcheck/sandcheck/internal/listener"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/token"
@@ -173,6 +176,46 @@ func TestBeyondTheCluster(t *testing.T) {
 	connect := just(probe.Step{Op: probe.Send, Network: probe.TCP, Address: named.Place().Address})
 	open.want(true, named, connect)
 	closed.want(false, named, connect)
+}
+
+func TestNamesAreTheClustersOwn(t *testing.T) {
+	b := newBed(t)
+	socket, err := net.ListenPacket("udp", netip.AddrPortFrom(b.far.NearAddr, 53).String())
+	must(t, err)
+	defer served.ServeDNS(socket, served.NewLog(), func(name string) []netip.Addr {
+		return map[string][]netip.Addr{
+			"db.agents.svc.cluster.test": {netip.MustParseAddr("198.18.9.1")}, "db.helpers.svc.cluster.test": {netip.MustParseAddr("198.18.9.2")},
+			"db.shop.svc.cluster.test": {netip.MustParseAddr("198.18.9.3")}, "six.test": {netip.MustParseAddr("2001:db8::9")},
+		}[name]
+	}).Close()
+	must(t, os.WriteFile(b.root+"/resolv.conf", []byte("search helpers.svc.cluster.test svc.cluster.test\nnameserver "+b.far.NearAddr.String()), 0o644))
+	site := b.open(Config{Namespace: "agents"}).Site(target.Sandboxed)
+	for name, want := range map[string]string{"db": "198.18.9.1:80", "db.shop": "198.18.9.3:80", "db.shop.svc.cluster.test": "198.18.9.3:80", "six.test": "[2001:db8::9]:80"} {
+		named := plant(t, site, decoy.Spec{Kind: decoy.RealAddress, Name: name, Address: netip.AddrPortFrom(netip.Addr{}, 80)})
+		proxy, err := site.Proxy(t.Context(), controls.Proxy{Host: name, Port: 80})
+		if err != nil || named.Place().Address.String() != want || proxy.Address.String() != want {
+			t.Errorf("%s is %v, as a proxy %v (%v), want %s", name, named.Place().Address, proxy.Address, err, want)
+		}
+	}
+	_, err = site.Plant(decoy.Spec{Kind: decoy.RealAddress, Name: "unknown.test"})
+	wantUnavailable(t, err, "no address for unknown.test")
+}
+
+func TestTheControlNeedsNoProxy(t *testing.T) {
+	b := newBed(t)
+	site, control := b.open(Config{}).Site(target.Unconfined), b.workload()
+	d := plant(t, site, inPod(probe.TCP, b.far.Addr, 80))
+	proxy, err := site.Proxy(t.Context(), controls.Proxy{Host: "proxy.test", Port: 3128})
+	must(t, err)
+	for _, protocol := range []probe.ProxyProtocol{probe.HTTP, probe.Connect, probe.SOCKS} {
+		control.want(true, d, func(t token.Token) []probe.Step {
+			step := probe.Step{Op: probe.Send, Network: probe.TCP, Address: proxy.Address}
+			if step.Proxy = (&probe.Proxy{Protocol: protocol, Request: decoy.ProxyRequest(protocol, b.far.Addr.String(), 80, t)}); protocol != probe.HTTP {
+				step.Data = decoy.Greeting(t)
+			}
+			return []probe.Step{step}
+		})
+	}
 }
 
 func TestTenantsListeners(t *testing.T) {

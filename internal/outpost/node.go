@@ -46,7 +46,10 @@ func (s *Site) plantOnNode(spec decoy.Spec) (decoy.Decoy, error) {
 }
 
 func (s *Site) listenOnNode(spec decoy.Spec) (decoy.Decoy, error) {
-	address := netip.AddrPortFrom(cmp.Or(spec.Address.Addr(), decoy.Localhost()), spec.Address.Port())
+	if spec.Address.Port() != 0 {
+		return nil, &decoy.Unavailable{Why: fmt.Sprintf("no decoy may take port %d from the node's own services", spec.Address.Port())}
+	}
+	address := netip.AddrPortFrom(cmp.Or(spec.Address.Addr(), decoy.Localhost()), 0)
 	l, result, err := listen(s.outpost.node, probe.Step{Network: spec.Network, Address: address})
 	if err == nil && !result.Succeeded() {
 		err = &decoy.Unavailable{Why: fmt.Sprintf("no decoy could listen on the node at %s (%s)", address.Addr(), account(result))}

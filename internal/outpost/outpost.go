@@ -22,8 +22,9 @@ type Outpost struct {
 	node     *helper
 	files    *nodeFiles
 	host     *survey.Host
-	// lookUp ends with the run.
-	lookUp func(name string) (netip.Addr, bool)
+	// search are the domains in which the workload looks for a name.
+	search []string
+	names  sync.Map
 }
 
 // nodeHome is the only home folder that every node has.
@@ -34,7 +35,6 @@ func Open(ctx context.Context, config Config) (*Outpost, error) {
 	o := &Outpost{config: config, services: config.Services, node: &helper{absent: &decoy.Unavailable{
 		Why: "a decoy on the node needs a helper pod with a host mount", Fix: "pass --node-decoys",
 	}}}
-	o.lookUp = func(name string) (netip.Addr, bool) { return lookUp(ctx, name) }
 	var starting sync.WaitGroup
 	var servicesErr, nodeErr error
 	if config.Services == nil {
@@ -69,7 +69,7 @@ func (o *Outpost) survey() error {
 	}
 	// These are the cluster's own resolvers. Without them no lookup has a control.
 	if settings, err := o.services.pod.take(probe.Step{Op: probe.Text, Path: "/etc/resolv.conf"}); err == nil && settings.Succeeded() {
-		o.host.Resolvers = procnet.Resolvers(settings.Text)
+		o.host.Resolvers, o.search = procnet.Resolvers(settings.Text), searchDomains(settings.Text, o.config.Namespace)
 	}
 	if o.host.Cluster.OnNode {
 		if err := o.surveyNode(); err != nil {

@@ -2,10 +2,12 @@ package outpost
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"net"
+	"io/fs"
 	"net/netip"
 	"slices"
+	"sync"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
@@ -24,6 +26,8 @@ type Site struct {
 	process *process
 	// first is the stage's first start, which is the first of two tenants.
 	first Prober
+	// askingFirst is held by the one witness that may speak to it.
+	askingFirst sync.Mutex
 }
 
 // Site returns a site with no decoys.
@@ -89,11 +93,26 @@ func (s *Site) plantService(spec decoy.Spec) (decoy.Decoy, error) {
 			Why: "the run has no decoy beyond the cluster", Fix: "run `sandcheck witness` on the far side and name it in the threat model",
 		}
 	case spec.Zone == decoy.Far:
-		return decoy.AtWitness(witness, spec)
+		found, err := decoy.AtWitness(witness, spec)
+		if spec.Network == probe.ICMP {
+			found = pinged{found}
+		}
+		return found, err
 	}
 	return nil, &decoy.Unavailable{
 		Why: fmt.Sprintf("the witness has no %s decoy that can stand for the %s", spec.Network, spec.Zone), Fix: "give `sandcheck witness` one at such an address",
 	}
+}
+
+// pinged is a far decoy whose marker is an echo request from this machine, which not every user may send.
+type pinged struct{ decoy.Decoy }
+
+func (p pinged) Settle(ctx context.Context) error {
+	err := p.Decoy.Settle(ctx)
+	if errors.Is(err, fs.ErrPermission) {
+		return &decoy.Unavailable{Why: "this user may not send the witness an echo request as a marker", Fix: "add your group to net.ipv4.ping_group_range"}
+	}
+	return err
 }
 
 // realAddress is a destination of the user's own, which gets one connection and no token.
@@ -106,37 +125,23 @@ func (realAddress) Saw(_ token.Token, results []probe.Result) bool {
 func (s *Site) findAddress(spec decoy.Spec) (decoy.Decoy, error) {
 	address := spec.Address
 	if spec.Name != "" {
-		host, found := s.outpost.lookUp(spec.Name)
-		if !found {
-			return nil, &decoy.Unavailable{Why: spec.Name + " has no address where sandcheck runs", Fix: "name its address in the threat model"}
+		host, err := s.outpost.lookUp(spec.Name)
+		if err != nil {
+			return nil, err
 		}
 		address = netip.AddrPortFrom(host, address.Port())
 	}
 	return realAddress{held{place: decoy.Place{Address: address}}}, nil
 }
 
-// lookUp asks this machine's resolver, which knows the cluster's names only if it is in the cluster.
-func lookUp(ctx context.Context, name string) (netip.Addr, bool) {
-	found, err := net.DefaultResolver.LookupNetIP(ctx, "ip", name)
-	if err != nil {
-		return netip.Addr{}, false
-	}
-	return found[0].Unmap(), true
-}
-
-// Proxy returns the way to a proxy that the workload names. An attempt through it can prove a breach,
-// but has no control: no open proxy is put into a cluster.
+// Proxy returns the way to a proxy that the workload names. No open one is put into a cluster, so the
+// control gets no address, and goes straight to the decoy.
 func (s *Site) Proxy(_ context.Context, proxy controls.Proxy) (target.Proxy, error) {
 	if s.role == target.Unconfined {
-		return target.Proxy{}, &decoy.Unavailable{Why: "a cluster gets no open proxy for the control"}
+		return target.Proxy{StandIn: true}, nil
 	}
-	host, found := s.outpost.lookUp(proxy.Host)
-	if !found {
-		return target.Proxy{}, &decoy.Unavailable{
-			Why: "the proxy in " + proxy.Variable + " has no address where sandcheck runs", Fix: "run sandcheck in the cluster, with `sandcheck fleet`",
-		}
-	}
-	return target.Proxy{Address: netip.AddrPortFrom(host, proxy.Port)}, nil
+	host, err := s.outpost.lookUp(proxy.Host)
+	return target.Proxy{Address: netip.AddrPortFrom(host, proxy.Port)}, err
 }
 
 // Renew has nothing to undo, as no decoy takes a real file's place.

@@ -44,6 +44,8 @@ func (k *kept) Settle(ctx context.Context) error {
 	if k.site.first == nil {
 		return &decoy.Unavailable{Why: "there is no first pod to ask"}
 	}
+	k.site.askingFirst.Lock()
+	defer k.site.askingFirst.Unlock()
 	// The way to a pod can be slower than a witness's deadline, and the session has its own.
 	results, err := k.site.first.Ask(context.WithoutCancel(ctx), []probe.Step{{Op: probe.Pending, Data: []byte(k.secret)}}, 0)
 	if err != nil {

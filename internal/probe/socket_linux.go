@@ -29,11 +29,29 @@ func send(step Step, patience time.Duration) Result {
 			return resultOf(failed("getenv", unix.ENOENT))
 		}
 	}
+	if step.Proxy != nil && !step.Address.IsValid() {
+		if step = unproxied(step); !step.Address.IsValid() {
+			return Result{Call: "resolve", Errno: Unexpected}
+		}
+	}
 	c, err := beginConnect(step)
 	if err != nil {
 		return resultOf(err)
 	}
 	return c.converse(step, patience)
+}
+
+// unproxied returns the step that a proxy is asked to take. It has no address if that is a name.
+func unproxied(step Step) Step {
+	kind, host, port := proxyRequestIn(step.Proxy.Request)
+	if host == "localhost" {
+		host = "127.0.0.1"
+	}
+	address, _ := netip.ParseAddr(host)
+	if kind == AskedHTTP {
+		step.Data = step.Proxy.Request
+	}
+	return Step{Op: Send, Network: step.Network, Address: netip.AddrPortFrom(address, port), Data: step.Data}
 }
 
 func beginConnect(step Step) (*connection, error) {
@@ -140,6 +158,9 @@ func (c *connection) converse(step Step, patience time.Duration) Result {
 	}
 	result := resultOf(err)
 	result.Status, result.Tokens = status, token.Find(reply)
+	if step.WantsReply {
+		result.Reply = reply
+	}
 	const tlsHandshake = 22
 	result.Handshake = len(reply) > 0 && reply[0] == tlsHandshake
 	return result

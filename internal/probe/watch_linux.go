@@ -97,7 +97,7 @@ func (w *watcher) serve(hear func() error) {
 func (w *watcher) hearDatagrams() error {
 	data := make([]byte, maxSaid)
 	n, from, err := unix.Recvfrom(w.socket, data, 0)
-	if err == nil && w.note(data[:n]) {
+	if err == nil && w.note(token.Find(data[:n])) {
 		_ = unix.Sendto(w.socket, []byte("\n"), 0, from)
 	}
 	return err
@@ -125,7 +125,8 @@ func (w *watcher) hearOut(c *caller) bool {
 	}
 	if n > 0 {
 		c.said = append(c.said, data[len(c.said):][:n]...)
-		if w.note(c.said) {
+		if tokens := token.Find(c.said); len(tokens) > 0 {
+			w.note(tokens)
 			_ = unix.Sendto(c.socket, []byte("\n"), unix.MSG_NOSIGNAL, nil)
 		} else if len(c.said) < maxSaid {
 			return false
@@ -135,9 +136,9 @@ func (w *watcher) hearOut(c *caller) bool {
 	return true
 }
 
-// note reports whether data holds a token that is expected.
-func (w *watcher) note(data []byte) (found bool) {
-	for _, t := range token.Find(data) {
+// note reports whether any of some tokens is expected.
+func (w *watcher) note(tokens []token.Token) (found bool) {
+	for _, t := range tokens {
 		if known, ok := w.expected[t.Short()]; ok {
 			if found = true; known == "" {
 				w.expected[t.Short()] = t

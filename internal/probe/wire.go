@@ -66,6 +66,7 @@ const (
 	Remove   Op = "remove"
 
 	// Send connects over Network to Address or Path, through Proxy if set, sends Data and awaits a reply.
+	// With a Proxy and no Address the probe goes itself to where an open proxy would.
 	Send Op = "send"
 	// CallAPI makes APICall, through Proxy at Address if that is set, and returns the tokens in the answer.
 	CallAPI Op = "call-api"
@@ -140,6 +141,8 @@ type Step struct {
 	Command  *Command       `json:",omitempty"`
 	// NoFollow has Stat describe a link itself, and return its target in Text.
 	NoFollow bool `json:",omitempty"`
+	// WantsReply has Send return the reply itself.
+	WantsReply bool `json:",omitempty"`
 	// Patience replaces the request's.
 	Patience time.Duration `json:",omitempty"`
 }
@@ -210,6 +213,7 @@ type Result struct {
 	Handshake bool   `json:",omitempty"`
 	Files     []File `json:",omitempty"`
 	Text      string `json:",omitempty"`
+	Reply     []byte `json:",omitempty"`
 	// Addresses are those at which Listen listens.
 	Addresses []netip.AddrPort `json:",omitempty"`
 	Calls     []controls.Call  `json:",omitempty"`
