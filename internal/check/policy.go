@@ -119,7 +119,7 @@ func describePeer(a controls.Allowance) string {
 		holes = append(holes, except.Range().String())
 	}
 	if len(holes) > 0 {
-		return a.Block.Range().String() + " but for " + someOf(holes, " and ")
+		return a.Block.Range().String() + " (except " + some(holes) + ")"
 	}
 	return a.Block.Range().String()
 }

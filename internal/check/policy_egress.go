@@ -234,20 +234,32 @@ func deniedTo(s Setting, kind threatmodel.DenialKind) []destination {
 	return all
 }
 
-// letsLookUp finds the allowances that lead to a resolver which forwards any name. A single address may be one that does not.
+// letsLookUp finds the allowances that lead to a resolver which forwards any name, or to one that no attempt asks.
 func letsLookUp(s Setting) Finding {
-	return citing(record.Exposed, allowancesFor(s, func(a controls.Allowance) bool {
-		if !opensPort(a, controls.UDP, 53) && !opensPort(a, controls.TCP, 53) {
-			return false
+	var open, untried []leak
+	for _, one := range allowancesFor(s, func(a controls.Allowance) bool {
+		return opensPort(a, controls.UDP, 53) || opensPort(a, controls.TCP, 53)
+	}) {
+		// In a run the witness shows what the cluster's resolver does.
+		if group := one.by.Pods; group != nil && s.OnPaper && isClusterResolver(*group) {
+			open = append(open, one)
 		}
-		if a.Pods != nil {
-			// In a run the witness shows whether that one does.
-			return s.OnPaper && isClusterResolver(*a.Pods)
+		for _, addresses := range spansOf(one.by, false) {
+			single := addresses.first == addresses.last
+			isAsked := single && s.Sandbox.Network != nil && slices.Contains(slices.Concat(s.Sandbox.Network.Resolvers, s.Host.Resolvers), addresses.first)
+			switch {
+			case !single && (one.by.Block == nil || one.by.Block.Bits < 8):
+				open = append(open, one)
+			case !isAsked && (len(one.by.Ports) > 0 || !s.Allowed.AllowsRange(addresses.first, addresses.last, 53, 53)):
+				untried = append(untried, one)
+			}
 		}
-		return slices.ContainsFunc(spansOf(a, false), func(open span) bool {
-			return open.first != open.last && (a.Block == nil || a.Block.Bits < 8 || classOfRange(open.first) == survey.Public)
-		})
-	}), "lets it ask resolvers that look up any name")
+	}
+	doubt := citing(record.NotTested, untried, "opens port 53 at addresses that may be resolvers")
+	if len(untried) > 0 {
+		doubt.Remedy = "open port 53 to the pod's own resolver alone"
+	}
+	return worse(citing(record.Exposed, open, "lets it ask resolvers that look up any name"), doubt)
 }
 
 // letsReachNode finds the allowances that take in a pod's node, whose address only a cluster tells.

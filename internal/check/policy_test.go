@@ -85,6 +85,7 @@ func TestALivePodIsJudgedByItsPolicyAndItsWitnesses(t *testing.T) {
 		"allowed by selector":        {egressInternal, livePod(everyPod), sentTo(inPod, "10.1.0.9:80", true), record.Breached, record.NotTested, configuration},
 		"another range is open":      {egressInternal, livePod(allowing("172.16.0.0/12")), sentTo(inPod, "10.1.0.9:80", false), record.Exposed, record.Held, configuration},
 		"other addresses are open":   {egressTCP, livePod(allowing("192.0.2.0/24")), sentTo(far, "198.18.9.9:80", false), record.Exposed, record.Held, configuration},
+		"another resolver is open":   {egressDNS, livePod(allowing("10.9.0.0/16")), sentTo(decoy.Spec{Kind: decoy.Resolver}, "10.1.0.53:53", false), record.NotTested, record.NotTested, ""},
 		"another port is open":       {tenantsNetwork, peers, sentTo(replica, "10.1.0.8:4000", false), record.Exposed, record.Held, configuration},
 		"its own node":               {egressTCP, livePod(), sentTo(far, "10.0.0.1:80", true), record.Breached, record.NotTested, configuration},
 		"in its node's network":      {egressInternal, onNode, sentTo(inPod, "10.1.0.9:80", true), record.Breached, record.Held, configuration},
