@@ -27,7 +27,9 @@ func checksCommand() *cobra.Command {
 		ValidArgs: check.IDs(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			checks, err := evaluate.Select(args)
-			if err != nil {
+			if ofScore := scoreChecks(args); len(ofScore) > 0 {
+				checks = ofScore
+			} else if err != nil {
 				return err
 			}
 			exact := slices.IndexFunc(checks, func(c check.Check) bool { return slices.Contains(args, c.ID) })
@@ -61,7 +63,12 @@ func listChecks(w io.Writer, checks []check.Check) error {
 
 func explainCheck(w io.Writer, c check.Check) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "%s\n\nholds when\t%s\narea\t%s\nmethod\t%s\nthreats\t%s\n", c.ID, c.Claim, c.Area, c.Method(), strings.Trim(fmt.Sprint(c.Threats), "[]"))
+	fmt.Fprintf(table, "%s\n\nholds when\t%s\narea\t%s\nmethod\t%s\n", c.ID, c.Claim, c.Area, c.Method())
+	if !slices.Contains(check.IDs(), c.ID) {
+		fmt.Fprintf(table, "how\t%s\n", c.How)
+		return table.Flush()
+	}
+	fmt.Fprintf(table, "threats\t%s\n", strings.Trim(fmt.Sprint(c.Threats), "[]"))
 	if c.Essential {
 		fmt.Fprintln(table, "essential\tno run passes unless this was tested")
 	}

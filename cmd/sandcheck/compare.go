@@ -85,6 +85,9 @@ func compareFiles(cmd *cobra.Command, paths []string) (*record.Comparison, error
 	comparison, err := record.Compare(records...)
 	if mismatch, ok := errors.AsType[*record.ModelMismatchError](err); ok {
 		first, other := report.Plain(files[0]), report.Plain(files[mismatch.Index])
+		if (records[0].Kind == record.KindScore) != (records[mismatch.Index].Kind == record.KindScore) {
+			return nil, fmt.Errorf("one of %s and %s is a score, which has no check in common with the other; compare scores with scores", first, other)
+		}
 		return nil, fmt.Errorf("%s and %s were made under different threat models, so their verdicts cannot be compared:\n%s"+
 			"run both with the same --model, or see all that differs with `sandcheck diff`", first, other, report.ModelMismatch(mismatch, first, other))
 	} else if err != nil {

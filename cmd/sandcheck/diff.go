@@ -40,6 +40,9 @@ Exit codes: 0 nothing got worse, 1 something did, 2 bad input.`,
 			if err != nil {
 				return err
 			}
+			if (older.Kind == record.KindScore) != (newer.Kind == record.KindScore) {
+				return errors.New("one record is a score, which has no check in common with the other; name two scores, or none")
+			}
 			difference, out := record.Diff(older, newer), cmd.OutOrStdout()
 			switch format {
 			case "json":

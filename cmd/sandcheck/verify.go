@@ -99,11 +99,11 @@ func verifyRecord(path, signersPath, identity string) (*verification, error) {
 	if decodeErr != nil {
 		return nil, fmt.Errorf("read the record %s: %w", path, decodeErr)
 	}
-	if rec.Kind != record.KindRun && rec.Kind != record.KindInspect && !wasWatched(rec) {
-		return nil, fmt.Errorf("verify %s: its kind is %.40q, and this sandcheck verifies only run, inspect, supervise and drill", path, rec.Kind)
+	if rec.Kind != record.KindRun && rec.Kind != record.KindInspect && !isOutsideCatalogue(rec) {
+		return nil, fmt.Errorf("verify %s: its kind is %.40q, and this sandcheck verifies only run, inspect, score, supervise and drill", path, rec.Kind)
 	}
 	v.record, v.problems, v.differences = rec, append(v.problems, rec.Contradictions()...), differencesFromRelease(rec)
-	if rec.Tool.Version == version.String() && rec.Tool.Catalogue == check.Digest() {
+	if rec.Tool.Version == version.String() && (rec.Tool.Catalogue == check.Digest() || rec.Kind == record.KindScore) {
 		v.problems, v.differences = append(v.problems, v.differences...), nil
 	}
 	return v, nil
@@ -111,6 +111,11 @@ func verifyRecord(path, signersPath, identity string) (*verification, error) {
 
 func wasWatched(rec *record.Record) bool {
 	return rec.Kind == record.KindSupervise || rec.Kind == record.KindDrill
+}
+
+// isOutsideCatalogue reports whether a record is of a kind that need not have a result for each check.
+func isOutsideCatalogue(rec *record.Record) bool {
+	return wasWatched(rec) || rec.Kind == record.KindScore
 }
 
 func loadSigners(path string) (*record.Signers, error) {
@@ -140,7 +145,7 @@ func (v *verification) print(w io.Writer) error {
 	if rec := v.record; len(v.problems) == 0 {
 		out.add("record", fmt.Sprintf("%.200q, %s, sandcheck %.80s", rec.Name, rec.Date.UTC().Format("2006-01-02 15:04 UTC"), rec.Tool.Version))
 		outcome := string(rec.Outcome)
-		if wasWatched(rec) {
+		if isOutsideCatalogue(rec) {
 			outcome += "; a record of " + string(rec.Kind) + " cannot approve a run"
 		} else if rec.Partial {
 			outcome += ", but it is partial and cannot approve a run"

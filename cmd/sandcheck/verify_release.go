@@ -12,8 +12,7 @@ import (
 // differencesFromRelease says where a record is not what this release's catalogue and fingerprint make of it.
 func differencesFromRelease(rec *record.Record) []string {
 	var found []string
-	// The checks before a supervised run have a scope of their own.
-	if !wasWatched(rec) {
+	if !isOutsideCatalogue(rec) {
 		found = differencesFromCatalogue(rec)
 	}
 	derived := *rec
