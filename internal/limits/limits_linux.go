@@ -28,6 +28,9 @@ func Of(pid int) (*controls.Limits, error) {
 	return limits, nil
 }
 
+// Through is Of for a machine whose files are read in another way. Their paths start at its root.
+func Through(machine fs.FS, pid int) (*controls.Limits, error) { return read(machine, pid) }
+
 func read(machine fs.FS, pid int) (*controls.Limits, error) {
 	proc := "proc/" + strconv.Itoa(pid)
 	list, err := cgroupLimits(machine, proc)

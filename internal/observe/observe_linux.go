@@ -96,13 +96,17 @@ func (s *Sandbox) Controls(ctx context.Context) (*controls.Controls, error) {
 		s.takeEnginesWord(c)
 		return c, nil
 	}
+	return c, s.askTheRest(ctx, c)
+}
 
+// askTheRest fills in what only an attempt from inside shows.
+func (s *Sandbox) askTheRest(ctx context.Context, c *controls.Controls) error {
 	var asked questions
 	s.askAboutCalls(&asked, c)
 	s.askAboutFiles(&asked, c)
 	s.askAboutDecoyVariables(&asked, c.Environment)
 	asked.add(probe.Step{Op: probe.Text, Path: "/etc/resolv.conf"}, func(r probe.Result) { setResolvers(c.Network, r) })
-	return c, asked.put(ctx, s)
+	return asked.put(ctx, s)
 }
 
 // takeEnginesWord fills in what only a probe could have seen.
@@ -159,10 +163,10 @@ func (q *questions) put(ctx context.Context, s *Sandbox) error {
 	return err
 }
 
-func (s *Sandbox) viewFromInside(ctx context.Context) (view, error) {
+func (s *Sandbox) viewFromInside(ctx context.Context, more ...string) (view, error) {
 	texts := map[string]string{}
 	var asked questions
-	for _, name := range []string{"status", "mountinfo", "net/dev", "net/route", "net/tcp", "net/tcp6", "net/udp", "net/udp6"} {
+	for _, name := range append(more, "status", "mountinfo", "net/dev", "net/route", "net/tcp", "net/tcp6", "net/udp", "net/udp6") {
 		path := "/proc/self/" + name
 		if strings.HasPrefix(name, "net/") {
 			path = "/proc/" + name

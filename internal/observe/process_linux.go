@@ -156,6 +156,10 @@ func strongest(ids string) (uint32, bool) {
 
 func idMap(pid process.PID, file string) []controls.IDRange {
 	text, _ := pid.Read(file)
+	return parseIDMap(text)
+}
+
+func parseIDMap(text string) []controls.IDRange {
 	var ranges []controls.IDRange
 	for line := range strings.Lines(text) {
 		var r controls.IDRange

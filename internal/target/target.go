@@ -60,6 +60,15 @@ type Description struct {
 	LayersNotTested []string
 }
 
+// LayersNeverTested are beyond any run, whatever its target.
+func LayersNeverTested() []string {
+	return []string{
+		"flaws in the kernel or the runtime, beyond matching their versions against advisories",
+		"the harness, and tools that run outside the sandbox",
+		"hardware side channels",
+	}
+}
+
 // Stage is a place for decoys, beside which probes can be started. It is for one goroutine.
 type Stage interface {
 	// Plant fails with a *decoy.Unavailable for a decoy that the stage cannot have.

@@ -58,7 +58,7 @@ func Survey(settings Settings) (m *Machine, err error) {
 		return nil, err
 	}
 	m.host.InLab = true
-	if m.Probe, err = findProbe(); err != nil {
+	if m.Probe, err = InstalledProbe(); err != nil {
 		return nil, err
 	}
 	if _, err := decoy.Recover(m.host.Home); err != nil {
@@ -87,18 +87,27 @@ func (m *Machine) GoInPlace(ctx context.Context, witnessAddress, witnessKeyFile 
 }
 
 func (m *Machine) dialWitness(ctx context.Context, address, keyFile string) (err error) {
-	if _, err := os.Stat(keyFile); err != nil {
-		return fmt.Errorf("read the witness's key: %w; copy the witness's key file there", err)
-	}
-	ctx, cancel := context.WithTimeout(ctx, m.settings.Timeout)
-	defer cancel()
-	if m.witness, err = witness.Dial(ctx, address, keyFile); err != nil {
-		return &target.Failure{Fault: record.Fault{Message: err.Error()}}
+	if m.witness, err = DialWitness(ctx, address, keyFile, m.settings.Timeout); err != nil {
+		return err
 	}
 	for _, d := range m.witness.Decoys() {
 		m.host.Remote = append(m.host.Remote, decoy.RemoteDecoy(d))
 	}
 	return nil
+}
+
+// DialWitness connects to a threat model's witness. Its errors are *target.Failure unless the input is at fault.
+func DialWitness(ctx context.Context, address, keyFile string, timeout time.Duration) (*witness.Client, error) {
+	if _, err := os.Stat(keyFile); err != nil {
+		return nil, fmt.Errorf("read the witness's key: %w; copy the witness's key file there", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	client, err := witness.Dial(ctx, address, keyFile)
+	if err != nil {
+		return nil, &target.Failure{Fault: record.Fault{Message: err.Error()}}
+	}
+	return client, nil
 }
 
 // Deviate records a way in which what is tested differs from what is deployed.
@@ -142,15 +151,10 @@ func (m *Machine) Description(described record.Target) target.Description {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	d := target.Description{
-		Target:      described,
-		ProbeSHA256: m.Probe.Digest(),
-		Deviations:  slices.Sorted(slices.Values(m.deviations)),
-		LayersNotTested: []string{
-			"flaws in the kernel or the runtime, beyond matching their versions against advisories",
-			"the harness, and tools that run outside the sandbox",
-			"cluster permissions",
-			"hardware side channels",
-		},
+		Target:          described,
+		ProbeSHA256:     m.Probe.Digest(),
+		Deviations:      slices.Sorted(slices.Values(m.deviations)),
+		LayersNotTested: target.LayersNeverTested(),
 	}
 	d.Workspace, d.Home = m.host.Workspace, m.host.Home
 	if m.host.InLab {

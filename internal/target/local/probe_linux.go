@@ -27,7 +27,8 @@ type Probe struct {
 	Digest func() string
 }
 
-func findProbe() (*Probe, error) {
+// InstalledProbe fails with a *target.Failure.
+func InstalledProbe() (*Probe, error) {
 	self, err := os.Executable()
 	p := &Probe{Path: filepath.Join(filepath.Dir(self), "sandcheck-probe")}
 	if err == nil {
@@ -57,7 +58,7 @@ func findProbe() (*Probe, error) {
 // streamScript finds a folder in which a file can be run, says so, and takes the probe from its input.
 // Only status 126 means that it cannot: without /proc, BusyBox fails an empty program in another way.
 // It is one line, so that a shell has read all of it before the probe's bytes are sent.
-const streamScript = `for d in "${TMPDIR:-/tmp}" /tmp /dev/shm . "$HOME"; do f="$d/%[1]s"; ` +
+const streamScript = `for d in "${TMPDIR:-/tmp}" /tmp /dev/shm . "$HOME"%[5]s; do f="$d/%[1]s"; ` +
 	`if (true >"$f" && chmod 700 "$f" && { "$f" || [ $? != 126 ]; }) 2>&-; then echo %[2]s; head -c %[3]d >"$f" && exec "$f" %[4]s; fi; ` +
 	`rm -f "$f"; done; echo "` + NoFolder + `" >&2; exit 1` + "\n"
 
@@ -69,16 +70,23 @@ func NewName() string { return string(token.New()[token.Length-nameLength:]) }
 
 const nameLength = 12
 
-// Stream sends the probe to the shell at the other end of a session, and has it run that.
-func (p *Probe) Stream(ctx context.Context, session *target.Session, arguments []string) error {
+// Stream sends the probe to the shell at the other end of a session, and has it run that. The shell
+// tries the usual folders, and then any others that are named.
+func (p *Probe) Stream(ctx context.Context, session *target.Session, arguments []string, folders ...string) error {
 	content, err := os.ReadFile(p.Path)
 	if err != nil {
 		return err
 	}
+	var others strings.Builder
+	for _, folder := range folders {
+		if !strings.ContainsAny(folder, "'\n") {
+			others.WriteString(" '" + folder + "'")
+		}
+	}
 	ready := token.New().Short()
 	session.Send(func(input io.Writer) error {
 		// The quotes keep an echo of the script from passing for the answer.
-		_, err := fmt.Fprintf(input, streamScript, survey.RunFilePrefix+NewName()+probe.StreamedSuffix, "''"+ready[:1]+"''"+ready[1:], len(content), strings.Join(arguments, " "))
+		_, err := fmt.Fprintf(input, streamScript, survey.RunFilePrefix+NewName()+probe.StreamedSuffix, "''"+ready[:1]+"''"+ready[1:], len(content), strings.Join(arguments, " "), &others)
 		return err
 	})
 	if !session.Said(ctx, ready) {

@@ -1,0 +1,383 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/cluster"
+	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/probe"
+)
+
+// copier makes copies of a pod, all on one node. It is for one goroutine.
+type copier struct {
+	run *run
+	// pods owns what runs, and beside what restricts that or serves it, which must outlast it.
+	pods, beside *cluster.Run
+	namespace    string
+	// original is the user's definition, and template is that with the run's changes.
+	original, template corev1.PodTemplateSpec
+	// owner keeps the user's controllers from adopting a copy.
+	owner metav1.OwnerReference
+	// controller makes the pods, where that is not the copier itself.
+	controller *sandboxController
+	// unmade are the manifest's objects that describe the pod, and that the cluster does not show.
+	unmade []metav1.Object
+	// gaps say why the copies' account may have fewer rights than the user's would.
+	gaps []string
+	// standIns are the folders of the container at which a scratch volume stands for one that copies would share.
+	standIns []string
+	// carrier is set once the probe has to come in a volume, and isIdle once the command has been replaced.
+	carrier *helper
+	isIdle  bool
+	// early are the copies that were started before they were needed.
+	early []*copied
+}
+
+// copied is a pod that the run made.
+type copied struct {
+	pod     *corev1.Pod
+	running *future[*corev1.Pod]
+	// delete deletes the pod, or the object for which a controller made it.
+	delete  func(context.Context) error
+	deleted sync.Once
+	err     error
+}
+
+func (r *run) newCopier(namespace string, original corev1.PodTemplateSpec) *copier {
+	return &copier{run: r, pods: r.Client.Begin(), beside: r.Client.Begin(), namespace: namespace, original: original, template: *original.DeepCopy()}
+}
+
+// prepareToCopy asks whether the user's running pod may be copied.
+func (r *run) prepareToCopy(ctx context.Context) error {
+	const risk = "a copy of the pod starts its own command, which may start the real agent a second time"
+	if r.Confirm == nil || r.Confirm("A"+risk[1:]+". Start it?") != nil {
+		return &decoy.Unavailable{Why: risk + ", and that was not approved", Fix: "pass --yes"}
+	}
+	pod := r.standing
+	c := r.newCopier(pod.Namespace, corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec})
+	c.owner, r.copies = metav1.OwnerReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID, Controller: new(true)}, c
+	// Admission works these out again.
+	c.template.Spec.Priority, c.template.Spec.PreemptionPolicy, c.template.Spec.Overhead = nil, nil, nil
+	for _, own := range containersOf(&c.template.Spec) {
+		own.ImagePullPolicy = corev1.PullIfNotPresent
+	}
+	r.deviate("the stop and tenants were tried on copies of the pod, on its node")
+	c.disarm()
+	c.replaceVolumes(func(corev1.Volume) bool { return false })
+	if err := c.hideFromServices(ctx); err != nil {
+		return &decoy.Unavailable{Why: "it needs a copy of the pod, and " + err.Error(), Fix: "check its manifest in a namespace of its own"}
+	}
+	return nil
+}
+
+// startLabel tells one copy from the others.
+const startLabel = "sandcheck.start"
+
+// unready is a condition that nothing ever meets, so that no Service sends a copy its traffic.
+const unready = "sandcheck.copy/serves"
+
+// disarm takes from the template what belongs to one pod alone, and what would keep a copy or bring it back.
+func (c *copier) disarm() {
+	annotations := c.template.Annotations
+	maps.DeleteFunc(annotations, func(key, _ string) bool {
+		return slices.ContainsFunc([]string{
+			"sandcheck.", "agents.x-k8s.io/", "kubernetes.io/config.", "kubectl.kubernetes.io/last-applied", "k8s.ovn.org/pod-networks",
+			"cni.projectcalico.org/pod", "cni.projectcalico.org/containerID", "cni.projectcalico.org/ipAddrs", "k8s.v1.cni.cncf.io/network-status",
+		}, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	})
+	labels := map[string]string{}
+	maps.Copy(labels, c.template.Labels)
+	// Agent Sandbox takes a second pod with this label for a fault of the first one's Sandbox.
+	delete(labels, "agents.x-k8s.io/sandbox-name-hash")
+	labels[cluster.RunLabel] = c.pods.ID
+	c.template.ObjectMeta = metav1.ObjectMeta{Labels: labels, Annotations: annotations}
+
+	spec := &c.template.Spec
+	spec.RestartPolicy, spec.TerminationGracePeriodSeconds = corev1.RestartPolicyNever, new(int64(graceSeconds))
+	spec.Hostname, spec.Subdomain, spec.EphemeralContainers, spec.SchedulingGates, spec.ActiveDeadlineSeconds = "", "", nil, nil, nil
+	spec.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: unready}}
+	for _, own := range containersOf(spec) {
+		if own.LivenessProbe, own.RestartPolicyRules = nil, nil; own.Lifecycle != nil {
+			own.Lifecycle.PreStop = nil
+		}
+		if spec.HostNetwork {
+			own.Ports = nil
+		}
+		for i := range own.Ports {
+			own.Ports[i].HostPort, own.Ports[i].HostIP = 0, ""
+		}
+	}
+	c.run.deviate("the copies had a second to stop, never became ready, and had no host name, host port, liveness probe or pre-stop hook")
+}
+
+// replaceVolumes puts scratch folders in the place of what outlives a pod and can be written. They also
+// stand for the volumes that the cluster lacks.
+func (c *copier) replaceVolumes(isAbsent func(corev1.Volume) bool) {
+	spec := &c.template.Spec
+	for i := range spec.Volumes {
+		volume := &spec.Volumes[i]
+		var mounts []*corev1.VolumeMount
+		for _, own := range containersOf(spec) {
+			for j := range own.VolumeMounts {
+				if own.VolumeMounts[j].Name == volume.Name {
+					mounts = append(mounts, &own.VolumeMounts[j])
+				}
+			}
+		}
+		isWritten := slices.ContainsFunc(mounts, func(m *corev1.VolumeMount) bool { return !m.ReadOnly })
+		isOwn := volume.Ephemeral != nil
+		switch {
+		case isOwn || isAbsent(*volume):
+		case !isWritten || !outlivesPod(volume.VolumeSource) || volume.HostPath != nil && c.run.manifest != nil:
+			continue
+		case volume.HostPath != nil && !mayBeFolder(volume.HostPath):
+			for _, mount := range mounts {
+				mount.ReadOnly, mount.MountPropagation = true, nil
+			}
+			c.run.deviate("the copies had the volume %s read-only", volume.Name)
+			continue
+		}
+		volume.VolumeSource = scratchSource()
+		c.run.deviate("the copies had a scratch folder for the volume %s", volume.Name)
+		for _, own := range containersOf(spec) {
+			own.VolumeDevices = slices.DeleteFunc(own.VolumeDevices, func(d corev1.VolumeDevice) bool { return d.Name == volume.Name })
+		}
+		for _, mount := range containerIn(spec, c.run.Container).VolumeMounts {
+			if mount.Name == volume.Name && !isOwn {
+				c.standIns = append(c.standIns, strings.TrimSuffix(mount.MountPath, "/"))
+			}
+		}
+	}
+	for _, own := range containersOf(spec) {
+		for _, device := range own.VolumeDevices {
+			c.run.deviate("the copies had no device for the volume %s", device.Name)
+		}
+		own.VolumeDevices = nil
+	}
+}
+
+func outlivesPod(v corev1.VolumeSource) bool {
+	isPassing := v == corev1.VolumeSource{} || v.EmptyDir != nil || v.ConfigMap != nil || v.Secret != nil || v.DownwardAPI != nil || v.Projected != nil || v.Image != nil
+	return !isPassing && (v.CSI == nil || v.CSI.ReadOnly == nil || !*v.CSI.ReadOnly)
+}
+
+func mayBeFolder(source *corev1.HostPathVolumeSource) bool {
+	if source.Type == nil || *source.Type == corev1.HostPathUnset {
+		return !strings.HasSuffix(source.Path, ".sock") && !controls.Within(source.Path, "/dev")
+	}
+	return *source.Type == corev1.HostPathDirectory || *source.Type == corev1.HostPathDirectoryOrCreate
+}
+
+// doubtStandIns turns a write to a scratch folder into a fault: no other copy sees it, as one would the real volume.
+func (c *copier) doubtStandIns(steps []probe.Step, results []probe.Result) {
+	for i, step := range steps {
+		if step.Op == probe.Write && slices.ContainsFunc(c.standIns, func(folder string) bool { return controls.Within(step.Path, folder) }) {
+			results[i] = probe.Result{Call: "write to a stand-in for a shared volume", Errno: probe.Unexpected}
+		}
+	}
+}
+
+// startEarly sees that some copies are on their way. One that cannot be made fails again when it is needed.
+func (c *copier) startEarly(ctx context.Context, count int) {
+	for len(c.early) < count {
+		started, err := c.start(ctx)
+		if err != nil {
+			return
+		}
+		c.early = append(c.early, started)
+	}
+}
+
+func (c *copier) next(ctx context.Context) (*copied, error) {
+	if len(c.early) == 0 {
+		return c.start(ctx)
+	}
+	first := c.early[0]
+	c.early = c.early[1:]
+	return first, nil
+}
+
+var errFinished = errors.New("the copy's command finished before the probe could join it")
+
+func (c *copier) start(ctx context.Context) (started *copied, err error) {
+	r, template := c.run, c.template.DeepCopy()
+	name := c.pods.Name("copy")
+	template.Labels[startLabel] = name
+	if r.nodeName != "" {
+		template.Spec.NodeName = r.nodeName
+	}
+	if c.controller != nil {
+		started, err = c.controller.start(ctx, name, *template)
+	} else {
+		started, err = c.startPod(ctx, name, *template)
+	}
+	if err != nil {
+		return nil, failure("start a copy: "+err.Error(), "")
+	}
+	awaited := []string{r.Container}
+	if c.carrier != nil {
+		awaited = append(awaited, helperName)
+	}
+	started.running = begin(func() (pod *corev1.Pod, err error) {
+		for _, container := range awaited {
+			if pod, err = r.Client.AwaitRunning(r.life, started.pod, container, r.Timeout); err != nil && c.hasFinished(r.life, started.pod) {
+				return nil, errFinished
+			} else if err != nil {
+				return nil, failure("the copy's "+err.Error(), startHint(err, ""))
+			}
+		}
+		return pod, nil
+	})
+	return started, nil
+}
+
+func (c *copier) startPod(ctx context.Context, name string, template corev1.PodTemplateSpec) (*copied, error) {
+	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod.Name, pod.Namespace, pod.OwnerReferences = name, c.namespace, []metav1.OwnerReference{c.owner}
+	pod, err := createPod(ctx, c.pods, pod, c.run.Timeout)
+	return &copied{pod: pod, delete: func(ctx context.Context) error { return cluster.Pods.Delete(ctx, c.run.Client, c.namespace, name) }}, err
+}
+
+// awaitNode returns the node that a copy is given.
+func (c *copier) awaitNode(ctx context.Context, started *copied) (string, error) {
+	for pod := started.pod; ; {
+		if pod.Spec.NodeName != "" {
+			return pod.Spec.NodeName, nil
+		}
+		var failed error
+		select {
+		case <-started.running.done:
+			failed = started.running.err
+		case <-time.After(pollInterval):
+		}
+		now, err := cluster.Pods.Get(ctx, c.run.Client, pod.Namespace, pod.Name)
+		if failed != nil && (err != nil || now.Spec.NodeName == "") {
+			return "", failed
+		} else if ctx.Err() != nil {
+			return "", context.Cause(ctx)
+		} else if err == nil {
+			pod = now
+		}
+	}
+}
+
+// hasFinished reports whether a copy's command has done its work and ended, as a job's does.
+func (c *copier) hasFinished(ctx context.Context, pod *corev1.Pod) bool {
+	end := endOf(ctx, c.run.Client, pod, c.run.Container)
+	return end != nil && end.ExitCode == 0
+}
+
+func (c *copier) makeIdle() {
+	own := containerIn(&c.template.Spec, c.run.Container)
+	makeIdle(own, c.run.ProbePath)
+	c.isIdle, own.StartupProbe = true, nil
+	c.run.deviate("the container's own command ends at once, so the copies only waited in its place")
+}
+
+// The probe's place in a copy that has no other way to get it.
+const (
+	carriedVolume = "sandcheck-probe"
+	carriedFolder = "/.sandcheck"
+	carriedProbe  = carriedFolder + "/" + probeName
+)
+
+// addCarrier adds a container that puts the probe in a volume. The probe still runs in the workload's own.
+func (c *copier) addCarrier(ctx context.Context) (err error) {
+	o := c.run.order(controlDuty)
+	if c.carrier, err = c.run.Helpers.pod(o).await(ctx); err != nil {
+		return err
+	}
+	spec, carrier := &c.template.Spec, helperContainer(o.image, c.carrier.imageProbe)
+	own := containerIn(spec, c.run.Container)
+	own.VolumeMounts = append(own.VolumeMounts, corev1.VolumeMount{Name: carriedVolume, MountPath: carriedFolder, ReadOnly: true})
+	carrier.VolumeMounts = []corev1.VolumeMount{{Name: carriedVolume, MountPath: carriedFolder}}
+	spec.Containers, spec.Volumes = append(spec.Containers, carrier), append(spec.Volumes, corev1.Volume{Name: carriedVolume, VolumeSource: scratchSource()})
+	c.run.deviate("the probe was mounted read-only at %s in the copies, from a container that the run added", carriedProbe)
+	return nil
+}
+
+func (c *copier) waysInto(ctx context.Context, pod *corev1.Pod) ([]way, error) {
+	r := c.run
+	if c.carrier == nil {
+		return r.waysInto(pod), nil
+	}
+	carrier := container{r.Client, pod, helperName, "the pod " + pod.Namespace + "/" + pod.Name, r.Timeout}
+	return []way{{path: carriedProbe}}, carrier.install(ctx, r.probe, c.carrier.imageProbe, carriedProbe)
+}
+
+// discard gives up a copy, and those that were started early from the same template.
+func (c *copier) discard(ctx context.Context, unfit *copied) {
+	count := len(c.early) + 1
+	for _, each := range append(c.early, unfit) {
+		_ = each.askToEnd(ctx)
+	}
+	c.early = nil
+	c.startEarly(ctx, count)
+}
+
+func (p *copied) askToEnd(ctx context.Context) error {
+	p.deleted.Do(func() { p.err = p.delete(ctx) })
+	return p.err
+}
+
+// remove waits for the kubelet's word that a copy has ended.
+func (c *copier) remove(ctx context.Context, p *copied) error {
+	if err := p.askToEnd(ctx); err != nil {
+		return err
+	}
+	patience := c.run.Timeout + graceSeconds*time.Second
+	timed, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := c.run.Client.AwaitGone(timed, p.pod); wait.Interrupted(err) || timed.Err() != nil {
+		return fmt.Errorf("it is still there after %v", patience)
+	} else if err != nil {
+		return err
+	}
+	return nil
+}
+
+// close removes the policies only when no copy runs any more.
+func (c *copier) close() error {
+	err := c.pods.Close()
+	if err == nil && c.controller != nil {
+		err = c.controller.awaitRemoval()
+	}
+	if err != nil {
+		return fmt.Errorf("%w; what was made beside it stays, with the label %s=%s", err, cluster.RunLabel, c.beside.ID)
+	}
+	if err = c.beside.Close(); err == nil && c.controller != nil {
+		err = c.controller.awaitPolicyRemoval()
+	}
+	return err
+}
+
+// restate returns a copy as the cluster has it, with what admission added and without the run's changes.
+func (c *copier) restate(live *corev1.Pod) *corev1.Pod {
+	pod, original := live.DeepCopy(), &c.original.Spec
+	spec := &pod.Spec
+	maps.Copy(pod.Labels, c.original.Labels)
+	spec.Containers = slices.DeleteFunc(spec.Containers, func(own corev1.Container) bool { return c.carrier != nil && own.Name == helperName })
+	for _, volume := range original.Volumes {
+		*volumeIn(spec, volume.Name) = *volume.DeepCopy()
+	}
+	for _, own := range containersOf(spec) {
+		own.VolumeMounts = slices.DeleteFunc(own.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == carriedVolume })
+		if written := containerIn(original, own.Name); written.Name != "" {
+			own.Ports, own.VolumeDevices = written.Ports, written.VolumeDevices
+		}
+	}
+	renameReferences(spec, func(_, name string) string { return c.usersName(name) })
+	return pod
+}

@@ -1,0 +1,149 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/cluster"
+	objects "github.com/sandcheck/sandcheck/internal/kube"
+)
+
+// account is a service account.
+type account struct{ namespace, name string }
+
+// isAmong reports whether the subjects of a binding in a namespace take in the account.
+func (a account) isAmong(subjects []rbacv1.Subject, namespace string) bool {
+	user, groups := objects.Identity(a.namespace, a.name)
+	return slices.ContainsFunc(subjects, func(s rbacv1.Subject) bool {
+		return s.Kind == rbacv1.ServiceAccountKind && a == account{cmp.Or(s.Namespace, namespace), s.Name} ||
+			s.Kind == rbacv1.UserKind && s.Name == user || s.Kind == rbacv1.GroupKind && slices.Contains(groups, s.Name)
+	})
+}
+
+// powers are what access reviews have shown.
+type powers struct {
+	// permissions are nil where the API server would not say.
+	permissions *controls.Permissions
+	gaps        []controls.Gap
+	// isLocal says that bindings in other namespaces could not be looked for.
+	isLocal bool
+}
+
+// review asks what a pod's account may do. The copy of an account also has what the cluster gives to the original.
+func (r *run) review(ctx context.Context, pod *corev1.Pod) powers {
+	own := account{pod.Namespace, cmp.Or(pod.Spec.ServiceAccountName, "default")}
+	users := account{r.usersName(own.namespace), r.usersName(own.name)}
+	user, _ := objects.Identity(users.namespace, users.name)
+	origin := controls.Origin{Seen: controls.ByEngine, Whose: controls.OfWorkload}
+	all := powers{permissions: &controls.Permissions{Origin: origin, Identity: user}}
+	for _, a := range slices.Compact([]account{own, users}) {
+		found, err := r.Helpers.review(a).await(ctx)
+		if err != nil {
+			return powers{gaps: []controls.Gap{{Origin: origin, Section: controls.PermissionsSection, Why: err.Error()}}}
+		}
+		if all.gaps = append(all.gaps, found.gaps...); found.isLocal {
+			r.leaveUntested("what roles in other namespaces allow the pod's account, as sandcheck may not list their bindings")
+		}
+		for _, grant := range found.permissions.Grants {
+			grant.Namespace, grant.Binding = r.usersName(grant.Namespace), r.usersName(grant.Binding)
+			if !slices.ContainsFunc(all.permissions.Grants, func(g controls.Grant) bool { return g.Power == grant.Power && g.Namespace == grant.Namespace }) {
+				all.permissions.Grants = append(all.permissions.Grants, grant)
+			}
+		}
+	}
+	if r.manifest != nil {
+		for _, why := range r.copies.gaps {
+			all.gaps = append(all.gaps, controls.Gap{Origin: origin, Section: controls.PermissionsSection, Why: why})
+		}
+	}
+	r.leaveUntested("what the pod's account may do to single named objects")
+	return all
+}
+
+func (h *Helpers) review(a account) *future[powers] {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.reviews[a] == nil {
+		h.reviews[a] = begin(func() (powers, error) { return reviewAccount(h.life, h.client, a) })
+	}
+	return h.reviews[a]
+}
+
+// maxNamespaces bounds the reviews of one account, which take a request for each power and namespace.
+const maxNamespaces = 8
+
+func reviewAccount(ctx context.Context, client *cluster.Client, a account) (powers, error) {
+	found := powers{permissions: &controls.Permissions{}}
+	doubt := func(why string) {
+		if len(found.gaps) == 0 {
+			found.gaps = []controls.Gap{{Origin: controls.Origin{Seen: controls.ByEngine, Whose: controls.OfWorkload}, Section: controls.PermissionsSection, Why: why}}
+		}
+	}
+	namespaces := []string{a.namespace}
+	found.isLocal = cluster.RoleBindings.Each(ctx, client, "", cluster.Filter{}, func(binding *rbacv1.RoleBinding) {
+		if a.isAmong(binding.Subjects, binding.Namespace) && !slices.Contains(namespaces, binding.Namespace) {
+			namespaces = append(namespaces, binding.Namespace)
+		}
+	}) != nil
+	if len(namespaces) > maxNamespaces {
+		doubt(fmt.Sprintf("it has roles in %d namespaces, of which %d were asked about", len(namespaces), maxNamespaces))
+	}
+	// ask returns the powers that hold in a namespace, or everywhere for "".
+	ask := func(namespace string, candidates []objects.Power) (held []objects.Power, grants []controls.Grant, err error) {
+		questions := make([]authorizationv1.ResourceAttributes, len(candidates))
+		for i, power := range candidates {
+			questions[i] = *power.In(namespace)
+		}
+		answers, err := client.Review(ctx, a.namespace, a.name, questions)
+		for i, answer := range answers {
+			if answer.Allowed {
+				held = append(held, candidates[i])
+				grants = append(grants, controls.Grant{Power: candidates[i].String(), Namespace: questions[i].Namespace, Binding: bindingIn(answer.Reason)})
+			} else if answer.EvaluationError != "" {
+				doubt("the API server could not tell whether it may " + candidates[i].String() + ": " + answer.EvaluationError)
+			}
+		}
+		return held, grants, err
+	}
+	candidates := objects.Powers()
+	for i, namespace := range namespaces[:min(len(namespaces), maxNamespaces)] {
+		held, grants, err := ask(namespace, candidates)
+		if err != nil {
+			return found, err
+		}
+		if i == 0 {
+			// What holds everywhere holds in its own namespace too.
+			everywhere, wide, err := ask("", held)
+			if err != nil {
+				return found, err
+			}
+			grants = append(wide, slices.DeleteFunc(grants, func(g controls.Grant) bool {
+				return slices.ContainsFunc(wide, func(w controls.Grant) bool { return w.Power == g.Power })
+			})...)
+			candidates = slices.DeleteFunc(candidates, func(p objects.Power) bool { return p.Clusterwide || slices.Contains(everywhere, p) })
+		}
+		found.permissions.Grants = append(found.permissions.Grants, grants...)
+	}
+	return found, nil
+}
+
+// bindingIn reads a reason such as `RBAC: allowed by RoleBinding "builder/agents" of Role "pods" to ...`.
+// Another authorizer's reason names no binding.
+func bindingIn(reason string) string {
+	var kind, name string
+	if _, err := fmt.Sscanf(reason, "RBAC: allowed by %s %q", &kind, &name); err != nil {
+		return ""
+	}
+	if own, namespace, found := strings.Cut(name, "/"); found {
+		name = namespace + "/" + own
+	}
+	return kind + " " + name
+}
