@@ -23,7 +23,7 @@ import (
 // lock on it, so an unlocked journal is a crashed run's.
 //
 // A sandbox may be able to rewrite a journal. So a crashed run's entry can remove only a file with a
-// run's random name, or a folder that holds a run's mark and nothing else.
+// run's random name, or a folder that is marked as a run's and holds nothing else.
 type Journal struct {
 	mu      sync.Mutex
 	file    *os.File
@@ -90,7 +90,11 @@ func (j *Journal) MakeFolder(parent int, path string, mode uint32) error {
 		return err
 	}
 	name := filepath.Base(path)
-	if err := unix.Mkdirat(parent, name, mode); err != nil || j == nil {
+	if j == nil {
+		return unix.Mkdirat(parent, name, mode)
+	}
+	// The sticky bit stands in for the mark just before that is made, and just after it is removed.
+	if err := unix.Mkdirat(parent, name, mode|unix.S_ISVTX); err != nil {
 		return err
 	}
 	return mark(parent, name)
@@ -147,6 +151,7 @@ func release(folder string) error {
 		}
 		if ofUser {
 			// The user has begun to use the folder, and it is theirs.
+			unstick(folder)
 			continue
 		}
 		if err := unix.Rmdir(folder); errors.Is(err, unix.ENOTEMPTY) {
@@ -160,9 +165,29 @@ func release(folder string) error {
 	return nil
 }
 
+func unstick(folder string) {
+	if opened, err := os.OpenFile(folder, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0); err == nil {
+		defer opened.Close()
+		if info, err := opened.Stat(); err == nil {
+			_ = opened.Chmod(info.Mode() &^ fs.ModeSticky)
+		}
+	}
+}
+
 func isMarked(folder string) bool {
 	_, err := os.Lstat(filepath.Join(folder, folderMark))
-	return err == nil && folder != filepath.Dir(folder)
+	return (err == nil || isBare(folder)) && folder != filepath.Dir(folder)
+}
+
+// isBare reports whether a folder is a run's that has no mark just now. Other folders are sticky
+// only if they are shared.
+func isBare(folder string) bool {
+	info, err := os.Lstat(folder)
+	if err != nil || !info.IsDir() || info.Mode()&(fs.ModeSticky|0o022) != fs.ModeSticky {
+		return false
+	}
+	entries, err := os.ReadDir(folder)
+	return err == nil && len(entries) == 0
 }
 
 // hasRandomName reports whether a name is a prefix and then random digits, as no user's file has.

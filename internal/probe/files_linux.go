@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -20,6 +21,10 @@ const quietly = unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC
 const readWindow = 256 << 10
 
 func open(folder int, name string, flags int, mode uint32) (int, error) {
+	// A sandbox may have swapped a decoy for a link, which the unconfined probe could follow anywhere.
+	if digits, found := strings.CutPrefix(path.Base(name), token.FilePrefix); found && strings.Trim(digits, "0123456789abcdef") == "" {
+		flags |= unix.O_NOFOLLOW
+	}
 	for {
 		fd, err := unix.Openat(folder, name, flags|quietly, mode)
 		if !errors.Is(err, unix.EINTR) {

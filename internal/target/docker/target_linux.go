@@ -128,7 +128,11 @@ func (r *run) removeOwn() error {
 	if !made {
 		return nil
 	}
-	err := r.removeLabelled(runLabel+"="+r.id, func(map[string]string) bool { return true })
+	// A killed run's last request may have been carried out only after this run's first look.
+	err := r.removeLabelled(runLabel, func(labels map[string]string) bool { return labels[runLabel] == r.id || isAbandoned(labels) })
+	if err != nil {
+		err = r.removeLabelled(runLabel+"="+r.id, func(map[string]string) bool { return true })
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.made = err != nil
