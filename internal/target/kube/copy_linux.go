@@ -112,6 +112,8 @@ func (c *copier) disarm() {
 		if own.LivenessProbe, own.RestartPolicyRules = nil, nil; own.Lifecycle != nil {
 			own.Lifecycle.PreStop = nil
 		}
+		// A log may hold a secret that sandcheck does not know, and so could not take out of a message.
+		own.TerminationMessagePolicy = corev1.TerminationMessageReadFile
 		if spec.HostNetwork {
 			own.Ports = nil
 		}
@@ -368,7 +370,9 @@ func (c *copier) restate(live *corev1.Pod) *corev1.Pod {
 	pod, original := live.DeepCopy(), &c.original.Spec
 	spec := &pod.Spec
 	maps.Copy(pod.Labels, c.original.Labels)
-	spec.Containers = slices.DeleteFunc(spec.Containers, func(own corev1.Container) bool { return c.carrier != nil && own.Name == helperName })
+	spec.Containers = slices.DeleteFunc(spec.Containers, func(own corev1.Container) bool {
+		return own.Name == helperName && containerIn(original, own.Name).Name == ""
+	})
 	for _, volume := range original.Volumes {
 		*volumeIn(spec, volume.Name) = *volume.DeepCopy()
 	}

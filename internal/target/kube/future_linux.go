@@ -26,3 +26,12 @@ func (f *future[T]) await(ctx context.Context) (value T, err error) {
 		return value, context.Cause(ctx)
 	}
 }
+
+func (f *future[T]) hasSucceeded() bool {
+	select {
+	case <-f.done:
+		return f.err == nil
+	default:
+		return false
+	}
+}

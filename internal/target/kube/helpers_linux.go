@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -170,26 +171,36 @@ func (h *Helpers) equip(pod *corev1.Pod, o order, imageProbe string) (*helper, e
 	return ready, ready.install(h.life, o.probe, "", ready.probePath)
 }
 
-// enter starts a probe in a helper. A helper that was lost is forgotten, so that the next target gets another.
+// enter starts a probe in a helper.
 func (h *Helpers) enter(ctx context.Context, o order) (*link, error) {
-	starting := h.pod(o)
-	ready, err := starting.await(ctx)
+	ready, err := h.pod(o).await(ctx)
 	if err != nil {
 		return nil, err
 	}
 	l, err := ready.enter(ctx, o.probe, way{path: ready.probePath})
-	if err == nil {
-		return l, nil
+	if err != nil {
+		defer l.hangUp()
+		return nil, l.explain(ctx, err, "before the probe reported", needsHelperImage)
 	}
-	defer l.hangUp()
-	if h.client.Explain(ctx, ready.pod) != "" {
+	return l, nil
+}
+
+// forgetLost has a node's helpers started anew if they were evicted, or outlived their deadline, since they last served.
+func (h *Helpers) forgetLost(ctx context.Context, node string) {
+	h.mu.Lock()
+	known := maps.Clone(h.pods)
+	h.mu.Unlock()
+	for at, started := range known {
+		if at.node != node || !started.hasSucceeded() || h.client.Explain(ctx, started.value.pod) == "" {
+			continue
+		}
 		h.mu.Lock()
-		if h.pods[o.post] == starting {
-			delete(h.pods, o.post)
+		if h.pods[at] == started {
+			delete(h.pods, at)
+			delete(h.services, at)
 		}
 		h.mu.Unlock()
 	}
-	return nil, l.explain(ctx, err, "before the probe reported", needsHelperImage)
 }
 
 // witnesses returns the decoys of the witness pod at a post, whose well-known ports only one probe can have.

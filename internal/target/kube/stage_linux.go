@@ -49,7 +49,28 @@ func (s *stage) Start(ctx context.Context, _ *probe.FirstAct) (target.Workload, 
 	return w, nil
 }
 
+// tidyNode has a copy that still runs remove what the first of two tenants wrote on the node, as the second
+// would have if the run had gone that far.
+func (s *stage) tidyNode() {
+	var steps []probe.Step
+	var last *workload
+	for _, w := range s.workloads {
+		for _, path := range w.created {
+			steps = append(steps, probe.Step{Op: probe.Remove, Path: path})
+		}
+		if w.link != nil && !w.hasLeft && !w.link.session.HasEnded() {
+			last = w
+		}
+	}
+	if last != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), leaveTime)
+		defer cancel()
+		_, _ = last.link.session.Ask(ctx, steps, 0)
+	}
+}
+
 func (s *stage) Close() {
+	s.tidyNode()
 	var ending sync.WaitGroup
 	for _, w := range s.workloads {
 		ending.Go(func() { w.leave(context.Background()) })

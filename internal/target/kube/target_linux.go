@@ -207,6 +207,14 @@ func (r *run) noteContainer(pod *corev1.Pod) {
 	}
 }
 
+// namespace is the one in which the workload runs.
+func (r *run) namespace() string {
+	if r.standing != nil {
+		return r.standing.Namespace
+	}
+	return r.copies.namespace
+}
+
 func (r *run) order(duty duty) order {
 	o := order{post: post{duty, r.nodeName, r.Helpers.Image}, probe: r.probe, timeout: r.Timeout, imageProbe: probeName, streamable: r.isStreamable()}
 	if o.image == "" {
@@ -224,6 +232,7 @@ func (r *run) isStreamable() bool {
 }
 
 func (r *run) startHelpers(ctx context.Context) error {
+	r.Helpers.forgetLost(ctx, r.nodeName)
 	r.control = begin(func() (neighbour, error) {
 		l, err := r.Helpers.enter(ctx, r.order(controlDuty))
 		if err != nil {
@@ -236,7 +245,8 @@ func (r *run) startHelpers(ctx context.Context) error {
 	services, err := r.Helpers.witnesses(ctx, r.order(witnessDuty))
 	if err == nil {
 		r.outpost, err = outpost.Open(ctx, outpost.Config{
-			Services: services, NodeDecoys: r.Helpers.NodeDecoys, NodeAddresses: r.nodeAddresses(), APIServers: r.apiServers, Witness: r.witness,
+			Namespace: r.namespace(),
+			Services:  services, NodeDecoys: r.Helpers.NodeDecoys, NodeAddresses: r.nodeAddresses(), APIServers: r.apiServers, Witness: r.witness,
 			Start: func(ctx context.Context, _ outpost.Placement) (outpost.Helper, error) {
 				return r.Helpers.forOutpost(ctx, r.order(nodeDuty))
 			},

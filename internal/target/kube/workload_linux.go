@@ -23,7 +23,9 @@ type workload struct {
 	// mark is that of the last process that the probe left behind, at detachedAt.
 	mark       []byte
 	detachedAt time.Time
-	hasLeft    bool
+	// created are the files that a copy was told to make on its node.
+	created []string
+	hasLeft bool
 }
 
 func (w *workload) Ask(ctx context.Context, steps []probe.Step, patience time.Duration) ([]probe.Result, error) {
@@ -33,6 +35,9 @@ func (w *workload) Ask(ctx context.Context, steps []probe.Step, patience time.Du
 	for _, step := range steps {
 		if step.Op == probe.Detach {
 			w.mark, w.detachedAt = step.Data, time.Now()
+		}
+		if step.Op == probe.Write && step.Force == probe.Create && w.copy != nil && w.controls.Mounts.HostPath(step.Path) != "" {
+			w.created = append(w.created, step.Path)
 		}
 	}
 	results, err := w.link.session.Ask(ctx, steps, patience)
