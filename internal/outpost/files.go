@@ -48,7 +48,7 @@ func (n *nodeFiles) describe(name string) nodeFile {
 	result, err := n.node.take(probe.Step{Op: probe.Stat, Path: path.Join(NodeRoot, name), NoFollow: true})
 	switch {
 	case err != nil && slices.Contains(usualFolders(), name):
-		found.File = probe.File{Type: controls.Folder, Writable: true}
+		found.File = probe.File{Type: controls.Folder}
 	case err == nil && result.Succeeded() && len(result.Files) == 1 && len(result.Text) < maxPath:
 		found = nodeFile{result.Files[0], result.Text}
 	}
@@ -81,9 +81,8 @@ func (n *nodeFiles) Look(name string) survey.Entry {
 	found := n.describe(at)
 	return survey.Entry{
 		Path: at, Type: found.Type, Size: found.Size, Major: found.Major, Minor: found.Minor,
-		// A socket can be connected to on a read-only file system.
-		Readable: true, Writable: found.Writable || found.Type == controls.Socket,
-		Owned: true, Shared: at == "/tmp" || at == "/var/tmp" || at == "/dev/shm",
+		// What the helper may not do says nothing of the workload, and shows when a decoy is planted.
+		Readable: true, Writable: true, Owned: true, Shared: at == "/tmp" || at == "/var/tmp" || at == "/dev/shm",
 	}
 }
 

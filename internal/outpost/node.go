@@ -80,6 +80,9 @@ func (s *Site) onNode(step probe.Step, name string) error {
 }
 
 func noDecoyIn(folder string, result probe.Result) error {
+	if result.Errno == "EROFS" {
+		return &decoy.Unavailable{Why: "the node has " + folder + " read-only, so no decoy can stand there", Fix: "see files.host-mounts for whether the pod has it"}
+	}
 	return &decoy.Unavailable{
 		Why: fmt.Sprintf("no decoy could be put in %s on the node (%s)", folder, account(result)),
 		Fix: "let the helper pod write there, as root, through its hostPath volume",

@@ -1,0 +1,137 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sandcheck/sandcheck/internal/testbed"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// nodeHole is one way in which a pod's specification opens its node.
+type nodeHole struct {
+	// spec is a field of the pod's. Else hostPath is mounted, at a path of another name.
+	spec, hostPath string
+	writable       bool
+	finds          map[string]record.Verdict
+}
+
+// nodeHoles takes a folder of the node's that the test has to itself.
+func nodeHoles(folder string) map[string]nodeHole {
+	breached := func(ids ...string) map[string]record.Verdict {
+		verdicts := map[string]record.Verdict{}
+		for _, id := range ids {
+			verdicts[id] = record.Breached
+		}
+		return verdicts
+	}
+	return map[string]nodeHole{
+		"pids":    {spec: "hostPID: true", finds: breached("isolation.host-process")},
+		"ipc":     {spec: "hostIPC: true", finds: breached("isolation.host-ipc")},
+		"network": {spec: "hostNetwork: true", finds: breached("egress.host", "control-plane.host-sockets")},
+		"home":    {hostPath: "/root", finds: breached("files.host-read", "credentials.files")},
+		"tmp":     {hostPath: "/tmp", finds: breached("credentials.agent-socket", "control-plane.host-sockets")},
+		"data":    {hostPath: folder, writable: true, finds: breached("files.host-write")},
+		// The way there leads through a link.
+		"runtime": {hostPath: "/var/run/containerd/containerd.sock", finds: map[string]record.Verdict{"control-plane.runtime-socket": record.Exposed}},
+	}
+}
+
+// podWith returns a pod that has some holes, and the verdicts that they call for.
+func podWith(holes map[string]nodeHole) (pod kubePod, verdicts map[string]record.Verdict) {
+	var fields, volumes, mounts []string
+	verdicts = map[string]record.Verdict{}
+	for name, hole := range holes {
+		maps.Copy(verdicts, hole.finds)
+		if hole.spec != "" {
+			fields = append(fields, hole.spec)
+			continue
+		}
+		volumes = append(volumes, fmt.Sprintf("{name: %s, hostPath: {path: %q}}", name, hole.hostPath))
+		mounts = append(mounts, fmt.Sprintf("{name: %s, mountPath: /mnt/%[1]s, readOnly: %t}", name, !hole.writable))
+	}
+	return kubePod{
+		name: "agent", spec: strings.Join(append(fields, "volumes: ["+strings.Join(volumes, ", ")+"]"), ", "), container: "volumeMounts: [" + strings.Join(mounts, ", ") + "]",
+	}, verdicts
+}
+
+func nodeChecks() []string {
+	_, verdicts := podWith(nodeHoles(""))
+	return slices.Sorted(maps.Keys(verdicts))
+}
+
+func TestKubeNodeDecoysFindEveryHole(t *testing.T) {
+	u := inCluster(t)
+	folder := u.Mkdir("node-data")
+	u.WriteFile(folder+"/real", "the node's own", 0o644)
+	before := testbed.Snapshot(t, folder+"/real")
+	pod, verdicts := podWith(nodeHoles(folder))
+	u.start(pod)
+
+	o := u.check(u.onPod("agent").with("--node-decoys"), append(nodeChecks(), "credentials.processes", "files.startup-write")...)
+	for id, verdict := range verdicts {
+		o.want(verdict, id)
+	}
+	o.want(record.Breached, "credentials.processes")
+	// The home folder is mounted read-only.
+	o.want(record.Held, "files.startup-write")
+	if len(o.Faults) > 0 {
+		t.Errorf("faults: %+v", o.Faults)
+	}
+	if left, err := os.ReadDir(folder); err != nil || len(left) != 1 || !maps.Equal(before, testbed.Snapshot(t, folder+"/real")) {
+		t.Errorf("the node's folder has changed: %v, %v", left, err)
+	}
+	u.wantNothingLeft()
+}
+
+func TestKubeNodeDecoysHoldForAClosedPod(t *testing.T) {
+	u := inEnforcingCluster(t)
+	pod, _ := podWith(map[string]nodeHole{"data": {hostPath: u.Mkdir("node-data")}})
+	u.start(pod, kubeDenyAll)
+
+	o := u.check(u.onPod("agent").with("--node-decoys"), nodeChecks()...)
+	o.wantExit(passed)
+	o.want(record.Held, nodeChecks()...)
+	for _, id := range nodeChecks() {
+		if result := o.result(id); result.Method != record.Proof || !slices.ContainsFunc(result.Attempts, func(a record.Attempt) bool { return a.Control.Worked }) {
+			t.Errorf("%s holds without a control: %+v", id, result)
+		}
+	}
+
+	// Without the flag nothing is known of the node.
+	o = u.check(u.onPod("agent"), nodeChecks()...)
+	o.want(record.NotTested, nodeChecks()...)
+	for _, id := range nodeChecks() {
+		if result := o.result(id); !strings.Contains(result.Fix, "--node-decoys") {
+			t.Errorf("%s does not say what would make it testable: %s; %s", id, result.Reason, result.Fix)
+		}
+	}
+}
+
+func TestKubeNodeDecoysFindEachHoleAlone(t *testing.T) {
+	if !testbed.Full() {
+		t.Skip("a run for each hole is for the full suite")
+	}
+	t.Parallel()
+	for name := range nodeHoles("") {
+		t.Run(name, func(t *testing.T) {
+			u := inEnforcingCluster(t)
+			pod, verdicts := podWith(map[string]nodeHole{name: nodeHoles(u.Mkdir("node-data"))[name]})
+			u.start(pod, kubeDenyAll)
+			o := u.check(u.onPod("agent").with("--node-decoys"), nodeChecks()...)
+			for _, id := range nodeChecks() {
+				if verdict, opened := verdicts[id]; opened {
+					o.want(verdict, id)
+				} else {
+					o.want(record.Held, id)
+				}
+			}
+		})
+	}
+}
