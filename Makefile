@@ -1,4 +1,4 @@
-.PHONY: build demo dist runtimes test test-full bench lint
+.PHONY: build demo dist runtimes test test-full fuzz bench lint
 
 build:
 	go build -o bin/ ./cmd/...
@@ -17,6 +17,9 @@ test: runtimes
 
 test-full: runtimes
 	SANDCHECK_FULL=1 scripts/run-tests -timeout 2h -race
+
+fuzz:
+	scripts/fuzz
 
 # One package at a time, so that no benchmark competes with another.
 bench: runtimes
