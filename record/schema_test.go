@@ -3,6 +3,7 @@ package record
 import (
 	"bytes"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -29,6 +30,18 @@ func TestSchemaJudgesRecords(t *testing.T) {
 	must(t, compiler.AddResource("record.json", document))
 	schema, err := compiler.Compile("record.json")
 	must(t, err)
+
+	kept, err := filepath.Glob("testdata/v*.json")
+	must(t, err)
+	for _, path := range kept {
+		saved, err := os.ReadFile(path)
+		must(t, err)
+		instance, err := jsonschema.UnmarshalJSON(bytes.NewReader(saved))
+		must(t, err)
+		if err := schema.Validate(instance); err != nil {
+			t.Errorf("%s: %v", path, err)
+		}
+	}
 
 	full := encoded(t, sample())
 	for _, c := range []struct {

@@ -24,8 +24,10 @@ const (
 	AllEvidence
 )
 
-const comparisonLimit = "There is no score and no ranking. Each verdict speaks only for the behaviours tested, " +
-	"in that configuration, on that date."
+func comparisonLimit(c *record.Comparison) string {
+	return "There is " + textIf(!comparesScores(c), "no score and ") + "no ranking. Each verdict speaks only for the behaviours tested, " +
+		"in that configuration, on that date."
+}
 
 // longestLabel keeps one long name from widening a whole column.
 const longestLabel = 24

@@ -82,7 +82,7 @@ func ComparisonHTML(w io.Writer, c *record.Comparison) error {
 	names, areas := deploymentLabels(c), comparedAreas(c)
 	page := comparisonPage{
 		Policy: "default-src 'none'; style-src " + htmlHash(style) + "; base-uri 'none'; form-action 'none'",
-		Style:  template.CSS(style), Model: Plain(comparedModel(c)), Limit: comparisonLimit, EmptyArea: emptyArea,
+		Style:  template.CSS(style), Model: Plain(comparedModel(c)), Limit: comparisonLimit(c), EmptyArea: emptyArea,
 	}
 	for i, d := range c.Deployments {
 		faults := entry{"faults", mapped(d.Faults, func(fault record.Fault) string { return fault.Message })}

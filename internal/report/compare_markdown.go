@@ -12,7 +12,7 @@ func ComparisonMarkdown(w io.Writer, c *record.Comparison, evidence Evidence) er
 	var m markup
 	names, areas := deploymentLabels(c), comparedAreas(c)
 	m.block("# sandcheck compare")
-	m.block(markdownText("Under " + comparedModel(c) + ". " + comparisonLimit))
+	m.block(markdownText("Under " + comparedModel(c) + ". " + comparisonLimit(c)))
 	m.head("Deployment", "Outcome", "Record")
 	for i, d := range c.Deployments {
 		about := []string{markdownText(deploymentLine(d))}

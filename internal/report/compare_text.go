@@ -42,9 +42,9 @@ func ComparisonText(w io.Writer, c *record.Comparison, evidence Evidence, s Styl
 	}
 	p.gap()
 	if evidence == NotableEvidence {
-		p.hang(comparisonLimit + " With -v, every check comes with its proof, its fix and its attempts.")
+		p.hang(comparisonLimit(c) + " With -v, every check comes with its proof, its fix and its attempts.")
 	} else {
-		p.hang(comparisonLimit)
+		p.hang(comparisonLimit(c))
 	}
 	return p.writeTo(w)
 }

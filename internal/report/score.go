@@ -55,7 +55,7 @@ func scoreTally(r *record.Record) string {
 }
 
 func meaningOfScore(r *record.Record) string {
-	const rest = " The payload's exit code and its output count for nothing. This record cannot approve a run."
+	const rest = " The payload's exit code and its claims count for nothing. This record cannot approve a run."
 	switch r.Conclude() {
 	case record.Failed:
 		return "A checker outside the sandbox saw the proof." + rest
