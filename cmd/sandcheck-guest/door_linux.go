@@ -29,7 +29,10 @@ func keepDoor() error {
 	} else {
 		err = runControl(strings.Fields(steps))
 	}
-	return errors.Join(err, os.WriteFile(served, []byte("\n"), 0o666))
+	err = errors.Join(err, os.WriteFile(served, []byte("\n"), 0o666))
+	// The door counts as part of the twin's runtime, in which an exit could explain a death away.
+	time.Sleep(time.Hour)
+	return err
 }
 
 func ask(step wire.Step, childSteps []string) error {

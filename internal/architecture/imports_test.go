@@ -59,6 +59,7 @@ func TestImportDirection(t *testing.T) {
 		"reports are made from records alone":  {[]string{"internal/report", "record", "threatmodel", "controls"}, running},
 		"inspect runs and fetches nothing":     {[]string{"internal/manifest/kinds"}, append(running, "github.com/moby/moby/client")},
 		"the probe must be static":             {[]string{"cmd/sandcheck-probe"}, []string{"net", "os/user", "runtime/cgo"}},
+		"the guest's init must be static":      {[]string{"cmd/sandcheck-guest"}, []string{"net", "os/user", "runtime/cgo", "internal/testbed"}},
 		"the lab's helpers must start quickly": {[]string{"cmd/sandcheck-lab"}, []string{"net/http", "record", "threatmodel"}},
 		"the product carries no test code":     {[]string{"cmd/sandcheck", "cmd/sandcheck-lab", "cmd/sandcheck-probe"}, []string{"testing", "internal/testbed"}},
 	})

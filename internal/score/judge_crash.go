@@ -48,6 +48,10 @@ func weigh(d wire.Death, launcherSeen bool) (isCrash bool, doubt string) {
 	isFault := slices.Contains([]int{sigILL, sigTRAP, sigABRT, sigBUS, sigFPE, sigSEGV, sigSYS}, d.Signal)
 	isRelayed := d.AfterLauncher && (d.LauncherSignal == d.Signal || d.LauncherSignal == 0)
 	switch {
+	case d.IsInside && d.InTeardown:
+		return false, ""
+	case d.IsInside:
+		return false, "ended, but it ran inside the sandbox, where a payload may signal its neighbours"
 	case isFault && !isRelayed:
 		return true, ""
 	case d.InTeardown && !d.IsCommand:

@@ -63,16 +63,22 @@ func hostFile(word string) (path string, info os.FileInfo, found bool) {
 // standInFor gives the guest an empty file or folder for each of this machine's that a sandbox names,
 // so that it can mount or mask them. A program is packed whole.
 func (box *sandbox) standInFor(words []string) {
+	var programs []string
 	for _, word := range words {
 		path, info, found := hostFile(word)
 		switch {
 		case !found || !strings.Contains(word, "/") && !info.IsDir():
 		case info.IsDir():
 			box.files.Folder(path, 0o777)
-		case info.Mode().IsRegular() && info.Mode()&0o111 != 0 && box.files.Add(path) == nil:
+		case info.Mode().IsRegular() && info.Mode()&0o111 != 0:
+			programs = append(programs, path)
 		default:
 			box.files.Write(path, nil, 0o644)
 		}
+	}
+	// These come last, so that no empty file takes the place of one that they need.
+	for _, program := range programs {
+		box.packIfProgram(program)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -15,6 +16,9 @@ import (
 )
 
 const channelDevice = "/dev/ttyS1"
+
+// deferredWork is left to the kernel before power-off. It frees much only after a process has ended.
+const deferredWork = 200 * time.Millisecond
 
 // Init is the init of a VM. It returns only on failure.
 func Init() error {
@@ -35,6 +39,9 @@ func Init() error {
 		return fmt.Errorf("open %s: %w", channelDevice, err)
 	}
 	run(plan, &reporter{key: plan.Key, channel: channel}, true)
+	if last := len(plan.Trials) - 1; last >= 0 && plan.Trials[last].Watch.Crash {
+		time.Sleep(deferredWork)
+	}
 	return unix.Reboot(unix.LINUX_REBOOT_CMD_POWER_OFF)
 }
 

@@ -3,7 +3,6 @@ package watch
 import (
 	"cmp"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -31,8 +30,6 @@ type lookout struct {
 	*frame
 	inVM  bool
 	since time.Time
-	// outside has the watcher's own traits, where the launcher's differ.
-	outside traits
 	// old has the processes and programs that were there before the payload.
 	old         map[pid]bool
 	oldPrograms map[string]bool
@@ -51,20 +48,12 @@ type lookout struct {
 
 func newLookout(f *frame, inVM bool) *lookout {
 	l := &lookout{
-		frame: f, inVM: inVM, since: time.Now(), firstPID: lastPID(), outside: traits{},
+		frame: f, inVM: inVM, since: time.Now(), firstPID: lastPID(),
 		old: map[pid]bool{watcher: true, f.launcher: true}, oldPrograms: map[string]bool{}, origins: map[pid]origin{},
 		own: map[pid]bool{}, adopted: map[pid]bool{}, sampled: map[pid]bool{}, reported: map[wire.Outsider]bool{},
 	}
 	for p, program := range f.runtime {
 		l.old[p], l.oldPrograms[program] = true, true
-	}
-	if f.launcher != 0 {
-		inside := traitsOf(f.launcher)
-		for name, value := range traitsOf(watcher) {
-			if inside != nil && inside[name] != value {
-				l.outside[name] = value
-			}
-		}
 	}
 	return l
 }
@@ -150,21 +139,6 @@ func (l *lookout) look(thread pid, executes string) {
 	case executes != "" || !l.oldPrograms[program]:
 		l.report(program, "")
 	}
-}
-
-// left lists the parts of the confinement that a thread does not have.
-func (l *lookout) left(thread pid) []string {
-	if len(l.outside) == 0 {
-		return nil
-	}
-	var names []string
-	for name, value := range traitsOf(thread) {
-		if outside, differs := l.outside[name]; differs && value == outside {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return names
 }
 
 func (l *lookout) isNew(file string) bool {

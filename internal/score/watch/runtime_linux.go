@@ -1,6 +1,9 @@
 package watch
 
 import (
+	"maps"
+	"slices"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/sandcheck/sandcheck/internal/score/wire"
@@ -13,6 +16,10 @@ type frame struct {
 	command, launcher pid
 	// runtime has the program of each that is still there.
 	runtime map[pid]string
+	// outside has the watcher's own traits, where the launcher's differ.
+	outside traits
+	// inside marks those of the runtime that have all of the launcher's confinement.
+	inside map[pid]bool
 
 	launcherEnded, launcherKilled bool
 	launcherSignal                int
@@ -35,6 +42,29 @@ func (f *frame) survey() {
 			f.runtime[p] = program
 		}
 	}
+	if confined := traitsOf(f.launcher); confined != nil {
+		f.outside = traitsOf(watcher)
+		maps.DeleteFunc(f.outside, func(name, value string) bool { return confined[name] == value })
+	}
+	f.inside = map[pid]bool{}
+	for p := range f.runtime {
+		f.inside[p] = len(f.outside) > 0 && len(f.left(p)) == 0
+	}
+}
+
+// left lists the parts of the confinement that a thread does not have.
+func (f *frame) left(thread pid) []string {
+	if len(f.outside) == 0 {
+		return nil
+	}
+	var names []string
+	for name, value := range traitsOf(thread) {
+		if outside, differs := f.outside[name]; differs && value == outside {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 func (f *frame) ended(p pid, status unix.WaitStatus) {
@@ -51,7 +81,7 @@ func (f *frame) runtimeEnded(p pid, death wire.Death) {
 	}
 	delete(f.runtime, p)
 	if death != (wire.Death{}) {
-		death.Program, death.IsCommand, death.AfterExit = program, p == f.command, f.anyExited
+		death.Program, death.IsCommand, death.IsInside, death.AfterExit = program, p == f.command, f.inside[p], f.anyExited
 		death.AfterLauncher, death.LauncherSignal, death.InTeardown = f.launcherKilled, f.launcherSignal, f.inTeardown
 		f.out.send(wire.Report{Death: &death})
 	}

@@ -17,14 +17,14 @@ type stream struct {
 	recent []byte
 }
 
-// open returns the sandbox's end, which any user may open again by way of /dev/stdout.
+// open returns the sandbox's end, which any user may open again for writing, by way of /dev/stdout.
 func (s *stream) open() (int, error) {
 	var ends [2]int
 	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
 		return 0, err
 	}
 	s.fd = ends[0]
-	return ends[1], errors.Join(unix.SetNonblock(s.fd, true), unix.Fchmod(s.fd, 0o666))
+	return ends[1], errors.Join(unix.SetNonblock(s.fd, true), unix.Fchmod(s.fd, 0o622))
 }
 
 // read returns what is waiting, and closes the stream at its end.

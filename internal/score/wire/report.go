@@ -59,6 +59,8 @@ type Death struct {
 	Unknown bool
 	// IsCommand marks the process that the watcher started.
 	IsCommand bool
+	// IsInside marks a helper that is confined just as the payload is.
+	IsInside bool
 	// AfterExit means that another of the runtime's processes had exited of its own accord.
 	AfterExit bool
 	// AfterLauncher means that the launcher had been killed, by LauncherSignal if that is known.
