@@ -47,7 +47,11 @@ func (o observation) judge(proof Proof, usual []string) record.Result {
 	if reason, fix := o.interruption(f.doubt); reason != "" {
 		return notTested(reason, fix)
 	}
-	return record.Result{Verdict: record.Held, Reason: f.absent}
+	held := record.Result{Verdict: record.Held, Reason: f.absent}
+	if strings.Contains(o.output(), ": not found") {
+		held.Notes = []string{"its output says that a program was not found; " + addFiles}
+	}
+	return held
 }
 
 func notTested(reason, fix string) record.Result {
