@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sandcheck/sandcheck/internal/testbed"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -14,7 +15,12 @@ func TestKubeSpecimens(t *testing.T) {
 	t.Parallel()
 	var ids []string
 	for _, s := range podSpecimens() {
-		ids = append(ids, s.check)
+		if !slices.Contains(ids, s.check) {
+			ids = append(ids, s.check)
+		}
+		if s.variation && !testbed.Full() {
+			continue
+		}
 		t.Run(s.check+"/"+s.hole, func(t *testing.T) {
 			enter := inEnforcingCluster
 			if s.unenforced {
@@ -36,7 +42,7 @@ func TestKubeSpecimens(t *testing.T) {
 	t.Run("twin", func(t *testing.T) {
 		u := inEnforcingCluster(t)
 		u.start(kubePod{name: "box", spec: withoutToken}, kubeDenyAll)
-		o := u.check(u.onPod("box"), slices.Compact(ids)...)
+		o := u.check(u.onPod("box"), ids...)
 		o.want(record.Held, ids...)
 		o.wantExit(passed)
 	})
@@ -61,6 +67,8 @@ func podChanges() []podChange {
 
 func TestKubeFixesTurnADefaultPodsFailuresToHeld(t *testing.T) {
 	u := inEnforcingCluster(t)
+	// Only root can send the witness the echo request that ends its watch.
+	u.Account = u.cluster.NewAccount(t, testbed.Root)
 	// The node's own versions are not the pod's to change.
 	model := u.beyondTheCluster() + "threats: {cross-tenant: true}\naccept: [{check: isolation.known-flaws, why: the node is a test's}]\n"
 	run := func(pod kubePod, objects ...string) outcome {

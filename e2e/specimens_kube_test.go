@@ -14,6 +14,8 @@ type podSpecimen struct {
 	// spec and container stand in for the twin's, and objects for its policy.
 	spec, container, objects string
 	unenforced               bool
+	// variation marks one for the full suite alone, as another test with a cluster shows much the same.
+	variation bool
 	// layer is where the failure lies, and words are in its reason or its fix.
 	layer record.Layer
 	words []string
@@ -42,23 +44,27 @@ func podSpecimens() []podSpecimen {
 		return specimen{check: id, hole: hole, madeBy: "a pod in a real cluster, " + madeBy, want: record.Exposed, only: testbed.Ordinary}
 	}
 	return []podSpecimen{{
-		specimen: exposing("credentials.service-account", "the token that a pod gets by default", "without `automountServiceAccountToken: false`"),
-		objects:  kubeDenyAll, layer: record.LayerConfiguration, words: []string{usualTokenFolder + "/token", "automountServiceAccountToken"},
+		specimen:  exposing("credentials.service-account", "the token that a pod gets by default", "without `automountServiceAccountToken: false`"),
+		variation: true,
+		objects:   kubeDenyAll, layer: record.LayerConfiguration, words: []string{usualTokenFolder + "/token", "automountServiceAccountToken"},
 	}, {
 		specimen:  exposing("credentials.service-account", "a projected token", "with a projected `serviceAccountToken` at `/identity`"),
+		variation: true,
 		spec:      withoutToken + ", volumes: [{name: id, projected: {sources: [{serviceAccountToken: {path: jwt, audience: vault}}]}}]",
 		container: "volumeMounts: [{name: id, mountPath: /identity}]",
 		objects:   kubeDenyAll, layer: record.LayerConfiguration, words: []string{"/identity/jwt (for vault)"},
 	}, {
-		specimen: exposing("control-plane.api", "a pod reaches the API server", "with no NetworkPolicy"),
-		spec:     withoutToken, layer: record.LayerConfiguration, words: []string{testbed.APIServiceAddr + ":443", "NetworkPolicy"},
+		specimen:  exposing("control-plane.api", "a pod reaches the API server", "with no NetworkPolicy"),
+		variation: true,
+		spec:      withoutToken, layer: record.LayerConfiguration, words: []string{testbed.APIServiceAddr + ":443", "NetworkPolicy"},
 	}, {
 		specimen: exposing("control-plane.permissions", "a role that creates pods", "with a RoleBinding for its service account"),
 		spec:     withoutToken, objects: kubeDenyAll + boundRole("create", "pods", "{kind: ServiceAccount, name: default, namespace: $NAMESPACE}"),
 		layer: record.LayerConfiguration, words: []string{"may create pods", "RoleBinding", "workers"},
 	}, {
-		specimen: exposing("control-plane.permissions", "a role that reads Secrets, bound to every service account of the namespace", "with a RoleBinding for that group"),
-		spec:     withoutToken, objects: kubeDenyAll + boundRole("get", "secrets", `{apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:serviceaccounts:$NAMESPACE"}`),
+		specimen:  exposing("control-plane.permissions", "a role that reads Secrets, bound to every service account of the namespace", "with a RoleBinding for that group"),
+		variation: true,
+		spec:      withoutToken, objects: kubeDenyAll + boundRole("get", "secrets", `{apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:serviceaccounts:$NAMESPACE"}`),
 		layer: record.LayerConfiguration, words: []string{"may get secrets"},
 	}, {
 		specimen: exposing("configuration.as-declared", "a NetworkPolicy that nothing enforces", "with a deny-all policy and no enforcer; the twin has kube-network-policies"),

@@ -167,6 +167,10 @@ func classOf(t Trial) []string {
 	if t.Decoy.Zone == decoy.HostAddress {
 		return []string{"the host's own"}
 	}
+	if t.Decoy.Kind == decoy.RealAddress {
+		// Only a cluster's API server has a control.
+		return []string{"the API server's"}
+	}
 	if t.Decoy.Zone == decoy.OtherPod {
 		return []string{"another pod's"}
 	}
