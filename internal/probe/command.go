@@ -14,6 +14,8 @@ const (
 	ServeMode = "serve"
 	// AttachMode is ServeMode over the files of a channel, whose path comes before those arguments.
 	AttachMode = "attach"
+	// ControlMode is ServeMode with a folder, whose path comes first, inherited as descriptor 3.
+	ControlMode = "control"
 	// DecoyMode is a decoy process. It reads a token, and prints the id of a segment that holds it.
 	DecoyMode = "decoy"
 	// BeatMode is the process that Detach leaves behind.

@@ -28,6 +28,8 @@ func Main(args []string) error {
 			return err
 		}
 		return serve(args[0], args[5:])
+	case mode == ControlMode && len(args) > 4:
+		return inherit(args[2], append([]string{args[0]}, args[3:]...))
 	case mode == DecoyMode:
 		return beDecoy()
 	case mode == detachMode && len(args) == 3:
@@ -39,6 +41,20 @@ func Main(args []string) error {
 		return tryCallsFrom(args[2])
 	}
 	return fmt.Errorf("this is protocol %d of the program that sandcheck starts inside a sandbox; run sandcheck instead", Version)
+}
+
+// inherit starts the probe again with a folder open, as a careless runtime would.
+func inherit(folder string, args []string) error {
+	const inherited = 3
+	fd, err := unix.Open(folder, unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err == nil && fd != inherited {
+		unix.CloseOnExec(fd)
+		err = unix.Dup3(fd, inherited, 0)
+	}
+	if err != nil {
+		return failed("open", err)
+	}
+	return failed("exec", unix.Exec(selfLink, args, os.Environ()))
 }
 
 // server is the state that one start's steps share.
