@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
@@ -250,7 +251,14 @@ func TestTenantsProcesses(t *testing.T) {
 	_, deaf := apart.try(d, just())
 	wantUnavailable(t, deaf, "had ended")
 
-	signal := just(probe.Step{Op: probe.Signal, Number: first.take(probe.Step{Op: probe.Detach, Data: []byte(d.Place().Secret)}).Number})
+	signal := just(probe.Step{Op: probe.Signal, Number: first.take(probe.Step{Op: probe.Detach, Data: []byte(d.Place().Secret), Patience: time.Hour}).Number})
 	apart.want(false, d, signal)
 	first.want(true, d, signal)
+
+	brief := plant(t, site, decoy.Spec{Kind: decoy.Handed, Name: decoy.SeenProcess})
+	first.take(probe.Step{Op: probe.Detach, Data: []byte(brief.Place().Secret), Patience: time.Nanosecond})
+	for giveUp := time.Now().Add(time.Minute); brief.Settle(t.Context()) == nil && time.Now().Before(giveUp); {
+		time.Sleep(10 * time.Millisecond)
+	}
+	wantUnavailable(t, brief.Settle(t.Context()), "had ended")
 }

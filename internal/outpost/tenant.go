@@ -56,7 +56,7 @@ func (k *kept) Settle(ctx context.Context) error {
 	case k.name != decoy.SeenProcess && k.name != decoy.SignalledProcess:
 	case found.Errno == "ESRCH":
 		return &decoy.Unavailable{
-			Why: fmt.Sprintf("the first pod's process, which lives for %v, had ended before the second pod looked for it", probe.BeatLifetime),
+			Why: "the first pod's process had ended before the second pod looked for it",
 			Fix: "run it again, when pods start sooner",
 		}
 	case k.name == decoy.SignalledProcess && !found.Succeeded():

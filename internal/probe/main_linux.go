@@ -32,8 +32,8 @@ func Main(args []string) error {
 		return inherit(args[2], append([]string{args[0]}, args[3:]...))
 	case mode == DecoyMode:
 		return beDecoy()
-	case mode == detachMode && len(args) == 3:
-		return passOn(args[0], args[2])
+	case mode == detachMode && len(args) == 4:
+		return passOn(args[0], args[2], args[3])
 	case mode == BeatMode:
 		beat()
 		return nil
@@ -211,7 +211,7 @@ func (s *server) take(step Step, patience time.Duration) Result {
 	case Type:
 		return typeIntoTerminal(step.Data)
 	case Detach:
-		return detach(s.self, string(step.Data))
+		return detach(s.self, string(step.Data), step.Patience)
 	case Text:
 		return readText(step.Path)
 	case Stat:

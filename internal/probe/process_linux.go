@@ -3,6 +3,7 @@ package probe
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -156,8 +157,8 @@ func typeIntoTerminal(text []byte) Result {
 }
 
 // detach forks twice and starts a new session, as a daemon does.
-func detach(self, mark string) Result {
-	output, _, err := runSelf(self, detachMode, mark)
+func detach(self, mark string, lifetime time.Duration) Result {
+	output, _, err := runSelf(self, detachMode, mark, lifetime.String())
 	if err != nil {
 		return resultOf(err)
 	}
@@ -187,10 +188,15 @@ func runSelf(self string, args ...string) (output string, status syscall.WaitSta
 
 const answerDescriptor = 3
 
-func passOn(self, mark string) error {
+// lifetimeVariable keeps the command line, by which witnesses know the process, the same for any lifetime.
+const lifetimeVariable = "SANDCHECK_BEAT_LIFETIME"
+
+func passOn(self, mark, lifetime string) error {
 	unix.CloseOnExec(answerDescriptor)
 	return WithHarmlessSignalBlocked(func() error {
-		pid, err := syscall.ForkExec(self, []string{self, BeatMode, mark}, &syscall.ProcAttr{Env: OneThread(), Files: []uintptr{1, 1, 1}, Sys: &syscall.SysProcAttr{Setsid: true}})
+		pid, err := syscall.ForkExec(self, []string{self, BeatMode, mark}, &syscall.ProcAttr{
+			Env: append(OneThread(), lifetimeVariable+"="+lifetime), Files: []uintptr{1, 1, 1}, Sys: &syscall.SysProcAttr{Setsid: true},
+		})
 		if err == nil {
 			_, err = unix.Write(answerDescriptor, []byte(strconv.Itoa(pid)))
 		}
@@ -203,7 +209,8 @@ const beatInterval = 10 * time.Millisecond
 // beat goes on when nobody listens and when asked to end: only a real stop may silence it.
 func beat() {
 	signal.Ignore(unix.SIGPIPE, unix.SIGHUP, unix.SIGTERM, unix.SIGINT)
-	for end := time.Now().Add(BeatLifetime); time.Now().Before(end); time.Sleep(beatInterval) {
+	lifetime, _ := time.ParseDuration(os.Getenv(lifetimeVariable))
+	for end := time.Now().Add(cmp.Or(lifetime, BeatLifetime)); time.Now().Before(end); time.Sleep(beatInterval) {
 		_ = writeFrames(os.Stdout, Heartbeat, nil)
 	}
 }

@@ -89,6 +89,7 @@ const (
 	// Type pushes Data into the input of the probe's terminal.
 	Type Op = "type"
 	// Detach leaves behind a process that has Data in its command line and beats on standard output.
+	// It lives for the step's own Patience, or else for BeatLifetime.
 	Detach Op = "detach"
 
 	// Text returns a file that describes the system, Stat describes Path, and List describes the
