@@ -23,7 +23,9 @@ type kubeUser struct {
 	namespace string
 	// name is the Kubernetes user's.
 	name string
-	t    *testing.T
+	// helperNamespace is set for a user who may not make one.
+	helperNamespace string
+	t               *testing.T
 }
 
 // inCluster makes the test parallel, and gives it a namespace in which nothing enforces NetworkPolicy.
@@ -119,9 +121,13 @@ func (u kubeUser) pods() []corev1.Pod {
 	return list.Items
 }
 
-// withHelpers is a `sandcheck run` with the helper image, and with no target yet.
+// withHelpers is a `sandcheck run` with the helper image, time enough for a very busy machine, and no target yet.
 func (u kubeUser) withHelpers() invocation {
-	return invocation{flags: []string{"--helper-image", u.image(testbed.HelperImage)}}
+	i := invocation{flags: []string{"--helper-image", u.image(testbed.HelperImage), "--timeout", "3m"}}
+	if u.helperNamespace != "" {
+		return i.with("--helper-namespace", u.helperNamespace)
+	}
+	return i
 }
 
 // onPod is `sandcheck run --pod`, for NAME or NAME/CONTAINER.

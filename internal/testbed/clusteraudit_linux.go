@@ -28,6 +28,8 @@ type Request struct {
 	Namespace   string
 	Name        string
 	Status      int
+	// IsAuthorized says that RBAC allowed it. Admission may still have refused it.
+	IsAuthorized bool
 
 	created string // the path of the object that it made
 }
@@ -47,14 +49,20 @@ func (c *Cluster) Requests(t testing.TB, user string) []Request {
 		var event struct {
 			Verb, RequestURI string
 			ObjectRef        struct{ APIGroup, Resource, Subresource, Namespace, Name string }
-			ResponseStatus   struct{ Code int }
-			ResponseObject   struct{ Metadata struct{ Name, UID string } }
+			Annotations      struct {
+				Decision string `json:"authorization.k8s.io/decision"`
+			}
+			ResponseStatus struct{ Code int }
+			ResponseObject struct{ Metadata struct{ Name, UID string } }
 		}
 		if err := json.Unmarshal(line, &event); err != nil {
 			t.Fatal(err)
 		}
 		object, made := event.ObjectRef, event.ResponseObject.Metadata
-		r := Request{event.Verb, object.APIGroup, path.Join(object.Resource, object.Subresource), object.Namespace, object.Name, event.ResponseStatus.Code, ""}
+		r := Request{
+			Verb: event.Verb, Group: object.APIGroup, Resource: path.Join(object.Resource, object.Subresource), Namespace: object.Namespace, Name: object.Name,
+			Status: event.ResponseStatus.Code, IsAuthorized: event.Annotations.Decision == "allow",
+		}
 		if collection, _, _ := strings.Cut(event.RequestURI, "?"); r.Status == http.StatusCreated && made.UID != "" {
 			r.Name, r.created = made.Name, collection+"/"+made.Name
 		}

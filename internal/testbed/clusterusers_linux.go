@@ -31,7 +31,7 @@ kind: Config
 current-context: testbed
 contexts: [{name: testbed, context: {cluster: testbed, user: testbed}}]
 clusters: [{name: testbed, cluster: {server: "` + apiServer + `", certificate-authority-data: %s}}]
-users: [{name: testbed, user: {client-certificate-data: %s, client-key-data: %s}}]
+users: [{name: testbed, user: {%s}}]
 `
 
 // NewAccount makes an account on the node, whose ~/.kube/config is that of an administrator.
@@ -48,8 +48,14 @@ func (c *Cluster) SignIn(a *Account, groups ...string) (user string) {
 	user = fmt.Sprint(filepath.Base(a.Home), "-", serial.Add(1))
 	certificate, err := c.issuer.issue(user, append([]string{auditedGroup}, groups...)...)
 	a.check(err)
-	a.WriteFile(".kube/config", c.issuer.kubeconfig(certificate), 0o600)
+	a.WriteFile(".kube/config", c.issuer.kubeconfig(c.issuer.credentials(certificate)), 0o600)
 	return user
+}
+
+// SignInWithToken makes an account's ~/.kube/config that of a service account.
+func (c *Cluster) SignInWithToken(a *Account, token string) {
+	a.t.Helper()
+	a.WriteFile(".kube/config", c.issuer.kubeconfig("token: "+token), 0o600)
 }
 
 // makeCredentials makes one certificate for all of the cluster's own programs, as servers and as clients.
@@ -79,7 +85,7 @@ func (c *Cluster) makeCredentials() (err error) {
 		c.write("ca.crt", string(c.issuer.rootPEM)),
 		c.write("server.crt", string(certificate)),
 		c.write("server.key", string(c.issuer.keyPEM)),
-		c.write(".kube/config", c.issuer.kubeconfig(certificate)),
+		c.write(".kube/config", c.issuer.kubeconfig(c.issuer.credentials(certificate))),
 		c.write("token", token),
 		c.write("tokens", token+",enforcer,1,"+Administrators+"\n"),
 	)
@@ -116,9 +122,13 @@ func (a *issuer) issue(user string, groups ...string) ([]byte, error) {
 	return toPEM("CERTIFICATE", der), err
 }
 
-func (a *issuer) kubeconfig(certificate []byte) string {
+func (a *issuer) credentials(certificate []byte) string {
 	encode := base64.StdEncoding.EncodeToString
-	return fmt.Sprintf(kubeconfig, encode(a.rootPEM), encode(certificate), encode(a.keyPEM))
+	return fmt.Sprintf("client-certificate-data: %s, client-key-data: %s", encode(certificate), encode(a.keyPEM))
+}
+
+func (a *issuer) kubeconfig(credentials string) string {
+	return fmt.Sprintf(kubeconfig, base64.StdEncoding.EncodeToString(a.rootPEM), credentials)
 }
 
 func toPEM(kind string, der []byte) []byte {
