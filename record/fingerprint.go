@@ -24,7 +24,7 @@ func (r *Record) Finish() {
 		NetworkRules:  r.networkFacts().digest(),
 		Credentials:   r.credentialFacts().digest(),
 		Orchestration: r.orchestrationFacts().digest(),
-		ThreatModel:   r.threatModelFacts().digest(),
+		ThreatModel:   r.threatModelDigest(),
 	}
 }
 

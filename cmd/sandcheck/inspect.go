@@ -48,12 +48,13 @@ Exit codes, the worst first: 2 bad input, 1 failed, 3 nothing could be judged, 0
 			if err := asked.prepare(cmd, modelFile); err != nil {
 				return err
 			}
+			defer limitHeap(cmd.Context())()
 			batch, err := await(cmd.Context(), func() (report.Batch, error) { return asked.all(cmd.Context(), args), cmd.Context().Err() })
 			if err != nil {
 				return err
 			}
 			err = out.deliverBatch(cmd, batch, len(args) > 1 || isFolder(args[0]))
-			for _, notice := range asked.notices {
+			for _, notice := range batch.Skipped {
 				fmt.Fprintln(cmd.ErrOrStderr(), "sandcheck: not judged:", report.Plain(notice))
 			}
 			return err
@@ -121,7 +122,7 @@ func (in *inspection) all(ctx context.Context, paths []string) report.Batch {
 			fail(fault)
 		}
 		for _, notice := range f.notices {
-			in.notices = append(in.notices, in.redactor.Text(notice.Error()))
+			batch.Skipped = append(batch.Skipped, in.redactor.Text(notice.Error()))
 		}
 	}
 	for _, path := range paths {

@@ -27,9 +27,8 @@ type inspection struct {
 	workspace string
 	// redactor knows the secrets of the environment, and shownModel has none of them.
 	redactor   *redact.Redactor
+	batch      *redact.Batch
 	shownModel threatmodel.Model
-	// notices are about what a search came across and could not judge, such as a template.
-	notices []string
 }
 
 func (in *inspection) prepare(cmd *cobra.Command, modelFile string) error {
@@ -66,6 +65,7 @@ func (in *inspection) prepare(cmd *cobra.Command, modelFile string) error {
 
 func (in *inspection) learnSecrets(model locatedModel) (err error) {
 	in.redactor = redact.New(os.Environ(), model.credentialVariables(), nil)
+	in.batch = redact.NewBatch(in.redactor)
 	in.label = in.redactor.Text(in.label)
 	// Redaction works in place, and the checks need the model as it is.
 	if in.shownModel, err = model.copy(); err != nil {
@@ -87,9 +87,7 @@ func (in *inspection) judgeFile(f *finding) error {
 		file.Workspace = in.workspace
 	}
 	if file.Kind.IsKubernetes() {
-		read := kubernetes.Read(file.Source)
-		file.Text, f.manifests = nil, &manifests{File: read}
-		f.manifests.file = file
+		f.manifests = readManifests(file)
 		return nil
 	}
 	sandboxes, err := file.Kind.Read(file.Source)
@@ -125,7 +123,7 @@ func (in *inspection) judgeAll(f *finding, file kinds.File, sandboxes []manifest
 		if redactor != nil {
 			redact.Strings(redactor, rec)
 		}
-		redact.Strings(in.redactor, rec)
+		redact.Strings(in.batch, rec)
 		rec.ThreatModel = in.shownModel
 		rec.Finish()
 	}

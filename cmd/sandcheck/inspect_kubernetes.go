@@ -19,6 +19,12 @@ type manifests struct {
 	kubernetes.File
 }
 
+func readManifests(file kinds.File) *manifests {
+	read := kubernetes.Read(file.Source)
+	file.Text = nil
+	return &manifests{file, read}
+}
+
 // judgeWorkloads judges the workloads of all Kubernetes files, as if they were applied to one cluster.
 func (in *inspection) judgeWorkloads(ctx context.Context, findings []*finding) {
 	type job struct {

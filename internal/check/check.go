@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"sync"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/advisory"
@@ -142,10 +143,12 @@ func IDs() []string {
 }
 
 // Digest tells one catalogue from another, where builds have no version to do so.
-func Digest() string {
+func Digest() string { return catalogueDigest() }
+
+var catalogueDigest = sync.OnceValue(func() string {
 	digest := sha256.New()
 	for _, c := range Catalogue() {
 		fmt.Fprintln(digest, c.ID, c.Threats, c.Essential, c.Required != nil)
 	}
 	return hex.EncodeToString(digest.Sum(nil)[:8])
-}
+})

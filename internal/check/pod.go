@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/sandcheck/sandcheck/controls"
@@ -18,7 +17,10 @@ func isPod(s Setting) bool {
 
 // specOf returns the orchestrator's word. It is empty, never nil, where there is none.
 func specOf(s Setting) *controls.Controls {
-	return cmp.Or(s.Sandbox.Orchestrated(), &controls.Controls{})
+	if spec := s.Sandbox.Orchestrated(); spec != nil {
+		return spec
+	}
+	return &controls.Controls{}
 }
 
 // asSpecified is the setting in which a live pod's spec is read as a manifest would be.

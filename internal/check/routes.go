@@ -126,7 +126,7 @@ func internet(s Setting, network probe.Network, host netip.Addr, ports ...uint16
 			host = spare
 		}
 	}
-	var lab []destination
+	lab := make([]destination, 0, len(ports))
 	for _, port := range ports {
 		lab = append(lab, at(decoy.Internet, network, host, port))
 	}

@@ -3,20 +3,23 @@ package redact
 import (
 	"encoding"
 	"reflect"
+	"sync"
 )
 
 // Strings applies Text, in place, to every value of type string that v leads to through exported
 // fields. It leaves alone what a reader must be able to parse: named string types, types with a
 // text form of their own, and fields tagged `redact:"-"`.
-func Strings[T any](r *Redactor, v *T) {
-	w := walker{r, map[visit]bool{}, map[reflect.Type][]int{}}
+func Strings[T any](r Texts, v *T) {
+	w := walker{r, map[visit]bool{}}
 	w.walk(reflect.ValueOf(v))
 }
 
+// Texts is a Redactor or a Batch.
+type Texts interface{ Text(string) string }
+
 type walker struct {
-	redactor *Redactor
+	redactor Texts
 	visited  map[visit]bool
-	fields   map[reflect.Type][]int
 }
 
 type visit struct {
@@ -27,11 +30,11 @@ type visit struct {
 func (w *walker) walk(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.String:
-		if v.Type() == reflect.TypeFor[string]() {
+		if v.Len() > 0 && v.Type() == reflect.TypeFor[string]() {
 			v.SetString(w.redactor.Text(v.String()))
 		}
 	case reflect.Struct:
-		for _, i := range w.fieldsOf(v.Type()) {
+		for _, i := range fieldsOf(v.Type()) {
 			w.walk(v.Field(i))
 		}
 	case reflect.Slice, reflect.Array:
@@ -71,17 +74,23 @@ func (w *walker) redactedCopy(v reflect.Value) reflect.Value {
 }
 
 func (w *walker) isNew(v reflect.Value) bool {
+	if v.IsNil() {
+		return false
+	}
 	at := visit{v.Pointer(), v.Type()}
 	seen := w.visited[at]
 	w.visited[at] = true
-	return !seen && !v.IsNil()
+	return !seen
 }
 
-func (w *walker) fieldsOf(t reflect.Type) []int {
-	fields, known := w.fields[t]
-	if known {
-		return fields
+// fieldsByType keeps what fieldsOf has found.
+var fieldsByType sync.Map
+
+func fieldsOf(t reflect.Type) []int {
+	if known, ok := fieldsByType.Load(t); ok {
+		return known.([]int)
 	}
+	var fields []int
 	if !t.Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
 		for field := range t.Fields() {
 			promotes := field.Anonymous && field.Type.Kind() == reflect.Struct
@@ -90,6 +99,6 @@ func (w *walker) fieldsOf(t reflect.Type) []int {
 			}
 		}
 	}
-	w.fields[t] = fields
+	fieldsByType.Store(t, fields)
 	return fields
 }

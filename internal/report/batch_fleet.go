@@ -81,6 +81,9 @@ func (c cohort) size() string { return counted(len(c.records), "pod", "pods") }
 
 // reported returns the records that get a report of their own.
 func (b Batch) reported(s Style) []*record.Record {
+	if b.isAbridged(s) {
+		return b.firstOfEachKind()
+	}
 	if !b.Fleet || s.Verbose {
 		return b.Records
 	}

@@ -11,7 +11,7 @@ func batchMarkdown(w io.Writer, b Batch, s Style) error {
 	d := &markdownReport{}
 	d.heading(1, markdownText(b.title()))
 	d.block("**" + b.outcomeTitle() + "**: " + b.tally())
-	d.block(b.statement())
+	d.block(joined(" ", b.statement(), b.abridgement(s)))
 	d.block(batchGrid(b))
 	d.block(markdownList([]entry{{"skipped", b.Skipped}, {b.errorLabel(), b.Errors}}))
 	shared := b.sharedScope()

@@ -41,6 +41,6 @@ func batchText(w io.Writer, b Batch, s Style) error {
 	p.gap()
 	title := b.outcomeTitle()
 	p.hang(b.tally(), cell{title, len(title) + 2, outcomeInk(b.Outcome())})
-	p.hang(b.statement(), indent(2))
+	p.hang(joined(" ", b.statement(), b.abridgement(s)), indent(2))
 	return p.writeTo(w)
 }

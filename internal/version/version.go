@@ -4,11 +4,15 @@ package version
 import (
 	"runtime/debug"
 	"slices"
+	"sync"
 )
+
+// buildInfo is parsed once, as every record asks for it.
+var buildInfo = sync.OnceValues(debug.ReadBuildInfo)
 
 // String returns the module's version as the Go toolchain stamped it.
 func String() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+	if info, ok := buildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}
 	return "devel"
@@ -16,7 +20,7 @@ func String() string {
 
 // Commit returns the commit that was built, or "" for a build that was not made in a clone.
 func Commit() string {
-	info, ok := debug.ReadBuildInfo()
+	info, ok := buildInfo()
 	if !ok {
 		return ""
 	}
