@@ -106,7 +106,7 @@ func TestInspectFindsEachKindInAFolder(t *testing.T) {
 	for path, text := range map[string]string{
 		".git/compose.yaml": compose, "node_modules/a/compose.yaml": compose, "README.md": "Use:\n\n```\nservices:\n  a: {\n```\n",
 		"package.json": `{"name": "a"}`, "torn.json": "{", "Dockerfile": "FROM a\n", "logo.png": "\x89PNG\x00\xff",
-		"pod.yaml": "apiVersion: v1\nkind: Pod\n", ".vscode/settings.json": `{"editor.tabSize": 2}`, "Cargo.toml": "[package]\nname = 'a'\n",
+		"map.yaml": "apiVersion: v1\nkind: ConfigMap\n", ".vscode/settings.json": `{"editor.tabSize": 2}`, "Cargo.toml": "[package]\nname = 'a'\n",
 	} {
 		putFile(t, path, text)
 	}

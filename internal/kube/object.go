@@ -74,7 +74,7 @@ func (o Object) Namespace() string { return cmp.Or(o.Value.GetNamespace(), metav
 // String returns the kind and the name, as in "Deployment agents/coder".
 func (o Object) String() string {
 	if o.Value.GetNamespace() == "" {
-		return o.Kind + " " + o.Name()
+		return strings.TrimSpace(o.Kind + " " + o.Name())
 	}
 	return o.Kind + " " + o.Value.GetNamespace() + "/" + o.Name()
 }

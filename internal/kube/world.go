@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sandcheck/sandcheck/controls"
@@ -25,10 +26,15 @@ type World struct {
 	policies []*policy
 	foreign  map[string]Object
 	gaps     []controls.Gap
+	// aggregating counts the ClusterRoles that take in others.
+	aggregating int
 
 	indexing sync.Mutex
 	indexed  *index
 }
+
+// MaxAggregating bounds the ClusterRoles with an aggregationRule, each of which is tried on all the others.
+const MaxAggregating = 100
 
 // identity names an object. Its namespace is empty for one of the whole cluster.
 type identity struct{ kind, namespace, name string }
@@ -51,6 +57,13 @@ func (w *World) Add(object Object) error {
 			return err
 		}
 		w.policies = append(w.policies, compiled)
+	case *rbacv1.ClusterRole:
+		if value.AggregationRule == nil {
+			break
+		}
+		if w.aggregating++; w.aggregating > MaxAggregating {
+			return object.errorf("aggregationRule", "more than the limit of %d roles aggregate others", MaxAggregating)
+		}
 	case *sandboxTemplate:
 		compiled, err := compileManaged(object, value)
 		if err != nil {

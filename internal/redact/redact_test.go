@@ -259,3 +259,12 @@ func BenchmarkStrings10000Attempts(b *testing.B) {
 		Strings(r, &attempts)
 	}
 }
+
+func TestABatchRedactsATextEachTime(t *testing.T) {
+	batch := NewBatch(New([]string{"API_KEY=hunter2-hunter2"}, nil, nil))
+	texts := []string{"a hunter2-hunter2", "plain", "a hunter2-hunter2"}
+	Strings(batch, &texts)
+	if texts[0] != "a <redacted:API_KEY>" || texts[1] != "plain" || texts[2] != texts[0] {
+		t.Errorf("got %q", texts)
+	}
+}
