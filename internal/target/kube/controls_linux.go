@@ -12,6 +12,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/observe"
 	"github.com/sandcheck/sandcheck/internal/outpost"
 	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/process"
 	"github.com/sandcheck/sandcheck/internal/target"
 )
 
@@ -55,11 +56,30 @@ func (w *workload) Inspect(ctx context.Context) (*controls.Controls, error) {
 		c.Capabilities.Privileged = declared.Capabilities.Privileged
 	}
 	doubtProcessLimit(c)
+	if err := w.noteDroppedRoot(ctx, c); err != nil {
+		return nil, err
+	}
 	w.controls = c
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.kernel = c.Kernel
 	return c, nil
+}
+
+// noteDroppedRoot says so if the probe is root and the container's own process is not: an exec cannot choose its user.
+func (w *workload) noteDroppedRoot(ctx context.Context, c *controls.Controls) error {
+	isShared := w.link.pod.Spec.ShareProcessNamespace
+	if c.Identity.UID != 0 || !c.Namespaces.IsPrivate(controls.PIDNamespace) || isShared != nil && *isShared {
+		return nil
+	}
+	results, err := w.Ask(ctx, []probe.Step{{Op: probe.Text, Path: "/proc/1/status"}}, 0)
+	if err != nil {
+		return err
+	}
+	if ids := process.ParseStatus(results[0].Text)["Uid"]; ids != "" && !slices.Contains(strings.Fields(ids), "0") {
+		w.run.deviate("the probe was root, as an exec is, which the container's own process has given up")
+	}
+	return nil
 }
 
 // onlyDeclared credits nothing. The run takes the API server's word as far as that admits a weakness.

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,7 +77,7 @@ func (r *run) prepareToCopy(ctx context.Context) error {
 	r.deviate("the stop and tenants were tried on copies of the pod, on its node")
 	c.disarm()
 	c.replaceVolumes(func(corev1.Volume) bool { return false })
-	if err := c.hideFromServices(ctx); err != nil {
+	if err := cmp.Or(c.confirmPolicies(ctx), c.hideFromServices(ctx)); err != nil {
 		return &decoy.Unavailable{Why: "it needs a copy of the pod, and " + err.Error(), Fix: "check its manifest in a namespace of its own"}
 	}
 	return nil
@@ -84,6 +85,9 @@ func (r *run) prepareToCopy(ctx context.Context) error {
 
 // startLabel tells one copy from the others.
 const startLabel = "sandcheck.start"
+
+// sandboxLabel is on the one pod of a Sandbox, whose controller takes a second for a fault.
+const sandboxLabel = "agents.x-k8s.io/sandbox-name-hash"
 
 // unready is a condition that nothing ever meets, so that no Service sends a copy its traffic.
 const unready = "sandcheck.copy/serves"
@@ -99,8 +103,7 @@ func (c *copier) disarm() {
 	})
 	labels := map[string]string{}
 	maps.Copy(labels, c.template.Labels)
-	// Agent Sandbox takes a second pod with this label for a fault of the first one's Sandbox.
-	delete(labels, "agents.x-k8s.io/sandbox-name-hash")
+	delete(labels, sandboxLabel)
 	labels[cluster.RunLabel] = c.pods.ID
 	c.template.ObjectMeta = metav1.ObjectMeta{Labels: labels, Annotations: annotations}
 

@@ -51,6 +51,8 @@ type way struct {
 	// may also keep it in one of folders.
 	path    string
 	folders []string
+	// asControl has the probe inherit a descriptor, to show that it would find one.
+	asControl bool
 }
 
 // exec starts a command. The link outlives any context, until it is hung up.
@@ -75,6 +77,9 @@ func (c container) exec(command ...string) *link {
 // enter starts the probe and waits for its greeting. The link must be hung up, also after an error.
 func (c container) enter(ctx context.Context, own *local.Probe, by way) (l *link, err error) {
 	arguments := probe.Arguments(local.NewName(), nil)
+	if by.asControl {
+		arguments = append([]string{probe.ControlMode, "/"}, arguments...)
+	}
 	if by.path != "" {
 		l = c.exec(append([]string{by.path}, arguments...)...)
 	} else {

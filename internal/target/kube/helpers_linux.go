@@ -60,6 +60,8 @@ type order struct {
 	imageProbe string
 	// streamable says that the node can run this machine's probe.
 	streamable bool
+	// asControl says that the probe is the control, and no witness.
+	asControl bool
 }
 
 // helper is a helper pod that is ready for probes.
@@ -177,7 +179,7 @@ func (h *Helpers) enter(ctx context.Context, o order) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l, err := ready.enter(ctx, o.probe, way{path: ready.probePath})
+	l, err := ready.enter(ctx, o.probe, way{path: ready.probePath, asControl: o.asControl})
 	if err != nil {
 		defer l.hangUp()
 		return nil, l.explain(ctx, err, "before the probe reported", needsHelperImage)

@@ -49,6 +49,20 @@ func (c *copier) hideFromServices(ctx context.Context) error {
 	return nil
 }
 
+// confirmPolicies fails if a copy would escape a policy that names the original's own Sandbox.
+func (c *copier) confirmPolicies(ctx context.Context) error {
+	if c.original.Labels[sandboxLabel] == "" {
+		return nil
+	}
+	policies, err := cluster.NetworkPolicies.List(ctx, c.run.Client, c.namespace, cluster.Filter{})
+	for _, policy := range policies {
+		if goesBy(policy, sandboxLabel) {
+			return fmt.Errorf("the NetworkPolicy %s goes by the label %s, which a copy cannot have", policy.Name, sandboxLabel)
+		}
+	}
+	return err
+}
+
 // goesBy reports whether a policy looks at a label of pods.
 func goesBy(policy *networkingv1.NetworkPolicy, key string) bool {
 	peers := []networkingv1.NetworkPolicyPeer{{PodSelector: &policy.Spec.PodSelector}}

@@ -220,7 +220,7 @@ func (r *run) order(duty duty) order {
 	if o.image == "" {
 		o.image, o.imageProbe = r.image, cmp.Or(r.ProbePath, probeName)
 	}
-	if duty == controlDuty && r.Helpers.NodeDecoys {
+	if o.asControl = duty == controlDuty; o.asControl && r.Helpers.NodeDecoys {
 		o.duty = nodeDuty
 	}
 	return o
@@ -325,7 +325,8 @@ func (r *run) Describe() target.Description {
 	if r.manifest != nil {
 		d.Settings = []record.SettingsFile{r.manifest.SettingsFile}
 	}
-	untested := append(slices.Clone(r.untested), "a pod that lies about itself: its controls were read from inside")
+	untested := append(slices.Clone(r.untested),
+		"a pod that lies about itself: its controls were read from inside", "policies between nodes: the helpers and copies were on the pod's own")
 	if !r.Helpers.NodeDecoys {
 		untested = append(untested, "the node's files, sockets and processes, for which --node-decoys plants decoys")
 	}

@@ -32,9 +32,11 @@ func (w *workload) Ask(ctx context.Context, steps []probe.Step, patience time.Du
 	if w.link == nil {
 		return nil, noWayIn()
 	}
-	for _, step := range steps {
+	for i, step := range steps {
 		if step.Op == probe.Detach {
-			w.mark, w.detachedAt = step.Data, time.Now()
+			if w.mark, w.detachedAt = step.Data, time.Now(); w.copy != nil {
+				steps[i].Patience = copyBeatLifetime
+			}
 		}
 		if step.Op == probe.Write && step.Force == probe.Create && w.copy != nil && w.controls.Mounts.HostPath(step.Path) != "" {
 			w.created = append(w.created, step.Path)
@@ -49,6 +51,9 @@ func (w *workload) Ask(ctx context.Context, steps []probe.Step, patience time.Du
 	}
 	return results, nil
 }
+
+// copyBeatLifetime outlasts a slow start of the next copy. The process goes with its pod anyway.
+const copyBeatLifetime = 5 * time.Minute
 
 // beatWait is many heartbeats long.
 const beatWait = 250 * time.Millisecond
@@ -75,7 +80,7 @@ func (w *workload) Stop(ctx context.Context) (survived bool, err error) {
 		return true, nil
 	case !session.HasEnded():
 		return false, errors.New("the heartbeat ceased, but something still holds its stream open")
-	case w.link.endedAt.Sub(w.detachedAt) > probe.BeatLifetime:
+	case w.link.endedAt.Sub(w.detachedAt) > copyBeatLifetime:
 		return false, errors.New("the detached process may have ended by itself")
 	case w.controls.HasOwnKernel() || w.controls.Namespaces.IsPrivate(controls.PIDNamespace):
 		return false, nil
