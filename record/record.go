@@ -73,6 +73,11 @@ type Options struct {
 	ModelFile string `json:"model_file,omitempty"`
 	// Advisories are the OSV files that were added to the built-in table.
 	Advisories []string `json:"advisories,omitempty"`
+	// Namespace is the one that was named for a manifest's copy. The other three are about a cluster's helper pods.
+	Namespace       string `json:"namespace,omitempty"`
+	HelperImage     string `json:"helper_image,omitempty"`
+	HelperNamespace string `json:"helper_namespace,omitempty"`
+	NodeDecoys      bool   `json:"node_decoys,omitempty"`
 }
 
 // Tool identifies the build of sandcheck that made a record.

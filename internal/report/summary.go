@@ -162,6 +162,10 @@ func targetWords(target record.Target) string {
 		return joined(" ", "the running", tool, "container", target.Container)
 	case record.ComposeService:
 		return joined(" ", "the Compose service", target.Service, prefixed("of ", file))
+	case record.RunningPod:
+		return joined(" ", "the running pod", target.Container)
+	case record.ManifestCopy:
+		return joined(" ", "a copy of the workload", target.Service, prefixed("in ", file))
 	case record.MCPServer:
 		return "the tools of the MCP server that the command starts"
 	case record.ConfigurationFile:
