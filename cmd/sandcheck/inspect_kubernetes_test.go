@@ -106,6 +106,9 @@ func TestInspectSaysToRenderATemplate(t *testing.T) {
 			t.Errorf("%s: exit %d: %s", path, a.code, a.errors)
 		}
 	}
+	if a := answerTo(t, "```yaml\n"+textOfFile(t, "agent.yaml")+"```\n", "inspect", "-"); !strings.Contains(a.errors, "fence from Markdown") {
+		t.Errorf("a pasted fence: %s", a.errors)
+	}
 	if a := answerTo(t, "", "inspect", "guards.yaml"); a.code != exitBadInput || !strings.Contains(a.errors, "no workload") {
 		t.Errorf("policies alone: exit %d: %s", a.code, a.errors)
 	}

@@ -8,7 +8,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -93,64 +95,59 @@ const (
 	extensionsGroup = "extensions.agents.x-k8s.io"
 )
 
-// blank returns an empty value of a kind that is read, and the kind's present apiVersion.
-func blank(kind string) (value metav1.Object, apiVersion string) {
+// knownKind is a kind that is read, with its present apiVersion.
+type knownKind struct {
+	name, apiVersion string
+	blank            func() metav1.Object
+}
+
+func kindOf[T any, P interface {
+	*T
+	metav1.Object
+}](name, apiVersion string) knownKind {
+	return knownKind{name, apiVersion, func() metav1.Object { return P(new(T)) }}
+}
+
+var knownKinds = sync.OnceValue(func() []knownKind {
 	const core, apps, batch, rbac, extensions = "v1", "apps/v1", "batch/v1", rbacv1.GroupName + "/v1", extensionsGroup + "/v1beta1"
-	switch strings.ToLower(kind) {
-	case "pod":
-		return &corev1.Pod{}, core
-	case "podtemplate":
-		return &corev1.PodTemplate{}, core
-	case "replicationcontroller":
-		return &corev1.ReplicationController{}, core
-	case "deployment":
-		return &appsv1.Deployment{}, apps
-	case "replicaset":
-		return &appsv1.ReplicaSet{}, apps
-	case "statefulset":
-		return &appsv1.StatefulSet{}, apps
-	case "daemonset":
-		return &appsv1.DaemonSet{}, apps
-	case "job":
-		return &batchv1.Job{}, batch
-	case "cronjob":
-		return &batchv1.CronJob{}, batch
-	case "sandbox":
-		return &sandbox{}, sandboxGroup + "/v1beta1"
-	case "sandboxtemplate":
-		return &sandboxTemplate{}, extensions
-	case "sandboxwarmpool":
-		return &sandboxWarmPool{}, extensions
-	case "sandboxclaim":
-		return &sandboxClaim{}, extensions
-	case "networkpolicy":
-		return &networkingv1.NetworkPolicy{}, networkingv1.GroupName + "/v1"
-	case "runtimeclass":
-		return &nodev1.RuntimeClass{}, nodev1.GroupName + "/v1"
-	case "role":
-		return &rbacv1.Role{}, rbac
-	case "clusterrole":
-		return &rbacv1.ClusterRole{}, rbac
-	case "rolebinding":
-		return &rbacv1.RoleBinding{}, rbac
-	case "clusterrolebinding":
-		return &rbacv1.ClusterRoleBinding{}, rbac
-	case "namespace":
-		return &corev1.Namespace{}, core
-	case "serviceaccount":
-		return &corev1.ServiceAccount{}, core
-	case "service":
-		return &corev1.Service{}, core
-	case "limitrange":
-		return &corev1.LimitRange{}, core
-	case "persistentvolume":
-		return &corev1.PersistentVolume{}, core
-	case "persistentvolumeclaim":
-		return &corev1.PersistentVolumeClaim{}, core
-	case "secret", "configmap":
-		return &keyHolder{}, core
+	return []knownKind{
+		kindOf[corev1.Pod]("Pod", core),
+		kindOf[corev1.PodTemplate]("PodTemplate", core),
+		kindOf[corev1.ReplicationController]("ReplicationController", core),
+		kindOf[appsv1.Deployment]("Deployment", apps),
+		kindOf[appsv1.ReplicaSet]("ReplicaSet", apps),
+		kindOf[appsv1.StatefulSet]("StatefulSet", apps),
+		kindOf[appsv1.DaemonSet]("DaemonSet", apps),
+		kindOf[batchv1.Job]("Job", batch),
+		kindOf[batchv1.CronJob]("CronJob", batch),
+		kindOf[sandbox]("Sandbox", sandboxGroup+"/v1beta1"),
+		kindOf[sandboxTemplate]("SandboxTemplate", extensions),
+		kindOf[sandboxWarmPool]("SandboxWarmPool", extensions),
+		kindOf[sandboxClaim]("SandboxClaim", extensions),
+		kindOf[networkingv1.NetworkPolicy]("NetworkPolicy", networkingv1.GroupName+"/v1"),
+		kindOf[nodev1.RuntimeClass]("RuntimeClass", nodev1.GroupName+"/v1"),
+		kindOf[rbacv1.Role]("Role", rbac),
+		kindOf[rbacv1.ClusterRole]("ClusterRole", rbac),
+		kindOf[rbacv1.RoleBinding]("RoleBinding", rbac),
+		kindOf[rbacv1.ClusterRoleBinding]("ClusterRoleBinding", rbac),
+		kindOf[corev1.Namespace]("Namespace", core),
+		kindOf[corev1.ServiceAccount]("ServiceAccount", core),
+		kindOf[corev1.Service]("Service", core),
+		kindOf[corev1.LimitRange]("LimitRange", core),
+		kindOf[corev1.PersistentVolume]("PersistentVolume", core),
+		kindOf[corev1.PersistentVolumeClaim]("PersistentVolumeClaim", core),
+		kindOf[keyHolder]("Secret", core),
+		kindOf[keyHolder]("ConfigMap", core),
 	}
-	return nil, ""
+})
+
+// kindNamed takes no heed of case, so that a slip can be named.
+func kindNamed(name string) (knownKind, bool) {
+	i := slices.IndexFunc(knownKinds(), func(kind knownKind) bool { return strings.EqualFold(kind.name, name) })
+	if i < 0 {
+		return knownKind{}, false
+	}
+	return knownKinds()[i], true
 }
 
 // keyHolder is a Secret or a ConfigMap without its values.
@@ -166,38 +163,40 @@ type dropped struct{}
 
 func (*dropped) UnmarshalJSON([]byte) error { return nil }
 
-// valueFor returns nil for a kind that has no bearing on a pod.
-func valueFor(meta metav1.TypeMeta) (metav1.Object, error) {
+// blankFor returns nil for a type that has no bearing on a pod.
+func blankFor(meta metav1.TypeMeta) (func() metav1.Object, error) {
 	group := meta.GroupVersionKind().Group
-	value, present := blank(meta.Kind)
-	isOwn := value != nil && (group == schema.FromAPIVersionAndKind(present, "").Group || group == "extensions")
+	kind, known := kindNamed(meta.Kind)
+	isOwn := known && (group == schema.FromAPIVersionAndKind(kind.apiVersion, "").Group || group == "extensions")
 	switch {
-	case isOwn && strings.ToLower(meta.Kind) == meta.Kind:
-		return nil, fmt.Errorf("there is no kind %s; kinds start with a capital", meta.Kind)
+	case isOwn && kind.name != meta.Kind:
+		return nil, fmt.Errorf("there is no kind %s; write kind: %s", meta.Kind, kind.name)
 	case isOwn:
-		return value, nil
-	case value != nil && (!strings.Contains(group, ".") || group == sandboxGroup || group == extensionsGroup):
-		return nil, fmt.Errorf("%.60q has no kind %s; write apiVersion: %s", meta.APIVersion, meta.Kind, present)
+		return kind.blank, nil
+	case known && (!strings.Contains(group, ".") || group == sandboxGroup || group == extensionsGroup):
+		return nil, fmt.Errorf("%.60q has no kind %s; write apiVersion: %s", meta.APIVersion, meta.Kind, kind.apiVersion)
 	case isForeignPolicy(meta.Kind):
-		return &foreignPolicy{}, nil
+		return func() metav1.Object { return &foreignPolicy{} }, nil
 	}
 	return nil, nil
 }
 
 // Reads reports whether objects of a type bear on a pod, or were meant to.
 func Reads(meta metav1.TypeMeta) bool {
-	value, err := valueFor(meta)
-	return value != nil || err != nil
+	blank, err := blankFor(meta)
+	return blank != nil || err != nil
 }
 
 // Decode reads an object as the API server does: the names of fields are case-sensitive. Its Value is
 // nil if the type is none that Reads takes.
 func Decode(meta metav1.TypeMeta, text []byte, place Place) (Object, error) {
-	value, err := valueFor(meta)
-	object := Object{TypeMeta: meta, Value: value, JSON: text, Place: place}
-	switch value.(type) {
-	case nil:
+	object := Object{TypeMeta: meta, JSON: text, Place: place}
+	blank, err := blankFor(meta)
+	if blank == nil {
 		return object, err
+	}
+	value := blank()
+	switch object.Value = value; value.(type) {
 	case *keyHolder, *foreignPolicy:
 		return object, apijson.UnmarshalCaseSensitivePreserveInts(text, value)
 	}
@@ -218,7 +217,8 @@ func Live(value metav1.Object) (Object, error) {
 	} else {
 		// Clients leave the type out of what they have decoded.
 		meta.Kind = reflect.TypeOf(value).Elem().Name()
-		_, meta.APIVersion = blank(meta.Kind)
+		kind, _ := kindNamed(meta.Kind)
+		meta.APIVersion = kind.apiVersion
 	}
 	text, err := json.Marshal(value)
 	if err != nil {

@@ -33,7 +33,7 @@ func Recognises(top manifest.Top) bool { return top.Has("apiVersion", "kind") }
 // a template or a broken file too.
 func Announces(source manifest.Source) bool {
 	text := source.Text
-	if !bytes.Contains(text, []byte("apiVersion")) {
+	if !bytes.Contains(text, []byte("apiVersion")) || bytes.HasPrefix(text, []byte("```")) {
 		return false
 	}
 	startsLine := func(key string) bool {

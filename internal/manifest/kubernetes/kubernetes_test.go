@@ -84,7 +84,7 @@ func TestFaultsNameTheirLineAndLoseNoOtherObject(t *testing.T) {
 		"metadata: {}\n":                                                "f:10: this object needs both apiVersion and kind",
 		"words\n":                                                       "f:10: this is no object of Kubernetes",
 		"apiVersion: v1\nkind: Deployment\n":                            "write apiVersion: apps/v1",
-		"apiVersion: v1\nkind: pod\n":                                   "kinds start with a capital",
+		"apiVersion: v1\nkind: pod\n":                                   "write kind: Pod",
 		"apiVersion: x.test/v1\nkind: Rollout\n" + podYAML[25:]:         "f:10: Rollout is no kind of workload that inspect knows",
 		"a: " + strings.Repeat("[", 100) + strings.Repeat("]", 100):     "nested deeper than the limit",
 		podYAML + "extra: " + strings.Repeat("x", MaxObjectSize) + "\n": "limit of 4 MiB for one object",
