@@ -20,6 +20,7 @@ const (
 	defaultFleetName      = "sandcheck-fleet"
 	defaultFleetNamespace = "sandcheck"
 	defaultFleetAccount   = "sandcheck"
+	defaultFleetHelpers   = "sandcheck-helpers"
 	defaultShards         = 4
 )
 
@@ -102,6 +103,7 @@ its exit code is the result: a Job that is complete has checked its pods, whatev
 	flags.add(cmd)
 	own := cmd.Flags()
 	own.Lookup("helper-image").Usage = "the `IMAGE` of helper pods, with a shell or the probe (default that of --image)"
+	own.Lookup("helper-namespace").Usage = "run helper pods in this `NAMESPACE` (default " + defaultFleetHelpers + " for the default account, else a new one)"
 	own.StringVarP(&flags.modelFile, "model", "m", "", "the threat model `FILE` (default ./threat-model.yaml, else the coding-agent preset)")
 	own.StringVar(&job.Image, "image", "", "the `IMAGE` that has sandcheck, as deploy/Containerfile builds it")
 	own.StringVar(&job.Name, "name", defaultFleetName, "the Job's `NAME`")
@@ -116,6 +118,10 @@ its exit code is the result: a Job that is complete has checked its pods, whatev
 func writeFleet(cmd *cobra.Command, flags shardFlags, job fleet.Job) ([]byte, error) {
 	pods := &flags.given.cluster
 	pods.helpers.Image = cmp.Or(pods.helpers.Image, job.Image)
+	// That account may not make a namespace.
+	if job.Namespace == defaultFleetNamespace && job.ServiceAccount == defaultFleetAccount {
+		pods.helpers.Namespace = cmp.Or(pods.helpers.Namespace, defaultFleetHelpers)
+	}
 	asked, err := flags.pods.request(cmd, nil, flags.requestFlags)
 	if err := cmp.Or(err, refuseEmpty(cmd, "schedule", "witness-secret")); err != nil {
 		return nil, err

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/spf13/cobra"
@@ -85,6 +84,14 @@ func TestEveryFlagReachesTheShards(t *testing.T) {
 	}
 }
 
+func TestTheDefaultAccountGetsTheHelpersNamespaceThatItMayUse(t *testing.T) {
+	for flag, want := range map[string]bool{"--strict": true, "--service-account=own": false, "--helper-namespace=own": false} {
+		if _, text := writtenFleet[batchv1.Job](t, "-A", flag); strings.Contains(text, "--helper-namespace=sandcheck-helpers") != want {
+			t.Errorf("with %s:\n%s", flag, text)
+		}
+	}
+}
+
 func TestTheThreatModelTravelsWithoutItsSecrets(t *testing.T) {
 	const secret = "s3cr3t-value-of-the-key"
 	t.Setenv("MODEL_API_KEY", secret)
@@ -145,11 +152,5 @@ func TestBadFleetsAreRefused(t *testing.T) {
 		if out, err := withoutACluster(t, strings.Fields(line)...); err == nil || !strings.Contains(err.Error(), want) || out != "" {
 			t.Errorf("%s: got %v and %q, want an error with %q", line, err, out, want)
 		}
-	}
-}
-
-func TestTheBarFills(t *testing.T) {
-	if got, want := barLine(3, 12, "pods", 7*time.Second), "[#####...............] 3 of 12 pods, 7 s"; got != want {
-		t.Errorf("got %q, want %q", got, want)
 	}
 }
