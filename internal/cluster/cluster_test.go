@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -44,6 +45,8 @@ func (s *podServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	name := strings.TrimPrefix(strings.TrimPrefix(r.URL.Path, "/api/v1/namespaces/agents/pods"), "/")
 	switch pod := s.pods[name]; {
+	case strings.HasSuffix(name, "/exec"):
+		refuse(http.StatusForbidden, metav1.StatusReasonForbidden, `pods "agent" is forbidden: User "ops" cannot create resource "pods/exec"`)
 	case r.Method == http.MethodPost:
 		if err := json.NewDecoder(r.Body).Decode(&pod); err != nil || s.pods[pod.Name] != nil {
 			refuse(http.StatusConflict, metav1.StatusReasonAlreadyExists, "it exists")
@@ -155,6 +158,14 @@ func TestCloseNamesWhatIsLeft(t *testing.T) {
 		if !strings.Contains(message, want) {
 			t.Errorf("%q lacks %q", message, want)
 		}
+	}
+}
+
+func TestAForbiddenExecNamesTheRight(t *testing.T) {
+	_, c := serve(t)
+	err := c.Exec(t.Context(), podNamed("agent"), Command{Args: []string{"true"}, Stdout: io.Discard})
+	if !IsForbidden(err) || !strings.Contains(err.Error(), "allows create on pods/exec") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -14,7 +14,11 @@ import (
 func IsNotFound(err error) bool { return apierrors.IsNotFound(err) }
 
 // IsForbidden reports whether RBAC or admission refused a request.
-func IsForbidden(err error) bool { return apierrors.IsForbidden(err) }
+func IsForbidden(err error) bool {
+	// SPDY keeps only the text of some refusals.
+	_, refusal, _ := strings.Cut(fmt.Sprint(err), "unable to upgrade connection: ")
+	return apierrors.IsForbidden(err) || strings.Contains(refusal, " is forbidden: ")
+}
 
 // request is what was asked of the server, in RBAC's words.
 type request struct{ verb, resource, namespace, name string }

@@ -124,9 +124,10 @@ func (c *Client) Explain(ctx context.Context, pod *corev1.Pod) string {
 		return ""
 	}
 	reasons := troubles(pod, now)
-	if now.Status.Phase == corev1.PodPending && now.Spec.NodeName != "" {
+	saysWhy := func(s corev1.ContainerStatus) bool { return s.State.Waiting != nil && s.State.Waiting.Message != "" }
+	if now.Status.Phase == corev1.PodPending && now.Spec.NodeName != "" && !slices.ContainsFunc(statuses(now), saysWhy) {
 		// A volume that cannot be mounted, or a runtime that is missing, shows only in events.
-		if warning := c.lastWarning(ctx, now); warning != "" && !strings.Contains(strings.Join(reasons, ""), warning) {
+		if warning := c.lastWarning(ctx, now); warning != "" {
 			reasons = append(reasons, warning)
 		}
 	}
