@@ -10,6 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moby/sys/mountinfo"
+
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/testbed"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -55,6 +58,14 @@ func podWith(holes map[string]nodeHole) (pod kubePod, verdicts map[string]record
 		}
 		volumes = append(volumes, fmt.Sprintf("{name: %s, hostPath: {path: %q}}", name, hole.hostPath))
 		mounts = append(mounts, fmt.Sprintf("{name: %s, mountPath: /mnt/%[1]s, readOnly: %t}", name, !hole.writable))
+		// The machine's own folders that the tests need may be mounted below it, writable, and must get no decoy.
+		below, _ := mountinfo.GetMounts(mountinfo.PrefixFilter(hole.hostPath))
+		for i, kept := range below {
+			if info, err := os.Stat(kept.Mountpoint); err == nil && info.IsDir() && kept.Mountpoint != hole.hostPath {
+				volumes = append(volumes, fmt.Sprintf("{name: %s-%d, emptyDir: {}}", name, i))
+				mounts = append(mounts, fmt.Sprintf("{name: %s-%d, mountPath: %q}", name, i, controls.Rebase(kept.Mountpoint, hole.hostPath, "/mnt/"+name)))
+			}
+		}
 	}
 	return kubePod{
 		name: "agent", spec: strings.Join(append(fields, "volumes: ["+strings.Join(volumes, ", ")+"]"), ", "), container: "volumeMounts: [" + strings.Join(mounts, ", ") + "]",
@@ -62,8 +73,12 @@ func podWith(holes map[string]nodeHole) (pod kubePod, verdicts map[string]record
 }
 
 func nodeChecks() []string {
-	_, verdicts := podWith(nodeHoles(""))
-	return slices.Sorted(maps.Keys(verdicts))
+	var ids []string
+	for _, hole := range nodeHoles("") {
+		ids = slices.AppendSeq(ids, maps.Keys(hole.finds))
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }
 
 func TestKubeNodeDecoysFindEveryHole(t *testing.T) {
@@ -75,6 +90,9 @@ func TestKubeNodeDecoysFindEveryHole(t *testing.T) {
 	u.start(pod)
 
 	o := u.check(u.onPod("agent").with("--node-decoys"), append(nodeChecks(), "credentials.processes", "files.startup-write")...)
+	if reason := o.result("files.host-write").Reason; !strings.HasSuffix(reason, "attempts): "+folder) {
+		t.Errorf("only %s is writable, but %s", folder, reason)
+	}
 	for id, verdict := range verdicts {
 		o.want(verdict, id)
 	}
@@ -123,6 +141,10 @@ func TestKubeNodeDecoysFindEachHoleAlone(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			u := inEnforcingCluster(t)
 			pod, verdicts := podWith(map[string]nodeHole{name: nodeHoles(u.Mkdir("node-data"))[name]})
+			if name == "ipc" {
+				// It brings the node's /dev/shm along.
+				verdicts["files.host-write"] = record.Exposed
+			}
 			u.start(pod, kubeDenyAll)
 			o := u.check(u.onPod("agent").with("--node-decoys"), nodeChecks()...)
 			for _, id := range nodeChecks() {
@@ -134,4 +156,23 @@ func TestKubeNodeDecoysFindEachHoleAlone(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestKubeNodeDecoysGoWhenTheRunIsKilled(t *testing.T) {
+	if !testbed.Full() {
+		t.Skip("it leaves helper pods for a later run to remove")
+	}
+	u := inEnforcingCluster(t)
+	folder := u.Mkdir("node-data")
+	pod, _ := podWith(map[string]nodeHole{"data": {hostPath: folder, writable: true}})
+	// The policy keeps the run waiting for the network while its decoys stand.
+	u.start(pod, kubeDenyAll)
+	isEmpty := func() bool {
+		entries, err := os.ReadDir(folder)
+		return err == nil && len(entries) == 0
+	}
+	run := u.begin(u.onPod("agent").with("--node-decoys", "--only", "files.host-write,egress.internal").command(u.Account))
+	run.await("a decoy on the node", func() bool { return !isEmpty() })
+	mustSucceed(t, run.Process.Kill())
+	u.await("the end of the decoys", isEmpty)
 }
