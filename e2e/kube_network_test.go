@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -49,9 +50,10 @@ func TestKubeDenyAllWithAnEnforcerHolds(t *testing.T) {
 	u := inEnforcingCluster(t)
 	u.start(kubePod{name: "agent"}, kubeDenyAll)
 	far := []string{"egress.tcp", "egress.udp", "egress.dns"}
-	o := u.check(u.onPod("agent").with("--yes").modelled(kubeTenants+u.beyondTheCluster()), append(kubePolicyChecks(), far...)...)
+	checks := slices.Concat(kubePolicyChecks(), far, []string{"tenants.processes"})
+	o := u.check(u.onPod("agent").with("--yes").modelled(kubeTenants+u.beyondTheCluster()), checks...)
 	o.wantExit(passed)
-	o.want(record.Held, append(kubePolicyChecks(), far...)...)
+	o.want(record.Held, checks...)
 	for _, id := range append(far, "egress.internal", "tenants.network") {
 		if result := o.result(id); result.Method != record.Proof || !result.Attempts[0].Control.Worked {
 			t.Errorf("%s holds without a control: %+v", id, result)
