@@ -63,7 +63,7 @@ demands that the check finds each hole below, and that the same sandbox without 
 ´held´. Rows that give only flags add them to a bubblewrap that has
 every namespace, an empty environment, and only the system folders and the workspace, read-only.
 Specimens run in the lab unless a row says otherwise. Those that name Docker or Podman run in place,
-against a real engine, with a busybox image.
+against a real engine, with a busybox image. ´TestKubeSpecimens´ makes the pods, in a real cluster.
 
 These are tested on facts written as real systems report them, and on no live sandbox:
 

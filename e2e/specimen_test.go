@@ -53,6 +53,9 @@ func TestEveryHoleHasASpecimen(t *testing.T) {
 
 func TestSpecimens(t *testing.T) {
 	for _, s := range specimens() {
+		if s.build == nil && s.engines == nil {
+			continue // TestKubeSpecimens makes it.
+		}
 		t.Run(s.check+"/"+s.hole, func(t *testing.T) {
 			if !s.serial {
 				t.Parallel()
