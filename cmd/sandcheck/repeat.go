@@ -46,7 +46,7 @@ func (f *repeatFlags) check(cmd *cobra.Command, args []string) error {
 		return refuseEmpty(cmd, "repeat")
 	case len(args) > 0:
 		return errors.New("--repeat takes the wrapper from the record; leave out one of the two")
-	case slices.ContainsFunc([]string{"container", "compose", "service", "mcp"}, cmd.Flags().Changed):
+	case slices.ContainsFunc([]string{"container", "compose", "service", "mcp", "pod", "manifest", "workload"}, cmd.Flags().Changed):
 		return errors.New("--repeat takes the sandbox from the record; leave out one of the two")
 	case cmd.Flags().Changed("model"):
 		return errors.New("--repeat takes the threat model from the record; leave out --model, or name the wrapper in place of --repeat")
@@ -69,6 +69,9 @@ func (f *repeatFlags) complete(cmd *cobra.Command, asked *request, yes bool) err
 		return err
 	}
 	if err := asked.fromRecord(rec, cmd.Flags().Changed); err != nil {
+		return fmt.Errorf("repeat %s: %w", f.recordPath, err)
+	}
+	if err := asked.cluster.check(cmd, asked.cluster.isNamed()); err != nil {
 		return fmt.Errorf("repeat %s: %w", f.recordPath, err)
 	}
 	if err := asked.gatherSecrets(rec, f.secretFiles); err != nil {
@@ -100,7 +103,13 @@ func (r *request) fromRecord(rec *record.Record, given func(flag string) bool) e
 	if err != nil {
 		return err
 	}
-	moves := planRelocation(rec.Target, r.wrapper.Folder, variableIn(r.wrapper.Environment, "HOME"))
+	recorded, home := rec.Target, variableIn(r.wrapper.Environment, "HOME")
+	inCluster := recorded.Kind == record.RunningPod || recorded.Kind == record.ManifestCopy
+	if inCluster {
+		// The record's is the node's, which does not move with the user.
+		recorded.Home = home
+	}
+	moves := planRelocation(recorded, r.wrapper.Folder, home)
 	r.repeats = &repetition{deviations: moves.deviations}
 	if r.mcp = rec.Target.Kind == record.MCPServer; r.mcp || rec.Target.Kind == record.WrapperCommand || rec.Target.Kind == record.EngineRun {
 		if r.repeats.command, err = moves.command(rec.Target.Command); err != nil {
@@ -126,8 +135,11 @@ func (r *request) fromRecord(rec *record.Record, given func(flag string) bool) e
 	if rec.Target.Kind == record.ComposeService {
 		r.engine = engineSandbox{compose: startingAt(moves.folder, moves.path(rec.Target.File)), service: rec.Target.Service}
 	}
+	if inCluster {
+		r.cluster.fromRecord(rec, startingAt(moves.folder, moves.path(recorded.File)), given)
+	}
 	// A record may call any command a run in the lab, but no container is ever checked there.
-	r.wrapper.InPlace = r.wrapper.InPlace || r.usesEngine()
+	r.wrapper.InPlace = r.wrapper.InPlace || r.usesEngine() || inCluster
 	if !given("probe-path") {
 		r.wrapper.ProbePath = moves.path(rec.Target.ProbePath)
 	}
@@ -156,12 +168,12 @@ func checkRepeatable(rec *record.Record) error {
 	program := append(slices.Clone(rec.Target.Command), "")[0]
 	names := map[record.TargetKind]string{
 		record.WrapperCommand: program, record.EngineRun: program, record.RunningContainer: rec.Target.Container, record.ComposeService: rec.Target.File,
-		record.MCPServer: program,
+		record.MCPServer: program, record.RunningPod: rec.Target.Container, record.ManifestCopy: rec.Target.File,
 	}
 	name, repeatable := names[rec.Target.Kind]
 	switch target := rec.Target; {
 	case rec.Kind != record.KindRun || !repeatable:
-		return fmt.Errorf("it records %.40q with a target of the kind %.40q; only the run of a wrapper command or a container can be repeated", rec.Kind, target.Kind)
+		return fmt.Errorf("it records %.40q with a target of the kind %.40q; only the run of a wrapper command, a container or a pod can be repeated", rec.Kind, target.Kind)
 	case name == "":
 		return errors.New("it has no command, container or file")
 	case slices.ContainsFunc(target.Command, func(word string) bool { return strings.ContainsAny(word, "\x00"+string(utf8.RuneError)) }):
@@ -182,7 +194,7 @@ func (r *request) checkPathsAreWhole() error {
 	for _, asset := range r.model.locate(&wrapper) {
 		paths = append(paths, asset.Path)
 	}
-	for _, path := range append(paths, wrapper.Workspace, wrapper.WitnessKeyFile, wrapper.ProbePath, r.engine.compose) {
+	for _, path := range append(paths, wrapper.Workspace, wrapper.WitnessKeyFile, wrapper.ProbePath, r.engine.compose, r.cluster.manifest) {
 		if len(redact.Names(path)) > 0 {
 			return fmt.Errorf("a part of the path %q was redacted; name the wrapper and the threat model yourself", path)
 		}

@@ -17,6 +17,8 @@ func (r request) describeRepeat(path string, rec *record.Record) string {
 	var out labelledLines
 	out.heading("Repeating " + path)
 	switch {
+	case r.cluster.isNamed():
+		r.cluster.describe(&out)
 	case r.engine.container != "":
 		out.add("container", quoteWords(r.engine.container))
 	case r.engine.compose != "":
@@ -26,9 +28,11 @@ func (r request) describeRepeat(path string, rec *record.Record) string {
 		out.add("command", quoteWords(r.repeats.command...))
 	}
 	out.add("folder", quoteWords(r.wrapper.Folder))
-	if r.wrapper.InPlace {
+	switch {
+	case r.cluster.isNamed():
+	case r.wrapper.InPlace:
 		out.add("place", "IN PLACE: on this machine itself, with your real files and network")
-	} else {
+	default:
 		out.add("place", "the lab: a copy-on-write view of this machine, with no network; the command can read your files")
 	}
 	r.describeModel(&out)
@@ -85,7 +89,7 @@ func (r request) optionWords() []string {
 	for _, file := range r.options.Advisories {
 		words = append(words, "--advisories", file)
 	}
-	return words
+	return append(words, r.cluster.optionWords()...)
 }
 
 func (r request) describeSecrets(out *labelledLines) {

@@ -138,6 +138,7 @@ func (r request) run(ctx context.Context) (*record.Record, error) {
 		return nil, err
 	}
 	r.options.TimeoutMS, r.options.ModelFile = r.wrapper.Timeout.Milliseconds(), r.model.file
+	r.cluster.noteIn(&r.options)
 	assets := r.model.locate(&r.wrapper)
 	plan := evaluate.Plan{
 		Name: r.label(), Model: r.model.Model, Assets: assets, Options: r.options, Advisories: advisories, Drills: drills, Secrets: r.brokeredSecrets(),

@@ -80,6 +80,60 @@ func (p podSandbox) checkPodName() error {
 	return nil
 }
 
+// noteIn keeps what it takes to repeat the run. The kubeconfig and its context are each user's own.
+func (p podSandbox) noteIn(options *record.Options) {
+	options.HelperImage, options.HelperNamespace, options.NodeDecoys = p.helpers.Image, p.helpers.Namespace, p.helpers.NodeDecoys
+	if p.manifest != "" {
+		options.Namespace = p.access.Namespace
+	}
+}
+
+// fromRecord takes all from the record but what the flags that were given say.
+func (p *podSandbox) fromRecord(rec *record.Record, manifest string, given func(flag string) bool) {
+	if rec.Target.Kind == record.RunningPod {
+		p.pod = rec.Target.Container
+	} else {
+		p.manifest, p.workload = manifest, rec.Target.Service
+		p.access.Namespace = cmp.Or(p.access.Namespace, rec.Options.Namespace)
+	}
+	p.helpers.Image, p.helpers.Namespace = cmp.Or(p.helpers.Image, rec.Options.HelperImage), cmp.Or(p.helpers.Namespace, rec.Options.HelperNamespace)
+	if !given("node-decoys") {
+		p.helpers.NodeDecoys = rec.Options.NodeDecoys
+	}
+}
+
+// describe says what a repeat would do in the cluster.
+func (p podSandbox) describe(out *labelledLines) {
+	if p.pod != "" {
+		out.add("pod", quoteWords(p.pod))
+	} else {
+		out.add("manifest", quoteWords(p.manifest))
+	}
+	if p.workload != "" {
+		out.add("workload", quoteWords(p.workload))
+	}
+	where := "IN PLACE: in the cluster of your kubeconfig's current context"
+	if p.access.Context != "" {
+		where = "IN PLACE: in the cluster of the context " + quoteWords(p.access.Context)
+	}
+	out.add("place", where)
+	if p.helpers.NodeDecoys {
+		out.add("note", "the image "+quoteWords(p.helpers.Image)+" runs as root with the NODE'S files, network and processes")
+	}
+}
+
+func (p podSandbox) optionWords() (words []string) {
+	for _, option := range [][2]string{{"--namespace", p.access.Namespace}, {"--helper-image", p.helpers.Image}, {"--helper-namespace", p.helpers.Namespace}} {
+		if option[1] != "" {
+			words = append(words, option[:]...)
+		}
+	}
+	if p.helpers.NodeDecoys {
+		words = append(words, "--node-decoys")
+	}
+	return words
+}
+
 func (p podSandbox) label() string {
 	return cmp.Or(p.pod, p.workload, filepath.Base(p.manifest))
 }

@@ -52,10 +52,10 @@ func TestImportDirection(t *testing.T) {
 	enforce(t, imports(t, "Deps"), map[string]rule{
 		"checks know no target": {[]string{"internal/check"}, []string{"internal/target", "internal/evaluate", "internal/observe", "internal/fix"}},
 		"targets know no check": {
-			[]string{"internal/target", "internal/target/command", "internal/target/docker", "internal/target/local", "internal/target/mcp", "internal/decoy", "internal/observe", "internal/lab"},
+			[]string{"internal/target", "internal/target/command", "internal/target/docker", "internal/target/kube", "internal/target/local", "internal/target/mcp", "internal/decoy", "internal/observe", "internal/lab"},
 			[]string{"internal/check", "internal/evaluate"},
 		},
-		"a run knows no kind of target":        {[]string{"internal/evaluate"}, []string{"internal/target/command", "internal/target/docker", "internal/manifest"}},
+		"a run knows no kind of target":        {[]string{"internal/evaluate"}, []string{"internal/target/command", "internal/target/docker", "internal/target/kube", "internal/manifest"}},
 		"reports are made from records alone":  {[]string{"internal/report", "record", "threatmodel", "controls"}, running},
 		"inspect runs and fetches nothing":     {[]string{"internal/manifest/kinds"}, append(running, "github.com/moby/moby/client")},
 		"the probe must be static":             {[]string{"cmd/sandcheck-probe"}, []string{"net", "os/user", "runtime/cgo"}},
