@@ -130,7 +130,7 @@ func (m *Machine) arguments(memoryMiB int) []string {
 			// See panicMark.
 			"panic=-1 oops=panic reboot=cold,panic_warm",
 			// The timer check fails on a busy host. The rest takes time, and hardens nothing.
-			"no_timer_check cryptomgr.notests noreplace-smp pci=off",
+			"no_timer_check cryptomgr.notests noreplace-smp",
 		}, " "),
 	}
 }
