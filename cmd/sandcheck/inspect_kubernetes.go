@@ -52,7 +52,7 @@ func (in *inspection) judgeWorkloads(ctx context.Context, findings []*finding) {
 	onEveryCore(ctx, len(jobs), func(i int) {
 		j := &jobs[i]
 		sandboxes, err := kubernetes.Sandboxes(&world, j.workload)
-		j.result.err = err
+		j.workload, j.result.err = kube.Object{}, err
 		in.judgeAll(&j.result, j.of.manifests.file, sandboxes, digests)
 	})
 	for _, j := range jobs {

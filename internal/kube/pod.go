@@ -101,7 +101,7 @@ func (w *World) isPatch(object Object) bool {
 	case *appsv1.DaemonSet:
 		lacksSelector = value.Spec.Selector == nil
 	}
-	return lacksSelector && len(w.named[identity{object.Kind, object.Namespace(), object.Name()}]) > 1
+	return lacksSelector && w.workloads[identity{object.Kind, object.Namespace(), object.Name()}] > 1
 }
 
 func (w *World) podOf(object Object) (*Pod, error) {

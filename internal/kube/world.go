@@ -20,8 +20,9 @@ type World struct {
 	Live bool
 
 	// named has every definition of a name: files may hold several, and the weakest counts.
-	named  map[identity][]Object
-	byKind map[string][]Object
+	named     map[identity][]Object
+	byKind    map[string][]Object
+	workloads map[identity]int
 	// policies has the NetworkPolicies, and those that templates stand for.
 	policies []*policy
 	foreign  map[string]Object
@@ -43,6 +44,7 @@ type identity struct{ kind, namespace, name string }
 func (w *World) Add(object Object) error {
 	if w.named == nil {
 		w.named, w.byKind, w.foreign = map[identity][]Object{}, map[string][]Object{}, map[string]Object{}
+		w.workloads = map[identity]int{}
 	}
 	object.JSON, w.indexed = nil, nil
 	switch value := object.Value.(type) {
@@ -76,6 +78,11 @@ func (w *World) Add(object Object) error {
 	id := identity{object.Kind, object.Namespace(), object.Name()}
 	if slices.Contains([]string{"Namespace", "RuntimeClass", "ClusterRole", "ClusterRoleBinding", "PersistentVolume"}, object.Kind) {
 		id.namespace = ""
+	}
+	// Nothing refers to such a workload, so it is only counted, and its memory is free once it is judged.
+	if IsWorkload(object) && object.Kind != "SandboxTemplate" && object.Kind != "SandboxWarmPool" {
+		w.workloads[id]++
+		return nil
 	}
 	w.named[id], w.byKind[object.Kind] = append(w.named[id], object), append(w.byKind[object.Kind], object)
 	return nil
