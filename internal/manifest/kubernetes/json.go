@@ -166,8 +166,12 @@ func parseJSON(source manifest.Source, p part) (*yaml.Node, error) {
 			}
 		case hujson.Literal:
 			switch node.Kind = yaml.ScalarNode; {
+			case value.Kind() == 'n':
+				node.Tag = "!!null"
+			case value.Kind() == '0':
+				node.Tag, node.Value = "!!float", string(value)
 			case value.Kind() != '"':
-				node.Value = string(value)
+				node.Tag, node.Value = "!!bool", string(value)
 			case bytes.IndexByte(value, '\\') < 0:
 				node.Style, node.Value = yaml.DoubleQuotedStyle, string(value[1:len(value)-1])
 			default:

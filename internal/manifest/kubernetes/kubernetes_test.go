@@ -73,6 +73,14 @@ func TestScalarsAreReadAsKubectlReadsThem(t *testing.T) {
 	}
 }
 
+func TestJSONKeepsItsValues(t *testing.T) {
+	const text = `{"apiVersion":"v1","kind":"Pod","metadata":{"creationTimestamp":null},"spec":{"hostPID":true,"priority":-7},` +
+		`"extra":[0.5,9007199254740993,false,"null","yes","7","","a\"\n",[],{}]}`
+	if objects, err := Parse(sourceOf(text)); err != nil || string(objects[0].JSON) != text {
+		t.Errorf("got %v: %+v", err, objects)
+	}
+}
+
 func TestFaultsNameTheirLineAndLoseNoOtherObject(t *testing.T) {
 	for text, want := range map[string]string{
 		podYAML + "    env:\n    - name: PIN\n      value: 90210\n":     "f:20: value is a number, and must be a string; put quotes round it",
