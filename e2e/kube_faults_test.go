@@ -149,7 +149,10 @@ func TestKubePodThatNeverStartsIsExplained(t *testing.T) {
 	t.Run("a pod with no image", func(t *testing.T) {
 		u := inCluster(t)
 		u.apply(absent.String())
-		u.await("the pull's failure", func() bool { return strings.Contains(fmt.Sprint(u.pods()), "ImagePull") })
+		u.await("the pull's failure", func() bool {
+			containers := u.pods()[0].Status.ContainerStatuses
+			return len(containers) > 0 && containers[0].State.Waiting != nil && strings.Contains(containers[0].State.Waiting.Reason, "ImagePull")
+		})
 		u.wantCutShort(finish(t, u.onPod("agent").command(u.Account)), u.namespace+"/agent", testbed.AbsentImage)
 	})
 	t.Run("a helper with no image", func(t *testing.T) {
