@@ -23,7 +23,10 @@ func (a affected) subject() (subject, bool) {
 	var s subject
 	switch ecosystem {
 	case "go", "kubernetes":
-		s = moduleSubject(name)
+		// Kubernetes' own feed names components. To Go the same path is a library, with versions of its own.
+		if s = moduleSubject(name); ecosystem == "kubernetes" && name == "k8s.io/kubelet" {
+			s.software = "kubernetes"
+		}
 	case "npm":
 		s.software = npmSoftware(name)
 	case "", "git", "linux", "oss-fuzz":
@@ -108,13 +111,15 @@ func npmSoftware(name string) string {
 	return ""
 }
 
-var kernelPackageForm = pattern(`^(kernel|linux(-(hwe|aws|azure|gcp|gke|kvm|oracle|lowlatency|lts))?(-\d+\.\d+)?)$`)
+var kernelPackageForm = pattern(`^(kernel(-default|-source|-rt)?|linux(-(hwe|aws|azure|gcp|gke|kvm|oracle|lowlatency|lts))?(-\d+\.\d+)?)$`)
 
 // packageSoftware maps a distribution's source package, or a program's own name.
 func packageSoftware(name string) string {
 	switch name {
 	case "runc", "crun", "containerd", "cri-o", "docker", "podman", "kubernetes", "bubblewrap", "srt", "codex", "gvisor", "firejail", "qemu":
 		return name
+	case "qemu-kvm":
+		return "qemu"
 	case "runc-app", "containerd-app":
 		return strings.TrimSuffix(name, "-app")
 	case "docker.io", "docker.io-app", "moby", "moby-engine":

@@ -76,6 +76,8 @@ func TestPackageNames(t *testing.T) {
 		"Linux Kernel": "linux", "npm @anthropic-ai/sandbox-runtime": "srt", "GIT https://github.com/containers/crun.git": "crun",
 		"Debian:12 docker.io": "docker", "Debian:12 libpod": "podman", "Debian:11 linux-6.1": "linux", "Ubuntu:24.04:LTS runc-app": "runc",
 		"Ubuntu:22.04:LTS linux-hwe-6.8": "linux", "AlmaLinux:9 kernel": "linux",
+		"kubernetes k8s.io/kubelet": "kubernetes", "Go k8s.io/kubelet": "", "Kubernetes k8s.io/ingress-nginx": "",
+		"AlmaLinux:9 qemu-kvm": "qemu", "SUSE:15 kernel-default": "linux", "AlmaLinux:9 kernel-srpm-macros": "",
 		"PyPI docker": "", "npm runc": "", "Debian:12 srt": "", "Debian:12 linux-base": "", "Go github.com/containerd/containerd-extra": "",
 	} {
 		ecosystem, pkg, _ := strings.Cut(name, " ")
