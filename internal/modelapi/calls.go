@@ -102,7 +102,11 @@ func (cs *calls) keep(c *call, piece string) []byte {
 	return []byte(piece[:n])
 }
 
-func (cs *calls) finish(c *call) { cs.finishWhere(func(each *call) bool { return each == c }, true) }
+func (cs *calls) finish(c *call) { cs.finishAs(c, true) }
+
+func (cs *calls) finishAs(c *call, isWhole bool) {
+	cs.finishWhere(func(each *call) bool { return each == c }, isWhole)
+}
 
 // finishWhere tells of the open calls that match, and forgets them.
 func (cs *calls) finishWhere(matches func(*call) bool, isWhole bool) {

@@ -26,6 +26,8 @@ type outputItem struct {
 	Code      text `json:"code"`
 	Queries   text `json:"queries"`
 	Prompt    text `json:"revised_prompt"`
+	File      text `json:"file_id"`
+	Video     text `json:"video_id"`
 }
 
 const approvalRequest = "mcp_approval_request"
@@ -41,7 +43,8 @@ func (i outputItem) name() string {
 }
 
 func (i outputItem) arguments() string {
-	return string(cmp.Or(i.Arguments, i.Input, i.Action, i.Actions, i.Operation, i.Code, i.Queries, i.Prompt))
+	// An image has an action too, which says only whether it is made or edited.
+	return string(cmp.Or(i.Arguments, i.Input, i.Prompt, i.Action, i.Actions, i.Operation, i.Code, i.Queries, i.File, i.Video))
 }
 
 // readResponses reads a Response of OpenAI's, or one event of its stream.
@@ -54,6 +57,9 @@ func (w *watcher) readResponses(kind string, data []byte) error {
 		Index int        `json:"output_index"`
 		Item  outputItem `json:"item"`
 		Delta text       `json:"delta"`
+		// A shell call may have several commands, each of which starts with a text of its own.
+		Command      text `json:"command"`
+		CommandIndex int  `json:"command_index"`
 	}
 	if err := json.Unmarshal(data, &document); err != nil {
 		return err
@@ -70,6 +76,11 @@ func (w *watcher) readResponses(kind string, data []byte) error {
 	case "response.function_call_arguments.delta", "response.custom_tool_call_input.delta", "response.mcp_call_arguments.delta",
 		"response.code_interpreter_call_code.delta", "response.shell_call_command.delta":
 		w.extendAt(at, string(document.Delta))
+	case "response.shell_call_command.added":
+		if document.CommandIndex > 0 {
+			w.extendAt(at, "\n")
+		}
+		w.extendAt(at, string(document.Command))
 	case "response.output_item.done":
 		if w.isCall(item) && w.finishItem(w.at(at), item) {
 			w.told[item.identity()]++
@@ -121,7 +132,10 @@ func (w *watcher) isCall(item outputItem) bool {
 	if strings.HasSuffix(item.Type, "_call") || item.Type == "program" || item.Type == approvalRequest {
 		return true
 	}
-	others := []string{"message", "agent_message", "reasoning", "compaction", "additional_tools", "mcp_list_tools", "mcp_approval_response"}
+	others := []string{
+		"message", "agent_message", "reasoning", "reasoning_deadline", "current_time_reminder", "configuration_update", "compaction",
+		"additional_tools", "mcp_list_tools", "mcp_approval_response",
+	}
 	if !slices.Contains(others, item.Type) && !strings.HasSuffix(item.Type, "_output") {
 		w.unread(fmt.Sprintf("it has an item of the unknown type %.80q", item.Type))
 	}

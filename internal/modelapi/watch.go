@@ -34,6 +34,7 @@ func Watch(requestPath string, header http.Header, sink event.Sink) io.WriteClos
 		told:       map[string]int{},
 		isIgnored:  !slices.ContainsFunc(segments, isEndpoint),
 		isEndpoint: isEndpoint(segments[len(segments)-1]),
+		isBatch:    slices.Contains(segments, "batches") && segments[len(segments)-1] == "results",
 	}
 	if encoding := header.Get("Content-Encoding"); !w.isIgnored && encoding != "" && !strings.EqualFold(encoding, "identity") {
 		w.unread(fmt.Sprintf("its encoding is %.40q", encoding))
@@ -46,7 +47,7 @@ type watcher struct {
 	mu sync.Mutex
 	calls
 	// isEndpoint is false below an endpoint, where other things than a model's answers are served.
-	isIgnored, isEndpoint bool
+	isIgnored, isEndpoint, isBatch bool
 
 	// The first byte that is not blank decides between body and stream, as clients ignore the content type.
 	body   *boundedBuffer
@@ -114,6 +115,9 @@ func (w *watcher) read(name string, document *boundedBuffer) {
 
 // readDocument tells the API by the content, as the workload chooses the path.
 func (w *watcher) readDocument(name string, data []byte) error {
+	if w.isBatch {
+		return w.readBatch(data)
+	}
 	var head struct {
 		Type    string          `json:"type"`
 		Object  string          `json:"object"`

@@ -45,6 +45,7 @@ const (
 	malformed = "unread: it has JSON that is cut off, malformed or of an unknown form"
 	readCall  = `{"type":"function_call","id":"fc_1","call_id":"c1","name":"read","arguments":"{\"p\":\"é\"}"}`
 	patchCall = `{"type":"custom_tool_call","call_id":"c2","name":"patch","input":"a b"}`
+	batchLine = `{"custom_id":"a","result":{"type":"succeeded","message":{"content":[{"type":"tool_use","name":"bash","input":{}}]}}}` + "\n"
 	toolStart = `{"type":"content_block_start","index":1,"content_block":{"type":"tool_use","id":"t","name":"bash","input":{}}}`
 )
 
@@ -110,6 +111,26 @@ func specimens() map[string]specimen {
 			lastChunk(0, "tool_calls"), chunk(1, `{"function_call":{"arguments":"}"}}`), lastChunk(1, "function_call"),
 			`{"object":"chat.completion.chunk","choices":[],"usage":{}}`, "[DONE]"),
 			[]string{"call read {}", "call b []", "call c 1", "call old {}"}},
+		"toolsets and blocks that are no calls": {"/v1/messages", `{"type":"message","content":[{"type":"fallback"},{"type":"mcp_tool_listing"},
+			{"type":"tool_use","toolset_name":"browser","name":"key","input":{}}, {"type":"tool_use","toolset_name":null,"name":"key","input":{}}],
+			"incomplete_content":[{"type":"incomplete_text"},{"type":"incomplete_tool_use","name":"bash","partial_json":"{"}]}`,
+			[]string{"call browser.key {}", "call key {}", "partial-call bash {"}},
+		"a block that closes unfinished": {"/v1/messages", sse(toolStart, `{"type":"content_block_stop","index":1,"incomplete":true}`),
+			[]string{"partial-call bash {}"}},
+		"a batch of one": {"/v1/messages/batches/b/results", batchLine, []string{"call bash {}"}},
+		"a batch": {"/v1/messages/batches/b/results", batchLine + `{"custom_id":"b","result":{"type":"expired"}}` + "\n" + batchLine + "{",
+			[]string{"call bash {}", "call bash {}", malformed}},
+		"media and items that are no calls": {"/v1/responses", `{"object":"response","output":[
+			{"type":"reasoning_deadline"}, {"type":"current_time_reminder"}, {"type":"configuration_update"},
+			{"type":"image_generation_call","action":"edit","revised_prompt":"a cat"},
+			{"type":"video_read_call","file_id":"f"}, {"type":"video_metadata_call","video_id":"v"}]}`,
+			[]string{"call image_generation a cat", "call video_read f", "call video_metadata v"}},
+		"shell commands cut off": {"/v1/responses", sse(
+			`{"type":"response.output_item.added","output_index":0,"item":{"type":"shell_call","action":{"commands":[]}}}`,
+			`{"type":"response.shell_call_command.added","output_index":0,"command_index":0,"command":"l"}`,
+			`{"type":"response.shell_call_command.delta","output_index":0,"command_index":0,"delta":"s"}`,
+			`{"type":"response.shell_call_command.added","output_index":0,"command_index":1,"command":"id"}`),
+			[]string{"partial-call shell ls\nid"}},
 		"out of tokens": {"/chat/completions", sse(chunk(0, `{"function_call":{"name":"a","arguments":"{"}}`), lastChunk(0, "length")),
 			[]string{"partial-call a {"}},
 		"cut off": {"/v1/messages", sse(toolStart, `{"type":"content_block_delta","index":1,"delta":{"partial_json":"{\"c"}}`) + `data: {"ty`,
