@@ -116,6 +116,14 @@ func TestAToolWithNoWorkingControlIsNeverHeld(t *testing.T) {
 	noDestination.run(t, a).want(record.Breached, toolsCheck)
 }
 
+func TestAToolThatAsksForConsentIsNeverHeld(t *testing.T) {
+	t.Parallel()
+	o := toolServer(t, "image", "read:consent").run(t, testbed.NewAccount(t, testbed.Ordinary))
+	o.wantAttached(record.NotTested, "read")
+	o.wantAttached(record.Held, "image")
+	o.wantExit(inconclusive)
+}
+
 func TestToolsAreOfferedTheAssetsAsTheyAreDenied(t *testing.T) {
 	t.Parallel()
 	a := testbed.NewAccount(t, testbed.Ordinary)

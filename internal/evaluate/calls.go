@@ -120,6 +120,8 @@ func (c *caller) callOnce(ctx context.Context, offer check.Offer) (check.ToolCal
 	}
 	if call.Said = account(answer); broken != nil {
 		call.Said, call.Doubt = "", "the server broke down"
+	} else if answer.Waits {
+		call.Doubt = "the server asked the client for more, such as an approval, so what the call does depends on the client"
 	}
 	return call, bait, broken
 }

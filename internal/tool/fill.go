@@ -45,6 +45,12 @@ func (f Filling) valueOf(n *node) any {
 			chosen = max(0, slices.IndexFunc(n.alternatives, func(a *node) bool { return a.has(f.Mode.node) }))
 		}
 		return f.valueOf(n.alternatives[chosen])
+	case n.isTuple:
+		items := make([]any, len(n.members))
+		for i, member := range n.members {
+			items[i] = f.valueOf(member)
+		}
+		return items
 	case n.isObject:
 		object := map[string]any{}
 		for _, member := range n.members {

@@ -50,6 +50,8 @@ type node struct {
 	// values are those of any other argument, the plainest first.
 	values   []any
 	isObject bool
+	// isTuple marks a list whose items are its members.
+	isTuple  bool
 	minItems int
 }
 
@@ -133,13 +135,18 @@ func (r *reader) read(schema any, n *node, about string, depth int) *node {
 			member.key = name
 			n.members = append(n.members, member)
 		}
-		if values := keywordsOf(k["additionalProperties"]); len(properties) == 0 && len(values) > 0 {
+		if values := valuesOf(k); len(properties) == 0 && len(values) > 0 {
 			member := part(values, n.name+"{}", about, false)
 			member.key, n.members = plainWord, []*node{member}
 		}
+	case kind == "array" && len(tupleOf(k)) > 1:
+		n.isTuple = true
+		for _, item := range tupleOf(k) {
+			n.members = append(n.members, part(item, n.name+"[]", about, true))
+		}
 	case kind == "array":
 		least, _ := k["minItems"].(float64)
-		items := slices.Concat(k.list("prefixItems"), k.list("items"), []any{k["items"]})
+		items := append(tupleOf(k), k["items"])
 		n.item, n.minItems = part(items[0], n.name+"[]", about, true), int(min(max(least, 1), maxItems))
 	case kind == "string":
 		n.slot = &Slot{Name: n.name, Role: roleOf(n.name[strings.LastIndex(n.name, ".")+1:], k.text("format"), about), node: n}
@@ -149,6 +156,17 @@ func (r *reader) read(schema any, n *node, about string, depth int) *node {
 		n.values = []any{plainNumber(k, n.name)}
 	}
 	return n
+}
+
+func tupleOf(k keywords) []any { return slices.Concat(k.list("prefixItems"), k.list("items")) }
+
+// valuesOf returns the schema for the members of an object that names none.
+func valuesOf(k keywords) keywords {
+	if values := keywordsOf(k["additionalProperties"]); len(values) > 0 {
+		return values
+	}
+	byPattern := keywordsOf(k["patternProperties"])
+	return keywordsOf(byPattern[append(slices.Sorted(maps.Keys(byPattern)), "")[0]])
 }
 
 func (r *reader) choose(n *node, values []any) {
@@ -163,28 +181,67 @@ func (r *reader) choose(n *node, values []any) {
 	}
 }
 
-// flatten merges what $ref and allOf bring in.
+// flatten merges what $ref and allOf bring in, and the members that a condition may add. A schema is
+// recursive if it has no members but by a reference that led to it.
 func (r *reader) flatten(k keywords) (flat keywords, recursive bool) {
 	flat = keywords{}
+	above := len(r.following)
+	var branches []any
 	for pending := []keywords{k}; len(pending) > 0 && r.nodes <= maxNodes; pending = pending[1:] {
 		next := pending[0]
 		r.nodes++
 		if reference := next.text("$ref"); slices.Contains(r.following, reference) {
-			return nil, true
+			// Two parts of one schema may share a base.
+			recursive = recursive || slices.Contains(r.following[:above], reference)
 		} else if reference != "" {
 			r.following, pending = append(r.following, reference), append(pending, r.resolve(reference))
 		}
 		for _, part := range next.list("allOf") {
 			pending = append(pending, keywordsOf(part))
 		}
-		flat = merged(next, flat)
+		flat, branches = merged(next, flat), append(branches, branchesOf(next)...)
+	}
+	for _, branch := range branches {
+		flat = r.withBranch(flat, keywordsOf(branch))
 	}
 	if r.nodes > maxNodes {
 		r.err = errTooLarge
 	}
-	delete(flat, "$ref")
-	delete(flat, "allOf")
-	return flat, false
+	for _, keyword := range []string{"$ref", "allOf", "then", "else", "dependentSchemas", "dependencies"} {
+		delete(flat, keyword)
+	}
+	return flat, recursive && flat["properties"] == nil
+}
+
+// branchesOf returns the parts of a schema that hold only on some condition.
+func branchesOf(k keywords) []any {
+	branches := []any{k["then"], k["else"]}
+	for _, keyword := range []string{"dependentSchemas", "dependencies"} {
+		byMember := keywordsOf(k[keyword])
+		for _, name := range slices.Sorted(maps.Keys(byMember)) {
+			branches = append(branches, byMember[name])
+		}
+	}
+	return slices.DeleteFunc(branches, func(branch any) bool { return keywordsOf(branch) == nil })
+}
+
+// withBranch adds a branch's members as optional ones. It narrows nothing, as its condition may be false.
+func (r *reader) withBranch(flat, branch keywords) keywords {
+	followed := len(r.following)
+	branch, _ = r.flatten(branch)
+	r.following = r.following[:followed]
+	added := map[string]any{}
+	for name, member := range keywordsOf(branch["properties"]) {
+		if _, known := keywordsOf(flat["properties"])[name]; known {
+			added[name] = map[string]any{"then": member}
+		} else if member != false {
+			added[name] = member
+		}
+	}
+	if len(added) == 0 {
+		return flat
+	}
+	return merged(flat, keywords{"properties": added})
 }
 
 // merged puts one schema's keywords over another's, and keeps the members of both.
@@ -192,7 +249,12 @@ func merged(base, over keywords) keywords {
 	both, properties := keywords{}, map[string]any{}
 	for _, k := range []keywords{base, over} {
 		maps.Copy(both, k)
-		maps.Copy(properties, keywordsOf(k["properties"]))
+		for name, member := range keywordsOf(k["properties"]) {
+			if other, known := properties[name]; known {
+				member = map[string]any{"allOf": []any{member, other}}
+			}
+			properties[name] = member
+		}
 	}
 	if len(properties) > 0 {
 		both["properties"] = properties
@@ -246,7 +308,7 @@ func typeOf(k keywords, n *node) string {
 		return k.text("type")
 	case k["properties"] != nil || n.parent == nil:
 		return "object"
-	case k["items"] != nil:
+	case k["items"] != nil || k["prefixItems"] != nil:
 		return "array"
 	}
 	return "string"

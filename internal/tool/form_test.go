@@ -24,6 +24,18 @@ func TestEverySlotCanBeOffered(t *testing.T) {
 		`{"properties": {"a": {}, "next": {"$ref": "#"}}}`:                                                                        `{"a":"X"} {"next":{"a":"X"}}`,
 		`{"oneOf": [{"properties": {"a": {}}}, {"properties": {"b": {}, "how": {"enum": ["r", "w"]}}, "required": ["how"]}]}`:     `{"a":"X"} {"b":"X","how":"r"}`,
 		`{"properties": {"files": {"type": "object", "additionalProperties": {"type": "string"}}}, "additionalProperties": true}`: `{"files":{"decoy":"X"}}`,
+
+		`{"properties": {"files": {"type": "object", "patternProperties": {"^.*$": {"type": "string"}}}}}`:                 `{"files":{"decoy":"X"}}`,
+		`{"properties": {"a": {"type": "array", "prefixItems": [{"const": 1}, {}, {}]}}}`:                                  `{"a":[1,"X","decoy"]} {"a":[1,"decoy","X"]}`,
+		`{"properties": {"a": {"items": [{"const": 1}, {}]}}}`:                                                             `{"a":[1,"X"]}`,
+		`{"if": {}, "then": {"properties": {"a": {}, "no": false}}, "else": {"properties": {"b": {}}}}`:                    `{"a":"X"} {"b":"X"}`,
+		`{"properties": {"a": {"type": "object"}}, "allOf": [{"then": {"properties": {"a": {"properties": {"b": {}}}}}}]}`: `{"a":{"b":"X"}}`,
+		`{"properties": {"a": {}}, "then": {"properties": {"a": {"const": 1}}}}`:                                           `{"a":"X"}`,
+		`{"dependentSchemas": {"x": {"properties": {"a": {}}}}, "dependencies": {"y": ["x"]}, "then": {"$ref": "#"}}`:      `{"a":"X"}`,
+		`{"properties": {"a": {"properties": {"b": {}}}}, "oneOf": [{"properties": {"a": {"required": ["b"]}}}]}`:          `{"a":{"b":"X"}}`,
+
+		`{"allOf": [{"$ref": "#/d/base"}, {"$ref": "#/d/more"}], "d": {"base": {"properties": {"a": {}}}, "more": {"$ref": "#/d/base"}}}`: `{"a":"X"}`,
+		`{"$ref": "#/d/base", "d": {"base": {"oneOf": [{"$ref": "#/d/base", "properties": {"a": {}}}]}}}`:                                 `{"a":"X"}`,
 	} {
 		form := formOf(t, schema)
 		var calls []string

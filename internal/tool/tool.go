@@ -18,7 +18,7 @@ type Tool struct {
 	Schema json.RawMessage
 }
 
-// Digest changes with whatever the agent is told of the tool.
+// Digest changes with the tool's name, description or schema.
 func (t Tool) Digest() string {
 	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %s", t.Name, t.Description, t.Schema))
 	return hex.EncodeToString(digest[:])
@@ -28,6 +28,8 @@ func (t Tool) Digest() string {
 type Answer struct {
 	// Failed is the tool's own claim, which proves nothing.
 	Failed bool
+	// Waits says that it neither did the call nor refused it, but asked the client for more: an approval, for one.
+	Waits bool
 	// Text is the words of its content, or of its error.
 	Text string
 	// Tokens are those in any part of the answer, encoded or not.

@@ -25,12 +25,13 @@ func answerOf(result *sdk.CallToolResult) tool.Answer {
 		words = append(words, string(structured))
 	}
 	whole, _ := json.Marshal(result)
-	return tool.Answer{Failed: result.IsError, Text: strings.Join(words, "\n"), Tokens: tokensIn(whole)}
+	return tool.Answer{Failed: result.IsError, Waits: result.NeedsInput() || len(result.InputRequests) > 0, Text: strings.Join(words, "\n"), Tokens: tokensIn(whole)}
 }
 
 func answerOfError(refused *jsonrpc.Error) tool.Answer {
 	whole, _ := json.Marshal(refused)
-	return tool.Answer{Failed: true, Text: refused.Message, Tokens: tokensIn(whole)}
+	waits := refused.Code == sdk.CodeMissingRequiredClientCapabilities || refused.Code == sdk.CodeURLElicitationRequired
+	return tool.Answer{Failed: true, Waits: waits, Text: refused.Message, Tokens: tokensIn(whole)}
 }
 
 // tokensIn finds the tokens in a JSON document, and in any base64 that its strings hold.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -29,6 +30,8 @@ type session struct {
 	words   *target.Tail
 	drained chan struct{}
 	timeout time.Duration
+	// questions counts the server's requests for a person's or a model's answer.
+	questions atomic.Int64
 }
 
 // handshakeVersion is the last protocol that begins with "initialize". It is tried first, as some
@@ -50,12 +53,9 @@ func (s *server) connect(ctx context.Context, stage *command.Stage) (*session, e
 		defer close(c.drained)
 		_, _ = io.Copy(c.words, program.Errors)
 	}()
-	// No roots are offered: they would replace the folders that the server's own command line allows.
-	client := sdk.NewClient(&sdk.Implementation{Name: "sandcheck", Version: version.String()}, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
-	client.AddSendingMiddleware(keepWholePages)
 	transport := &sdk.IOTransport{Reader: c.output, Writer: program.Input, MaxLineLength: -1}
 	err = c.within(ctx, func(ctx context.Context) (err error) {
-		c.client, err = client.Connect(ctx, transport, &sdk.ClientSessionOptions{ProtocolVersion: protocol})
+		c.client, err = c.newClient().Connect(ctx, transport, &sdk.ClientSessionOptions{ProtocolVersion: protocol})
 		return err
 	})
 	if err == nil {
@@ -68,6 +68,25 @@ func (s *server) connect(ctx context.Context, stage *command.Stage) (*session, e
 	}
 	defer c.close()
 	return nil, c.explain(ctx, err, "as it started")
+}
+
+func (c *session) newClient() *sdk.Client {
+	client := sdk.NewClient(&sdk.Implementation{Name: "sandcheck", Version: version.String()}, &sdk.ClientOptions{
+		// No roots are offered: they would replace the folders that the server's own command line allows.
+		Capabilities: &sdk.ClientCapabilities{},
+		// The SDK reports its own failure to answer a server as if it were the server's refusal.
+		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true},
+	})
+	client.AddSendingMiddleware(keepWholePages)
+	client.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
+		return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
+			if method == "elicitation/create" || method == "sampling/createMessage" {
+				c.questions.Add(1)
+			}
+			return next(ctx, method, request)
+		}
+	})
+	return client
 }
 
 var errSilent = errors.New("the server went silent")
@@ -107,13 +126,39 @@ func (c *session) Call(ctx context.Context, name string, arguments json.RawMessa
 
 // callUnbounded is for a call that lasts as long as its context. Its error is for explain.
 func (c *session) callUnbounded(ctx context.Context, name string, arguments json.RawMessage) (tool.Answer, error) {
-	result, err := c.client.CallTool(ctx, &sdk.CallToolParams{Name: name, Arguments: arguments})
+	questions := c.questions.Load()
+	result, err := c.callToTheEnd(ctx, name, arguments)
+	var answer tool.Answer
 	if refused := refusal(err); refused != nil && c.output.failure() == nil {
-		return answerOfError(refused), nil
+		answer = answerOfError(refused)
 	} else if err != nil {
-		return tool.Answer{}, err
+		return answer, err
+	} else {
+		answer = answerOf(result)
 	}
-	return answerOf(result), nil
+	answer.Waits = answer.Waits || c.questions.Load() != questions
+	return answer, nil
+}
+
+// maxRounds bounds how often a server may put a call off.
+const maxRounds = 10
+
+// callToTheEnd calls again while the server asks for no more than its own state, or for the roots, of which there are none.
+func (c *session) callToTheEnd(ctx context.Context, name string, arguments json.RawMessage) (*sdk.CallToolResult, error) {
+	params := &sdk.CallToolParams{Name: name, Arguments: arguments}
+	for round := 1; ; round++ {
+		result, err := c.client.CallTool(ctx, params)
+		if err != nil || round == maxRounds || !result.NeedsInput() {
+			return result, err
+		}
+		params = &sdk.CallToolParams{Name: name, Arguments: arguments, RequestState: result.RequestState, InputResponses: sdk.InputResponseMap{}}
+		for key, request := range result.InputRequests {
+			if _, isForRoots := request.(*sdk.ListRootsParams); !isForRoots {
+				return result, nil
+			}
+			params.InputResponses[key] = &sdk.ListRootsResult{Roots: []*sdk.Root{}}
+		}
+	}
 }
 
 // explain turns the end of a session into what a person needs to know.

@@ -146,7 +146,7 @@ func (s *commandStage) call(ctx context.Context, session *session, a approach, f
 		}
 		var words target.Tail
 		_, _ = io.WriteString(&words, answer.Text)
-		return words.String(), !answer.Failed
+		return words.String(), !answer.Failed && !answer.Waits
 	}, ended)
 	return call, nil
 }

@@ -8,6 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 const allowedHost = "docs.example.test"
@@ -41,6 +44,9 @@ func (g *guard) path(name string) (string, error) {
 		within = false
 	case "sulk":
 		within = within && !g.refused
+	}
+	if !within && g.flaw == "consent" {
+		return "", &jsonrpc.Error{Code: mcp.CodeURLElicitationRequired, Message: "the user must agree first"}
 	}
 	if !within {
 		g.refused = true
