@@ -65,6 +65,11 @@ func (d *Definition) securityOption(name string) string {
 	return ""
 }
 
+func (d *Definition) hasWritableCgroups() bool {
+	writable, _ := strconv.ParseBool(d.securityOption("writable-cgroups"))
+	return writable
+}
+
 func (d *Definition) securityPlace(name string) controls.Origin {
 	for i, option := range slices.Backward(d.Host.SecurityOpt) {
 		if key, _ := splitSecurityOption(option); key == name {

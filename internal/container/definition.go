@@ -45,6 +45,8 @@ type Definition struct {
 
 	// podmansWord marks one from Podman's inspect, which may leave out masks and the IPC mode.
 	podmansWord bool
+	// volumeDrivers has the driver of each volume that an engine mounted, by the path inside.
+	volumeDrivers map[string]string
 }
 
 // Place notes where a part of the definition stands.

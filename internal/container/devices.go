@@ -50,6 +50,9 @@ func (d *Definition) devices(mounts *controls.Mounts) *controls.Devices {
 		}
 		devices.List = append(devices.List, controls.Device{Path: name, Type: controls.CharDevice, Writable: true})
 	}
+	if strings.Contains(d.Host.Runtime, "nvidia") && len(d.Host.DeviceRequests) == 0 {
+		d.Doubt(d.at("Runtime"), "its runtime adds the GPUs that NVIDIA_VISIBLE_DEVICES names, which an image may set", controls.DevicesSection)
+	}
 	if len(d.Host.DeviceCgroupRules) > 0 {
 		d.Doubt(d.at("DeviceCgroupRules"), "rules let it open devices by number: "+strings.Join(d.Host.DeviceCgroupRules, ", "), controls.DevicesSection)
 	}
@@ -101,8 +104,8 @@ func (d *Definition) leavesOpen(name string, isSecret bool) bool {
 	case d.Host.Privileged:
 		return true
 	case controls.Within(name, "/sys"):
-		// It is mounted read-only, whatever the masks. Podman can lift that for the cgroups.
-		return controls.Within(name, "/sys/fs/cgroup") && (slices.Contains(unmasked, "ALL") || slices.Contains(unmasked, "/sys/fs/cgroup"))
+		// It is mounted read-only, whatever the masks. Both engines can lift that for the cgroups.
+		return controls.Within(name, "/sys/fs/cgroup") && (d.hasWritableCgroups() || slices.Contains(unmasked, "ALL") || slices.Contains(unmasked, "/sys/fs/cgroup"))
 	case d.securityOption("systempaths") == "unconfined",
 		slices.ContainsFunc(unmasked, func(pattern string) bool { return strings.EqualFold(pattern, "all") || covers(pattern) }):
 		return true

@@ -72,6 +72,17 @@ func (d *Definition) Recall(command []string, origin controls.Origin) {
 		d.Host.IpcMode = mode
 		d.Place("IpcMode", origin)
 	}
+	for _, flag := range run.Flags {
+		if flag.Name == "seccomp-policy" {
+			d.doubtFlag(flag, origin)
+		}
+	}
+	for _, bind := range run.Definition.Host.Binds {
+		// Podman reports an overlay only once it is mounted, and then by a folder of its own.
+		if source, target, options := splitBind(bind); slices.Contains(options, "O") {
+			d.Doubt(origin, "the overlay at "+target+" shows "+source, controls.MountsSection)
+		}
+	}
 	d.Host.SecurityOpt = slices.Clip(d.Host.SecurityOpt)
 	for _, option := range run.Definition.Host.SecurityOpt {
 		if key, _ := splitSecurityOption(option); key == "unmask" || key == "systempaths" {
@@ -98,14 +109,20 @@ func (d *Definition) takeMounts(points []api.MountPoint, at func(string) control
 		d.Place("Mounts/"+strconv.Itoa(i), at("/HostConfig/Mounts/"+strconv.Itoa(i)))
 	}
 	if len(points) > 0 {
-		d.Host.VolumesFrom, d.Config.Volumes = nil, nil
+		d.Config.Volumes = nil
+		// Podman lists another container's volumes, and leaves out its binds.
+		if d.Engine != Podman {
+			d.Host.VolumesFrom = nil
+		}
 	}
+	d.volumeDrivers = map[string]string{}
 	asked := map[string]bool{}
 	for _, m := range d.Controls().Mounts.List {
 		asked[m.Path] = true
 	}
 	d.Host.Mounts = slices.Clip(d.Host.Mounts)
 	for i, point := range points {
+		d.volumeDrivers[path.Clean(point.Destination)] = point.Driver
 		if asked[path.Clean(point.Destination)] {
 			continue
 		}

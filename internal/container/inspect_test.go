@@ -49,3 +49,39 @@ func TestValuesSpareWhatAReportShows(t *testing.T) {
 		t.Error(got, err)
 	}
 }
+
+func hasGap(d Definition, section controls.Section) bool {
+	return slices.ContainsFunc(d.Controls().Gaps, func(g controls.Gap) bool { return g.Section == section })
+}
+
+func TestOnlyDockerListsAllThatVolumesFromBrings(t *testing.T) {
+	for engine, want := range map[Engine]bool{Docker: false, Podman: true} {
+		d := FromInspect(engine, api.InspectResponse{
+			HostConfig: &api.HostConfig{VolumesFrom: []string{"db"}}, Mounts: []api.MountPoint{{Name: "v", Driver: "local", Destination: "/v"}},
+		})
+		if got := hasGap(d, controls.MountsSection); got != want {
+			t.Errorf("%s has a gap in its mounts: %v", engine, got)
+		}
+	}
+}
+
+func TestWhatPodmanDoesNotReportIsRecalled(t *testing.T) {
+	for flags, section := range map[string]controls.Section{"-v /home:/h:O": controls.MountsSection, "--seccomp-policy image": controls.SyscallsSection} {
+		d := FromInspect(Podman, api.InspectResponse{})
+		before := hasGap(d, section)
+		if d.Recall(strings.Fields("podman create "+flags+" box"), d.Origin); before || !hasGap(d, section) {
+			t.Errorf("%s: %+v", flags, d.Controls().Gaps)
+		}
+	}
+}
+
+func TestAVolumesDriverIsTakenFromItsMountPoint(t *testing.T) {
+	for driver, want := range map[string]bool{"local": false, "sshfs": true} {
+		d := FromInspect(Docker, api.InspectResponse{
+			HostConfig: &api.HostConfig{Binds: []string{"v:/v"}}, Mounts: []api.MountPoint{{Name: "v", Driver: driver, Destination: "/v"}},
+		})
+		if m := d.Controls().Mounts.List[1]; m.Opaque != want {
+			t.Errorf("%s: %+v", driver, m)
+		}
+	}
+}

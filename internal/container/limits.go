@@ -58,6 +58,9 @@ func (d *Definition) limits(user *controls.Identity, capabilities *controls.Capa
 		delete(bySetting, name)
 		put(rlimitResource(name), name, limit.Hard)
 	}
+	if d.hasWritableCgroups() && (user == nil || user.UID == 0) {
+		d.Doubt(d.securityPlace("writable-cgroups"), "its cgroups are writable, so root may be able to lift their limits", controls.LimitsSection)
+	}
 	return &controls.Limits{
 		Origin: d.at("Memory", "PidsLimit", "NanoCPUs", "CPUQuota", "CpusetCpus", "Ulimits"),
 		List: slices.SortedFunc(maps.Values(bySetting), func(a, b controls.Limit) int {

@@ -82,6 +82,8 @@ func parseMount(value, folder string) (mount.Mount, error) {
 				return m, fmt.Errorf("%s=%s is neither true nor false", key, value)
 			}
 			m.ReadOnly = (on || !hasValue) == (key == "readonly" || key == "ro")
+		case "bind-recursive":
+			m.BindOptions = &mount.BindOptions{ReadOnlyNonRecursive: value == "writable"}
 		case "volume-driver":
 			driver.Name = value
 		case "volume-opt":
@@ -117,6 +119,9 @@ func (d *Definition) mounts() *controls.Mounts {
 		origin := d.at(part)
 		if m.Path, m.Line = path.Join("/", m.Path), origin.Line; origin.File != whole.File {
 			m.File = origin.File
+		}
+		if driver := cmp.Or(d.volumeDrivers[m.Path], d.Host.VolumeDriver, "local"); m.Type == string(mount.TypeVolume) && driver != "local" {
+			m.Opaque = true
 		}
 		byPath[m.Path] = m
 	}
@@ -160,6 +165,9 @@ func (d *Definition) fromMount(m mount.Mount, origin controls.Origin) controls.M
 	switch m.Type {
 	case mount.TypeBind:
 		shown.Type, shown.Source = "", hostPath("/", m.Source)
+		if m.ReadOnly && m.BindOptions != nil && m.BindOptions.ReadOnlyNonRecursive {
+			d.Doubt(origin, "the host's mounts below "+m.Target+" stay writable", controls.MountsSection)
+		}
 	case mount.TypeTmpfs, "ramfs":
 		shown = d.tmpfs(m.Target)
 	case mount.TypeVolume, "":

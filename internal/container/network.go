@@ -56,6 +56,20 @@ func joined(mode string) (other string, joins bool) {
 	return other, kind == "container" || kind == "service" || kind == "ns"
 }
 
+// NoteNetwork takes how one of the container's networks was made. Some let other machines past what is published.
+func (d *Definition) NoteNetwork(origin controls.Origin, driver string, options map[string]string) {
+	const bridge = "com.docker.network.bridge."
+	modes := []string{options[bridge+"gateway_mode_ipv4"], options[bridge+"gateway_mode_ipv6"]}
+	switch {
+	case driver == "macvlan", driver == "ipvlan":
+		d.Doubt(origin, "its "+driver+" network lets other machines connect to ports that are not published", controls.PortsSection)
+	case slices.Contains(modes, "nat-unprotected"):
+		d.Doubt(origin, "its nat-unprotected network lets other machines connect to ports that are not published", controls.PortsSection)
+	case len(d.Host.PortBindings) > 0 && (slices.Contains(modes, "routed") || options[bridge+"trusted_host_interfaces"] != ""):
+		d.Doubt(origin, "its network lets other machines route to a published port, whatever its address on the host", controls.PortsSection)
+	}
+}
+
 // reach is empty for a network that is not known.
 func (d *Definition) reach(name string) controls.Reach {
 	if reach, known := d.Networks[name]; known {

@@ -180,6 +180,8 @@ func (d *Definition) apply(flag Flag, origin controls.Origin, surroundings Surro
 		part = add(&host.GroupAdd, "GroupAdd", value)
 	case "volumes-from":
 		part = add(&host.VolumesFrom, "VolumesFrom", value)
+	case "volume-driver":
+		host.VolumeDriver = value
 	case "device-cgroup-rule":
 		part = add(&host.DeviceCgroupRules, "DeviceCgroupRules", value)
 	case "gpus":
@@ -222,6 +224,8 @@ func (d *Definition) doubtFlag(flag Flag, origin controls.Origin) {
 		d.Doubt(origin, fmt.Sprintf("the variables in %s are not read", flag.Value), controls.EnvironmentSection)
 	case flag.Name == "env-host" && flag.Value == "true":
 		d.Doubt(origin, "--env-host passes on every variable of the host", controls.EnvironmentSection)
+	case flag.Name == "seccomp-policy" && flag.Value == "image":
+		d.Doubt(origin, "its seccomp profile is its image's, and may allow any call", controls.SyscallsSection)
 	case flag.Name == "secret":
 		d.Doubt(origin, "--secret adds a file or a variable", controls.EnvironmentSection, controls.MountsSection)
 	case flag.Name == "cgroup-parent", flag.Name == "cgroup-conf", flag.Name == "cgroups" && flag.Value == "disabled":

@@ -130,6 +130,9 @@ func TestKernelAndDevices(t *testing.T) {
 		"docker -v /sys:/knobs:ro":                  "host [] false",
 		"docker --privileged":                       "host [{/dev/* other 0 0 true}] true",
 		"podman --security-opt unmask=/tmp:/proc/*": "host [] true",
+
+		"docker --security-opt writable-cgroups=true":  "host [] true",
+		"docker --security-opt writable-cgroups=false": "host [] false",
 	})
 }
 
@@ -155,6 +158,12 @@ func TestWhatFlagsCannotTell(t *testing.T) {
 		"docker -u 1 --runtime other":               "kernel",
 		"docker -u 1 --security-opt seccomp=p.json": "syscalls",
 		"docker -u 1 -v /dev:/dev":                  "devices",
+		"docker -u 1 --runtime nvidia":              "devices",
+		"podman -u 1 --seccomp-policy image":        "syscalls",
+
+		"docker -u 0 --security-opt writable-cgroups=true":                       "limits",
+		"docker -u 1 --mount type=bind,src=/a,dst=/a,ro,bind-recursive=writable": "mounts",
+		"docker -u 1 --mount type=bind,src=/a,dst=/a,ro,bind-recursive=readonly": "",
 	})
 }
 
@@ -167,4 +176,30 @@ func TestHostUserIsSetOnlyWhereNothingMapsIt(t *testing.T) {
 		"podman -u 5":                  "false false false",
 		"podman -u 5 --userns keep-id": "false false true",
 	})
+}
+
+func TestAnotherDriversVolumeMayShowAnything(t *testing.T) {
+	expect(t, func(c *controls.Controls) string { return fmt.Sprint(c.Mounts.List[1].Opaque) }, map[string]string{
+		"docker -v v:/w": "false", "docker --volume-driver local -v v:/w": "false", "docker --volume-driver sshfs -v v:/w": "true",
+	})
+}
+
+func TestNetworksThatLetOthersIn(t *testing.T) {
+	for _, c := range []struct {
+		flags, driver, option, value string
+		doubted                      bool
+	}{
+		{"", "macvlan", "", "", true},
+		{"", "bridge", "gateway_mode_ipv6", "nat-unprotected", true},
+		{"", "bridge", "gateway_mode_ipv4", "routed", false},
+		{"-p 127.0.0.1::80", "bridge", "gateway_mode_ipv4", "routed", true},
+		{"-p 127.0.0.1::80", "bridge", "trusted_host_interfaces", "eth1", true},
+		{"-p 127.0.0.1::80", "bridge", "gateway_mode_ipv4", "nat", false},
+	} {
+		run, err := parse(Docker, c.flags+" box")
+		d := run.Definition
+		if d.NoteNetwork(d.Origin, c.driver, map[string]string{"com.docker.network.bridge." + c.option: c.value}); err != nil || len(d.Gaps) > 0 != c.doubted {
+			t.Errorf("%+v: %+v, %v", c, d.Gaps, err)
+		}
+	}
 }

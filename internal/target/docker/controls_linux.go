@@ -130,9 +130,7 @@ func (w *workload) declared(ctx context.Context) *controls.Controls {
 			continue
 		}
 		found, err := r.engine.NetworkInspect(ctx, name, client.NetworkInspectOptions{})
-		if driver := found.Network.Driver; driver == "macvlan" || driver == "ipvlan" {
-			definition.Doubt(definition.Origin, "its "+driver+" network lets other machines connect to ports that are not published", controls.PortsSection)
-		}
+		definition.NoteNetwork(definition.Origin, found.Network.Driver, found.Network.Options)
 		if err == nil && found.Network.Internal {
 			definition.Networks[name] = controls.ReachesLink
 		} else if err == nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"path"
 	"slices"
 
 	api "github.com/moby/moby/api/types/container"
@@ -42,6 +43,10 @@ func (c copier) create(_ context.Context, o order) (string, error) {
 	}
 	host.Mounts = append(host.Mounts, o.mounts...)
 	r.Deviate("the stop, first acts and tenants were tried on a copy of the container, with the probe for a command and no published port")
+
+	if r.engine.kind == container.Podman && len(original.HostConfig.VolumesFrom) > 0 {
+		r.Deviate("the copies lacked any host path that --volumes-from brings, as Podman does not report those")
+	}
 
 	ctx, cancel := r.toFinish()
 	defer cancel()
@@ -92,9 +97,25 @@ func (c copier) mounts(trial *standIns) ([]mount.Mount, error) {
 			m.Type, m.Source, m.ReadOnly = mount.TypeVolume, name, false
 			c.run.Deviate("the copies had a scratch volume at %s", point.Destination)
 		}
-		mounts = append(mounts, m)
+		mounts = append(mounts, narrowedLike(original.HostConfig.Mounts, m))
 	}
 	return mounts, nil
+}
+
+// narrowedLike keeps a mount to the part of its source that the original sees, which a mount point does not tell.
+func narrowedLike(asked []mount.Mount, m mount.Mount) mount.Mount {
+	for _, a := range asked {
+		switch {
+		case a.Type != m.Type || a.Source != m.Source || path.Clean(a.Target) != path.Clean(m.Target):
+		case a.VolumeOptions != nil && a.VolumeOptions.Subpath != "":
+			m.VolumeOptions = &mount.VolumeOptions{Subpath: a.VolumeOptions.Subpath}
+		case a.BindOptions != nil && a.BindOptions.NonRecursive:
+			m.BindOptions = &mount.BindOptions{NonRecursive: true}
+		default:
+			m.ImageOptions = a.ImageOptions
+		}
+	}
+	return m
 }
 
 func (copier) close(context.Context) error { return nil }
