@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -32,8 +33,12 @@ func TestEveryCommandHasAnExampleWhoseFlagsExist(t *testing.T) {
 // wantAccepted parses a command line as far as a shell would give it to sandcheck, and runs nothing.
 func wantAccepted(t *testing.T, typed string) {
 	t.Helper()
-	for _, end := range []string{" #", " |", " >", " <", " &&", ";"} {
-		typed, _, _ = strings.Cut(typed, end)
+	for _, end := range regexp.MustCompile(` [#|><]| &&|;`).FindAllStringIndex(typed, -1) {
+		// Within quotes it ends nothing.
+		if _, err := shellquote.Split(typed[:end[0]]); err == nil {
+			typed = typed[:end[0]]
+			break
+		}
 	}
 	words, err := shellquote.Split(typed)
 	if err != nil {
@@ -49,6 +54,18 @@ func wantAccepted(t *testing.T, typed string) {
 	}
 	if err != nil {
 		t.Errorf("sandcheck %s: %v", typed, err)
+	}
+}
+
+func TestAnUnknownFlagSaysWhatToDo(t *testing.T) {
+	for typed, want := range map[string]string{
+		"run docker run --network none IMAGE": "unknown flag: --network; if it is a flag of docker, put `--` before that word",
+		"run --network none":                  "unknown flag: --network; see `sandcheck run --help`",
+		"report run.json --html":              "unknown flag: --html; see `sandcheck report --help`",
+	} {
+		if a := answerTo(t, "", strings.Fields(typed)...); a.code != exitBadInput || !strings.Contains(a.errors, want) {
+			t.Errorf("%s: exit %d with %q, want %q", typed, a.code, a.errors, want)
+		}
 	}
 }
 

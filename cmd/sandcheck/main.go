@@ -103,6 +103,15 @@ func rootCommand() *cobra.Command {
 	}
 	cobra.EnableCommandSorting = false
 	root.AddCommand(commands()...)
+	root.SetFlagErrorFunc(explainFlagError)
 	offerCheckIDs(root.Commands())
 	return root
+}
+
+// explainFlagError adds what to do. A flag that follows a word, with no "--" yet, is most likely that word's.
+func explainFlagError(cmd *cobra.Command, err error) error {
+	if flags := cmd.Flags(); strings.Contains(cmd.Use, "-- ") && flags.NArg() > 0 {
+		return fmt.Errorf("%w; if it is a flag of %s, put `--` before that word, or see `%s --help`", err, flags.Arg(0), cmd.CommandPath())
+	}
+	return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 }

@@ -64,6 +64,10 @@ func loadSeveral(cmd *cobra.Command, paths []string) (records []*record.Record, 
 	if err != nil {
 		return nil, nil, err
 	}
+	// One file is soon read, and may be a pipe whose writer asks for a password.
+	if len(files) > 1 {
+		defer showProgress(cmd.ErrOrStderr(), fmt.Sprintf("reading %d records", len(files))).stop()
+	}
 	byFile, err := await(cmd.Context(), func() ([][]*record.Record, error) {
 		byFile, errs := make([][]*record.Record, len(files)), make([]error, len(files))
 		group, failed := errgroup.WithContext(cmd.Context())

@@ -76,5 +76,10 @@ func (r request) label() string {
 			program = i
 		}
 	}
-	return filepath.Base(wrapper[program])
+	name := filepath.Base(wrapper[program])
+	// A fix for srt starts it under unshare, and it is still srt that is checked.
+	if name == "unshare" && slices.ContainsFunc(wrapper[program:], func(word string) bool { return filepath.Base(word) == "srt" }) {
+		return "srt"
+	}
+	return name
 }

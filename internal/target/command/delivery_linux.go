@@ -104,7 +104,7 @@ func (s *Stage) hint() string {
 	hint := "the wrapper must run the command that is appended to it, and pass on its standard input and output; " +
 		"a sandbox that has neither the workspace nor a shell needs --probe-path"
 	if s.host.InLab {
-		hint += ". in the lab no daemon or network of this machine can be reached, cgroups are read-only and setuid programs have no power; " +
+		hint += "; in the lab no daemon or network of this machine can be reached, cgroups are read-only and setuid programs have no power; " +
 			"if the wrapper needs one of those, use --in-place"
 	}
 	return hint
