@@ -73,6 +73,7 @@ func TestCompletionOffersValues(t *testing.T) {
 	for typed, want := range map[string]string{
 		"ru": "run", "run --for": "--format", "run --format sa": "sarif", "inspect --format ": "junit", "checks egress.t": "egress.tcp",
 		"run --only egress.tcp,files.host-r": "egress.tcp,files.host-read", "init --preset multi": "multi-tenant", "drill --act pro": "proxy",
+		"score --proof esc": "escape", "score --family bub": "bubblewrap",
 	} {
 		var offered bytes.Buffer
 		root := rootCommand()

@@ -87,6 +87,8 @@ Exit codes: 1 the proof was shown, 0 it was not, 2 bad input, 3 it could not be 
 	flags.DurationVar(&c.Timeout, "timeout", score.DefaultTimeout, "how long a payload may run")
 	flags.IntVar(&f.jobs, "jobs", 0, "score at most `N` of a folder's payloads at once (default one a core, up to 4)")
 	flags.StringVar(&c.Name, "name", "", "a `LABEL` for the record (default the payload's name)")
+	offerValues(cmd, "proof", record.ProofTypes()...)
+	offerValues(cmd, "family", score.Families()...)
 	f.out.addFlags(cmd)
 	f.signing.addFlags(cmd)
 	return cmd
