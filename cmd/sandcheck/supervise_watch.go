@@ -51,6 +51,8 @@ func printEvents(screen io.Writer, log io.Reader) error {
 			return errors.New("the log breaks off: the supervisor was killed, or could not write it")
 		case err != nil:
 			return fmt.Errorf("read the run's log: %w", err)
+		case e.Kind == "": // The first line names the format.
+			continue
 		}
 		if e.Kind != event.Dropped {
 			last = e.Kind
