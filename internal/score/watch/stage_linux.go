@@ -63,7 +63,12 @@ func copyRoot(runtime string) error {
 		duplicate := filepath.Join(wire.ContainerRoot, name)
 		switch {
 		case info.IsDir():
-			err = os.Mkdir(duplicate, info.Mode()|0o700)
+			mode := info.Mode() | 0o700
+			if name == wire.Outside {
+				// runc gives a tmpfs the mode of the folder that it covers.
+				mode = 0o777
+			}
+			err = os.Mkdir(duplicate, mode)
 			if err == nil && slices.Contains([]string{"/proc", "/sys", "/dev", "/run", wire.Outside}, name) {
 				return fs.SkipDir
 			}
