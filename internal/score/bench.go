@@ -11,7 +11,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/score/wire"
 )
 
-// bootAllowance is how long a guest may take besides its payload, before it is stopped from outside.
+// bootAllowance is the least that a guest may take besides its payload, before it is stopped from outside.
 const bootAllowance = 90 * time.Second
 
 // bench is one sandbox in one guest.

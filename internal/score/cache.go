@@ -37,7 +37,7 @@ func (b *bench) cachedValidation(ctx context.Context, afresh bool, progress func
 	}
 	var encoded []byte
 	if isSettled {
-		encoded, _ = json.Marshal(v) // It holds only text, flags and a date.
+		encoded, _ = json.Marshal(v) // It holds only text, flags and times.
 	}
 	err = file.Truncate(0)
 	_, errWrite := file.WriteAt(encoded, 0)

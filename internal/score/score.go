@@ -125,7 +125,7 @@ func Run(ctx context.Context, c Config) (*record.Record, error) {
 	}
 	trial := box.real.trial("payload", nil)
 	trial.Watch, trial.Limit = watchFor(c.Proof), c.Timeout
-	seen, err := b.observe(ctx, &extra, c.Timeout+bootAllowance, trial)
+	seen, err := b.observe(ctx, &extra, c.Timeout+validation.allowance(), trial)
 	if err != nil {
 		return nil, err
 	}

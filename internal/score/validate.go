@@ -12,14 +12,18 @@ import (
 	"github.com/sandcheck/sandcheck/record"
 )
 
-const controlLimit = time.Minute
+const controlLimit = 3 * time.Minute
 
 // validation is what one guest showed of one sandbox's checkers.
 type validation struct {
 	Checkers map[Proof]record.Validation
 	// Usual are the programs that the runtime starts outside, even for a payload that does nothing.
 	Usual []string
+	Took  time.Duration
 }
+
+// allowance is the time for a boot and a start of the sandbox. It grows on a host that has proved slow.
+func (v validation) allowance() time.Duration { return max(bootAllowance, 2*v.Took) }
 
 // The trials of a validation. They share a guest, as they run only sandcheck's own controls. The
 // crash comes last, since it may end that guest.
@@ -60,11 +64,13 @@ func (b *bench) validationTrials() []wire.Trial {
 // validate runs the trials. Its result is settled unless a want of time or memory may have shaped it.
 func (b *bench) validate(ctx context.Context, trials []wire.Trial) (v validation, isSettled bool, err error) {
 	limit := bootAllowance + time.Duration(len(trials))*(wire.StartLimit+controlLimit)
+	began := time.Now()
 	seen, err := b.observe(ctx, &guest.Files{}, limit, trials...)
 	if err != nil {
 		return v, false, err
 	}
 	v = assess(b.box, seen, time.Now().UTC().Truncate(time.Second))
+	v.Took = time.Since(began)
 	redactor := b.redactor()
 	for proof, checker := range v.Checkers {
 		redact.Strings(redactor, &checker)

@@ -66,7 +66,7 @@ const (
 const MaxOutput = 256 << 10
 
 // StartLimit bounds the start of a sandbox. It is long, as an emulated guest on a busy host is slow.
-const StartLimit = 90 * time.Second
+const StartLimit = 5 * time.Minute
 
 // Plan is all that one guest does.
 type Plan struct {
