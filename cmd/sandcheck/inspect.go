@@ -49,7 +49,13 @@ Exit codes, the worst first: 2 bad input, 1 failed, 3 nothing could be judged, 0
 				return err
 			}
 			defer limitHeap(cmd.Context())()
-			batch, err := await(cmd.Context(), func() (report.Batch, error) { return asked.all(cmd.Context(), args), cmd.Context().Err() })
+			batch, err := await(cmd.Context(), func() (report.Batch, error) {
+				// Standard input may be a pipe whose writer asks for a password.
+				if !slices.Contains(args, "-") {
+					defer showProgress(cmd.ErrOrStderr(), "inspecting").stop()
+				}
+				return asked.all(cmd.Context(), args), cmd.Context().Err()
+			})
 			if err != nil {
 				return err
 			}
