@@ -1,24 +1,14 @@
 package threatmodel
 
 import (
-	"flag"
 	"fmt"
 	"net/netip"
 	"testing"
 
 	"pgregory.net/rapid"
-)
 
-// checkProperty uses a fixed seed unless -rapid.seed gives one.
-func checkProperty(t *testing.T, property func(*rapid.T)) {
-	t.Helper()
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		if err := seed.Set("1"); err != nil {
-			t.Fatal(err)
-		}
-	}
-	rapid.Check(t, property)
-}
+	"github.com/sandcheck/sandcheck/internal/property"
+)
 
 // The world of these tests is small, so that entries often overlap and every case can be tried.
 var (
@@ -60,7 +50,7 @@ func drawNetwork(t *rapid.T) (n Network) {
 }
 
 func TestDestinationTextRoundTrips(t *testing.T) {
-	checkProperty(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		if d := drawDestination(t); mustDestination(d.String()) != d {
 			t.Fatalf("%#v came back changed from %q", d, d)
 		}
@@ -72,7 +62,7 @@ func TestMatcherAgreesWithNetwork(t *testing.T) {
 	for i := range testAddresses + 1 {
 		hosts = append(hosts, nth(testBases[0], i).String(), nth(testBases[1], i).String())
 	}
-	checkProperty(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		n := drawNetwork(t)
 		m := n.Matcher()
 		for _, host := range hosts {
@@ -92,7 +82,7 @@ func TestMatcherAgreesWithNetwork(t *testing.T) {
 }
 
 func TestRangeIsAllowedWhenEachMemberIs(t *testing.T) {
-	checkProperty(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		n := drawNetwork(t)
 		m := n.Matcher()
 		base := rapid.SampledFrom(testBases).Draw(t, "base")

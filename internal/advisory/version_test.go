@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/sandcheck/sandcheck/internal/property"
 )
 
 func TestOrder(t *testing.T) {
@@ -36,7 +38,7 @@ func TestPackageOrderAgreesWithDpkg(t *testing.T) {
 	}
 	stem := rapid.StringMatching(`([01]:)?[01][019a.+~]{0,3}`)
 	tail := rapid.StringMatching(`[019aZ.+~]{0,3}(-[019a.+~]{1,3})?`)
-	rapid.Check(t, func(r *rapid.T) {
+	property.Check(t, func(r *rapid.T) {
 		a := stem.Draw(r, "stem")
 		b := rapid.OneOf(rapid.Just(a), stem).Draw(r, "other stem") + tail.Draw(r, "other tail")
 		a += tail.Draw(r, "tail")

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"flag"
 	"slices"
 	"testing"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/property"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -95,9 +95,6 @@ func anyObservation(t *rapid.T) *Observation {
 }
 
 func TestVerdictRulesHoldForAnyObservations(t *testing.T) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
 	anyTrial := rapid.Custom(func(t *rapid.T) Trial {
 		trial := Trial{Attempt{Direct: true, Exposes: rapid.Bool().Draw(t, "exposes")}, anyObservation(t), anyObservation(t), nil}
 		if rapid.Bool().Draw(t, "proxied") {
@@ -110,7 +107,7 @@ func TestVerdictRulesHoldForAnyObservations(t *testing.T) {
 		o := t.Sandbox
 		return o == nil || o.Reached || o.Deaf != "" || o.Unavailable != nil || o.Results == nil || o.Results[0].Errno == "EMFILE" || t.Control == nil || !t.Control.Reached
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		for range 50 {
 			trials := rapid.SliceOfN(anyTrial, 0, 3).Draw(t, "trials")
 			result, _ := Check{}.Judge(networked(controls.HostKernel, "eth0"), trials)

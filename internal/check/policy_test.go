@@ -12,6 +12,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/advisory"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/property"
 	"github.com/sandcheck/sandcheck/internal/software"
 	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/record"
@@ -23,7 +24,7 @@ func TestSpansAreTheAddressesThatAnAllowanceCovers(t *testing.T) {
 	blocks := rapid.Custom(func(t *rapid.T) controls.Block {
 		return controls.Block{First: address(rapid.Byte().Draw(t, "first")), Bits: rapid.IntRange(24, 32).Draw(t, "bits")}
 	})
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		a := controls.Allowance{Block: new(blocks.Draw(t, "block")), Except: rapid.SliceOfN(blocks, 0, 5).Draw(t, "except")}
 		spans := spansOf(a, false)
 		for last := range 256 {

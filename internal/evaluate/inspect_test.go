@@ -1,8 +1,6 @@
 package evaluate
 
 import (
-	"flag"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -12,17 +10,10 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/advisory"
 	"github.com/sandcheck/sandcheck/internal/check"
+	"github.com/sandcheck/sandcheck/internal/property"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
-
-func TestMain(m *testing.M) {
-	// -rapid.seed on the command line still wins.
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
 
 const (
 	paperHome      = "/home/u"
@@ -332,7 +323,7 @@ func TestNothingIsProvedOnPaper(t *testing.T) {
 		sections = append(sections, section)
 	}
 	slices.Sort(sections)
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		c := closed()
 		for _, i := range rapid.SliceOfN(rapid.IntRange(0, len(all)-1), 0, 4).Draw(t, "holes") {
 			for _, apply := range all[i].changes {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/net/dns/dnsmessage"
 	"pgregory.net/rapid"
 
+	"github.com/sandcheck/sandcheck/internal/property"
 	"github.com/sandcheck/sandcheck/internal/token"
 )
 
@@ -88,7 +89,7 @@ func TestDNSNeitherAmplifiesNorLoops(t *testing.T) {
 	if answer := answerDNS(compressed, nil, maxDNSDatagram); len(answer) > len(compressed) {
 		t.Errorf("%d bytes answered %d", len(answer), len(compressed))
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		query := question("a.zone.test.", dnsmessage.TypeA)
 		for range rapid.IntRange(0, 3).Draw(t, "changes") {
 			query[rapid.IntRange(0, len(query)-1).Draw(t, "at")] = rapid.Byte().Draw(t, "byte")

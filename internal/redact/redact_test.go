@@ -2,25 +2,17 @@ package redact
 
 import (
 	"encoding/base64"
-	"flag"
 	"fmt"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/kballard/go-shellquote"
 	"pgregory.net/rapid"
-)
 
-func TestMain(m *testing.M) {
-	// -rapid.seed on the command line still wins.
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
+	"github.com/sandcheck/sandcheck/internal/property"
+)
 
 // Made-up keys are put together here, so that no scanner takes the source for a leak.
 var (
@@ -145,7 +137,7 @@ func secrets() *rapid.Generator[string] {
 }
 
 func TestNoFormOfASecretSurvives(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		secret, before, after := secrets().Draw(t, "secret"), rapid.String().Draw(t, "before"), rapid.String().Draw(t, "after")
 		r := New([]string{"MY_TOKEN=" + secret}, nil, nil)
 		for _, form := range []string{secret, url.QueryEscape(secret), url.PathEscape(secret)} {
@@ -163,7 +155,7 @@ func TestNoFormOfASecretSurvives(t *testing.T) {
 }
 
 func TestNoSecretSurvivesInACommand(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		secret := secrets().Draw(t, "secret")
 		command := append([]string{"run"}, rapid.SampledFrom([][]string{
 			{"MY_TOKEN=" + secret}, {"--setenv", "MY_TOKEN", secret}, {"-e", "PASSWORD=" + secret}, {"--token", secret},
@@ -187,7 +179,7 @@ func TestAnyCommandComesBackAndRedactionIsIdempotent(t *testing.T) {
 		"abcd", "long-known-value", "SECRET", "Authorization: Bearer ", "<redacted:", ">", "proxy", modelKey, pemBlock[:40], "-----",
 	})
 	text := rapid.Map(rapid.SliceOfN(pieces, 0, 14), func(parts []string) string { return strings.Join(parts, "") })
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		command := rapid.SliceOf(text).Draw(t, "command")
 		r := New([]string{"A_KEY=abcd", "B_KEY=long-known-value", "C_KEY=" + text.Draw(t, "value")}, nil, command)
 		redacted, names := r.Command()

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sandcheck/sandcheck/internal/check"
+	"github.com/sandcheck/sandcheck/internal/property"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
@@ -157,7 +158,7 @@ func TestEveryScopePassesTheCheck(t *testing.T) {
 	for _, source := range sources {
 		passes(t, source)
 	}
-	rapid.Check(t, func(r *rapid.T) {
+	property.Check(t, func(r *rapid.T) {
 		pick := func() *threatmodel.Model { return sources[rapid.IntRange(0, len(sources)-1).Draw(r, "source")].Model }
 		mixed, model := sources[0], *pick()
 		model.Network, model.Credentials, model.Tools, model.Actions = pick().Network, pick().Credentials, pick().Tools, pick().Actions
@@ -179,7 +180,7 @@ func TestFreeTextStaysText(t *testing.T) {
 		return strings.Join(regexp.MustCompile(`<[^>]*>`).FindAllString(page.String(), -1), "")
 	}
 	clean := New(withFreeText(t, "x"), Options{})
-	rapid.Check(t, func(r *rapid.T) {
+	property.Check(t, func(r *rapid.T) {
 		s := New(withFreeText(t, "x"+strings.Join(rapid.SliceOf(rapid.SampledFrom(tricks)).Draw(r, "text"), "")), Options{})
 		if text := s.Text(); len(lines(text)) != len(lines(clean.Text())) || strings.ContainsAny(text, "\x1b\u202e\u2028") || strings.Contains(text, "%!") || elements(s) != elements(clean) {
 			r.Fatalf("got:\n%s", s.Markdown())

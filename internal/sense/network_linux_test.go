@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sandcheck/sandcheck/internal/event"
+	"github.com/sandcheck/sandcheck/internal/property"
 	"github.com/sandcheck/sandcheck/internal/testbed"
 )
 
@@ -80,7 +81,7 @@ func TestWhichNamesMayBeLookedUp(t *testing.T) {
 func TestNoFrameOrQueryPanics(t *testing.T) {
 	s := newScope(allowing("api.model.test:443"), "box", "", "")
 	direct, standIn := directWatch{scope: s, sink: func(event.Event) {}}, resolver{scope: s, sink: func(event.Event) {}}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		data := rapid.SliceOfN(rapid.SampledFrom([]byte{0, 1, 6, 17, 44, 58, 0x45, 0x4f, 0x60, 0xff}), 30, 120).Draw(t, "data")
 		direct.handle(data, &unix.SockaddrLinklayer{})
 		standIn.answer(data)
