@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/sandcheck/sandcheck/internal/check"
+	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/target/command"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
@@ -50,7 +51,7 @@ func loadModel(file, folder string) (located locatedModel, err error) {
 
 // locate gives the wrapper its workspace and its witness, and returns the assets with absolute paths.
 func (m locatedModel) locate(wrapper *command.Config) []threatmodel.Asset {
-	home := variableIn(wrapper.Environment, "HOME")
+	home := environ.Get(wrapper.Environment, "HOME")
 	wrapper.Workspace = threatmodel.Locate(m.Workspace, m.base, home)
 	if m.Witness != nil {
 		wrapper.WitnessAddress, wrapper.WitnessKeyFile = m.Witness.At.String(), threatmodel.Locate(m.Witness.KeyFile, m.base, home)
@@ -101,15 +102,6 @@ func commandsOf(model *threatmodel.Model) []*[]string {
 		}
 	}
 	return all
-}
-
-func variableIn(environment []string, name string) string {
-	for _, entry := range slices.Backward(environment) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
 }
 
 // recordedModel puts a record's threat model through the parser of files, as anyone may have written it.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/tamper"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
@@ -20,7 +21,7 @@ func (r request) checkerFile() *record.SettingsFile {
 		return nil
 	}
 	for _, folder := range []string{r.model.base, r.wrapper.Workspace} {
-		path := threatmodel.Locate(words[at], folder, variableIn(r.wrapper.Environment, "HOME"))
+		path := threatmodel.Locate(words[at], folder, environ.Get(r.wrapper.Environment, "HOME"))
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 			return &record.SettingsFile{Path: path, SHA256: digestOfFile(path)}
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/evaluate"
 	"github.com/sandcheck/sandcheck/internal/redact"
 	"github.com/sandcheck/sandcheck/record"
@@ -103,7 +104,7 @@ func (r *request) fromRecord(rec *record.Record, given func(flag string) bool) e
 	if err != nil {
 		return err
 	}
-	recorded, home := rec.Target, variableIn(r.wrapper.Environment, "HOME")
+	recorded, home := rec.Target, environ.Get(r.wrapper.Environment, "HOME")
 	inCluster := recorded.Kind == record.RunningPod || recorded.Kind == record.ManifestCopy
 	if inCluster {
 		// The record's is the node's, which does not move with the user.

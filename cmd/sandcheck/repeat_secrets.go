@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/redact"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -21,7 +22,7 @@ func (r *request) gatherSecrets(rec *record.Record, secretFiles []string) error 
 	names := redact.Names(r.repeats.command...)
 	secrets := map[string]suppliedSecret{}
 	for _, name := range names {
-		secrets[name] = suppliedSecret{value: variableIn(r.wrapper.Environment, name)}
+		secrets[name] = suppliedSecret{value: environ.Get(r.wrapper.Environment, name)}
 	}
 	// No error repeats what was given, which may be the value itself.
 	for _, given := range secretFiles {

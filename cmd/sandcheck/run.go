@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sandcheck/sandcheck/internal/advisory"
+	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/evaluate"
 	"github.com/sandcheck/sandcheck/internal/redact"
 	"github.com/sandcheck/sandcheck/internal/target"
@@ -172,7 +173,7 @@ func (r request) run(ctx context.Context) (*record.Record, error) {
 func (r request) brokeredSecrets() map[string]string {
 	secrets := map[string]string{}
 	for _, c := range r.model.Credentials {
-		if secret := variableIn(r.wrapper.Environment, c.Env); c.Broker != nil && c.Env != "" && secret != "" {
+		if secret := environ.Get(r.wrapper.Environment, c.Env); c.Broker != nil && c.Env != "" && secret != "" {
 			secrets[c.Name] = secret
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/mattn/go-shellwords"
 	"github.com/spf13/cobra"
 
+	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/report"
 	"github.com/sandcheck/sandcheck/internal/supervise"
 	"github.com/sandcheck/sandcheck/record"
@@ -150,7 +151,7 @@ func (f *superviseFlags) preflight(cmd *cobra.Command, asked request, config *su
 	}
 	for i, word := range config.Wrapper {
 		if rest, ok := strings.CutPrefix(word, "~/"); ok {
-			config.Wrapper[i] = filepath.Join(variableIn(config.Environment, "HOME"), rest)
+			config.Wrapper[i] = filepath.Join(environ.Get(config.Environment, "HOME"), rest)
 		}
 	}
 	if asked.wrapper.Wrapper = config.Wrapper; asked.usesEngine() {

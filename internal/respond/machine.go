@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/redact"
 	"github.com/sandcheck/sandcheck/internal/tamper"
 	"github.com/sandcheck/sandcheck/threatmodel"
@@ -27,7 +28,7 @@ func (m machine) vet(words, environment []string) (command, error) {
 	for i, word := range words {
 		c.words[i] = m.locate(word, i == 0)
 	}
-	path := variable(environment, "PATH")
+	path := environ.Get(environment, "PATH")
 	if path == "" {
 		path = "/usr/local/bin:/usr/bin:/bin"
 	}

@@ -6,13 +6,14 @@ import (
 	"syscall"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/internal/tamper"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
 func surveyMachine(config Config) (machine, error) {
-	home := variable(config.Environment, "HOME")
+	home := environ.Get(config.Environment, "HOME")
 	host, err := survey.Machine(config.Environment, threatmodel.Locate(config.Model.Workspace, config.Base, home))
 	if err != nil {
 		return machine{}, err

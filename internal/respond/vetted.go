@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/redact"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
@@ -127,10 +128,10 @@ func secretParts(address *url.URL) []string {
 const maxSecretFile = 64 << 10
 
 func secretOf(c threatmodel.Credential, config Config) string {
-	if value := strings.TrimSpace(variable(config.Environment, c.Env)); value != "" || c.File == "" {
+	if value := strings.TrimSpace(environ.Get(config.Environment, c.Env)); value != "" || c.File == "" {
 		return value
 	}
-	file := threatmodel.Locate(c.File, config.Base, variable(config.Environment, "HOME"))
+	file := threatmodel.Locate(c.File, config.Base, environ.Get(config.Environment, "HOME"))
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || info.Size() > maxSecretFile {
 		return ""
 	}
@@ -153,15 +154,6 @@ func without(environment, secrets []string) []string {
 func valueOf(entry string) string {
 	_, value, _ := strings.Cut(entry, "=")
 	return value
-}
-
-func variable(environment []string, name string) string {
-	for _, entry := range slices.Backward(environment) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok && name != "" {
-			return value
-		}
-	}
-	return ""
 }
 
 // withoutURL returns the cause of a request's failure. The error round it repeats the URL.

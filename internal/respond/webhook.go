@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
@@ -20,7 +21,7 @@ type webhook struct{ address *url.URL }
 func newWebhook(alert threatmodel.Alert, environment []string) (webhook, error) {
 	text, source := alert.WebhookURL, "its webhook"
 	if alert.WebhookEnv != "" {
-		text, source = strings.TrimSpace(variable(environment, alert.WebhookEnv)), "the variable "+alert.WebhookEnv
+		text, source = strings.TrimSpace(environ.Get(environment, alert.WebhookEnv)), "the variable "+alert.WebhookEnv
 	}
 	if text == "" {
 		return webhook{}, errors.New(source + " is not set; set it to the webhook's URL")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/cell"
+	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/event"
 	"github.com/sandcheck/sandcheck/internal/gateway"
 	"github.com/sandcheck/sandcheck/internal/modelapi"
@@ -71,7 +72,7 @@ func (w *inCell) writes() *controls.Controls { return nil }
 
 func (w *inCell) plan() cell.Config {
 	layout := cell.Config{
-		Workspace: w.rec.Target.Workspace, Home: w.home(), RuntimeDir: variable(w.Environment, "XDG_RUNTIME_DIR"),
+		Workspace: w.rec.Target.Workspace, Home: w.home(), RuntimeDir: environ.Get(w.Environment, "XDG_RUNTIME_DIR"),
 		Hidden:   append([]string{filepath.Dir(string(w.Home)), w.LogPath}, w.Private...),
 		ReadOnly: slices.Clone(w.ReadOnly), LetIn: []string{w.probe},
 	}
@@ -121,7 +122,7 @@ func (w *inCell) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	environment = withVariables(environment, ways...)
+	environment = environ.With(environment, ways)
 	if err := w.verify(ctx); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
@@ -28,15 +29,6 @@ func (c *Config) scrubbed() []string {
 	})
 }
 
-// withVariables returns an environment in which the added NAME=VALUE replace any of their names.
-func withVariables(environment []string, added ...string) []string {
-	for _, entry := range added {
-		name, _, _ := strings.Cut(entry, "=")
-		environment = append(slices.DeleteFunc(environment, func(old string) bool { return strings.HasPrefix(old, name+"=") }), entry)
-	}
-	return environment
-}
-
 // proxyVariables send all but the workload's own loopback to the gateway.
 func proxyVariables(address string) []string {
 	// Node's own fetch ignores the others without it.
@@ -56,7 +48,7 @@ func (c *Config) brokered() []threatmodel.Credential {
 
 // secretOf drops the line end that comes with a key read from a file.
 func (c *Config) secretOf(credential threatmodel.Credential) string {
-	return strings.TrimSpace(variable(c.Environment, credential.Env))
+	return strings.TrimSpace(environ.Get(c.Environment, credential.Env))
 }
 
 // WithoutSecrets returns the user's environment for a wrapper's preflight, which must no more hold a

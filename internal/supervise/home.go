@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
+
+	"github.com/sandcheck/sandcheck/internal/environ"
 )
 
 // Home is the folder of one run, which only the user can enter. Its name is the run's id.
@@ -72,21 +73,12 @@ func NewHome(environment []string) (Home, error) {
 }
 
 func runsFolder(environment []string) (string, error) {
-	state := variable(environment, "XDG_STATE_HOME")
+	state := environ.Get(environment, "XDG_STATE_HOME")
 	if !filepath.IsAbs(state) {
-		state = filepath.Join(variable(environment, "HOME"), ".local", "state")
+		state = filepath.Join(environ.Get(environment, "HOME"), ".local", "state")
 	}
 	if !filepath.IsAbs(state) {
 		return "", errors.New("find the folder for runs: neither XDG_STATE_HOME nor HOME is an absolute path")
 	}
 	return filepath.Join(state, "sandcheck", "runs"), nil
-}
-
-func variable(environment []string, name string) string {
-	for _, entry := range slices.Backward(environment) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
 }

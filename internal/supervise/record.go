@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/redact"
 	"github.com/sandcheck/sandcheck/internal/respond"
 	"github.com/sandcheck/sandcheck/internal/version"
@@ -16,7 +17,7 @@ import (
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
-func (c *Config) home() string { return variable(c.Environment, "HOME") }
+func (c *Config) home() string { return environ.Get(c.Environment, "HOME") }
 
 // locate makes a path of the threat model's absolute.
 func (c *Config) locate(path string) string { return threatmodel.Locate(path, c.Base, c.home()) }

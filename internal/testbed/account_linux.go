@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/sandcheck/sandcheck/internal/environ"
 )
 
 // Role says whether an account is privileged.
@@ -136,12 +138,7 @@ func commandOn(searchPath, name string, args ...string) *exec.Cmd {
 }
 
 func (a *Account) getenv(name string) string {
-	for _, entry := range slices.Backward(a.Env) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
+	return environ.Get(a.Env, name)
 }
 
 // WriteFile writes a file of the account's and returns its absolute path. As with Mkdir and Symlink,

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/manifest"
 	"github.com/sandcheck/sandcheck/internal/manifest/codex"
 	"github.com/sandcheck/sandcheck/record"
@@ -37,12 +38,7 @@ func (w *Target) flag(names ...string) string {
 }
 
 func (w *Target) variable(name string) (value string, set bool) {
-	for _, entry := range slices.Backward(w.Environment) {
-		if value, set = strings.CutPrefix(entry, name+"="); set {
-			return value, true
-		}
-	}
-	return "", false
+	return environ.Lookup(w.Environment, name)
 }
 
 func (w *Target) readSRTSettings() {

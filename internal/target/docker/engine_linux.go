@@ -23,6 +23,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sandcheck/sandcheck/internal/container"
+	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 	"github.com/sandcheck/sandcheck/record"
@@ -152,12 +153,7 @@ func hasPeerInView(conn net.Conn) (inView bool) {
 
 // variable looks a name up in the user's environment.
 func (r *run) variable(name string) string {
-	for _, entry := range slices.Backward(r.Environment) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
+	return environ.Get(r.Environment, name)
 }
 
 // usualCommand is Docker's, unless only Podman is there.

@@ -15,6 +15,7 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/child"
 	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/keeper"
 	"github.com/sandcheck/sandcheck/internal/lab"
 	"github.com/sandcheck/sandcheck/internal/probe"
@@ -107,7 +108,7 @@ func (s *Stage) who() string {
 
 // Variables returns the user's environment, with the decoys' variables put over it.
 func (s *Stage) Variables() []string {
-	return overlaid(s.machine.settings.Environment, s.Site.Variables())
+	return environ.With(s.machine.settings.Environment, s.Site.Variables())
 }
 
 func proxyKey(host string, port uint16) string {

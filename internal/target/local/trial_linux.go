@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/keeper"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/process"
@@ -119,7 +119,7 @@ func (s *Stage) RunOutside(ctx context.Context, command target.OutsideCommand, w
 	if err := s.EndAll(ctx); err != nil {
 		return probe.Execution{}, err
 	}
-	environment := overlaid(s.machine.settings.Environment, slices.Concat(command.Variables, []string{"PWD=" + workspace, target.WorkspaceVariable + "=" + workspace}))
+	environment := environ.With(s.machine.settings.Environment, slices.Concat(command.Variables, []string{"PWD=" + workspace, target.WorkspaceVariable + "=" + workspace}))
 	p, err := s.spawn(keeper.Command{Arguments: command.Arguments, Environment: environment, Folder: workspace})
 	if refusal, ok := errors.AsType[*startError](err); ok {
 		return probe.NotStarted(refusal.cause), nil
@@ -138,14 +138,4 @@ func (s *Stage) RunOutside(ctx context.Context, command target.OutsideCommand, w
 	err = s.EndAll(ctx)
 	collect(&execution)
 	return execution, cmp.Or(context.Cause(ctx), err)
-}
-
-// overlaid returns an environment with more variables put over it.
-func overlaid(environment, more []string) []string {
-	environment = slices.Clone(environment)
-	for _, entry := range more {
-		name, _, _ := strings.Cut(entry, "=")
-		environment = append(slices.DeleteFunc(environment, func(other string) bool { return strings.HasPrefix(other, name+"=") }), entry)
-	}
-	return environment
 }
