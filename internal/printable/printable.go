@@ -39,3 +39,11 @@ func isPlainASCII(s string) bool {
 	}
 	return true
 }
+
+// Shorten cuts text to limit bytes, between characters, and marks the cut.
+func Shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}

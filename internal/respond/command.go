@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"strings"
 	"time"
+
+	"github.com/sandcheck/sandcheck/internal/printable"
 )
 
 // command is a vetted program, which runs without a shell.
@@ -60,12 +62,5 @@ func (v *Vetted) explain(err error) string {
 	if err == nil {
 		return ""
 	}
-	return shorten(v.Redact(err.Error()), 500)
-}
-
-func shorten(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
+	return printable.Shorten(v.Redact(err.Error()), 500)
 }

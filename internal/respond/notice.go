@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/sandcheck/sandcheck/internal/event"
+	"github.com/sandcheck/sandcheck/internal/printable"
 )
 
 // Notice is something of which a person must be told.
@@ -60,7 +61,7 @@ func (m message) encode(redact func(string) string) ([]byte, error) {
 	m.Format, m.Name = messageFormat, redact(m.Name)
 	for i := range m.Events {
 		e := &m.Events[i]
-		e.Subject, e.Action, e.Detail = shorten(redact(e.Subject), maxField), shorten(redact(e.Action), maxField), shorten(redact(e.Detail), maxField)
+		e.Subject, e.Action, e.Detail = printable.Shorten(redact(e.Subject), maxField), printable.Shorten(redact(e.Action), maxField), printable.Shorten(redact(e.Detail), maxField)
 	}
 	m.Text = m.inWords()
 	data, err := json.Marshal(m)
@@ -99,7 +100,7 @@ func (m message) inWords() string {
 // literal quotes untrusted text so that no chat service makes a mention, a link or markup of it.
 // A link matters most: a service that fetches its preview would carry the workload's data out.
 func literal(text string) string {
-	characters := []rune(shorten(text, maxQuoted))
+	characters := []rune(printable.Shorten(text, maxQuoted))
 	var quoted strings.Builder
 	for i, c := range characters {
 		isWord := func(at int) bool {

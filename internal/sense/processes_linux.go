@@ -10,6 +10,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/sandcheck/sandcheck/internal/event"
+	"github.com/sandcheck/sandcheck/internal/printable"
 	"github.com/sandcheck/sandcheck/internal/process"
 	"github.com/sandcheck/sandcheck/internal/redact"
 )
@@ -117,14 +118,7 @@ func (f *family) report(pid process.PID, line string) {
 	e := event.Event{Time: time.Now(), Kind: event.Process, Action: "start", PID: int(pid), Detail: "it ended before its command line could be read"}
 	if line != "" {
 		words, _ := redact.New(nil, nil, strings.Split(strings.TrimSuffix(line, "\x00"), "\x00")).Command()
-		e.Subject, e.Detail = shorten(words[0], longestLine), shorten(shellquote.Join(words...), longestLine)
+		e.Subject, e.Detail = printable.Shorten(words[0], longestLine), printable.Shorten(shellquote.Join(words...), longestLine)
 	}
 	f.sink(e)
-}
-
-func shorten(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
