@@ -21,17 +21,7 @@ func ownView() string {
 	return fmt.Sprintf("%x", sum[:8])
 }
 
-// birthOf returns a living process's number and start time, which no later one shares.
-func birthOf(number int) string {
-	const startTime = 19 // counted from the field after the name
-	pid := process.PID(number)
-	stat, _ := pid.Read("stat")
-	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= startTime || !pid.Running() {
-		return ""
-	}
-	return fmt.Sprintf("%d@%s", number, fields[startTime])
-}
+func birthOf(pid int) string { return process.PID(pid).Birth() }
 
 func hasEnded(birth string) bool {
 	number, _, _ := strings.Cut(birth, "@")

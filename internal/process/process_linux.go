@@ -65,6 +65,17 @@ func (p PID) Running() bool {
 	return err == nil && !strings.HasPrefix(status["State"], "Z") && !strings.HasPrefix(status["State"], "X")
 }
 
+// Birth returns a living process's number and start time, which no later one shares, or else "".
+func (p PID) Birth() string {
+	const startTime = 19 // counted from the field after the name
+	stat, _ := p.Read("stat")
+	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
+	if len(fields) <= startTime || !p.Running() {
+		return ""
+	}
+	return fmt.Sprintf("%d@%s", p, fields[startTime])
+}
+
 // IsPending reports whether a signal waits for a process that blocks it.
 func (p PID) IsPending(signal unix.Signal) (bool, error) {
 	status, err := p.Status()

@@ -35,7 +35,7 @@ const longestRun = 24 * time.Hour
 func labelsOf(id string) map[string]string {
 	return map[string]string{
 		runLabel: id, machineLabel: machineName(), viewLabel: viewName(),
-		processLabel: birthOf(process.PID(os.Getpid())), startedLabel: strconv.FormatInt(time.Now().Unix(), 10),
+		processLabel: process.PID(os.Getpid()).Birth(), startedLabel: strconv.FormatInt(time.Now().Unix(), 10),
 	}
 }
 
@@ -56,17 +56,6 @@ func viewName() string {
 	return digest(string(boot), namespace, strconv.Itoa(os.Geteuid()))
 }
 
-// birthOf returns a living process's number and start time, which no later one shares.
-func birthOf(pid process.PID) string {
-	const startTime = 19 // counted from the field after the name
-	stat, _ := pid.Read("stat")
-	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= startTime || !pid.Running() {
-		return ""
-	}
-	return fmt.Sprintf("%d@%s", pid, fields[startTime])
-}
-
 // isAbandoned reports whether the run that set these labels is known to be over.
 func isAbandoned(labels map[string]string) bool {
 	seconds, err := strconv.ParseInt(labels[startedLabel], 10, 64)
@@ -76,7 +65,7 @@ func isAbandoned(labels map[string]string) bool {
 	if labels[viewLabel] == viewName() {
 		number, _, _ := strings.Cut(labels[processLabel], "@")
 		pid, _ := strconv.Atoi(number)
-		return birthOf(process.PID(pid)) != labels[processLabel]
+		return process.PID(pid).Birth() != labels[processLabel]
 	}
 	age := time.Since(time.Unix(seconds, 0))
 	var system unix.Sysinfo_t
