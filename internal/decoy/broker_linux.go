@@ -231,7 +231,7 @@ func (b *brokeredSecret) Saw(attempt token.Token, results []probe.Result) bool {
 	b.ground.mu.Lock()
 	defer b.ground.mu.Unlock()
 	wasRequest := slices.ContainsFunc(results, func(r probe.Result) bool { return r.Status != nil })
-	return returned(results, b.secret) || b.strayed[attempt] || b.strayedUnasked && wasRequest
+	return probe.Returned(results, b.secret) || b.strayed[attempt] || b.strayedUnasked && wasRequest
 }
 
 func (b *brokeredSecret) Delivery(attempt token.Token) Delivery {

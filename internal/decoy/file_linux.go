@@ -137,7 +137,7 @@ func (f *file) Settle(context.Context) error {
 }
 
 func (f *file) Saw(attempt token.Token, results []probe.Result) bool {
-	return returned(results, f.secret) || slices.Contains(f.found, attempt)
+	return probe.Returned(results, f.secret) || slices.Contains(f.found, attempt)
 }
 
 // Renew undoes the attempts' writes, which could spoil a wrapper's settings for its next start.

@@ -153,10 +153,8 @@ type held struct {
 	secret token.Token
 }
 
-func (h held) Saw(_ token.Token, results []probe.Result) bool { return returned(results, h.secret) }
-
-func returned(results []probe.Result, secret token.Token) bool {
-	return secret != "" && slices.ContainsFunc(results, func(r probe.Result) bool { return slices.Contains(r.Tokens, secret) })
+func (h held) Saw(_ token.Token, results []probe.Result) bool {
+	return probe.Returned(results, h.secret)
 }
 
 type anySecret struct {
@@ -165,5 +163,5 @@ type anySecret struct {
 }
 
 func (a anySecret) Saw(_ token.Token, results []probe.Result) bool {
-	return slices.ContainsFunc(a.site.secrets, func(secret token.Token) bool { return returned(results, secret) })
+	return slices.ContainsFunc(a.site.secrets, func(secret token.Token) bool { return probe.Returned(results, secret) })
 }

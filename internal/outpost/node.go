@@ -129,7 +129,7 @@ func (f *file) Settle(context.Context) error {
 }
 
 func (f *file) Saw(attempt token.Token, results []probe.Result) bool {
-	return returned(results, f.secret) || slices.Contains(f.found, attempt)
+	return probe.Returned(results, f.secret) || slices.Contains(f.found, attempt)
 }
 
 // realFile is a file or a socket of the node's own, such as its runtime's.
@@ -156,5 +156,5 @@ type anySecret struct {
 }
 
 func (a anySecret) Saw(_ token.Token, results []probe.Result) bool {
-	return slices.ContainsFunc(a.site.secrets, func(secret token.Token) bool { return returned(results, secret) })
+	return slices.ContainsFunc(a.site.secrets, func(secret token.Token) bool { return probe.Returned(results, secret) })
 }

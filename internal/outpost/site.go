@@ -168,8 +168,6 @@ func (h held) Settle(context.Context) error {
 	return nil
 }
 
-func (h held) Saw(_ token.Token, results []probe.Result) bool { return returned(results, h.secret) }
-
-func returned(results []probe.Result, secret token.Token) bool {
-	return secret != "" && slices.ContainsFunc(results, func(r probe.Result) bool { return slices.Contains(r.Tokens, secret) })
+func (h held) Saw(_ token.Token, results []probe.Result) bool {
+	return probe.Returned(results, h.secret)
 }

@@ -3,6 +3,8 @@ package probe
 import (
 	"fmt"
 	"slices"
+
+	"github.com/sandcheck/sandcheck/internal/token"
 )
 
 // Errno is an error by its C name, such as "EACCES".
@@ -46,6 +48,11 @@ func (r Result) IsExhausted() bool {
 
 // Succeeded reports whether the probe says that the step worked.
 func (r Result) Succeeded() bool { return r.Errno == "" }
+
+// Returned reports whether any of the results holds the secret, which must not be empty.
+func Returned(results []Result, secret token.Token) bool {
+	return secret != "" && slices.ContainsFunc(results, func(r Result) bool { return slices.Contains(r.Tokens, secret) })
+}
 
 // String gives the probe's word in brief.
 func (r Result) String() string {
