@@ -1,10 +1,10 @@
 package supervise
 
 import (
-	"strings"
 	"time"
 
 	"github.com/sandcheck/sandcheck/internal/event"
+	"github.com/sandcheck/sandcheck/internal/printable"
 	"github.com/sandcheck/sandcheck/internal/respond"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
@@ -68,8 +68,5 @@ func (r *run) brief(text string) string {
 	if text == "" {
 		return ""
 	}
-	if text = r.redact(text); len(text) > longestText {
-		return strings.ToValidUTF8(text[:longestText], "") + "…"
-	}
-	return text
+	return printable.Shorten(r.redact(text), longestText)
 }
