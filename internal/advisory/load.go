@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/sandcheck/sandcheck/internal/patherr"
 )
 
 const maxFileSize = 64 << 20
@@ -52,24 +54,17 @@ func (t *Table) with(entries []entry) *Table {
 func readFile(path string) ([]entry, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, withoutPath(err)
+		return nil, patherr.Cause(err)
 	}
 	defer func() { _ = file.Close() }()
 	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
 	if err != nil {
-		return nil, withoutPath(err)
+		return nil, patherr.Cause(err)
 	}
 	if len(data) > maxFileSize {
 		return nil, fmt.Errorf("the file is larger than %d MiB; split it, or keep only the entries for your sandbox's software", maxFileSize>>20)
 	}
 	return parse(data)
-}
-
-func withoutPath(err error) error {
-	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
 }
 
 func parse(data []byte) ([]entry, error) {

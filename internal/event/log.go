@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+
+	"github.com/sandcheck/sandcheck/internal/patherr"
 )
 
 // The bounds on a log's size.
@@ -41,11 +43,11 @@ func Create(path string, options Options) (*Log, error) {
 		return nil, fmt.Errorf("create the event log %s: %w; a log is never replaced, so name another", path, fs.ErrExist)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("create the event log %s: %w", path, withoutPath(err))
+		return nil, fmt.Errorf("create the event log %s: %w", path, patherr.Cause(err))
 	}
 	log, err := start(path, file, options)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("create the event log %s: %w", path, withoutPath(err)), file.Close(), os.Remove(path))
+		return nil, errors.Join(fmt.Errorf("create the event log %s: %w", path, patherr.Cause(err)), file.Close(), os.Remove(path))
 	}
 	return log, nil
 }
@@ -97,14 +99,7 @@ func (l *Log) drain(w *writer) {
 // report keeps the first error.
 func (l *Log) report(err error) {
 	if err != nil && l.err == nil {
-		l.err = fmt.Errorf("write the event log %s: %w", l.path, withoutPath(err))
+		l.err = fmt.Errorf("write the event log %s: %w", l.path, patherr.Cause(err))
 		l.failed <- l.err
 	}
-}
-
-func withoutPath(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
 }

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/sandcheck/sandcheck/internal/patherr"
 )
 
 // maxLine bounds a line that is read. Those that are written are far shorter.
@@ -40,7 +42,7 @@ func Verify(r io.Reader) (Summary, error) {
 		case errors.Is(err, bufio.ErrBufferFull):
 			cause = fmt.Sprintf("is longer than %d MiB, the limit for a line", maxLine>>20)
 		case err != nil:
-			return s, withoutPath(err)
+			return s, patherr.Cause(err)
 		case bytes.HasSuffix(line, []byte("\r\n")):
 			cause = "ends in CR LF, so the file was converted; copy it again, byte for byte"
 		case number == 1:
