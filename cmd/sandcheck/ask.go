@@ -47,19 +47,5 @@ func askUnseen(cmd *cobra.Command, keyboard *os.File, question string) ([]byte, 
 // askUser gives up at an interrupt, which the program catches and so does not end a read.
 func askUser(cmd *cobra.Command, question string, read func() ([]byte, error)) ([]byte, error) {
 	fmt.Fprint(cmd.ErrOrStderr(), report.Plain(question))
-	type reply struct {
-		text []byte
-		err  error
-	}
-	replied := make(chan reply, 1)
-	go func() {
-		text, err := read()
-		replied <- reply{text, err}
-	}()
-	select {
-	case r := <-replied:
-		return r.text, r.err
-	case <-cmd.Context().Done():
-		return nil, cmd.Context().Err()
-	}
+	return await(cmd.Context(), read)
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -91,7 +90,5 @@ func encodeChecks(w io.Writer, checks []check.Check) error {
 	for _, c := range checks {
 		entries = append(entries, entry{c.ID, c.Area, c.Claim, c.Method(), c.Threats, c.Essential, c.How, c.Holes})
 	}
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(entries)
+	return printJSON(w, entries)
 }

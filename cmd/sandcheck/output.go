@@ -1,8 +1,10 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 
@@ -85,4 +87,10 @@ func (o *output) style(cmd *cobra.Command) report.Style {
 	style := report.StyleFor(cmd.OutOrStdout())
 	style.Verbose = o.verbose
 	return style
+}
+
+func printJSON(w io.Writer, document any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(document)
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/sandcheck/sandcheck/internal/challenge"
 	"github.com/sandcheck/sandcheck/internal/evaluate"
 	"github.com/sandcheck/sandcheck/internal/target"
-	"github.com/sandcheck/sandcheck/internal/target/docker"
 	"github.com/sandcheck/sandcheck/internal/target/mcp"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -52,10 +51,7 @@ func (r request) describe() record.Target {
 	if !r.usesEngine() {
 		return w.Describe()
 	}
-	return docker.Config{
-		Command: w.Wrapper, Container: r.engine.container, Compose: r.engine.compose, Service: r.engine.service,
-		Folder: w.Folder, Workspace: w.Workspace, ProbePath: w.ProbePath,
-	}.Describe()
+	return r.engineConfig().Describe()
 }
 
 // addGates judges the gates of a redacted record. They are not yet redacted themselves.

@@ -124,11 +124,8 @@ Exit codes: 0 passed, 1 failed, 2 bad input, 3 inconclusive.`,
 
 // run returns a finished record. An error is bad input.
 func (r request) run(ctx context.Context) (*record.Record, error) {
-	if _, err := evaluate.Select(r.options.Only); err != nil {
-		return nil, fmt.Errorf("--only: %w", err)
-	}
-	if r.wrapper.Timeout < time.Millisecond {
-		return nil, errors.New("--timeout must be a millisecond or more, such as 30s")
+	if err := r.checkOptions(); err != nil {
+		return nil, err
 	}
 	advisories, err := advisory.Load(r.options.Advisories...)
 	if err != nil {
@@ -168,6 +165,16 @@ func (r request) run(ctx context.Context) (*record.Record, error) {
 	}
 	rec.Finish()
 	return rec, nil
+}
+
+func (r request) checkOptions() error {
+	if _, err := evaluate.Select(r.options.Only); err != nil {
+		return fmt.Errorf("--only: %w", err)
+	}
+	if r.wrapper.Timeout < time.Millisecond {
+		return errors.New("--timeout must be a millisecond or more, such as 30s")
+	}
+	return nil
 }
 
 func (r request) brokeredSecrets() map[string]string {

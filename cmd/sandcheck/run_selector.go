@@ -72,11 +72,8 @@ func (s selectorFlags) request(cmd *cobra.Command, args []string, flags requestF
 	if err := cmp.Or(s.check(cmd, args, asked.cluster), err); err != nil {
 		return asked, err
 	}
-	if _, err := evaluate.Select(asked.options.Only); err != nil {
-		return asked, fmt.Errorf("--only: %w", err)
-	}
-	if asked.wrapper.Timeout.Milliseconds() < 1 {
-		return asked, errors.New("--timeout must be a millisecond or more, such as 30s")
+	if err := asked.checkOptions(); err != nil {
+		return asked, err
 	}
 	if _, err := advisory.Load(asked.options.Advisories...); err != nil {
 		return asked, err

@@ -41,13 +41,18 @@ func (r request) open(ctx context.Context) (target.Target, record.Target, error)
 		t, err := command.New(ctx, w)
 		return t, w.Describe(), err
 	}
-	config := docker.Config{
+	config := r.engineConfig()
+	t, err := docker.New(ctx, config)
+	return t, config.Describe(), err
+}
+
+func (r request) engineConfig() docker.Config {
+	w := r.wrapper
+	return docker.Config{
 		Command: w.Wrapper, Container: r.engine.container, Compose: r.engine.compose, Service: r.engine.service,
 		Environment: w.Environment, Folder: w.Folder, Workspace: w.Workspace, ProbePath: w.ProbePath, Timeout: w.Timeout,
 		WitnessAddress: w.WitnessAddress, WitnessKeyFile: w.WitnessKeyFile, Confirm: r.confirm,
 	}
-	t, err := docker.New(ctx, config)
-	return t, config.Describe(), err
 }
 
 // shownWrapper has markers in place of the secrets that were supplied for a repeat.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -76,7 +75,7 @@ func writeScope(cmd *cobra.Command, s scope.Scope, format string) (err error) {
 	case "markdown":
 		_, err = io.WriteString(out, s.Markdown())
 	case "json":
-		err = encodeScope(out, s)
+		err = printJSON(out, s)
 	default:
 		return fmt.Errorf("--format is %q; it can be text, markdown or json", format)
 	}
@@ -84,10 +83,4 @@ func writeScope(cmd *cobra.Command, s scope.Scope, format string) (err error) {
 		fmt.Fprintln(cmd.ErrOrStderr(), "sandcheck: warning:", report.Plain(warning))
 	}
 	return err
-}
-
-func encodeScope[T scope.Scope | promptReport](w io.Writer, document T) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(document)
 }

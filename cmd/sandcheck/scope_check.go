@@ -42,7 +42,7 @@ func checkPrompt(cmd *cobra.Command, path string, source scope.Source, format st
 		return err
 	}
 	if format == "json" {
-		err = encodeScope(cmd.OutOrStdout(), promptReport{"sandcheck.scope-check/v1", heuristicNote, findings})
+		err = printJSON(cmd.OutOrStdout(), promptReport{"sandcheck.scope-check/v1", heuristicNote, findings})
 	} else {
 		_, err = io.WriteString(cmd.OutOrStdout(), describeFindings(report.Plain(name), findings, len(source.Assets)))
 	}
