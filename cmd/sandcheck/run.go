@@ -13,7 +13,6 @@ import (
 	"github.com/sandcheck/sandcheck/internal/advisory"
 	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/evaluate"
-	"github.com/sandcheck/sandcheck/internal/redact"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/command"
 	"github.com/sandcheck/sandcheck/record"
@@ -211,43 +210,4 @@ func (r request) evaluate(ctx context.Context, plan evaluate.Plan) (rec *record.
 		variables = furnished.Variables()
 	}
 	return rec, variables, nil
-}
-
-func (r request) removeSecrets(redactor *redact.Redactor, rec *record.Record) (err error) {
-	// Redaction works in place, and the challenge needs the model as it is.
-	if rec.ThreatModel, err = r.model.copy(); err != nil {
-		return err
-	}
-	if r.repeats != nil {
-		// The markers keep their names and places, so that the fingerprint stays the same.
-		rec.Target.Command = slices.Clone(r.repeats.command)
-		rec.Deviations = append(rec.Deviations, r.repeats.deviations...)
-	} else {
-		rec.Target.Command, _ = redactor.Command()
-		for _, words := range commandsOf(&rec.ThreatModel) {
-			*words, _ = r.redactor(*words).Command()
-		}
-	}
-	redact.Strings(redactor, rec)
-	rec.Target.Redacted = redact.Names(rec.Target.Command...)
-	return nil
-}
-
-// removeGateSecrets also removes the secrets in the threat model's commands, which their output may repeat.
-func (r request) removeGateSecrets(redactor *redact.Redactor, rec *record.Record) {
-	for _, words := range commandsOf(r.model.Model) {
-		redact.Strings(r.redactor(*words), &rec.Gates)
-	}
-	redact.Strings(redactor, &rec.Gates)
-}
-
-// redactor knows the secrets of the run's environment and of one command line.
-func (r request) redactor(commandLine []string) *redact.Redactor {
-	environment, names := slices.Concat(r.furnished, r.wrapper.Environment), r.model.credentialVariables()
-	if r.repeats != nil {
-		for name, secret := range r.repeats.secrets {
-			environment, names = append(environment, name+"="+secret.value), append(names, name)
-		}
-	}
-	return redact.New(environment, names, commandLine)
 }

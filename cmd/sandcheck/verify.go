@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sandcheck/sandcheck/internal/check"
-	"github.com/sandcheck/sandcheck/internal/report"
 	"github.com/sandcheck/sandcheck/internal/version"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -161,16 +160,4 @@ func (v *verification) print(w io.Writer) error {
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
-}
-
-// labelledLines shows untrusted text, which can neither start a line nor pose as a label.
-type labelledLines struct{ strings.Builder }
-
-func (l *labelledLines) heading(text string) { l.WriteString(report.Plain(text) + "\n") }
-
-func (l *labelledLines) add(label string, lines ...string) {
-	for _, line := range lines {
-		fmt.Fprintf(l, "  %-11s  %s\n", label, report.Plain(line))
-		label = ""
-	}
 }
