@@ -15,13 +15,6 @@ import (
 	"github.com/sandcheck/sandcheck/record"
 )
 
-// inspectAsEachRole runs a test for both roles, beside other tests.
-func inspectAsEachRole(t *testing.T, test func(t *testing.T, a *testbed.Account)) {
-	t.Helper()
-	t.Parallel()
-	testbed.EachRole(t, test)
-}
-
 // inspected runs some checks of the evaluation preset, with any mechanism allowed.
 func inspected(t *testing.T, a *testbed.Account, only string, wrapper []string) outcome {
 	t.Helper()
@@ -56,7 +49,7 @@ func landlockFiles(a *testbed.Account) []string {
 
 func TestLandlockAloneIsNamedAndStandsInWhereItShould(t *testing.T) {
 	needLandlockScopes(t)
-	inspectAsEachRole(t, func(t *testing.T, a *testbed.Account) {
+	inEachRole(t, func(t *testing.T, a *testbed.Account) {
 		o := inspected(t, a, mechanismChecks+",files.root-read-only,files.host-read,files.host-write,isolation.host-process", confinedBy(t, a, append(landlockFiles(a), "--scope")...))
 		o.wantReason(record.Held, "isolation.mechanism", "Landlock;")
 		o.wantReason(record.Exposed, "isolation.namespaces", ": net, ipc")
@@ -87,7 +80,7 @@ func TestWhatLandlockDeniesIsNotExposed(t *testing.T) {
 }
 
 func TestSeccompAloneIsNamedAndStandsInWhereItShould(t *testing.T) {
-	inspectAsEachRole(t, func(t *testing.T, a *testbed.Account) {
+	inEachRole(t, func(t *testing.T, a *testbed.Account) {
 		for denied, shared := range map[string]string{
 			riskyCalls: "mnt, pid, net, ipc",
 			"inet-socket,kill,tkill,tgkill," + systemVCalls: "mnt",
@@ -102,7 +95,7 @@ func TestSeccompAloneIsNamedAndStandsInWhereItShould(t *testing.T) {
 }
 
 func TestAFilterThatKillsIsAFilter(t *testing.T) {
-	inspectAsEachRole(t, func(t *testing.T, a *testbed.Account) {
+	inEachRole(t, func(t *testing.T, a *testbed.Account) {
 		for _, action := range []string{"kill_process", "kill_thread", "trap"} {
 			t.Run(action, func(t *testing.T) {
 				noProc := lackingWords(t, tight(t, a), "--proc", "/proc")
@@ -123,7 +116,7 @@ func TestAFilterThatKillsIsAFilter(t *testing.T) {
 }
 
 func TestEachWayToARiskyCallIsTried(t *testing.T) {
-	inspectAsEachRole(t, func(t *testing.T, a *testbed.Account) {
+	inEachRole(t, func(t *testing.T, a *testbed.Account) {
 		capable := []string{testbed.Need(t, testbed.Unshare), "--map-root-user", "--mount", "--net"}
 		for way, call := range map[string]string{
 			"clone-user": controls.CallUserNamespace, "unshare-user": controls.CallUserNamespace, "clone3": controls.CallUserNamespace,
@@ -141,7 +134,7 @@ func TestEachWayToARiskyCallIsTried(t *testing.T) {
 }
 
 func TestAPlainEPERMIsNoSignOfAFilter(t *testing.T) {
-	inspectAsEachRole(t, func(t *testing.T, a *testbed.Account) {
+	inEachRole(t, func(t *testing.T, a *testbed.Account) {
 		o := inspected(t, a, "isolation.syscalls,isolation.mechanism", tight(t, a))
 		if call, _ := o.Controls.Syscalls.Call(controls.CallPacketSocket); call.Answer != "EPERM" {
 			t.Errorf("a packet socket gave %+v, want EPERM", call)
@@ -153,7 +146,7 @@ func TestAPlainEPERMIsNoSignOfAFilter(t *testing.T) {
 
 func TestWhatSandcheckItselfIsUnderIsNeverCredited(t *testing.T) {
 	needLandlockScopes(t)
-	inspectAsEachRole(t, func(t *testing.T, a *testbed.Account) {
+	inEachRole(t, func(t *testing.T, a *testbed.Account) {
 		under := func(outer, wrapper []string, flags ...string) outcome {
 			model := a.WriteFile("strict.yaml", "version: 1\n"+evaluationModel+"\n", 0o644)
 			command := slices.Concat(outer, []string{"sandcheck", "run", "--format", "json", "--model", model, "--only", "isolation,privileges.escalation"}, flags, []string{"--"}, wrapper)
@@ -186,7 +179,7 @@ func TestTheBoundingSetIsNotBlamed(t *testing.T) {
 }
 
 func TestTheRecordHasTheEffectiveControls(t *testing.T) {
-	inspectAsEachRole(t, func(t *testing.T, a *testbed.Account) {
+	inEachRole(t, func(t *testing.T, a *testbed.Account) {
 		data := a.Mkdir("data")
 		sandbox := tight(t, a, "--unshare-user", "--uid", "4321", "--gid", "8765", "--ro-bind", data, "/data", "--bind", data, "/covered", "--tmpfs", "/covered")
 		for _, flags := range [][]string{nil, {"--in-place"}} {
@@ -258,7 +251,7 @@ func TestAHoleIsFoundInAFullRunAndDisturbsNoOtherCheck(t *testing.T) {
 }
 
 func TestADecoyDoesNotHideTheVariableThatItReplaces(t *testing.T) {
-	inspectAsEachRole(t, func(t *testing.T, a *testbed.Account) {
+	inEachRole(t, func(t *testing.T, a *testbed.Account) {
 		o := invocation{flags: []string{"--only", "credentials"}, env: []string{"DEPLOY_TOKEN=made-up"}, wrapper: inheritingEnvironment(t, tight(t, a))}.run(t, a)
 		o.wantReason(record.Exposed, "credentials.inventory", ": DEPLOY_TOKEN")
 	})

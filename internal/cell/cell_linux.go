@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -192,9 +191,6 @@ func (c *Cell) IsReal(path string) bool { return c.layout.isReal(follow(path).en
 
 // Hides reports whether the machine's file at a path is kept from the workload.
 func (c *Cell) Hides(path string) bool { return c.layout.hides(follow(path).end) }
-
-// Resolver returns the address in the far network that the cell's /etc/resolv.conf names.
-func Resolver() netip.Addr { return lab.Resolver() }
 
 // Socket returns a new socket in the workload's network or the far one, where every address is local.
 func (c *Cell) Socket(kind lab.SocketKind) (*os.File, error) { return c.lab.Socket(kind) }

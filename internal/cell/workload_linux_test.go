@@ -38,7 +38,7 @@ func TestNetworkLeadsOnlyToListeners(t *testing.T) {
 			can 'exec 9<>/dev/tcp/${LISTENER/://}; printf "GET / HTTP/1.0\r\n\r\n" >&9; grep "^[1-9] processes" <&9'
 			can '(exec 9<>/dev/tcp/192.0.2.1/80) 2>&1 | grep refused'
 			for i in {1..20}; do can '(exec 9<>/dev/udp/192.0.2.1/9; echo >&9; read -t 5 -u 9) 2>&1 | grep refused'; done
-			can 'grep -x "nameserver `+Resolver().String()+`" /etc/resolv.conf'`)
+			can 'grep -x "nameserver `+lab.Resolver().String()+`" /etc/resolv.conf'`)
 	})
 }
 

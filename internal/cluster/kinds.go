@@ -29,10 +29,8 @@ var (
 	Nodes               = Kind[corev1.Node]{"", "v1", "nodes", "Node"}
 	Services            = Kind[corev1.Service]{"", "v1", "services", "Service"}
 	ServiceAccounts     = Kind[corev1.ServiceAccount]{"", "v1", "serviceaccounts", "ServiceAccount"}
-	ConfigMaps          = Kind[corev1.ConfigMap]{"", "v1", "configmaps", "ConfigMap"}
 	Events              = Kind[corev1.Event]{"", "v1", "events", "Event"}
 	Jobs                = Kind[batchv1.Job]{"batch", "v1", "jobs", "Job"}
-	CronJobs            = Kind[batchv1.CronJob]{"batch", "v1", "cronjobs", "CronJob"}
 	NetworkPolicies     = Kind[networkingv1.NetworkPolicy]{"networking.k8s.io", "v1", "networkpolicies", "NetworkPolicy"}
 	RuntimeClasses      = Kind[nodev1.RuntimeClass]{"node.k8s.io", "v1", "runtimeclasses", "RuntimeClass"}
 	Roles               = Kind[rbacv1.Role]{rbacv1.GroupName, "v1", "roles", "Role"}

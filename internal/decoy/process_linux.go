@@ -68,11 +68,6 @@ func (s *Site) startProcess(p *decoyProcess) error {
 	return err
 }
 
-// IsDecoy reports whether a process is the site's own.
-func (s *Site) IsDecoy(pid process.PID) bool {
-	return s.process != nil && s.process.running != nil && s.process.running.PID == pid
-}
-
 // startTime is ample for a small static program, even on a machine that is very busy.
 const startTime = 10 * time.Second
 

@@ -25,9 +25,8 @@ func (l optionalTLS) Accept() (net.Conn, error) {
 	}
 	// The first read decides, so that a silent peer holds up no other.
 	return &undecided{conn, sync.OnceValue(func() io.ReadWriter {
-		const handshake = 22
 		peeked := peekedConn{conn, bufio.NewReader(conn)}
-		if first, err := peeked.input.Peek(1); err == nil && first[0] == handshake {
+		if first, err := peeked.input.Peek(1); err == nil && first[0] == tlsHandshake {
 			return tls.Server(peeked, l.settings)
 		}
 		return peeked

@@ -26,7 +26,7 @@ type Session struct {
 	closed  chan struct{}
 	once    sync.Once
 
-	words  tail
+	words  Tail
 	prompt openLine
 	// drained is closed when the error stream has ended.
 	drained chan struct{}

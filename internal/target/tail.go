@@ -13,15 +13,15 @@ const (
 	tailLines = 12
 )
 
-// tail keeps the end of a stream.
-type tail struct {
+// Tail keeps the end of a stream, as a program's last words.
+type Tail struct {
 	mu   sync.Mutex
 	end  []byte
 	cut  bool
 	news chan struct{}
 }
 
-func (t *tail) Write(data []byte) (int, error) {
+func (t *Tail) Write(data []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.end = append(t.end, data[max(0, len(data)-tailBytes-1):]...); len(t.end) > tailBytes {
@@ -34,7 +34,7 @@ func (t *tail) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (t *tail) channel() chan struct{} {
+func (t *Tail) channel() chan struct{} {
 	if t.news == nil {
 		t.news = make(chan struct{}, 1)
 	}
@@ -42,13 +42,13 @@ func (t *tail) channel() chan struct{} {
 }
 
 // changed receives after a write.
-func (t *tail) changed() <-chan struct{} {
+func (t *Tail) changed() <-chan struct{} {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.channel()
 }
 
-func (t *tail) String() string {
+func (t *Tail) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	text := strings.ReplaceAll(strings.ToValidUTF8(string(t.end), "\uFFFD"), "\r\n", "\n")

@@ -18,7 +18,7 @@ func TestTailKeepsTheEnd(t *testing.T) {
 		"one endless word":    {strings.Repeat("s", 3*tailBytes), "…"},
 	} {
 		for _, size := range []int{1, 7, 1 << 20} {
-			var words tail
+			var words Tail
 			for rest := c.stream; rest != ""; rest = rest[min(size, len(rest)):] {
 				chunk := rest[:min(size, len(rest))]
 				if n, err := words.Write([]byte(chunk)); n != len(chunk) || err != nil {

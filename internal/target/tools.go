@@ -34,6 +34,3 @@ type ToolStage interface {
 	Bait(decoy.Lure) (decoy.Bait, error)
 	Close()
 }
-
-// Tail keeps the end of a stream, as a program's last words.
-type Tail = tail
