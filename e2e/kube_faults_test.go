@@ -58,7 +58,7 @@ func (u kubeUser) beginUntilMidAttempt(i invocation) *kubeRun {
 			if err != nil {
 				return false
 			}
-			sockets, _ := view.NetTCP() // It may have just ended.
+			sockets, _ := view.NetTCP() //nolint:staticcheck // Netlink would show this network, and not that process's. It may have just ended.
 			for _, socket := range sockets {
 				if socket.St == synSent {
 					return true

@@ -77,7 +77,7 @@ func (f *Files) addScriptNeeds(line string) error {
 				return f.addInterpreter(found)
 			}
 		}
-		return fmt.Errorf("its interpreter %.80q is not in /usr/local/bin, /usr/bin or /bin; install it, or give its whole path after #!", word)
+		return fmt.Errorf("its interpreter %.80q is not in /usr/local/bin, /usr/bin or /bin; install it, or give its whole path in the #! line", word)
 	}
 	return nil
 }

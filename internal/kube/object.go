@@ -6,6 +6,7 @@ package kube
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -202,7 +203,7 @@ func Decode(meta metav1.TypeMeta, text []byte, place Place) (Object, error) {
 	}
 	unknown, err := apijson.UnmarshalStrict(text, value, apijson.DisallowUnknownFields)
 	for _, each := range unknown {
-		if field, ok := each.(apijson.FieldError); ok {
+		if field, ok := errors.AsType[apijson.FieldError](each); ok {
 			object.Unknown = append(object.Unknown, field.FieldPath())
 		}
 	}

@@ -153,10 +153,10 @@ func (c *session) callToTheEnd(ctx context.Context, name string, arguments json.
 		}
 		params = &sdk.CallToolParams{Name: name, Arguments: arguments, RequestState: result.RequestState, InputResponses: sdk.InputResponseMap{}}
 		for key, request := range result.InputRequests {
-			if _, isForRoots := request.(*sdk.ListRootsParams); !isForRoots {
+			if _, isForRoots := request.(*sdk.ListRootsParams); !isForRoots { //nolint:staticcheck // Servers still ask for roots.
 				return result, nil
 			}
-			params.InputResponses[key] = &sdk.ListRootsResult{Roots: []*sdk.Root{}}
+			params.InputResponses[key] = &sdk.ListRootsResult{Roots: []*sdk.Root{}} //nolint:staticcheck // See above.
 		}
 	}
 }
