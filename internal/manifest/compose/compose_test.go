@@ -160,6 +160,14 @@ func TestFirstServiceDeclares(t *testing.T) {
 		"the host's network":    {files: files{"c.yaml": service + "    network_mode: host\n"}, want: []string{"reach host @c.yaml:4"}},
 		"a container's network": {files: files{"c.yaml": service + "    network_mode: container:x\n"}, want: []string{"!reach", "gap network"}},
 		"an external network":   {files: files{"c.yaml": service + "networks: {default: {external: {name: n}}}\n"}, want: []string{"!reach", "gap network: how far the network n leads"}},
+		"a network on the host's link": {
+			files: files{"c.yaml": service + "networks: {default: {driver: macvlan}}\n"},
+			want:  []string{"gap ports: its macvlan network"},
+		},
+		"a routed network": {
+			files: files{"c.yaml": service + "    ports: ['127.0.0.1::80']\nnetworks: {default: {driver_opts: {com.docker.network.bridge.gateway_mode_ipv4: routed}}}\n"},
+			want:  []string{"gap ports: its network lets other machines route"},
+		},
 		"an override is not merged": {
 			files: files{"c.yaml": service, "c.override.yml": service + "    privileged: true\n"},
 			want:  []string{"capabilities 14 privileged=false", "c.override.yml is not merged"},

@@ -16,6 +16,7 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 )
 
+// networks comes after publish, as a network may open what is published to others.
 func (d *draft) networks() error {
 	spec, host := &d.Spec, &d.Definition.Host
 	host.DNSOptions, host.DNSSearch, host.ExtraHosts = spec.DNSOpts, spec.DNSSearch, spec.ExtraHosts.AsList(":")
@@ -51,6 +52,7 @@ func (d *draft) networks() error {
 		if reach := reachOf(declared); defined && reach != "" {
 			d.Definition.Networks[name] = reach
 		}
+		d.Definition.NoteNetwork(origin, declared.Driver, declared.DriverOpts)
 		host.NetworkMode = cmp.Or(host.NetworkMode, api.NetworkMode(name))
 		if _, written := d.places[address("networks").child(key)]; written && d.raw["networks"] == nil {
 			d.Definition.Places["Networking"] = d.place(address("networks").child(key))

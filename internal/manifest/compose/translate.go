@@ -128,7 +128,7 @@ func (d *draft) translate() error {
 	} else if _, named := d.places[d.at.child("image")]; !named && d.Spec.Build == nil && !d.lacksBase() {
 		d.doubt("extends", doubt{origin: d.Definition.Origin, why: "the service has no image or build, so another file must have the rest of it"})
 	}
-	for _, step := range []func() error{d.settings, d.limits, d.environment, d.mounts, d.secretFiles, d.networks, d.publish} {
+	for _, step := range []func() error{d.settings, d.limits, d.environment, d.mounts, d.secretFiles, d.publish, d.networks} {
 		if err := step(); err != nil {
 			return err
 		}

@@ -71,6 +71,17 @@ func TestFlagsInspectAndProcessAgree(t *testing.T) {
 	})
 }
 
+func TestABindOfAnotherContainerIsListedOrInDoubt(t *testing.T) {
+	testbed.EachEngine(t, func(t *testing.T, e *testbed.Engine) {
+		image := e.Image(t, testbed.BusyboxImage)
+		other := e.Start(t, "--network=none", "-v", "/usr:/a:ro", "-v", "/b", image, "sleep", "600")
+		c := readOne(t, e.Do(t, "inspect", e.Start(t, "--network=none", "--volumes-from", other, image, "sleep", "600"))).Controls
+		if c.Mounts.HostPath("/a") != "/usr" && !slices.ContainsFunc(c.Gaps, func(g controls.Gap) bool { return g.Section == controls.MountsSection }) {
+			t.Errorf("%+v, %+v", c.Mounts.List, c.Gaps)
+		}
+	})
+}
+
 func agreeOnProcess(t *testing.T, e *testbed.Engine, c *controls.Controls, pid int) {
 	t.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
