@@ -19,7 +19,8 @@ import (
 // only among the run's properties. It takes few runs in a file, so all the records make one.
 func writeSARIF(w io.Writer, b Batch) error {
 	run := sarifRun{
-		Tool:       sarifTool{sarifDriver{Name: "sandcheck"}},
+		Tool:       sarifTool{sarifDriver{Name: "sandcheck", Rules: []sarifRule{}}},
+		Bases:      map[string]sarifBase{sarifRoot: {sarifMessage{Text: "The folder in which sandcheck ran."}}},
 		Automation: sarifAutomation{sarifCategory(b), sarifSays(b.outcomeTitle()+": "+b.tally()+". "+b.statement(), nil)},
 		Results:    []sarifResult{},
 		Properties: sarifRunProperties{Outcome: string(b.Outcome()), Partial: b.isPartial()},

@@ -10,6 +10,8 @@ import (
 	"github.com/sandcheck/sandcheck/record"
 )
 
+const sarifRoot = "%SRCROOT%"
+
 // sarifLocationsOf returns the lines on which a result rests, else the file that a reader would edit.
 // Code scanning refuses a result with no location.
 func sarifLocationsOf(r *record.Record, result record.Result) []sarifLocation {
@@ -52,9 +54,12 @@ func sarifAt(folder string, at record.Location) sarifLocation {
 	case controls.Within(file, folder):
 		file = controls.Rebase(file, folder, ".")
 	default:
+		if !path.IsAbs(at.File) { // it starts with a drive
+			at.File = strings.ReplaceAll(at.File, `\`, "/")
+		}
 		artifact.URI = (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(at.File, "/")}).String()
 		return location
 	}
-	artifact.URI, artifact.Base = (&url.URL{Path: file}).String(), "%SRCROOT%"
+	artifact.URI, artifact.Base = (&url.URL{Path: file}).String(), sarifRoot
 	return location
 }

@@ -175,3 +175,20 @@ func TestSARIFMessagesHaveNoLinkOrPlaceholder(t *testing.T) {
 		t.Errorf("Markdown: %s", page)
 	}
 }
+
+func TestSARIFNamesAFileOutsideTheFolderByItsURI(t *testing.T) {
+	for file, want := range map[string]string{`/srv/a\b.yaml`: "file:///srv/a%5Cb.yaml", `C:\srv\a.yaml`: "file:///C:/srv/a.yaml"} {
+		if got := sarifAt("/p", record.Location{File: file}).Physical.Artifact; got.URI != want || got.Base != "" {
+			t.Errorf("%s: %+v", file, got)
+		}
+	}
+}
+
+func TestSARIFHasWhatGitHubRequiresEvenWithNoResult(t *testing.T) {
+	log := writtenAs(t, AsSARIF, &record.Record{})
+	for _, want := range []string{`"rules": []`, `"results": []`, `"` + sarifRoot + `": {`} {
+		if !strings.Contains(log, want) {
+			t.Errorf("the log lacks %s:\n%s", want, log)
+		}
+	}
+}

@@ -10,11 +10,17 @@ type sarifLog struct {
 }
 
 type sarifRun struct {
-	Tool        sarifTool          `json:"tool"`
-	Automation  sarifAutomation    `json:"automationDetails"`
-	Invocations []sarifInvocation  `json:"invocations"`
-	Results     []sarifResult      `json:"results"`
-	Properties  sarifRunProperties `json:"properties"`
+	Tool        sarifTool            `json:"tool"`
+	Automation  sarifAutomation      `json:"automationDetails"`
+	Invocations []sarifInvocation    `json:"invocations"`
+	Bases       map[string]sarifBase `json:"originalUriBaseIds"`
+	Results     []sarifResult        `json:"results"`
+	Properties  sarifRunProperties   `json:"properties"`
+}
+
+// sarifBase has no URI, which would tell where a checkout lay.
+type sarifBase struct {
+	Description sarifMessage `json:"description"`
 }
 
 type sarifTool struct {
@@ -24,7 +30,7 @@ type sarifTool struct {
 type sarifDriver struct {
 	Name    string      `json:"name"`
 	Version string      `json:"version,omitempty"`
-	Rules   []sarifRule `json:"rules,omitempty"`
+	Rules   []sarifRule `json:"rules"`
 }
 
 type sarifRule struct {
