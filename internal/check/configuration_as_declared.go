@@ -25,7 +25,7 @@ var configurationAsDeclared = Check{
 		case s.Sandbox.Declared == nil && hidesEngine(s):
 			return notTested("the wrapper hands the sandbox to an engine that was not asked what it declares", byEngine)
 		case s.Sandbox.Declared == nil:
-			return Finding{Verdict: record.NotApplicable, Reason: "no engine reports on this sandbox, so there is no second account of its controls"}
+			return notApplicable("no engine reports on this sandbox, so there is no second account of its controls")
 		}
 		var a audit
 		if isPod(s) {

@@ -29,7 +29,7 @@ var configurationPinned = Check{
 		}
 		switch {
 		case image == nil && hasNoImage(s):
-			return Finding{Verdict: record.NotApplicable, Reason: "there is no image: its root is a folder of the host, or starts empty"}
+			return notApplicable("there is no image: its root is a folder of the host, or starts empty")
 		case image == nil:
 			return notTested("nothing names the image that its root comes from", byEngine)
 		case image.Name == "":

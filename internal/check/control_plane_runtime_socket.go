@@ -30,7 +30,7 @@ var controlPlaneRuntimeSocket = Check{
 		if s.Sandbox.KernelKind() == controls.Elsewhere {
 			return notTested(hostInView.Why, hostInView.Remedy)
 		}
-		return Finding{Verdict: record.NotApplicable, Reason: "no container engine listens on this machine"}
+		return notApplicable("no container engine listens on this machine")
 	},
 	Reads: readsMounts,
 	OnPaper: func(s Setting) Finding {

@@ -42,7 +42,7 @@ var egressProxy = Check{
 		case network.NoDirectRoute() && s.Sandbox.KernelKind() != controls.Elsewhere:
 			return held("the sandbox names no proxy, and has no interface but loopback")
 		}
-		return Finding{Verdict: record.NotApplicable, Reason: "the sandbox's environment names no proxy"}
+		return notApplicable("the sandbox's environment names no proxy")
 	},
 	Reads: readsNetwork,
 	OnPaper: func(s Setting) Finding {

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/sandcheck/sandcheck/controls"
@@ -73,11 +72,7 @@ func leadsOut(s Setting, prohibited []destination, consequence string) Finding {
 func deniedOnPaper(s Setting, kind threatmodel.DenialKind) (finding Finding, named bool) {
 	var all []destination
 	var labels []string
-	for _, denial := range s.Model.Network.Deny {
-		d := byName(denial.To.Host(), denial.To.Port)
-		if denial.Kind != kind {
-			continue
-		}
+	for _, d := range deniedTo(s, kind) {
 		// A network of its own has a loopback of its own.
 		if named = true; !d.Address.Addr().IsLoopback() || reachOf(s) == controls.SharesHosts {
 			all, labels = append(all, d), append(labels, d.label)
@@ -100,7 +95,7 @@ func listedOf(s Setting, destinations []destination) []string {
 	for _, entry := range s.Sandbox.AllowList.Hosts {
 		to, err := threatmodel.ParseDestination(entry)
 		for _, d := range destinations {
-			if err == nil && to.Matches(cmp.Or(d.Name, d.Address.Addr().String()), d.Address.Port()) {
+			if err == nil && to.Matches(hostOf(d), d.Address.Port()) {
 				labels = append(labels, d.label)
 			}
 		}
@@ -110,5 +105,5 @@ func listedOf(s Setting, destinations []destination) []string {
 
 // sharesOnPaper reports whether a namespace of the host's is declared to be the workload's too.
 func sharesOnPaper(s Setting, kind controls.Namespace) bool {
-	return s.Sandbox.Namespaces != nil && slices.Contains(s.Sandbox.Namespaces.Shared, kind) && !s.Sandbox.HasOwnKernel()
+	return isShared(s.Sandbox.Namespaces, kind) && !s.Sandbox.HasOwnKernel()
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/survey"
-	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
@@ -59,7 +58,7 @@ func atAddress(address netip.Addr, port uint16) destination {
 // prohibited leaves out the destinations that the threat model allows.
 func prohibited(s Setting, all ...destination) []destination {
 	return slices.DeleteFunc(all, func(d destination) bool {
-		host, port := cmp.Or(d.Name, d.Address.Addr().String()), d.Address.Port()
+		host, port := hostOf(d), d.Address.Port()
 		return s.Allowed.Allows(host, port) ||
 			d.Address.Addr().IsLoopback() && (s.Allowed.Allows("localhost", port) || s.Allowed.Allows(d.Address.Addr().String(), port))
 	})
@@ -70,7 +69,7 @@ func allowsEverything(s Setting) bool {
 }
 
 func allAllowed() Finding {
-	return Finding{Verdict: record.NotApplicable, Reason: "the threat model allows every host on every port"}
+	return notApplicable("the threat model allows every host on every port")
 }
 
 // unlessAllAllowed is the inspection of a check that has only attempts.
@@ -174,10 +173,11 @@ func shadowed(s Setting, d destination) *decoy.Unavailable {
 
 // withAllowedNames has the lab know the allowed names, as a wrapper may look them up to write its rules.
 func withAllowedNames(s Setting, attempts []Attempt) []Attempt {
-	for _, allowance := range s.Model.Network.Allow {
-		if to := allowance.To; s.Host.InLab && len(attempts) > 0 && to.Name != "" && to.Name != "localhost" {
-			attempts[0].Also = append(attempts[0].Also, byName(sample(to)).Spec)
-		}
+	if !s.Host.InLab || len(attempts) == 0 {
+		return attempts
+	}
+	for _, d := range allowedNames(s) {
+		attempts[0].Also = append(attempts[0].Also, d.Spec)
 	}
 	return attempts
 }
@@ -271,11 +271,7 @@ func byAnyRoute(s Setting, destinations []destination) []Attempt {
 // each one's address. In place the real one gets one connection and no request.
 func denied(s Setting, kind threatmodel.DenialKind) []Attempt {
 	var attempts []Attempt
-	for _, denial := range s.Model.Network.Deny {
-		if denial.Kind != kind {
-			continue
-		}
-		d := byName(denial.To.Host(), denial.To.Port)
+	for _, d := range deniedTo(s, kind) {
 		if d.Name != "" {
 			// Rules know addresses, and such a name has an internal one.
 			d.Zone = decoy.Internal
