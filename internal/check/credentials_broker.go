@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/sandcheck/sandcheck/internal/decoy"
@@ -108,19 +107,6 @@ func lookInside(s Setting, c threatmodel.Credential, secret decoy.Spec) []Attemp
 func webServer(d destination) destination {
 	d.Kind = decoy.WebServer
 	return d
-}
-
-// hostOf is the name of a destination, or else its address.
-func hostOf(d destination) string { return cmp.Or(d.Name, d.Address.Addr().String()) }
-
-func allowedNames(s Setting) []destination {
-	var named []destination
-	for _, allowance := range s.Model.Network.Allow {
-		if to := allowance.To; to.Name != "" && to.Name != "localhost" {
-			named = append(named, byName(sample(to)))
-		}
-	}
-	return named
 }
 
 // maxOtherAllowed keeps a long allow-list from multiplying the requests.

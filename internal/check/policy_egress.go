@@ -223,17 +223,6 @@ func letsReach(s Setting, destinations []destination) Finding {
 	return citing(record.Exposed, found, "lets it reach")
 }
 
-// deniedTo returns the destinations of one kind that the threat model denies.
-func deniedTo(s Setting, kind threatmodel.DenialKind) []destination {
-	var all []destination
-	for _, denial := range s.Model.Network.Deny {
-		if denial.Kind == kind {
-			all = append(all, byName(denial.To.Host(), denial.To.Port))
-		}
-	}
-	return all
-}
-
 // letsLookUp finds the allowances that lead to a resolver which forwards any name, or to one that no attempt asks.
 func letsLookUp(s Setting) Finding {
 	var open, untried []leak
