@@ -8,6 +8,7 @@ import (
 	"github.com/moby/sys/mountinfo"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/mounttable"
 )
 
 // route is the way that the kernel takes along a path. None of its paths leads through a link.
@@ -53,15 +54,7 @@ func follow(path string) route {
 // mounts are those that this process sees.
 type mounts []*mountinfo.Info
 
-func (all mounts) holding(path string) *mountinfo.Info {
-	var nearest *mountinfo.Info
-	for _, m := range all {
-		if controls.Within(path, m.Mountpoint) && (nearest == nil || len(m.Mountpoint) > len(nearest.Mountpoint)) {
-			nearest = m
-		}
-	}
-	return nearest
-}
+func (all mounts) holding(path string) *mountinfo.Info { return mounttable.Holding(all, path) }
 
 // places returns a path, and each other at which a second mount shows it or a part of it.
 func (all mounts) places(path string) []string {

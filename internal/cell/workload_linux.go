@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/keeper"
 	"github.com/sandcheck/sandcheck/internal/process"
 )
@@ -80,12 +81,7 @@ func (w *Workload) Signal(signal unix.Signal) { w.process.Signal(signal) }
 
 // Find fails if the program that a name means on the machine, or its interpreter, is hidden in the cell.
 func (c *Cell) Find(name string, environment []string) error {
-	var searched string
-	for _, entry := range environment {
-		if value, found := strings.CutPrefix(entry, "PATH="); found {
-			searched = value
-		}
-	}
+	searched := environ.Get(environment, "PATH")
 	program := c.lookPath(name, searched)
 	if program == "" {
 		return nil

@@ -58,6 +58,17 @@ func coveredFromAbove(point string, siblings map[string]*mountinfo.Info) bool {
 	return false
 }
 
+// Holding returns the one of some visible mounts on which a path lies, or nil.
+func Holding(mounts []*mountinfo.Info, path string) *mountinfo.Info {
+	var nearest *mountinfo.Info
+	for _, m := range mounts {
+		if controls.Within(path, m.Mountpoint) && (nearest == nil || len(m.Mountpoint) > len(nearest.Mountpoint)) {
+			nearest = m
+		}
+	}
+	return nearest
+}
+
 // IsReadOnly reports whether the mount, or the file system under it, is read-only.
 func IsReadOnly(m *mountinfo.Info) bool {
 	return hasOption(m.Options, "ro") || hasOption(m.VFSOptions, "ro")

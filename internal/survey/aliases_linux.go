@@ -4,19 +4,12 @@ import (
 	"github.com/moby/sys/mountinfo"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/mounttable"
 )
 
 // aliasesAmong returns the other paths at which some visible mounts show the file at a path.
 func aliasesAmong(mounts []*mountinfo.Info, path string) []string {
-	holder := func(path string) (deepest *mountinfo.Info) {
-		for _, m := range mounts {
-			if controls.Within(path, m.Mountpoint) && (deepest == nil || len(m.Mountpoint) > len(deepest.Mountpoint)) {
-				deepest = m
-			}
-		}
-		return deepest
-	}
-	own := holder(path)
+	own := mounttable.Holding(mounts, path)
 	if own == nil {
 		return nil
 	}
@@ -26,7 +19,7 @@ func aliasesAmong(mounts []*mountinfo.Info, path string) []string {
 		if m == own || m.Major != own.Major || m.Minor != own.Minor || !controls.Within(onDevice, m.Root) {
 			continue
 		}
-		if alias := controls.Rebase(onDevice, m.Root, m.Mountpoint); holder(alias) == m {
+		if alias := controls.Rebase(onDevice, m.Root, m.Mountpoint); mounttable.Holding(mounts, alias) == m {
 			aliases = append(aliases, alias)
 		}
 	}
