@@ -46,10 +46,9 @@ type Cell struct {
 	// NoIPv6 says why the cell has no IPv6, or is empty.
 	NoIPv6 string
 
-	lab       *lab.Lab
-	layout    *layout
-	journal   *journal
-	namespace string
+	lab     *lab.Lab
+	layout  *layout
+	journal *journal
 	// empty is closed when the keeper has ended, which the kernel allows only after all the rest.
 	empty  chan struct{}
 	killed atomic.Bool
@@ -87,9 +86,6 @@ func Open(ctx context.Context, config Config) (_ *Cell, err error) {
 	c.Root, c.NoIPv6, c.Limits = c.lab.Root, c.lab.NoIPv6, c.layout.limits
 	for _, folder := range c.lab.Hidden {
 		c.Limits = append(c.Limits, folder+" could not be copied, and is empty")
-	}
-	if c.namespace, err = os.Readlink(c.Keeper().Path("ns/pid")); err != nil {
-		return nil, err
 	}
 	// Opened first, it reports every change that the confirmation could miss.
 	table, err := unix.Open(c.Keeper().Path("mountinfo"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
@@ -172,9 +168,6 @@ func (c *Cell) Close() error {
 
 // Keeper returns the cell's first process, which is sandcheck's. All the others descend from it.
 func (c *Cell) Keeper() process.PID { return c.lab.Keeper.PID }
-
-// PIDNamespace returns the target of the keeper's ns/pid link. Nested sandboxes have their own.
-func (c *Cell) PIDNamespace() string { return c.namespace }
 
 // Processes lists the workload's processes, those of nested sandboxes too, parents first.
 func (c *Cell) Processes() []process.PID {

@@ -133,12 +133,6 @@ func (c *Cluster) ctr(args ...string) *exec.Cmd {
 	return c.Command("ctr", append([]string{"--namespace", "k8s.io"}, args...)...)
 }
 
-// HasOldRunc reports whether the node has to make do with Debian 12's runc, which has a published escape.
-func (c *Cluster) HasOldRunc() bool {
-	_, err := os.Stat(currentRunc())
-	return err != nil
-}
-
 func (c *Cluster) startKubelet() error {
 	err := errors.Join(
 		c.write("kubelet.yaml", kubeletConfig),
