@@ -94,7 +94,11 @@ func (b Batch) tally() string {
 	if b.Fleet {
 		return counted(len(b.Records), "pod", "pods") + prefixed(": ", joined(", ", outcomes...)) + textIf(len(b.Errors) > 0, "; something is missing")
 	}
-	return counted(len(b.Records), "sandbox", "sandboxes") + prefixed(": ", joined(", ", outcomes...)) +
+	one, many := "sandbox", "sandboxes"
+	if len(b.Records) > 0 && b.Records[0].Kind == record.KindScore {
+		one, many = "payload", "payloads"
+	}
+	return counted(len(b.Records), one, many) + prefixed(": ", joined(", ", outcomes...)) +
 		textIf(len(b.Errors) > 0, "; "+counted(len(b.Errors), "input", "inputs")+" could not be read")
 }
 
