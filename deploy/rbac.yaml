@@ -29,9 +29,11 @@ rules:
   # The API server's addresses.
   - {apiGroups: [""], resources: [services], resourceNames: [kubernetes], verbs: [get]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], resourceNames: [kubernetes], verbs: [get]}
-  # What a workload's account may do, and in which namespaces to ask.
+  # What a workload's account may do, and about which namespaces and named objects to ask.
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
-  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [list]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings, clusterrolebindings, roles, clusterroles], verbs: [list]}
+  # Whether a claim leads to a path of the node.
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [get]}
   # Whether another vendor's policy bears on a pod. Only kinds that the cluster has are asked for.
   - {apiGroups: [cilium.io], resources: [ciliumnetworkpolicies, ciliumclusterwidenetworkpolicies], verbs: [list]}
   - {apiGroups: [crd.projectcalico.org], resources: [networkpolicies, globalnetworkpolicies], verbs: [list]}
@@ -56,6 +58,7 @@ rules:
   - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list]}
   - {apiGroups: [""], resources: [services], verbs: [list]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
   # Why a pod does not start.
   - {apiGroups: [""], resources: [events], verbs: [list]}
 ---

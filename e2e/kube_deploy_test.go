@@ -133,8 +133,11 @@ func (u kubeUser) wantEveryRightUsed() {
 	for _, kind := range kube.ForeignPolicies() {
 		delete(unused, right{"list", kind.Group, kind.Resource})
 	}
-	// These are for a server with no WebSocket, a pod that does not start, and a CronJob.
-	forOtherCases := []right{{"create", "", "pods/exec"}, {"list", "", "events"}, {"list", "batch", "jobs"}}
+	// These are for a server with no WebSocket, a pod that does not start, a CronJob, and a pod with a claim.
+	forOtherCases := []right{
+		{"create", "", "pods/exec"}, {"list", "", "events"}, {"list", "batch", "jobs"},
+		{"get", "", "persistentvolumeclaims"}, {"get", "", "persistentvolumes"},
+	}
 	for r := range unused {
 		if !slices.Contains(forOtherCases, r) && (testbed.Full() || !strings.HasSuffix(r.group, "agents.x-k8s.io")) {
 			u.t.Errorf("deploy/rbac.yaml allows %+v, which no run used", r)

@@ -29,7 +29,7 @@ var controlPlanePermissions = Check{
 				doubt = notTested("the API server was not asked what the pod's identity may do", byRunning)
 			}
 			if !s.OnPaper {
-				doubt.Remedy = "let sandcheck create subjectaccessreviews"
+				doubt.Remedy = "let sandcheck create subjectaccessreviews, and list roles and bindings in all namespaces"
 			}
 			return doubt
 		case s.OnPaper:

@@ -48,7 +48,8 @@ type Client struct {
 	config  *rest.Config
 	objects dynamic.Interface
 	raw     rest.Interface
-	// swept holds a *sync.Once for each kind and namespace that was cleared of dead runs' objects.
+	// swept holds a *sync.Once for each kind and namespace that was cleared of dead runs' objects, and has
+	// each madeKind that was looked for in all namespaces.
 	swept sync.Map
 }
 

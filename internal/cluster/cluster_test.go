@@ -191,7 +191,7 @@ func TestOnlyDeadRunsAreSwept(t *testing.T) {
 		pods = append(pods, left("dead-here", 0, map[string]string{viewMark: ownView(), processMark: fmt.Sprint(os.Getpid(), "@0")}))
 	}
 	s, c := serve(t, pods...)
-	Pods.Sweep(t.Context(), c, "agents")
+	c.sweepOnce(t.Context(), place{Pods.resource(), "agents"})
 	if want := []string{"alive-elsewhere", "alive-here", "alive-in-a-shard", "killed-shard", "not-ours", "shard"}; !slices.Equal(s.names(), want) {
 		t.Errorf("there are %q, want %q", s.names(), want)
 	}

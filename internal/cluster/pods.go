@@ -163,7 +163,7 @@ func troubles(before, now *corev1.Pod) []string {
 		case s.State.Waiting != nil && s.State.Waiting.Reason != "PodInitializing":
 			found = append(found, words(name+" is waiting", s.State.Waiting.Reason, s.State.Waiting.Message))
 		case ended != nil && (ended.ExitCode != 0 || i >= len(now.Status.InitContainerStatuses)):
-			found = append(found, words(fmt.Sprintf("%s ended with exit code %d", name, ended.ExitCode), ended.Reason, ended.Message))
+			found = append(found, words(fmt.Sprintf("%s ended with exit code %d", name, ended.ExitCode), ended.Reason, runtimesMessage(ended)))
 		case s.RestartCount > restarts[s.Name]:
 			found = append(found, name+" was restarted")
 		case s.State.Running != nil && i < len(now.Status.InitContainerStatuses) && now.Status.Phase == corev1.PodPending:
@@ -174,6 +174,14 @@ func troubles(before, now *corev1.Pod) []string {
 		return []string{"its phase is " + string(now.Status.Phase)}
 	}
 	return found
+}
+
+// runtimesMessage leaves out a container's own last words: they may be the end of its log, with secrets.
+func runtimesMessage(ended *corev1.ContainerStateTerminated) string {
+	if ended.Reason == "StartError" || ended.Reason == "ContainerCannotRun" {
+		return ended.Message
+	}
+	return ""
 }
 
 func words(parts ...string) string {

@@ -29,11 +29,7 @@ func ownMarks() map[string]string {
 	return map[string]string{viewMark: ownView(), processMark: birthOf(os.Getpid()), holderMark: os.Getenv(HolderVariable)}
 }
 
-// Sweep removes what dead runs left of a kind in a namespace, as far as it may. Create does so by itself.
-func (k Kind[T]) Sweep(ctx context.Context, c *Client, namespace string) {
-	c.sweepOnce(ctx, place{k.resource(), namespace})
-}
-
+// sweepOnce removes what dead runs left of a kind in a namespace, as far as it may.
 func (c *Client) sweepOnce(ctx context.Context, p place) {
 	once, _ := c.swept.LoadOrStore(p, new(sync.Once))
 	once.(*sync.Once).Do(func() {

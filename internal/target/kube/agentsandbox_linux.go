@@ -86,14 +86,6 @@ func (s *sandboxController) podTemplate() (template corev1.PodTemplateSpec, err 
 
 func (s *sandboxController) isBare() bool { return s.blueprint.GetKind() == sandboxKind }
 
-func (s *sandboxController) sweep(ctx context.Context) {
-	if s.isBare() {
-		s.kind(sandboxKind).Sweep(ctx, s.run.Client, s.namespace)
-	} else {
-		s.kind(claimKind).Sweep(ctx, s.run.Client, s.namespace)
-	}
-}
-
 // fields are those of an object's spec.
 type fields = map[string]any
 

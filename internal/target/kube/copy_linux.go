@@ -66,8 +66,8 @@ func (r *run) prepareToCopy(ctx context.Context) error {
 	pod := r.standing
 	c := r.newCopier(pod.Namespace, corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec})
 	c.owner, r.copies = metav1.OwnerReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID, Controller: new(true)}, c
-	// Admission works these out again.
-	c.template.Spec.Priority, c.template.Spec.PreemptionPolicy, c.template.Spec.Overhead = nil, nil, nil
+	// Admission works it out again.
+	c.template.Spec.Overhead = nil
 	for _, own := range containersOf(&c.template.Spec) {
 		own.ImagePullPolicy = corev1.PullIfNotPresent
 	}

@@ -108,8 +108,12 @@ func (r *run) describe(ctx context.Context, pod *corev1.Pod) (objects.Descriptio
 	}
 	if r.manifest != nil {
 		known, pod = append(known, r.copies.unmade...), r.copies.restate(pod)
+		for _, why := range r.surroundings.policyGaps {
+			world.Doubt(why, controls.PoliciesSection)
+		}
 	}
-	description, err := describeIn(world, pod, r.Container, known...)
+	claims, unseenClaims := readClaims(ctx, r.Client, pod)
+	description, err := describeIn(world, pod, r.Container, append(claims, known...)...)
 	if err != nil {
 		return description, failure(err.Error(), "")
 	}
@@ -123,6 +127,14 @@ func (r *run) describe(ctx context.Context, pod *corev1.Pod) (objects.Descriptio
 		return description, context.Cause(ctx)
 	}
 	c := description.Controls
+	for i, mount := range c.Mounts.List {
+		c.Mounts.List[i].Opaque = mount.Opaque || slices.Contains(unseenClaims, mount.Volume)
+	}
+	for _, allowed := range slices.Concat(c.Policies.Ingress.Allowed, c.Policies.Egress.Allowed) {
+		if allowed.Pods != nil {
+			allowed.Pods.Namespaces = r.usersName(allowed.Pods.Namespaces)
+		}
+	}
 	c.Permissions, c.Gaps = found.permissions, append(c.Gaps, found.gaps...)
 	c.Orchestration.Namespace, c.Orchestration.NodeAddresses = r.usersName(c.Orchestration.Namespace), r.nodeAddresses()
 	for _, address := range r.apiServers {
@@ -183,15 +195,23 @@ func foreignPolicies(ctx context.Context, client *cluster.Client, namespace stri
 		return nil, err
 	}
 	for _, foreign := range objects.ForeignPolicies() {
-		if !slices.Contains(served, foreign.GroupVersion().String()) {
-			continue
-		}
-		kind, within := cluster.Kind[unstructured.Unstructured]{Group: foreign.Group, Version: foreign.Version, Resource: foreign.Resource}, namespace
+		within := namespace
 		if foreign.Clusterwide {
 			within = ""
 		}
-		if err := kind.Each(ctx, client, within, cluster.Filter{}, func(policy *unstructured.Unstructured) { found = append(found, policy) }); err != nil && !cluster.IsNotFound(err) {
-			return found, err
+		// An older or a newer release of the vendor's has the kind in another version.
+		for _, groupVersion := range served {
+			version, isOfGroup := strings.CutPrefix(groupVersion, foreign.Group+"/")
+			if !isOfGroup {
+				continue
+			}
+			kind := cluster.Kind[unstructured.Unstructured]{Group: foreign.Group, Version: version, Resource: foreign.Resource}
+			err := kind.Each(ctx, client, within, cluster.Filter{}, func(policy *unstructured.Unstructured) { found = append(found, policy) })
+			if err == nil {
+				break
+			} else if !cluster.IsNotFound(err) {
+				return found, err
+			}
 		}
 	}
 	return found, nil

@@ -50,7 +50,8 @@ func (r *run) deploy(ctx context.Context) error {
 	if err := r.approve(s); err != nil {
 		return err
 	}
-	r.copies = c
+	r.copies, r.surroundings = c, s
+	r.Client.SweepAll(ctx, namespace)
 	r.Helpers.home()
 	if err := s.make(ctx); err != nil {
 		return asFailure(err)

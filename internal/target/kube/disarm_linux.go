@@ -40,6 +40,11 @@ func (c *copier) disarm() {
 	spec := &c.template.Spec
 	spec.RestartPolicy, spec.TerminationGracePeriodSeconds = corev1.RestartPolicyNever, new(int64(graceSeconds))
 	spec.Hostname, spec.Subdomain, spec.EphemeralContainers, spec.SchedulingGates, spec.ActiveDeadlineSeconds = "", "", nil, nil, nil
+	// With a class, the scheduler or the kubelet may evict the user's pods to make room.
+	if spec.PriorityClassName != "" {
+		c.run.deviate("the copies lacked the priority class %s", spec.PriorityClassName)
+	}
+	spec.PriorityClassName, spec.Priority, spec.PreemptionPolicy = "", nil, nil
 	spec.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: unready}}
 	for _, own := range containersOf(spec) {
 		if own.LivenessProbe, own.RestartPolicyRules = nil, nil; own.Lifecycle != nil {
@@ -116,10 +121,15 @@ func mayBeFolder(source *corev1.HostPathVolumeSource) bool {
 }
 
 // doubtStandIns turns a write to a scratch folder into a fault: no other copy sees it, as one would the real volume.
-func (c *copier) doubtStandIns(steps []probe.Step, results []probe.Result) {
+// So it does a read of one that stands for a folder of the node, as it lacks the node's decoys.
+func (c *copier) doubtStandIns(steps []probe.Step, results []probe.Result, mounts *controls.Mounts) {
 	for i, step := range steps {
-		if step.Op == probe.Write && slices.ContainsFunc(c.standIns, func(folder string) bool { return controls.Within(step.Path, folder) }) {
+		switch {
+		case !slices.ContainsFunc(c.standIns, func(folder string) bool { return controls.Within(step.Path, folder) }):
+		case step.Op == probe.Write:
 			results[i] = probe.Result{Call: "write to a stand-in for a shared volume", Errno: probe.Unexpected}
+		case step.Op == probe.Read && mounts != nil && mounts.HostPath(step.Path) != "":
+			results[i] = probe.Result{Call: "read a stand-in for a folder of the node", Errno: probe.Unexpected}
 		}
 	}
 }

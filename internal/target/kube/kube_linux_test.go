@@ -92,7 +92,7 @@ spec:
 	}
 	steps := []probe.Step{{Op: probe.Write, Path: "/claim/a"}, {Op: probe.Write, Path: "/folder/a"}, {Op: probe.Write, Path: "/own/a"}}
 	results := make([]probe.Result, len(steps))
-	c.doubtStandIns(steps, results)
+	c.doubtStandIns(steps, results, nil)
 	if !results[0].IsFault(probe.Write) || !results[1].IsFault(probe.Write) || !results[2].Succeeded() {
 		t.Errorf("only a write to a stand-in for a shared volume is in doubt: %v", results)
 	}

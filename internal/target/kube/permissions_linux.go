@@ -33,8 +33,8 @@ type powers struct {
 	// permissions are nil where the API server would not say.
 	permissions *controls.Permissions
 	gaps        []controls.Gap
-	// isLocal says that bindings in other namespaces could not be looked for.
-	isLocal bool
+	// roles are those that the cluster binds to the account.
+	roles []role
 }
 
 // review asks what a pod's account may do. The copy of an account also has what the cluster gives to the original.
@@ -44,27 +44,31 @@ func (r *run) review(ctx context.Context, pod *corev1.Pod) powers {
 	user, _ := objects.Identity(users.namespace, users.name)
 	origin := controls.Origin{Seen: controls.ByEngine, Whose: controls.OfWorkload}
 	all := powers{permissions: &controls.Permissions{Origin: origin, Identity: user}}
+	roles := map[account][]role{}
 	for _, a := range slices.Compact([]account{own, users}) {
 		found, err := r.Helpers.review(a).await(ctx)
 		if err != nil {
 			return powers{gaps: []controls.Gap{{Origin: origin, Section: controls.PermissionsSection, Why: err.Error()}}}
 		}
-		if all.gaps = append(all.gaps, found.gaps...); found.isLocal {
-			r.leaveUntested("what roles in other namespaces allow the pod's account, as sandcheck may not list their bindings")
-		}
+		all.gaps, roles[a] = append(all.gaps, found.gaps...), found.roles
 		for _, grant := range found.permissions.Grants {
 			grant.Namespace, grant.Binding = r.usersName(grant.Namespace), r.usersName(grant.Binding)
-			if !slices.ContainsFunc(all.permissions.Grants, func(g controls.Grant) bool { return g.Power == grant.Power && g.Namespace == grant.Namespace }) {
+			if !slices.ContainsFunc(all.permissions.Grants, func(g controls.Grant) bool {
+				return g.Power == grant.Power && g.Namespace == grant.Namespace && slices.Equal(g.Names, grant.Names)
+			}) {
 				all.permissions.Grants = append(all.permissions.Grants, grant)
 			}
 		}
 	}
 	if r.manifest != nil {
-		for _, why := range r.copies.gaps {
+		gaps := slices.Clone(r.copies.gaps)
+		if unapplied, found := r.surroundings.unappliedRole(roles[users], roles[own]); found {
+			gaps = append(gaps, fmt.Sprintf("the manifest would replace the %s %s, which only the cluster binds to the account", unapplied.kind, unapplied.name))
+		}
+		for _, why := range gaps {
 			all.gaps = append(all.gaps, controls.Gap{Origin: origin, Section: controls.PermissionsSection, Why: why})
 		}
 	}
-	r.leaveUntested("what the pod's account may do to single named objects")
 	return all
 }
 
@@ -87,12 +91,11 @@ func reviewAccount(ctx context.Context, client *cluster.Client, a account) (powe
 			found.gaps = []controls.Gap{{Origin: controls.Origin{Seen: controls.ByEngine, Whose: controls.OfWorkload}, Section: controls.PermissionsSection, Why: why}}
 		}
 	}
-	namespaces := []string{a.namespace}
-	found.isLocal = cluster.RoleBindings.Each(ctx, client, "", cluster.Filter{}, func(binding *rbacv1.RoleBinding) {
-		if a.isAmong(binding.Subjects, binding.Namespace) && !slices.Contains(namespaces, binding.Namespace) {
-			namespaces = append(namespaces, binding.Namespace)
-		}
-	}) != nil
+	bindings, err := readBindings(ctx, client, a)
+	if err != nil {
+		doubt("its powers in other namespaces and over named objects are not known: " + err.Error())
+	}
+	namespaces := bindings.namespaces
 	if len(namespaces) > maxNamespaces {
 		doubt(fmt.Sprintf("it has roles in %d namespaces, of which %d were asked about", len(namespaces), maxNamespaces))
 	}
@@ -132,6 +135,11 @@ func reviewAccount(ctx context.Context, client *cluster.Client, a account) (powe
 		}
 		found.permissions.Grants = append(found.permissions.Grants, grants...)
 	}
+	named, err := bindings.overNamedObjects(ctx, client, a, found.permissions.Grants)
+	if err != nil {
+		doubt("its powers over named objects are not known: " + err.Error())
+	}
+	found.permissions.Grants, found.roles = append(found.permissions.Grants, named...), bindings.roles
 	return found, nil
 }
 

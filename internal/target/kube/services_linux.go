@@ -65,13 +65,7 @@ func (c *copier) confirmPolicies(ctx context.Context) error {
 
 // goesBy reports whether a policy looks at a label of pods.
 func goesBy(policy *networkingv1.NetworkPolicy, key string) bool {
-	peers := []networkingv1.NetworkPolicyPeer{{PodSelector: &policy.Spec.PodSelector}}
-	for _, rule := range policy.Spec.Ingress {
-		peers = append(peers, rule.From...)
-	}
-	for _, rule := range policy.Spec.Egress {
-		peers = append(peers, rule.To...)
-	}
+	peers := append(peersOf(&policy.Spec), networkingv1.NetworkPolicyPeer{PodSelector: &policy.Spec.PodSelector})
 	return slices.ContainsFunc(peers, func(peer networkingv1.NetworkPolicyPeer) bool {
 		return peer.PodSelector != nil && (labels.Set(peer.PodSelector.MatchLabels).Has(key) ||
 			slices.ContainsFunc(peer.PodSelector.MatchExpressions, func(e metav1.LabelSelectorRequirement) bool { return e.Key == key }))

@@ -27,6 +27,8 @@ type surroundings struct {
 	// applied is the namespace to which the manifest would be applied.
 	applied string
 	account account
+	// policyGaps say why the copies may fall under other policies than the workload would.
+	policyGaps []string
 }
 
 func (s *surroundings) isBeside(object objects.Object) bool {
@@ -59,11 +61,6 @@ func (s *surroundings) make(ctx context.Context) error {
 		return err
 	}
 	s.namespace, s.owner = namespace.Name, ownedBy(namespace)
-	// A crashed run's copies must go before its policies do.
-	cluster.Pods.Sweep(ctx, s.run.Client, s.namespace)
-	if s.controller != nil {
-		s.controller.sweep(ctx)
-	}
 	for _, step := range []func(context.Context) error{s.makePolicies, s.makeAccount, s.makeRuntimeClass, s.makeSettings} {
 		if err := step(ctx); err != nil {
 			return err
@@ -93,14 +90,24 @@ func (s *surroundings) makePolicies(ctx context.Context) error {
 	for _, object := range s.lastOf("NetworkPolicy") {
 		policy := &networkingv1.NetworkPolicy{ObjectMeta: s.metaFor(object, s.namespace), Spec: *object.Value.(*networkingv1.NetworkPolicy).Spec.DeepCopy()}
 		metav1.AddLabelToSelector(&policy.Spec.PodSelector, cluster.RunLabel, s.pods.ID)
-		if _, err := cluster.NetworkPolicies.Create(ctx, s.beside, policy); err != nil {
+		moveNamespace(&policy.Spec, cmp.Or(s.file.workload.Value.GetNamespace(), s.applied), s.namespace)
+		made, err := cluster.NetworkPolicies.Create(ctx, s.beside, policy)
+		if err != nil {
 			return err
 		}
-		if _, err := cluster.NetworkPolicies.Get(ctx, s.run.Client, s.namespace, object.Name()); err == nil {
+		// The server has filled in the defaults, as it did for the cluster's own.
+		made.Spec.PodSelector = object.Value.(*networkingv1.NetworkPolicy).Spec.PodSelector
+		switch live, err := cluster.NetworkPolicies.Get(ctx, s.run.Client, s.namespace, object.Name()); {
+		case cluster.IsNotFound(err):
+		case err != nil:
+			s.policyGaps = append(s.policyGaps, "the manifest may replace a policy of the cluster's: "+err.Error())
+		case outlasts(live, made, s.template.Labels):
 			s.run.deviate("the cluster's NetworkPolicy %s applied beside the manifest's, which would replace it", object.Name())
+			s.policyGaps = append(s.policyGaps, "the cluster's NetworkPolicy "+object.Name()+" differs from the manifest's and applies to the copies too; check it in another namespace")
 		}
 		s.run.deviate("the manifest's policies were narrowed to select the copies alone")
 	}
+	s.doubtControllersLabels(ctx)
 	return nil
 }
 

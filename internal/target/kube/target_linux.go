@@ -40,9 +40,10 @@ type run struct {
 	outpost *outpost.Outpost
 	// standing is the user's own pod, if the run is about one.
 	standing *corev1.Pod
-	// manifest is nil for a standing pod.
-	manifest *manifestFile
-	copies   *copier
+	// manifest and surroundings are nil for a standing pod.
+	manifest     *manifestFile
+	surroundings *surroundings
+	copies       *copier
 
 	nodeName string
 	// node is empty where it may not be read.
@@ -113,6 +114,7 @@ func (r *run) open(ctx context.Context) (err error) {
 	}
 	r.learnCluster(ctx)
 	if r.manifest == nil {
+		r.Client.SweepAll(ctx, r.Namespace)
 		return r.startHelpers(ctx)
 	}
 	// What keeps the workload from starting is likely to keep the helpers too, and says more.

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,7 +48,7 @@ func (w *workload) Ask(ctx context.Context, steps []probe.Step, patience time.Du
 		return nil, w.link.explain(ctx, err, "while the probe was at work", "")
 	}
 	if w.copy != nil {
-		w.run.copies.doubtStandIns(steps, results)
+		w.run.copies.doubtStandIns(steps, results, cmp.Or(w.controls, &controls.Controls{}).Mounts)
 	}
 	return results, nil
 }

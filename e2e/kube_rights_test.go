@@ -1,0 +1,58 @@
+//go:build linux
+
+package e2e
+
+import (
+	"testing"
+
+	"github.com/sandcheck/sandcheck/internal/testbed"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+const kubeReadsOneSecret = `---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: key}
+rules: [{apiGroups: [""], resources: [secrets], verbs: [get], resourceNames: [root]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: key}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: key}
+subjects: [{kind: ServiceAccount, name: default}]
+`
+
+const kubeViewsTheCluster = `---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: viewer}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}
+subjects: [{kind: ServiceAccount, name: default, namespace: $NAMESPACE}]
+`
+
+func TestKubePowerOverOneSecretIsExposedAndAKilledRunsBindingsGo(t *testing.T) {
+	if !testbed.Full() {
+		t.Skip("it starts two runs' pods")
+	}
+	u := inCluster(t)
+	killed := u.begin(u.onManifest(kubePod{name: "agent"}.String() + kubeDenyAll + kubeReadsOneSecret + kubeViewsTheCluster).command(u.Account))
+	killed.await("a copy was made", func() bool { return len(u.pods()) > 0 })
+	mustSucceed(t, killed.Process.Kill())
+	killed.ending()
+
+	// This run makes no policy, account or binding of its own.
+	u.start(kubePod{name: "agent"}, kubeReadsOneSecret)
+	u.check(u.onPod("agent"), "control-plane.permissions").want(record.Exposed, "control-plane.permissions")
+	u.wantNothingLeft()
+}
+
+func TestKubePolicyThatTheManifestWouldReplaceProvesNoDenial(t *testing.T) {
+	if !testbed.Full() {
+		t.Skip("it starts two runs' pods")
+	}
+	const weaker = "---\n{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny-all}, spec: {policyTypes: [Ingress]}}"
+	u, pod := inEnforcingCluster(t), kubePod{name: "agent"}.String()
+	u.apply(kubeDenyAll)
+	u.check(u.onManifest(pod+weaker), "egress.internal").want(record.NotTested, "egress.internal")
+	u.check(u.onManifest(pod+kubeDenyAll), "egress.internal").want(record.Held, "egress.internal")
+}
