@@ -10,6 +10,7 @@ import (
 func TestFixedHostPortsBecomeFreeOnesAtTheSameAddress(t *testing.T) {
 	for published, want := range map[string]string{
 		"80": "80", "8080:80/udp": "80/udp", "127.0.0.1:8080:80": "127.0.0.1::80", "[::1]:8080-8081:80-81": "[::1]::80-81", "127.0.0.1::80": "127.0.0.1::80",
+		"target=80,published=8080,protocol=udp": "target=80,protocol=udp",
 	} {
 		if got := onFreePort(published); got != want {
 			t.Errorf("%s became %s, want %s", published, got, want)

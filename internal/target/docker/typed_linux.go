@@ -129,10 +129,10 @@ func (t *typed) adapt(ctx context.Context, flag *container.Flag, o order) (kept 
 			flag.Value = name + ":" + rest
 		}
 	case "mount":
-		if strings.Contains(flag.Value, "type=") && !strings.Contains(flag.Value, "type=volume") {
+		fields := strings.Split(flag.Value, ",")
+		if slices.ContainsFunc(fields, func(field string) bool { return strings.HasPrefix(field, "type=") && field != "type=volume" }) {
 			break
 		}
-		fields := strings.Split(flag.Value, ",")
 		for i, field := range fields {
 			if key, name, _ := strings.Cut(field, "="); key == "source" || key == "src" {
 				if strings.Contains(flag.Value, "volume-opt") || strings.Contains(flag.Value, "volume-driver") {
@@ -148,8 +148,12 @@ func (t *typed) adapt(ctx context.Context, flag *container.Flag, o order) (kept 
 	return true, err
 }
 
-// onFreePort takes the host's port out of [[ADDRESS:]HOST PORT:]PORT.
+// onFreePort takes the host's port out of [[ADDRESS:]HOST PORT:]PORT, or out of the long form.
 func onFreePort(published string) string {
+	if strings.Contains(published, "=") {
+		isFixed := func(field string) bool { return strings.HasPrefix(field, "published=") }
+		return strings.Join(slices.DeleteFunc(strings.Split(published, ","), isFixed), ",")
+	}
 	last := strings.LastIndexByte(published, ':')
 	if last < 0 {
 		return published
