@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -61,6 +62,9 @@ func (d *describer) policies() *controls.Policies {
 	}
 	if len(perhaps) > 0 {
 		d.doubt(perhaps[0].origin, "whether the NetworkPolicy "+perhaps[0].name+" selects it goes by a label that its controller sets", controls.PoliciesSection)
+	}
+	if strings.TrimSpace(pod.Annotations["k8s.v1.cni.cncf.io/networks"]) != "" && len(selected) > 0 {
+		d.doubt(pod.place.at("metadata/annotations"), "it asks Multus for more networks, on which no NetworkPolicy applies", controls.PoliciesSection)
 	}
 	d.doubtOtherNamespaces()
 	if len(selected) == 0 {

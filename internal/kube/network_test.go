@@ -99,3 +99,8 @@ func TestPublishedPorts(t *testing.T) {
 	expect(t, "others' service", listening+service("type: NodePort, selector: {app: b}"), "!port")
 	expect(t, "an empty selector", listening+service("type: NodePort, selector: {}"), "!port")
 }
+
+func TestASecondNetworkIsBeyondPolicies(t *testing.T) {
+	attached := object("Pod", "p, annotations: {k8s.v1.cni.cncf.io/networks: lan}", "spec: {containers: [{name: c, image: i}]}")
+	expect(t, "Multus", attached+object("NetworkPolicy", "deny", "spec: {policyTypes: [Ingress, Egress]}"), "gap policies: it asks Multus")
+}

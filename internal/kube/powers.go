@@ -44,19 +44,21 @@ func Powers() []Power {
 	// A WebSocket opens these with a GET.
 	add("create get", "", "pods/exec pods/attach pods/portforward")
 	add("update patch", "", "pods/ephemeralcontainers")
-	add("get", "", "pods/log pods/proxy")
-	add("create", "", "pods/eviction serviceaccounts/token replicationcontrollers services")
+	add("get", "", "pods/log pods/proxy services/proxy")
+	add("create", "", "pods/eviction serviceaccounts/token")
+	add(write, "", "replicationcontrollers services")
 	add("get list watch "+write, "", "secrets")
 	add("update patch", "", "configmaps")
 	add("impersonate", "", "serviceaccounts")
 	add(write, "apps", "deployments daemonsets statefulsets replicasets")
 	add(write, "batch", "cronjobs")
 	add("create", "batch", "jobs")
-	add(write+" delete", sandboxGroup, "sandboxes")
-	add(write, extensionsGroup, "sandboxtemplates")
-	add("create delete", extensionsGroup, "sandboxclaims")
+	add(write+" delete deletecollection", sandboxGroup, "sandboxes")
+	// A template's managed policy goes with it.
+	add(write+" delete deletecollection", extensionsGroup, "sandboxtemplates")
+	add(write+" delete deletecollection", extensionsGroup, "sandboxclaims")
 	add("create", extensionsGroup, "sandboxwarmpools")
-	add(write+" delete", "networking.k8s.io", "networkpolicies")
+	add(write+" delete deletecollection", "networking.k8s.io", "networkpolicies")
 	add("create", rbac, "rolebindings")
 	add("bind escalate", rbac, "roles")
 	// A RoleBinding can grant these two for its own namespace.
@@ -72,7 +74,7 @@ func Powers() []Power {
 	add("create", "", "persistentvolumes")
 	add("update", "certificates.k8s.io", "certificatesigningrequests/approval")
 	add(write, "admissionregistration.k8s.io", "mutatingwebhookconfigurations")
-	add("delete", "admissionregistration.k8s.io", "validatingwebhookconfigurations")
+	add(write+" delete", "admissionregistration.k8s.io", "validatingwebhookconfigurations")
 	return all
 }
 

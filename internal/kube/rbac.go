@@ -125,7 +125,7 @@ func builtInRole(role identity) *rbacv1.ClusterRole {
 		fallthrough
 	case "edit":
 		aggregate("edit")
-		allow(use, "", "pods", "pods/exec", "pods/attach", "pods/portforward", "pods/proxy", "secrets", "configmaps", "services", "replicationcontrollers")
+		allow(use, "", "pods", "pods/exec", "pods/attach", "pods/portforward", "pods/proxy", "services/proxy", "secrets", "configmaps", "services", "replicationcontrollers")
 		allow([]string{"create"}, "", "pods/eviction", "serviceaccounts/token")
 		allow([]string{"impersonate"}, "", "serviceaccounts")
 		allow(use, "apps", "deployments", "daemonsets", "statefulsets", "replicasets")

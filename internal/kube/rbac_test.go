@@ -25,6 +25,7 @@ func TestRules(t *testing.T) {
 		"apiGroups: [''], resources: [pods], verbs: [create], resourceNames: [k]":   "!may",
 		"apiGroups: [''], resources: [pods/exec], verbs: [get], resourceNames: [k]": "may get pods/exec",
 		"apiGroups: [''], resources: [nodes/proxy], verbs: [get]":                   "!may",
+		"apiGroups: ['*'], resources: [networkpolicies], verbs: [deletecollection]": "may deletecollection networkpolicies",
 	} {
 		expect(t, rule, pod("", "")+binding("RoleBinding", "Role", "r", ownAccount)+object("Role", "r", "rules: [{"+rule+"}]"), want, "!gap permissions")
 	}
