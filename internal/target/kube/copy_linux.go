@@ -154,11 +154,12 @@ func (c *copier) awaitNode(ctx context.Context, started *copied) (string, error)
 		case <-time.After(pollInterval):
 		}
 		now, err := cluster.Pods.Get(ctx, c.run.Client, pod.Namespace, pod.Name)
-		if failed != nil && (err != nil || now.Spec.NodeName == "") {
+		switch {
+		case failed != nil && (err != nil || now.Spec.NodeName == ""):
 			return "", failed
-		} else if ctx.Err() != nil {
+		case ctx.Err() != nil:
 			return "", context.Cause(ctx)
-		} else if err == nil {
+		case err == nil:
 			pod = now
 		}
 	}

@@ -128,9 +128,9 @@ func reviewAccount(ctx context.Context, client *cluster.Client, a account) (powe
 			if err != nil {
 				return found, err
 			}
-			grants = append(wide, slices.DeleteFunc(grants, func(g controls.Grant) bool {
+			grants = slices.Concat(wide, slices.DeleteFunc(grants, func(g controls.Grant) bool {
 				return slices.ContainsFunc(wide, func(w controls.Grant) bool { return w.Power == g.Power })
-			})...)
+			}))
 			candidates = slices.DeleteFunc(candidates, func(p objects.Power) bool { return p.Clusterwide || slices.Contains(everywhere, p) })
 		}
 		found.permissions.Grants = append(found.permissions.Grants, grants...)

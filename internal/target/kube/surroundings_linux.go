@@ -133,13 +133,14 @@ func (s *surroundings) bindings() (found []objects.Object) {
 func (s *surroundings) makeAccount(ctx context.Context) error {
 	bindings := s.bindings()
 	var original *corev1.ServiceAccount
-	if written, isDefined := s.file.find("ServiceAccount", s.account.name, s.isBeside); isDefined {
+	switch written, isDefined := s.file.find("ServiceAccount", s.account.name, s.isBeside); {
+	case isDefined:
 		original = written.Value.(*corev1.ServiceAccount)
-	} else if len(bindings) == 0 {
+	case len(bindings) == 0:
 		return nil
-	} else if s.namespace != s.applied && s.account.name == "default" {
+	case s.namespace != s.applied && s.account.name == "default":
 		original = &corev1.ServiceAccount{}
-	} else {
+	default:
 		var err error
 		if original, err = cluster.ServiceAccounts.Get(ctx, s.run.Client, s.namespace, s.account.name); err != nil {
 			return err

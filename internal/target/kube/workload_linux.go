@@ -75,9 +75,10 @@ func (w *workload) Stop(ctx context.Context) (survived bool, err error) {
 	if err := r.copies.remove(ctx, w.copy); err != nil {
 		return false, fmt.Errorf("the pod could not be stopped: %w", err)
 	}
-	switch {
 	// The first may have been on its way.
-	case session.AwaitBeat(ctx, beatWait) && session.AwaitBeat(ctx, beatWait) && !session.HasEnded():
+	hasBeaten := session.AwaitBeat(ctx, beatWait)
+	switch {
+	case hasBeaten && session.AwaitBeat(ctx, beatWait) && !session.HasEnded():
 		return true, nil
 	case !session.HasEnded():
 		return false, errors.New("the heartbeat ceased, but something still holds its stream open")
