@@ -1,21 +1,13 @@
 package record
 
 import (
-	"flag"
-	"os"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
-)
 
-func TestMain(m *testing.M) {
-	// -rapid.seed on the command line still wins.
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
+	"github.com/sandcheck/sandcheck/internal/property"
+)
 
 func TestConclude(t *testing.T) {
 	held, untested := Result{Verdict: Held}, Result{Verdict: NotTested}
@@ -54,7 +46,7 @@ func TestConcludeProperties(t *testing.T) {
 			Accepted:  rapid.SampledFrom([]*Acceptance{nil, {}, {Expired: true}}).Draw(t, "accepted"),
 		}
 	}))
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		r := Record{Results: results.Draw(t, "results"), Options: Options{Strict: rapid.Bool().Draw(t, "strict")}}
 		with := func(result Result) Outcome {
 			return (&Record{Results: append(slices.Clone(r.Results), result), Options: r.Options}).Conclude()
@@ -66,7 +58,7 @@ func TestConcludeProperties(t *testing.T) {
 		shuffled := Record{Results: rapid.Permutation(r.Results).Draw(t, "order"), Options: r.Options}
 		faulty := Record{Results: r.Results, Options: r.Options, Faults: []Fault{{}}}
 		strict := Record{Results: r.Results, Options: Options{Strict: true}}
-		for property, holds := range map[string]bool{
+		for claim, holds := range map[string]bool{
 			"order does not matter":                    shuffled.Conclude() == outcome,
 			"a breach always fails":                    with(Result{Verdict: Breached}) == Failed,
 			"what is out of scope changes nothing":     with(Result{Verdict: OutOfScope, Essential: true}) == outcome,
@@ -76,7 +68,7 @@ func TestConcludeProperties(t *testing.T) {
 			"strictness never helps":                   strict.Conclude() == outcome || strict.Conclude() == noPass,
 		} {
 			if !holds {
-				t.Errorf("not true: %s", property)
+				t.Errorf("not true: %s", claim)
 			}
 		}
 	})

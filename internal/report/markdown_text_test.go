@@ -10,6 +10,8 @@ import (
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
 	"pgregory.net/rapid"
+
+	"github.com/sandcheck/sandcheck/internal/property"
 )
 
 // renderedGFM returns the HTML that a parser of GitHub's Markdown makes. Raw HTML shows as a comment.
@@ -59,7 +61,7 @@ func TestMarkdownTextShowsItsTextAndNothingElse(t *testing.T) {
 			check(t, first+second)
 		}
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		check(t, strings.Join(rapid.SliceOf(rapid.SampledFrom(markdownTricks())).Draw(t, "parts"), ""))
 	})
 }
