@@ -14,6 +14,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/sandcheck/sandcheck/internal/patherr"
 )
 
 // maxSize bounds a record's file.
@@ -25,7 +27,7 @@ const howToMake = "sandcheck writes one with --record or --format json"
 func Load(path string) (*Record, error) {
 	r, err := load(path)
 	if err != nil {
-		return nil, fmt.Errorf("read the record %s: %w", path, withoutPath(err))
+		return nil, fmt.Errorf("read the record %s: %w", path, patherr.Cause(err))
 	}
 	return r, nil
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2/maybe"
+
+	"github.com/sandcheck/sandcheck/internal/patherr"
 )
 
 // Save writes the record to a file, which afterwards holds either all of it or what it held before
@@ -20,7 +22,7 @@ func (r *Record) Save(path string) error {
 		return err
 	}
 	if err := save(path, data); err != nil {
-		return fmt.Errorf("save the record to %s: %w", path, withoutPath(err))
+		return fmt.Errorf("save the record to %s: %w", path, patherr.Cause(err))
 	}
 	return nil
 }
@@ -77,12 +79,4 @@ func stream(path string, data []byte) error {
 	}
 	_, err = file.Write(data)
 	return errors.Join(err, file.Close())
-}
-
-// withoutPath drops a path that the message already has, or that is only a temporary file's.
-func withoutPath(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
 }

@@ -9,6 +9,8 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/sandcheck/sandcheck/internal/patherr"
 )
 
 // SignatureNamespace keeps a signature made for another purpose from passing for a record's.
@@ -25,7 +27,7 @@ func (r *Record) SaveSigned(path string, key ssh.Signer) error {
 		return err
 	}
 	if err := save(path, data); err != nil {
-		return fmt.Errorf("save the record to %s: %w", path, withoutPath(err))
+		return fmt.Errorf("save the record to %s: %w", path, patherr.Cause(err))
 	}
 	// The file is not read back: by now it could hold someone else's bytes.
 	signature, err := sshsig.Sign(bytes.NewReader(data), key, sshsig.HashSHA512, SignatureNamespace)
@@ -33,7 +35,7 @@ func (r *Record) SaveSigned(path string, key ssh.Signer) error {
 		err = save(SignaturePath(path), sshsig.Armor(signature))
 	}
 	if err != nil {
-		return fmt.Errorf("sign the record: %w; it is saved at %s, unsigned", withoutPath(err), path)
+		return fmt.Errorf("sign the record: %w; it is saved at %s, unsigned", patherr.Cause(err), path)
 	}
 	return nil
 }

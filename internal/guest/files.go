@@ -202,10 +202,3 @@ func packError(source string, err error) error {
 	}
 	return fmt.Errorf("pack %s into the guest: %w", source, err)
 }
-
-func withoutPath(err error) error {
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		return failed.Err
-	}
-	return err
-}

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/sandcheck/sandcheck/internal/patherr"
 )
 
 // unusedFor is how long the cache keeps an image that no run asks for.
@@ -46,7 +48,7 @@ func (f *Files) Image(cache string) (*Image, error) {
 		return image, nil
 	}
 	if err := image.store(cache); err != nil {
-		return nil, fmt.Errorf("store the guest in %s: %w; set XDG_CACHE_HOME to a folder that you can write", cache, withoutPath(err))
+		return nil, fmt.Errorf("store the guest in %s: %w; set XDG_CACHE_HOME to a folder that you can write", cache, patherr.Cause(err))
 	}
 	prune(cache)
 	return image, nil

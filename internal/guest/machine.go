@@ -16,6 +16,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/sandcheck/sandcheck/internal/patherr"
 )
 
 const (
@@ -121,7 +123,7 @@ func readKernel(path string) (Kernel, error) {
 	case errors.Is(err, fs.ErrPermission):
 		return Kernel{}, fmt.Errorf("read the kernel %s: permission denied; make a copy that you can read, and name it with --kernel", path)
 	case err != nil:
-		return Kernel{}, fmt.Errorf("read the kernel %s: %w; %s", path, withoutPath(err), kernelPackage)
+		return Kernel{}, fmt.Errorf("read the kernel %s: %w; %s", path, patherr.Cause(err), kernelPackage)
 	}
 	return kernel, nil
 }

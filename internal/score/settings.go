@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -20,6 +19,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/sandcheck/sandcheck/internal/patherr"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -37,9 +37,7 @@ func readFile(name string, limit int64) (data []byte, err error) {
 	default:
 		data, err = os.ReadFile(name)
 	}
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		err = failed.Err
-	}
+	err = patherr.Cause(err)
 	if err != nil {
 		return nil, badInput("read %s: %w", name, err)
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -16,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/sandcheck/sandcheck/internal/manifest"
+	"github.com/sandcheck/sandcheck/internal/patherr"
 )
 
 // The limits of one project, with all the files that it names.
@@ -36,9 +36,7 @@ func Beside(source manifest.Source, name string) (manifest.Source, error) {
 // open reads the file at a host path. Its error leaves the path out, which may hold a variable's value.
 func open(near manifest.Source, hostPath string) (manifest.Source, error) {
 	text, err := readRegular(native(hostPath))
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		err = failed.Err
-	}
+	err = patherr.Cause(err)
 	opened := near
 	opened.Path, opened.Text, opened.Folder = shown(near, hostPath), text, path.Dir(hostPath)
 	return opened, err

@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/sandcheck/sandcheck/internal/patherr"
 )
 
 // Input is a file to be read.
@@ -27,7 +29,7 @@ func Find(name string) (inputs []Input, errs []error) {
 	_ = filepath.WalkDir(name+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
-			errs = append(errs, fmt.Errorf("search %s: %w", path, withoutPath(err)))
+			errs = append(errs, fmt.Errorf("search %s: %w", path, patherr.Cause(err)))
 		case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "node_modules") && path != name+string(filepath.Separator):
 			return filepath.SkipDir
 		case !entry.IsDir() && isWorthReading(path, entry):

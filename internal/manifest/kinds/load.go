@@ -16,6 +16,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/internal/manifest"
 	"github.com/sandcheck/sandcheck/internal/manifest/kubernetes"
+	"github.com/sandcheck/sandcheck/internal/patherr"
 )
 
 const (
@@ -58,7 +59,7 @@ func (s Surroundings) Open(input Input) (File, error) {
 		err = fmt.Errorf("it is larger than the limit of %d MiB", limit>>20)
 	}
 	if err != nil {
-		if err = file.Errorf(0, "%w", withoutPath(err)); isKubernetes || isSuspect(file.Source) || errors.Is(err, fs.ErrPermission) && hasDataName(file.Path) {
+		if err = file.Errorf(0, "%w", patherr.Cause(err)); isKubernetes || isSuspect(file.Source) || errors.Is(err, fs.ErrPermission) && hasDataName(file.Path) {
 			return File{}, err
 		}
 		return File{}, ForeignError{err}
@@ -134,11 +135,4 @@ func (s Surroundings) read(name string) (data []byte, isPlain bool, err error) {
 	whole := bytes.NewBuffer(append(make([]byte, 0, min(size, kubernetes.MaxSize)+bytes.MinRead+1), data...))
 	_, err = whole.ReadFrom(io.LimitReader(stream, kubernetes.MaxSize-MaxSize))
 	return whole.Bytes(), isPlain, err
-}
-
-func withoutPath(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
 }
