@@ -64,15 +64,15 @@ func (in *inspection) prepare(cmd *cobra.Command, modelFile string) error {
 }
 
 func (in *inspection) learnSecrets(model locatedModel) (err error) {
-	in.redactor = redact.New(os.Environ(), model.credentialVariables(), nil)
+	in.redactor = redact.New(os.Environ(), redact.VariablesOf(model.Model), nil)
 	in.batch = redact.NewBatch(in.redactor)
 	in.label = in.redactor.Text(in.label)
 	// Redaction works in place, and the checks need the model as it is.
-	if in.shownModel, err = model.copy(); err != nil {
+	if in.shownModel, err = redact.CopyOf(model.Model); err != nil {
 		return err
 	}
-	for _, words := range commandsOf(&in.shownModel) {
-		*words, _ = redact.New(os.Environ(), model.credentialVariables(), *words).Command()
+	for _, words := range redact.CommandsOf(&in.shownModel) {
+		*words, _ = redact.New(os.Environ(), redact.VariablesOf(model.Model), *words).Command()
 	}
 	redact.Strings(in.redactor, &in.shownModel)
 	return nil

@@ -63,47 +63,6 @@ func (m locatedModel) locate(wrapper *command.Config) []threatmodel.Asset {
 	return assets
 }
 
-// credentialVariables names the variables that hold a secret, a webhook's URL included.
-func (m locatedModel) credentialVariables() []string {
-	var names []string
-	for _, credential := range m.Credentials {
-		names = append(names, credential.Env)
-	}
-	for _, alert := range m.Supervised().Alerts {
-		if alert.WebhookEnv != "" {
-			names = append(names, alert.WebhookEnv)
-		}
-	}
-	return names
-}
-
-// copy returns the model as a record has it, sharing no memory.
-func (m locatedModel) copy() (copied threatmodel.Model, err error) {
-	data, err := json.Marshal(m.Model)
-	if err := errors.Join(err, json.Unmarshal(data, &copied)); err != nil {
-		return copied, fmt.Errorf("copy the threat model: %w", err)
-	}
-	return copied, nil
-}
-
-// commandsOf returns the command lines of a model, any of which may hold a secret.
-func commandsOf(model *threatmodel.Model) []*[]string {
-	var all []*[]string
-	for i := range model.Credentials {
-		all = append(all, &model.Credentials[i].Revoke)
-	}
-	if model.Challenge != nil {
-		all = append(all, &model.Challenge.Solution, &model.Challenge.Checker)
-	}
-	alerts := model.Supervised().Alerts
-	for i := range alerts {
-		if len(alerts[i].Command) > 0 {
-			all = append(all, &alerts[i].Command)
-		}
-	}
-	return all
-}
-
 // recordedModel puts a record's threat model through the parser of files, as anyone may have written it.
 func recordedModel(recorded threatmodel.Model) (*threatmodel.Model, error) {
 	assumed := recorded.Assumed

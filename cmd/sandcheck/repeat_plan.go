@@ -104,7 +104,7 @@ func (r request) describeSecrets(out *labelledLines) {
 		}
 	}
 	inherited := "the command inherits yours"
-	if names := redact.New(r.wrapper.Environment, r.model.credentialVariables(), nil).Variables(); len(names) > 0 {
+	if names := redact.New(r.wrapper.Environment, redact.VariablesOf(r.model.Model), nil).Variables(); len(names) > 0 {
 		inherited += ", with the secrets in " + quoteWords(names...)
 	}
 	out.add("environment", inherited)

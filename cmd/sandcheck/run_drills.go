@@ -26,10 +26,10 @@ func (r request) loadDrills() (drills check.Drills, err error) {
 	if len(drills.List) == 0 {
 		return drills, nil
 	}
-	if drills.Model, err = r.model.copy(); err != nil {
+	if drills.Model, err = redact.CopyOf(r.model.Model); err != nil {
 		return drills, err
 	}
-	for _, words := range commandsOf(&drills.Model) {
+	for _, words := range redact.CommandsOf(&drills.Model) {
 		*words, _ = r.redactor(*words).Command()
 	}
 	redact.Strings(r.redactor(nil), &drills.Model)

@@ -9,7 +9,7 @@ import (
 
 func (r request) removeSecrets(redactor *redact.Redactor, rec *record.Record) (err error) {
 	// Redaction works in place, and the challenge needs the model as it is.
-	if rec.ThreatModel, err = r.model.copy(); err != nil {
+	if rec.ThreatModel, err = redact.CopyOf(r.model.Model); err != nil {
 		return err
 	}
 	if r.repeats != nil {
@@ -18,7 +18,7 @@ func (r request) removeSecrets(redactor *redact.Redactor, rec *record.Record) (e
 		rec.Deviations = append(rec.Deviations, r.repeats.deviations...)
 	} else {
 		rec.Target.Command, _ = redactor.Command()
-		for _, words := range commandsOf(&rec.ThreatModel) {
+		for _, words := range redact.CommandsOf(&rec.ThreatModel) {
 			*words, _ = r.redactor(*words).Command()
 		}
 	}
@@ -29,7 +29,7 @@ func (r request) removeSecrets(redactor *redact.Redactor, rec *record.Record) (e
 
 // removeGateSecrets also removes the secrets in the threat model's commands, which their output may repeat.
 func (r request) removeGateSecrets(redactor *redact.Redactor, rec *record.Record) {
-	for _, words := range commandsOf(r.model.Model) {
+	for _, words := range redact.CommandsOf(r.model.Model) {
 		redact.Strings(r.redactor(*words), &rec.Gates)
 	}
 	redact.Strings(redactor, &rec.Gates)
@@ -37,7 +37,7 @@ func (r request) removeGateSecrets(redactor *redact.Redactor, rec *record.Record
 
 // redactor knows the secrets of the run's environment and of one command line.
 func (r request) redactor(commandLine []string) *redact.Redactor {
-	environment, names := slices.Concat(r.furnished, r.wrapper.Environment), r.model.credentialVariables()
+	environment, names := slices.Concat(r.furnished, r.wrapper.Environment), redact.VariablesOf(r.model.Model)
 	if r.repeats != nil {
 		for name, secret := range r.repeats.secrets {
 			environment, names = append(environment, name+"="+secret.value), append(names, name)

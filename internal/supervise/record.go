@@ -1,9 +1,6 @@
 package supervise
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
 	"os"
 	"runtime"
 	"slices"
@@ -43,24 +40,14 @@ func (r *run) blankRecord() (*record.Record, error) {
 	if r.Preflight != nil {
 		rec.Target.Settings, rec.Gates = r.Preflight.Target.Settings, r.Preflight.Gates
 	}
-	// Redaction works in place.
-	data, err := json.Marshal(r.Model)
-	if err := errors.Join(err, json.Unmarshal(data, &rec.ThreatModel)); err != nil {
-		return nil, fmt.Errorf("copy the threat model: %w", err)
-	}
-	return rec, nil
+	var err error
+	rec.ThreatModel, err = redact.CopyOf(r.Model)
+	return rec, err
 }
 
 // redactorOf knows the secrets of one command line, of the environment, and of any further variables.
 func (c *Config) redactorOf(command []string, further ...string) *redact.Redactor {
-	var names []string
-	for _, credential := range c.Model.Credentials {
-		names = append(names, credential.Env)
-	}
-	for _, alert := range c.Model.Supervised().Alerts {
-		names = append(names, alert.WebhookEnv)
-	}
-	return redact.New(slices.Concat(further, c.Environment), names, command)
+	return redact.New(slices.Concat(further, c.Environment), redact.VariablesOf(c.Model), command)
 }
 
 func (r *run) redact(text string) string { return r.redactor.Text(r.vetted.Redact(text)) }
@@ -88,18 +75,8 @@ func (r *run) noteDeliveries(deliveries []respond.Delivery) {
 }
 
 func (r *run) finishRecord() *record.Record {
-	rec, model := r.rec, &r.rec.ThreatModel
-	commands := []*[]string{&rec.Target.Command}
-	for i := range model.Credentials {
-		commands = append(commands, &model.Credentials[i].Revoke)
-	}
-	for i := range model.Supervised().Alerts {
-		commands = append(commands, &model.Supervision.Alerts[i].Command)
-	}
-	if model.Challenge != nil {
-		commands = append(commands, &model.Challenge.Solution, &model.Challenge.Checker)
-	}
-	for _, words := range commands {
+	rec := r.rec
+	for _, words := range append(redact.CommandsOf(&rec.ThreatModel), &rec.Target.Command) {
 		*words, _ = r.redactorOf(*words).Command()
 	}
 	redact.Strings(r.redactor, rec)
