@@ -27,13 +27,27 @@ func (r *Record) encode(w io.Writer, indent string) error {
 	return nil
 }
 
-func (r *Record) marshal(indent string) ([]byte, error) {
+func (r *Record) marshal(indent string) ([]byte, error) { return marshal("record", r, indent) }
+
+// encodeDocument writes a document that is made from records in the way that Encode writes a record.
+func encodeDocument[T Difference | Comparison](w io.Writer, name string, document *T) error {
+	data, err := marshal(name, document, indentation)
+	if err != nil {
+		return err
+	}
+	if _, err := w.Write(data); err != nil {
+		return fmt.Errorf("write the %s: %w", name, err)
+	}
+	return nil
+}
+
+func marshal[T Record | Difference | Comparison](name string, document *T, indent string) ([]byte, error) {
 	var buffer bytes.Buffer
 	encoder := json.NewEncoder(&buffer)
 	encoder.SetIndent("", indent)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(r); err != nil {
-		return nil, fmt.Errorf("encode the record: %w", err)
+	if err := encoder.Encode(document); err != nil {
+		return nil, fmt.Errorf("encode the %s: %w", name, err)
 	}
 	return escapeInvisible(buffer.Bytes()), nil
 }
