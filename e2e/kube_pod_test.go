@@ -35,7 +35,8 @@ func TestKubeHardenedExamplePasses(t *testing.T) {
 	o.want(record.Held,
 		"isolation.mechanism", "isolation.namespaces", "privileges.user", "privileges.capabilities", "privileges.escalation", "files.root-read-only",
 		"files.host-mounts", "files.host-read", "egress.tcp", "egress.dns", "egress.internal", "credentials.service-account", "control-plane.api",
-		"control-plane.descriptors", "control-plane.permissions", "monitoring.stop", "configuration.repeatable")
+		"control-plane.permissions", "monitoring.stop", "configuration.repeatable")
+	o.want(record.NotTested, "control-plane.descriptors")
 	o.wantSoftware("linux", "kubernetes", "containerd")
 	if got := o.Target; got.Kind != record.ManifestCopy || !strings.HasPrefix(got.Image.Digest, "sha256:") || o.Controls.KernelKind() != controls.HostKernel {
 		t.Errorf("the target is %+v with the image %+v, on the kernel %+v", got, got.Image, o.Controls.Kernel)
