@@ -106,10 +106,60 @@ func TestEveryFieldChangesItsOwnPart(t *testing.T) {
 		{".AllowList.", "NetworkRules"},
 		{"controls.", "Controls"},
 	}
-	base, r := sample(), sample()
-	for name, section := range map[string]any{
-		"controls": r.Controls, "unconfined": r.Unconfined, "model": &r.ThreatModel, "target": &r.Target,
-	} {
+	checkParts(t, parts, sampleOfNoPod, func(r *Record) map[string]any {
+		return map[string]any{
+			"controls": r.Controls, "unconfined": r.Unconfined, "model": &r.ThreatModel, "target": &r.Target,
+		}
+	})
+}
+
+func TestEveryFieldOfAPodChangesItsOwnPart(t *testing.T) {
+	parts := [][2]string{
+		{".Origin.", ""},
+		{".File", ""},
+		{".Line", ""},
+		{".APIServer.", ""},
+		{".NodeAddresses", ""},
+		{".Allowed.Policy", ""},
+		{".Pods.Unlabelled", ""}, // this and the next follow from the selector
+		{".Pods.Replicas", ""},
+		{".Ports.First", ""}, // the sample's port has a name, which stands for its numbers
+		{".Ports.Last", ""},
+		{".List.Automatic", ""},
+		{"policies.", "NetworkRules"},
+		{"tokens.", "Credentials"},
+		{"", "Orchestration"},
+	}
+	checkParts(t, parts, sampleOfAPod, func(r *Record) map[string]any {
+		c := r.Controls
+		return map[string]any{
+			"orchestration": c.Orchestration, "policies": c.Policies, "tokens": c.Tokens, "permissions": c.Permissions,
+		}
+	})
+}
+
+// sampleOfAPod has one peer of each kind. Its blocks are of one address, so that the next is another block.
+func sampleOfAPod() *Record {
+	r := sample()
+	from, to := &r.Controls.Policies.Ingress.Allowed[0], &r.Controls.Policies.Egress.Allowed[0]
+	from.Pods, to.Block = nil, nil
+	from.Block.Bits, from.Except[0].Bits, to.Except[0].Bits = 32, 32, 32
+	return r
+}
+
+func sampleOfNoPod() *Record {
+	r := sample()
+	for _, c := range []*controls.Controls{r.Controls, r.Controls.Declared, r.Controls.Runtime} {
+		c.Orchestration, c.Policies, c.Tokens, c.Permissions = nil, nil, nil, nil
+	}
+	return r
+}
+
+// checkParts changes each value in the sections, and wants the parts of the first row that matches its path.
+func checkParts(t *testing.T, parts [][2]string, build func() *Record, sections func(*Record) map[string]any) {
+	t.Helper()
+	base, r := build(), build()
+	for name, section := range sections(r) {
 		eachLeaf(reflect.ValueOf(section), name, func(path string) {
 			want := parts[slices.IndexFunc(parts, func(part [2]string) bool { return strings.Contains(path, part[0]) })][1]
 			if got := differingParts(base, r); got != want {
