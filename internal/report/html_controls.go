@@ -27,7 +27,7 @@ func htmlControls(confined, unconfined *controls.Controls) []htmlControl {
 	for i, twin := range htmlSections(cmp.Or(unconfined, &controls.Controls{})) {
 		rows[i].AlsoUnconfined = twin.Seen != "" && slices.Equal(rows[i].Values, twin.Values)
 	}
-	return rows
+	return append(rows, htmlPodSections(confined)...)
 }
 
 func htmlSection[T any](name string, section *T, describe func(*T) (controls.Origin, []string)) htmlControl {

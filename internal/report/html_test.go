@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"html"
 	"io"
+	"net/netip"
 	"reflect"
 	"regexp"
 	"strings"
@@ -121,8 +122,48 @@ func TestThePictureDropsParticularsFirst(t *testing.T) {
 
 func TestHTMLHasARowForEachSectionOfTheControls(t *testing.T) {
 	// The other fields are Runtime, Declared and Gaps, which get tables of their own.
-	if got, want := len(htmlSections(&controls.Controls{})), reflect.TypeFor[controls.Controls]().NumField()-3; got != want {
+	if got, want := len(htmlControls(&controls.Controls{Orchestration: &controls.Orchestration{}}, nil)), reflect.TypeFor[controls.Controls]().NumField()-3; got != want {
 		t.Errorf("%d rows for %d sections; add the new one in html_controls.go", got, want)
+	}
+}
+
+func TestHTMLShowsAPodsPoliciesTokensAndPermissions(t *testing.T) {
+	r := failing(t)
+	if words := htmlWords(t, r); strings.Contains(words, "network policies") {
+		t.Error("a sandbox that is no pod has a row for network policies")
+	}
+	block := func(first string, bits int) controls.Block {
+		return controls.Block{First: netip.MustParseAddr(first), Bits: bits}
+	}
+	r.Controls.Declared = &controls.Controls{
+		Orchestration: &controls.Orchestration{Namespace: "agents", RuntimeClass: "gvisor", Handler: "runc"},
+		Policies: &controls.Policies{Egress: controls.Traffic{IsolatedBy: []string{"out"}, Allowed: []controls.Allowance{
+			{Policy: "out", Block: new(block("0.0.0.0", 0)), Except: []controls.Block{block("10.0.0.0", 8)}},
+			{Policy: "out", Pods: &controls.PodGroup{Namespaces: controls.AllNamespaces, Labels: "app=dns"}, Ports: []controls.PortRange{
+				{Protocol: controls.UDP, First: 53, Last: 53}, {Protocol: controls.TCP, Last: 65535},
+			}},
+			{Policy: "out", Pods: &controls.PodGroup{}, Ports: []controls.PortRange{{Protocol: controls.TCP, First: 80, Last: 90}}},
+			{Policy: "out", Ports: []controls.PortRange{{Protocol: controls.TCP, Name: "web"}}},
+		}}},
+		Tokens: &controls.Tokens{List: []controls.Token{{Path: "/run/token", Automatic: true}, {Variable: "TOKEN", Audience: "vault"}}},
+		Permissions: &controls.Permissions{Identity: "builder", Grants: []controls.Grant{
+			{Power: "create pods", Namespace: "agents", Binding: "RoleBinding agents/build"}, {Power: "get secrets", Names: []string{"db"}},
+		}},
+	}
+	words := htmlWords(t, r)
+	for _, want := range []string{
+		"runtime class: gvisor, with the handler runc",
+		"ingress: not restricted egress: restricted by out",
+		"out allows egress to 0.0.0.0/0 except 10.0.0.0/8, on every port",
+		"out allows egress to pods with app=dns in every namespace, on udp port 53, every tcp port",
+		"out allows egress to all pods in its own namespace, on tcp ports 80–90",
+		"out allows egress to anyone, on tcp port web",
+		"/run/token: for the API server, mounted automatically $TOKEN: for vault",
+		"as builder create pods in agents by RoleBinding agents/build get secrets named db in the whole cluster",
+	} {
+		if !strings.Contains(words, want) {
+			t.Errorf("the report lacks %q", want)
+		}
 	}
 }
 
