@@ -108,7 +108,8 @@ func TestWitnessGivesVerdictsOnAnotherMachine(t *testing.T) {
 // leftOn lists the files in a far machine's home and temporary folders, and the processes of a run.
 func leftOn(t *testing.T, a *testbed.Account, ssh []string) string {
 	t.Helper()
-	const list = `find /tmp /var/tmp /dev/shm "$HOME" -mindepth 1; grep -ah 'sandchec[k]-' /proc/[0-9]*/cmdline | tr '\0' ' '; echo end`
+	// The tests' own sshd may lie in a folder with such a name.
+	const list = `find /tmp /var/tmp /dev/shm "$HOME" -mindepth 1; grep -ah 'sandchec[k]-' /proc/[0-9]*/cmdline | grep -av '^sshd: ' | tr '\0' ' '; echo end`
 	listed := finish(t, a.Command(ssh[0], slices.Concat(ssh[1:], []string{list})...))
 	left, complete := strings.CutSuffix(listed.stdout, "end\n")
 	if !complete {
