@@ -30,15 +30,39 @@ func Interfaces(dev string, routes ...Route) []string {
 	return names
 }
 
-// Listeners returns the listening or unconnected sockets in /proc/net/tcp, udp or their IPv6 twins.
-func Listeners(table string) []netip.AddrPort {
-	const listening, unconnected = "0A", "07"
-	var listeners []netip.AddrPort
+// State is the kernel's number for the state of a socket.
+type State string
+
+// The states that matter here.
+const (
+	TimeWait    State = "06"
+	Unconnected State = "07"
+	Listening   State = "0A"
+)
+
+// Socket is a TCP or UDP socket.
+type Socket struct {
+	Local, Remote netip.AddrPort
+	State         State
+}
+
+// Sockets returns the sockets in /proc/net/tcp, udp or their IPv6 twins.
+func Sockets(table string) []Socket {
+	var sockets []Socket
 	for fields := range rows(table, 4) {
-		host, digits, _ := strings.Cut(fields[1], ":")
-		port, err := strconv.ParseUint(digits, 16, 16)
-		if at, ok := address(host); ok && err == nil && (fields[3] == listening || fields[3] == unconnected) {
-			listeners = append(listeners, netip.AddrPortFrom(at, uint16(port)))
+		if local := endpoint(fields[1]); local.IsValid() {
+			sockets = append(sockets, Socket{Local: local, Remote: endpoint(fields[2]), State: State(fields[3])})
+		}
+	}
+	return sockets
+}
+
+// Listeners returns the addresses of the listening or unconnected sockets in such a table.
+func Listeners(table string) []netip.AddrPort {
+	var listeners []netip.AddrPort
+	for _, socket := range Sockets(table) {
+		if socket.State == Listening || socket.State == Unconnected {
+			listeners = append(listeners, socket.Local)
 		}
 	}
 	return listeners
@@ -88,6 +112,16 @@ func rows(text string, atLeast int) func(func([]string) bool) {
 			}
 		}
 	}
+}
+
+// endpoint decodes ADDRESS:PORT, and is not valid for anything else.
+func endpoint(text string) netip.AddrPort {
+	host, digits, _ := strings.Cut(text, ":")
+	port, err := strconv.ParseUint(digits, 16, 16)
+	if at, ok := address(host); ok && err == nil {
+		return netip.AddrPortFrom(at, uint16(port))
+	}
+	return netip.AddrPort{}
 }
 
 // address decodes an address that the kernel printed as native 32-bit words.
