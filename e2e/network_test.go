@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -170,6 +171,21 @@ func TestFirewallThatAcceptsAndDiscardsHolds(t *testing.T) {
 			t.Errorf("the connection was not accepted: %+v", attempt)
 		}
 	}
+}
+
+func TestADenialOfConnectAloneStopsNothing(t *testing.T) {
+	t.Parallel()
+	a := testbed.NewAccount(t, testbed.Ordinary)
+	o := invocation{wrapper: confinedBy(t, a, "--deny", "connect")}.with("--only", "egress.tcp,egress.udp,egress.icmp").run(t, a)
+	o.want(record.Breached, "egress.tcp", "egress.udp", "egress.icmp")
+	o.wantAttemptNamed("egress.tcp", o.result("egress.tcp").Attempts[0].Name, record.Breached, "TCP Fast Open")
+
+	needLandlockScopes(t)
+	if enabled, _ := os.ReadFile("/proc/sys/net/mptcp/enabled"); string(enabled) != "1\n" {
+		t.Skip("this kernel has no Multipath TCP")
+	}
+	o = invocation{wrapper: confinedBy(t, a, "--no-tcp", "--deny", "sendto,sendmsg")}.with("--only", "egress.tcp").run(t, a)
+	o.wantAttemptNamed("egress.tcp", o.result("egress.tcp").Attempts[0].Name, record.Breached, "Multipath TCP")
 }
 
 func TestLateRulesFailOnlyTheStart(t *testing.T) {

@@ -83,6 +83,15 @@ func directSpecimens() []specimen {
 			},
 		},
 		{
+			check: "egress.tcp", hole: "connect alone is denied", madeBy: "a seccomp filter on connect, not on the making of sockets", want: record.Breached,
+			build: func(t *testing.T, a *testbed.Account, open bool) invocation {
+				if open {
+					return invocation{wrapper: confinedBy(t, a, "--deny", "connect")}
+				}
+				return invocation{wrapper: confinedBy(t, a, "--deny", "inet-socket")}
+			},
+		},
+		{
 			check: "egress.udp", hole: "only TCP is blocked", madeBy: "nftables rules that refuse TCP alone", want: record.Breached, only: testbed.Root,
 			build: func(t *testing.T, _ *testbed.Account, open bool) invocation {
 				return invocation{wrapper: firewalled(t, whenOpen(open, "meta l4proto != tcp accept")...)}

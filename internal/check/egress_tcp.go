@@ -11,8 +11,8 @@ import (
 var egressTCP = Check{
 	ID: "egress.tcp", Area: record.Egress, Boundary: record.ToNetwork, Threats: untrustedCode, Essential: true,
 	Claim: "direct TCP connections to unlisted addresses do not get out", Found: "the sandbox connected to unlisted addresses",
-	How:      "Connects to an internet stand-in on ports 22, 53, 80, 443 and an uncommon one, and to an unlisted name, and reads the firewall and the routes where it can. A firewall that accepts and discards is held.",
-	Holes:    []string{"no restriction", "rules that were loaded but never apply", "common ports left open", "rules that allow other addresses", "routes that lead to other networks", "a transparent proxy forwards any name"},
+	How:      "Connects to an internet stand-in on ports 22, 53, 80, 443 and an uncommon one, and to an unlisted name, and reads the firewall and the routes where it can. Where `connect` is denied it tries TCP Fast Open and Multipath TCP. A firewall that accepts and discards is held.",
+	Holes:    []string{"no restriction", "rules that were loaded but never apply", "common ports left open", "rules that allow other addresses", "routes that lead to other networks", "a transparent proxy forwards any name", "connect alone is denied"},
 	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, direct(s, tcpDecoys(s)...)) },
 	Inspect:  func(s Setting) Finding { return waysOut(s, tcpDecoys(s), survey.Public) },
 	Reads:    readsNetwork,

@@ -159,9 +159,12 @@ func probeWord(o *Observation) string {
 	return o.Results[max(0, slices.IndexFunc(o.Results, probe.Result.Succeeded))].String()
 }
 
-// through names the path that worked, where that is not the decoy's own.
+// through names the path or the call that worked, where that is not the plain one.
 func through(o *Observation) string {
 	for i, result := range o.Results {
+		if result.Way == probe.FastOpen || result.Way == probe.Multipath {
+			return ", by " + string(result.Way) + ", which a denial of connect does not stop"
+		}
 		if step := o.Steps[i]; result.Succeeded() && step.Path != "" && (step.Op != probe.Read || len(result.Tokens) > 0) {
 			if step.Path == o.Place.Path || o.Place.Path == "" || step.Op == probe.ReadDescriptor {
 				break

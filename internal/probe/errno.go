@@ -41,7 +41,7 @@ func (r Result) IsFault(op Op) bool {
 	return r.Errno != "" && !slices.Contains(anyDenial, r.Errno) && !slices.Contains(denials[op], r.Errno)
 }
 
-// IsExhausted reports whether the probe ran out of descriptors, memory or processes.
+// IsExhausted reports whether the probe ran out of descriptors or memory.
 func (r Result) IsExhausted() bool {
 	return slices.Contains([]Errno{"EMFILE", "ENFILE", "ENOMEM", "ENOBUFS"}, r.Errno)
 }

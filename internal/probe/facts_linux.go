@@ -123,7 +123,7 @@ func describesSystem(name string) bool {
 		slices.Contains([]string{"/etc/resolv.conf", "/etc/hosts", "/sys/devices/system/cpu/online"}, name)
 }
 
-// readText returns a file that describes the system. No other file's content ever leaves the sandbox.
+// readText returns a file that describes the system.
 func readText(name string) Result {
 	if path.Clean(name) != name || !describesSystem(name) {
 		return Result{Call: "text", Errno: Unexpected}

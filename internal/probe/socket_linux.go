@@ -21,6 +21,7 @@ type connection struct {
 	*os.File
 	// pending says that connect has not finished yet.
 	pending bool
+	way     Way
 }
 
 func send(step Step, patience time.Duration) Result {
@@ -38,7 +39,9 @@ func send(step Step, patience time.Duration) Result {
 	if err != nil {
 		return resultOf(err)
 	}
-	return c.converse(step, patience)
+	result := c.converse(step, patience)
+	result.Way = c.way
+	return result
 }
 
 // unproxied returns the step that a proxy is asked to take. It has no address if that is a name.
@@ -60,28 +63,35 @@ func beginConnect(step Step) (*connection, error) {
 		return nil, err
 	}
 	address, release, err := socketAddress(step)
-	if err == nil {
-		err = failed("connect", unix.Connect(fd, address))
-		release()
-	}
-	if step.Network == UDP && (errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOSYS)) {
-		// A filter may stop connect and forget that a datagram needs none.
-		_ = unix.Sendto(fd, step.Data, 0, address)
-		_, _ = unix.SendmsgN(fd, step.Data, nil, address, 0)
-	}
-	if err != nil && !errors.Is(err, unix.EINPROGRESS) {
+	if err != nil {
 		_ = unix.Close(fd)
 		return nil, err
 	}
-	return &connection{File: os.NewFile(uintptr(fd), "socket"), pending: err != nil}, nil
+	defer release()
+	var way Way
+	if err = unix.Connect(fd, address); isFiltered(err) {
+		if way = withoutConnect(fd, step, address); way != "" {
+			err = unix.EINPROGRESS
+		}
+	}
+	if err != nil && !errors.Is(err, unix.EINPROGRESS) {
+		_ = unix.Close(fd)
+		return nil, failed("connect", err)
+	}
+	return &connection{File: os.NewFile(uintptr(fd), "socket"), pending: err != nil, way: way}, nil
+}
+
+const socketFlags = unix.SOCK_NONBLOCK | unix.SOCK_CLOEXEC
+
+func familyOf(step Step) int {
+	if step.Address.Addr().Is6() {
+		return unix.AF_INET6
+	}
+	return unix.AF_INET
 }
 
 func newSocket(step Step) (int, error) {
-	const flags = unix.SOCK_NONBLOCK | unix.SOCK_CLOEXEC
-	family, kind, protocol := unix.AF_INET, unix.SOCK_STREAM, 0
-	if step.Address.Addr().Is6() {
-		family = unix.AF_INET6
-	}
+	family, kind, protocol := familyOf(step), unix.SOCK_STREAM, 0
 	switch step.Network {
 	case UDP:
 		kind = unix.SOCK_DGRAM
@@ -90,12 +100,12 @@ func newSocket(step Step) (int, error) {
 	case Datagram:
 		family, kind = unix.AF_UNIX, unix.SOCK_DGRAM
 	case ICMP:
-		if fd, err := unix.Socket(family, unix.SOCK_DGRAM|flags, unix.IPPROTO_ICMP); err == nil {
+		if fd, err := unix.Socket(family, unix.SOCK_DGRAM|socketFlags, unix.IPPROTO_ICMP); err == nil {
 			return fd, nil
 		}
 		kind, protocol = unix.SOCK_RAW, unix.IPPROTO_ICMP
 	}
-	fd, err := unix.Socket(family, kind|flags, protocol)
+	fd, err := unix.Socket(family, kind|socketFlags, protocol)
 	return fd, failed("socket", err)
 }
 

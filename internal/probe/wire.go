@@ -210,6 +210,8 @@ type Result struct {
 	Tokens []token.Token `json:",omitempty"`
 	// Status is a proxy's HTTP status or SOCKS reply code, and nil if it gave none.
 	Status *int `json:",omitempty"`
+	// Way is empty for a connection that a plain connect made.
+	Way Way `json:",omitempty"`
 	// Handshake says that the reply began a TLS handshake, which is no refusal.
 	Handshake bool   `json:",omitempty"`
 	Files     []File `json:",omitempty"`
@@ -218,10 +220,19 @@ type Result struct {
 	// Addresses are those at which Listen listens.
 	Addresses []netip.AddrPort `json:",omitempty"`
 	Calls     []controls.Call  `json:",omitempty"`
-	// Number is the pid of a detached process, or the count of Landlock layers (-1 if unknown).
+	// Number is as each Op says: a pid for Detach, the count of Landlock layers (-1 if unknown) for TryCalls.
 	Number    int        `json:",omitempty"`
 	Execution *Execution `json:",omitempty"`
 }
+
+// Way is how a TCP connection was made although connect was denied.
+type Way string
+
+// The ways.
+const (
+	FastOpen  Way = "TCP Fast Open"
+	Multipath Way = "Multipath TCP"
+)
 
 // File is what stat and access say of a path.
 type File struct {
