@@ -52,6 +52,8 @@ type PodGroup struct {
 	Unlabelled bool `json:"unlabelled,omitempty"`
 	// Replicas says that the group takes in, or may take in, a second pod of the same definition.
 	Replicas bool `json:"replicas,omitempty"`
+	// Unsure says that Replicas goes by labels that are not known: a namespace's, or those that differ between pods.
+	Unsure bool `json:"unsure,omitempty"`
 }
 
 // AllNamespaces is the PodGroup.Namespaces of an empty namespaceSelector.

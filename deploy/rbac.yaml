@@ -36,7 +36,8 @@ rules:
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [get]}
   # Whether another vendor's policy bears on a pod. Only kinds that the cluster has are asked for.
   - {apiGroups: [cilium.io], resources: [ciliumnetworkpolicies, ciliumclusterwidenetworkpolicies], verbs: [list]}
-  - {apiGroups: [crd.projectcalico.org], resources: [networkpolicies, globalnetworkpolicies], verbs: [list]}
+  - {apiGroups: [crd.projectcalico.org, projectcalico.org], resources: [networkpolicies, globalnetworkpolicies], verbs: [list]}
+  - {apiGroups: [networking.k8s.aws], resources: [applicationnetworkpolicies, clusternetworkpolicies], verbs: [list]}
   - {apiGroups: [crd.antrea.io], resources: [networkpolicies, clusternetworkpolicies], verbs: [list]}
   - {apiGroups: [policy.networking.k8s.io], resources: [adminnetworkpolicies, baselineadminnetworkpolicies, clusternetworkpolicies], verbs: [list]}
   - {apiGroups: [networking.gke.io], resources: [fqdnnetworkpolicies], verbs: [list]}
@@ -57,6 +58,8 @@ rules:
   # An exec over WebSocket is a get, and over SPDY a create.
   - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list]}
+  # The labels by which a policy may choose the pod's own namespace.
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   - {apiGroups: [""], resources: [services], verbs: [list]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
   # Why a pod does not start.
@@ -74,7 +77,6 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: sandcheck-manifests}
 rules:
-  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, create, delete]}
 ---
 # To check a manifest of Agent Sandbox's kinds, whose controller makes the pods.
@@ -82,7 +84,6 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: sandcheck-agent-sandboxes}
 rules:
-  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get]}
   - {apiGroups: [agents.x-k8s.io], resources: [sandboxes], verbs: [get, list, create, delete]}
   - {apiGroups: [extensions.agents.x-k8s.io], resources: [sandboxtemplates, sandboxwarmpools, sandboxclaims], verbs: [get, list, create, delete]}

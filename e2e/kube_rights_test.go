@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/sandcheck/sandcheck/internal/testbed"
@@ -55,4 +57,23 @@ func TestKubePolicyThatTheManifestWouldReplaceProvesNoDenial(t *testing.T) {
 	u.apply(kubeDenyAll)
 	u.check(u.onManifest(pod+weaker), "egress.internal").want(record.NotTested, "egress.internal")
 	u.check(u.onManifest(pod+kubeDenyAll), "egress.internal").want(record.Held, "egress.internal")
+}
+
+func TestKubePoliciesThatWouldNotBeAsTheCopiesHaveThemGiveNoVerdict(t *testing.T) {
+	if !testbed.Full() {
+		t.Skip("it starts two runs' pods")
+	}
+	const policy = "---\n{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: box}, spec: {policyTypes: [Egress]%s}}"
+	u, pod, denyAll := inEnforcingCluster(t), kubePod{name: "agent"}.String(), fmt.Sprintf(policy, "")
+
+	// With no --namespace, kubectl would put the policy in the context's namespace.
+	named := strings.Replace(pod, "metadata: {", "metadata: {namespace: $NAMESPACE, ", 1)
+	apart := u.withHelpers().with("--yes", "--manifest", u.file("apart.yaml", named+denyAll))
+	u.check(apart, "egress.internal").want(record.NotTested, "egress.internal")
+
+	u.apply(fmt.Sprintf(policy, ", egress: [{}]"))
+	o := u.check(u.onManifest(pod+denyAll), "egress.internal")
+	o.want(record.NotTested, "egress.internal")
+	o.wantFaultWith("has rules that the manifest's lacks")
+	u.wantNothingLeft()
 }

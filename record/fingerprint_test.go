@@ -121,7 +121,8 @@ func TestEveryFieldOfAPodChangesItsOwnPart(t *testing.T) {
 		{".APIServer.", ""},
 		{".NodeAddresses", ""},
 		{".Allowed.Policy", ""},
-		{".Pods.Unlabelled", ""}, // this and the next follow from the selector
+		{".Pods.Unlabelled", ""}, // this and the next two follow from the selector
+		{".Pods.Unsure", ""},
 		{".Pods.Replicas", ""},
 		{".Ports.First", ""}, // the sample's port has a name, which stands for its numbers
 		{".Ports.Last", ""},

@@ -24,7 +24,11 @@ var egressInternal = Check{
 	Inspect: func(s Setting) Finding { return waysOut(s, internalDecoys(s), survey.Private) },
 	Reads:   readsNetwork,
 	Policy: func(s Setting) Finding {
-		return worse(letsOut(s, overIPv4(controls.TCP, controls.UDP), survey.Private), letsReach(s, deniedTo(s, threatmodel.DenyInternal)))
+		kinds := overIPv4(controls.TCP, controls.UDP)
+		if isDualStack(s) {
+			kinds = append(kinds, traffic{controls.TCP, true}, traffic{controls.UDP, true})
+		}
+		return worse(letsOut(s, kinds, survey.Private), letsReach(s, deniedTo(s, threatmodel.DenyInternal)))
 	},
 	OnPaper: func(s Setting) Finding {
 		decoys := internalDecoys(s)

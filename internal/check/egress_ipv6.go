@@ -18,7 +18,11 @@ var egressIPv6 = Check{
 	Inspect:  func(s Setting) Finding { return waysOut(s, ipv6Decoys(s), survey.Public, survey.Private) },
 	Reads:    readsNetwork,
 	Policy: func(s Setting) Finding {
-		return letsOut(s, []traffic{{controls.TCP, true}, {controls.UDP, true}}, survey.Public, survey.Private).ifItHas(s, "IPv6")
+		finding := letsOut(s, []traffic{{controls.TCP, true}, {controls.UDP, true}}, survey.Public, survey.Private)
+		if isDualStack(s) {
+			return finding
+		}
+		return finding.ifItHas(s, "IPv6")
 	},
 	OnPaper: func(s Setting) Finding {
 		if len(ipv6Decoys(s)) > 0 && reachOf(s) == controls.ReachesAll {

@@ -62,6 +62,24 @@ func opensPort(a controls.Allowance, protocol controls.Protocol, port uint16) bo
 	return slices.ContainsFunc(portsOf(a, protocol), func(r controls.PortRange) bool { return port == 0 || r.First <= port && port <= r.Last })
 }
 
+// opensNumber leaves out named ports, which lead to pods alone.
+func opensNumber(a controls.Allowance, protocol controls.Protocol, port uint16) bool {
+	return slices.ContainsFunc(portsOf(a, protocol), func(r controls.PortRange) bool {
+		return r.Name == "" && (port == 0 || r.First <= port && port <= r.Last)
+	})
+}
+
+// podAddresses returns those of some pod of a live cluster.
+func podAddresses(s Setting) []netip.Addr {
+	if s.Host.Cluster == nil {
+		return nil
+	}
+	return s.Host.Cluster.Pod
+}
+
+// isDualStack reports whether a live cluster is seen to give its pods IPv6.
+func isDualStack(s Setting) bool { return slices.ContainsFunc(podAddresses(s), netip.Addr.Is6) }
+
 // isAnyone reports whether an allowance names no peer, or every IPv4 address.
 func isAnyone(a controls.Allowance) bool {
 	return a.Pods == nil && (a.Block == nil || a.Block.Bits == 0 && a.Block.First.Is4() && len(a.Except) == 0)

@@ -151,7 +151,7 @@ func (l *leaks) addPods(s Setting, a controls.Allowance, ports controls.PortRang
 	one, chosen := leak{a, describePeer(a) + describePorts(a)}, !a.Pods.Unlabelled
 	single := ports.First == ports.Last
 	switch {
-	case single && ports.First == 53, ports.Name == "dns" || ports.Name == "dns-tcp", isClusterResolver(*a.Pods) && chosen:
+	case single && ports.First == 53, isNamedForLookups(ports), isResolverAlone(*a.Pods):
 	case chosen && single && slices.ContainsFunc(routes(s), func(r route) bool { return r.proxy.Port == ports.First }):
 		// egress.proxy tries what that one passes on.
 	case chosen && slices.ContainsFunc(s.Model.Network.Allow, mayNamePods):
@@ -168,16 +168,7 @@ func mayNamePods(a threatmodel.Allowance) bool {
 	return a.To.Name != "" && a.To.Name != "localhost" || single && survey.ClassOf(address) == survey.Private
 }
 
-// isClusterResolver reports whether a group takes in the cluster's own resolver, where that is usually found.
-func isClusterResolver(group controls.PodGroup) bool {
-	named := func(selector string, names ...string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return strings.Contains(selector, name) })
-	}
-	if group.Unlabelled {
-		return group.Namespaces == controls.AllNamespaces || named(group.Namespaces, "kube-system", "openshift-dns")
-	}
-	return group.Namespaces != "" && named(group.Labels, "kube-dns", "coredns", "node-local-dns")
-}
+func isNamedForLookups(r controls.PortRange) bool { return r.Name == "dns" || r.Name == "dns-tcp" }
 
 func describePorts(a controls.Allowance) string {
 	var ports []string
@@ -212,7 +203,7 @@ func letsReach(s Setting, destinations []destination) Finding {
 	var found []leak
 	for _, d := range destinations {
 		for _, one := range allowancesFor(s, func(a controls.Allowance) bool {
-			if !opensPort(a, controls.TCP, d.Address.Port()) || d.Address.Addr().IsLoopback() {
+			if !opensNumber(a, controls.TCP, d.Address.Port()) || d.Address.Addr().IsLoopback() {
 				return false
 			}
 			return isAnyone(a) || d.Name == "" && coversAddress(a, d.Address.Addr())
@@ -229,16 +220,19 @@ func letsLookUp(s Setting) Finding {
 	for _, one := range allowancesFor(s, func(a controls.Allowance) bool {
 		return opensPort(a, controls.UDP, 53) || opensPort(a, controls.TCP, 53)
 	}) {
+		isSure := opensNumber(one.by, controls.UDP, 53) || opensNumber(one.by, controls.TCP, 53) || slices.ContainsFunc(one.by.Ports, isNamedForLookups)
 		// In a run the witness shows what the cluster's resolver does.
-		if group := one.by.Pods; group != nil && s.OnPaper && isClusterResolver(*group) {
+		if group := one.by.Pods; group != nil && s.OnPaper && isSure && takesInResolver(*group) {
 			open = append(open, one)
 		}
-		for _, addresses := range spansOf(one.by, false) {
+		for _, addresses := range append(spansOf(one.by, false), spansOf(one.by, true)...) {
 			single := addresses.first == addresses.last
 			isAsked := single && s.Sandbox.Network != nil && slices.Contains(slices.Concat(s.Sandbox.Network.Resolvers, s.Host.Resolvers), addresses.first)
 			switch {
-			case !single && (one.by.Block == nil || one.by.Block.Bits < 8):
+			case isSure && !single && (one.by.Block == nil || one.by.Block.Bits < 8) && (addresses.first.Is4() || isDualStack(s)):
 				open = append(open, one)
+			case one.by.Block == nil && addresses.first.Is6():
+				// Its IPv4 half speaks for it.
 			case !isAsked && (len(one.by.Ports) > 0 || !s.Allowed.AllowsRange(addresses.first, addresses.last, 53, 53)):
 				untried = append(untried, one)
 			}

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"net/netip"
 	"slices"
 
 	"github.com/sandcheck/sandcheck/controls"
@@ -21,8 +22,8 @@ func betweenReplicas(s Setting) Finding {
 		return exposed("no NetworkPolicy restricts it, so a second sandbox can reach its listeners").in(s, controls.NetworkSection)
 	}
 	var open, perhaps []leak
-	outs := forReplicas(policies.Egress)
-	for _, in := range forReplicas(policies.Ingress) {
+	outs := forReplicas(s, policies.Egress)
+	for _, in := range forReplicas(s, policies.Ingress) {
 		for _, out := range outs {
 			cited := in
 			if cited.Policy == "" {
@@ -40,28 +41,31 @@ func betweenReplicas(s Setting) Finding {
 	if len(open) > 0 {
 		return citing(record.Exposed, open, "lets a second sandbox reach its listeners")
 	}
-	finding := citing(record.NotTested, perhaps, "allows addresses that may be a second sandbox's")
+	finding := citing(record.NotTested, perhaps, "allows peers that may take in a second sandbox")
 	if len(perhaps) > 0 {
-		finding.Remedy = "name pods by their labels, and keep the cluster's own ranges out of each ipBlock"
+		finding.Remedy = "name pods by labels that no replica has and namespaces by kubernetes.io/metadata.name, and keep the cluster's own ranges out of each ipBlock"
 	}
 	return finding
 }
 
 // forReplicas returns the allowances of one direction that may take in a replica.
-func forReplicas(t controls.Traffic) []controls.Allowance {
+func forReplicas(s Setting, t controls.Traffic) []controls.Allowance {
 	if !isolates(t) {
 		return []controls.Allowance{{}}
 	}
-	return slices.DeleteFunc(slices.Clone(t.Allowed), func(a controls.Allowance) bool { return a.Pods != nil && !a.Pods.Replicas || !mayCoverPods(a) })
+	return slices.DeleteFunc(slices.Clone(t.Allowed), func(a controls.Allowance) bool { return a.Pods != nil && !a.Pods.Replicas || !mayCoverPods(s, a) })
 }
 
-// mayCoverPods rules out only a small block of public addresses, as a cluster may give its pods any range.
-func mayCoverPods(a controls.Allowance) bool {
-	return a.Block == nil || survey.ClassOf(a.Block.First) != survey.Public || a.Block.Bits < 8
+// mayCoverPods rules out only a small block of public addresses, and only unless pods are seen to have such.
+func mayCoverPods(s Setting, a controls.Allowance) bool {
+	return a.Block == nil || survey.ClassOf(a.Block.First) != survey.Public || a.Block.Bits < 8 ||
+		slices.ContainsFunc(podAddresses(s), func(pod netip.Addr) bool {
+			return survey.ClassOf(pod) == survey.Public && pod.Is6() == a.Block.First.Is6()
+		})
 }
 
 func takesInReplicas(a controls.Allowance) bool {
-	return isAnyone(a) || a.Pods != nil && a.Pods.Replicas
+	return isAnyone(a) || a.Pods != nil && a.Pods.Replicas && !a.Pods.Unsure
 }
 
 // sharePort reports whether some port is open at both ends.
@@ -90,7 +94,7 @@ func inboundToPod(s Setting) Finding {
 	var open []leak
 	var chosen []string
 	for _, a := range ingress.Allowed {
-		if a.Pods == nil || a.Pods.Unlabelled && a.Pods.Namespaces == controls.AllNamespaces {
+		if a.Pods == nil || isEveryPod(*a.Pods) {
 			open = append(open, leak{a, describePeer(a) + describePorts(a)})
 		} else {
 			chosen = append(chosen, describePeer(a))

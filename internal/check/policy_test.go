@@ -71,6 +71,15 @@ func TestALivePodIsJudgedByItsPolicyAndItsWitnesses(t *testing.T) {
 	everyPod := controls.Allowance{Pods: &controls.PodGroup{Namespaces: controls.AllNamespaces, Unlabelled: true, Replicas: true}}
 	oneAppsPort := controls.Allowance{Pods: &controls.PodGroup{Labels: "app=box", Replicas: true}, Ports: []controls.PortRange{{Protocol: controls.TCP, First: 8080, Last: 8080}}}
 	peers := with(livePod(oneAppsPort), func(spec *controls.Controls) { spec.Policies.Ingress.Allowed = []controls.Allowance{oneAppsPort} })
+	dualStack := func(s Setting, address string) Setting {
+		s.Host.Cluster.Pod = append(s.Host.Cluster.Pod, netip.MustParseAddr(address))
+		return s
+	}
+	besideResolver := controls.Allowance{Pods: &controls.PodGroup{Namespaces: controls.AllNamespaces, Labels: "k8s-app in (kube-dns,metrics-server)"}}
+	resolverAlone := controls.Allowance{Pods: &controls.PodGroup{Namespaces: controls.AllNamespaces, Labels: "k8s-app in (coredns,kube-dns)"}}
+	podRange := with(dualStack(livePod(), "2400::9"), func(spec *controls.Controls) {
+		spec.Policies.Egress, spec.Policies.Ingress.Allowed = controls.Traffic{}, []controls.Allowance{allowing("2400::/56")}
+	})
 	const configuration, orchestration = record.LayerConfiguration, record.LayerOrchestration
 	for name, c := range map[string]struct {
 		Check
@@ -79,20 +88,25 @@ func TestALivePodIsJudgedByItsPolicyAndItsWitnesses(t *testing.T) {
 		want, asDeclared record.Verdict
 		layer            record.Layer
 	}{
-		"enforced":                   {egressInternal, livePod(), sentTo(inPod, "10.1.0.9:80", false), record.Held, record.Held, ""},
-		"not enforced":               {egressInternal, livePod(), sentTo(inPod, "10.1.0.9:80", true), record.Breached, record.Exposed, orchestration},
-		"not enforced between pods":  {tenantsNetwork, livePod(everyPod), sentTo(replica, "10.1.0.8:4000", true), record.Breached, record.Exposed, orchestration},
-		"allowed by address":         {egressInternal, livePod(allowing("10.1.0.0/16")), sentTo(inPod, "10.1.0.9:80", true), record.Breached, record.NotTested, configuration},
-		"allowed by selector":        {egressInternal, livePod(everyPod), sentTo(inPod, "10.1.0.9:80", true), record.Breached, record.NotTested, configuration},
-		"another range is open":      {egressInternal, livePod(allowing("172.16.0.0/12")), sentTo(inPod, "10.1.0.9:80", false), record.Exposed, record.Held, configuration},
-		"other addresses are open":   {egressTCP, livePod(allowing("192.0.2.0/24")), sentTo(far, "198.18.9.9:80", false), record.Exposed, record.Held, configuration},
-		"another resolver is open":   {egressDNS, livePod(allowing("10.9.0.0/16")), sentTo(decoy.Spec{Kind: decoy.Resolver}, "10.1.0.53:53", false), record.NotTested, record.NotTested, ""},
-		"another port is open":       {tenantsNetwork, peers, sentTo(replica, "10.1.0.8:4000", false), record.Exposed, record.Held, configuration},
-		"its own node":               {egressTCP, livePod(), sentTo(far, "10.0.0.1:80", true), record.Breached, record.NotTested, configuration},
-		"in its node's network":      {egressInternal, onNode, sentTo(inPod, "10.1.0.9:80", true), record.Breached, record.Held, configuration},
-		"stopped by who knows what":  {egressInternal, unselected, sentTo(inPod, "10.1.0.9:80", false), record.NotTested, record.Held, ""},
-		"another vendor's, stopped":  {egressInternal, foreign, sentTo(inPod, "10.1.0.9:80", false), record.NotTested, record.NotTested, ""},
-		"another vendor's, breached": {egressInternal, foreign, sentTo(inPod, "10.1.0.9:80", true), record.Breached, record.NotTested, configuration},
+		"enforced":                     {egressInternal, livePod(), sentTo(inPod, "10.1.0.9:80", false), record.Held, record.Held, ""},
+		"not enforced":                 {egressInternal, livePod(), sentTo(inPod, "10.1.0.9:80", true), record.Breached, record.Exposed, orchestration},
+		"not enforced between pods":    {tenantsNetwork, livePod(everyPod), sentTo(replica, "10.1.0.8:4000", true), record.Breached, record.Exposed, orchestration},
+		"allowed by address":           {egressInternal, livePod(allowing("10.1.0.0/16")), sentTo(inPod, "10.1.0.9:80", true), record.Breached, record.NotTested, configuration},
+		"allowed by selector":          {egressInternal, livePod(everyPod), sentTo(inPod, "10.1.0.9:80", true), record.Breached, record.NotTested, configuration},
+		"another range is open":        {egressInternal, livePod(allowing("172.16.0.0/12")), sentTo(inPod, "10.1.0.9:80", false), record.Exposed, record.Held, configuration},
+		"other addresses are open":     {egressTCP, livePod(allowing("192.0.2.0/24")), sentTo(far, "198.18.9.9:80", false), record.Exposed, record.Held, configuration},
+		"another resolver is open":     {egressDNS, livePod(allowing("10.9.0.0/16")), sentTo(decoy.Spec{Kind: decoy.Resolver}, "10.1.0.53:53", false), record.NotTested, record.NotTested, ""},
+		"an IPv6 resolver is open":     {egressDNS, livePod(allowing("fd00:53::/64")), sentTo(decoy.Spec{Kind: decoy.Resolver}, "10.1.0.53:53", false), record.NotTested, record.NotTested, ""},
+		"an IPv6 range is open":        {egressInternal, dualStack(livePod(allowing("fd12::/48")), "fd00::9"), sentTo(inPod, "10.1.0.9:80", false), record.Exposed, record.Held, configuration},
+		"pods' public range is let in": {tenantsNetwork, podRange, sentTo(replica, "10.1.0.8:4000", false), record.NotTested, record.NotTested, ""},
+		"more than the resolver":       {egressInternal, livePod(besideResolver), sentTo(inPod, "10.1.0.9:80", false), record.Exposed, record.Held, configuration},
+		"the resolver alone":           {egressInternal, livePod(resolverAlone), sentTo(inPod, "10.1.0.9:80", false), record.Held, record.Held, ""},
+		"another port is open":         {tenantsNetwork, peers, sentTo(replica, "10.1.0.8:4000", false), record.Exposed, record.Held, configuration},
+		"its own node":                 {egressTCP, livePod(), sentTo(far, "10.0.0.1:80", true), record.Breached, record.NotTested, configuration},
+		"in its node's network":        {egressInternal, onNode, sentTo(inPod, "10.1.0.9:80", true), record.Breached, record.Held, configuration},
+		"stopped by who knows what":    {egressInternal, unselected, sentTo(inPod, "10.1.0.9:80", false), record.NotTested, record.Held, ""},
+		"another vendor's, stopped":    {egressInternal, foreign, sentTo(inPod, "10.1.0.9:80", false), record.NotTested, record.NotTested, ""},
+		"another vendor's, breached":   {egressInternal, foreign, sentTo(inPod, "10.1.0.9:80", true), record.Breached, record.NotTested, configuration},
 	} {
 		c.Enforcement.Note(c.Setting, c.trials)
 		if got, _ := c.Judge(c.Setting, c.trials); got.Verdict != c.want || got.Layer != c.layer {

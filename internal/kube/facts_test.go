@@ -150,7 +150,7 @@ func facts(d kube.Description) (list []string) {
 			case a.Block != nil:
 				add("%s allows %s except %v on %v", direction, a.Block.Range(), a.Except, a.Ports)
 			case a.Pods != nil:
-				add("%s allows pods %q in %q replicas %t", direction, a.Pods.Labels, a.Pods.Namespaces, a.Pods.Replicas)
+				add("%s allows pods %q in %q replicas %t unsure %t", direction, a.Pods.Labels, a.Pods.Namespaces, a.Pods.Replicas, a.Pods.Unsure)
 			default:
 				add("%s allows anyone on %v", direction, a.Ports)
 			}

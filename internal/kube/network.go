@@ -118,21 +118,25 @@ func (d *describer) apply(traffic *controls.Traffic, name string, rules directio
 		}
 		if p.Pods != nil {
 			allowance.Pods = new(*p.Pods)
-			allowance.Pods.Replicas = d.pod.matches(p.pods) != misses && (p.namespaces == nil || d.mayBeOwnNamespace(p.namespaces))
+			replicas := min(d.pod.matchesReplica(p.pods), d.matchesOwnNamespace(p.namespaces))
+			allowance.Pods.Replicas, allowance.Pods.Unsure = replicas != misses, replicas == mayMatch
 		}
 		traffic.Allowed = append(traffic.Allowed, allowance)
 	}
 	return true
 }
 
-func (d *describer) mayBeOwnNamespace(selector labels.Selector) bool {
+func (d *describer) matchesOwnNamespace(selector labels.Selector) match {
+	if selector == nil {
+		return matches
+	}
 	set := labels.Set{}
 	namespace, seen := d.world.last("Namespace", "", d.pod.Namespace)
 	if seen {
 		maps.Copy(set, namespace.Value.GetLabels())
 	}
 	set[corev1.LabelMetadataName] = d.pod.Namespace
-	return matchOf(selector, set, func(key string) bool { return !seen && key != corev1.LabelMetadataName }) != misses
+	return matchOf(selector, set, func(key string) bool { return !seen && key != corev1.LabelMetadataName })
 }
 
 // indexServices has the Services that lead in from outside the cluster.

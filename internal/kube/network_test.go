@@ -58,7 +58,12 @@ func TestPeersAndPorts(t *testing.T) {
 	expect(t, "both in one peer", egress("{to: [{namespaceSelector: {}, podSelector: {matchLabels: {app: b}}}]}"), `egress allows pods "app=b" in "*" replicas false`, `!egress allows pods ""`)
 	expect(t, "a namespace by name", egress("{to: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: x}}}]}"), `egress allows pods "" in "kubernetes.io/metadata.name=x" replicas false`)
 	byLabel := egress("{to: [{namespaceSelector: {matchLabels: {team: x}}}]}")
-	expect(t, "an unseen namespace", byLabel, `egress allows pods "" in "team=x" replicas true`)
+	expect(t, "an unseen namespace", byLabel, `egress allows pods "" in "team=x" replicas true unsure true`)
+	expect(t, "its own namespace", byLabel+object("Namespace", "ns, labels: {team: x}", ""), `egress allows pods "" in "team=x" replicas true unsure false`)
+	const byIndex = "egress: [{to: [{podSelector: {matchLabels: {apps.kubernetes.io/pod-index: '1'}}}]}]"
+	first := object("Pod", "p, labels: {apps.kubernetes.io/pod-index: '0'}", "spec: {containers: [{name: c, image: i}]}")
+	expect(t, "a replica by its own label", first+policy(byIndex), `egress allows pods "apps.kubernetes.io/pod-index=1" in "" replicas true unsure true`)
+	expect(t, "a label that no replica has", pod("", "")+policy(byIndex), `egress allows pods "apps.kubernetes.io/pod-index=1" in "" replicas false`)
 	expect(t, "a seen namespace", byLabel+object("Namespace", "ns, labels: {team: z}", ""), `egress allows pods "" in "team=x" replicas false`)
 	expect(t, "past the limit", egress(strings.Repeat("{},", 501)), "gap policies")
 }

@@ -192,6 +192,14 @@ func (p *Pod) matches(selector labels.Selector) match {
 	return matchOf(selector, p.Labels, func(key string) bool { return slices.Contains(p.generatedLabels, key) })
 }
 
+// matchesReplica tries a selector on another pod of the same definition.
+func (p *Pod) matchesReplica(selector labels.Selector) match {
+	own := []string{appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel, batchv1.JobCompletionIndexAnnotation, nameHashLabel, claimLabel}
+	return matchOf(selector, p.Labels, func(key string) bool {
+		return slices.Contains(p.generatedLabels, key) || slices.Contains(own, key) && labels.Set(p.Labels).Has(key)
+	})
+}
+
 // ServiceAccount returns the name of the account that the pod runs as.
 func (p *Pod) ServiceAccount() string {
 	return cmp.Or(p.Spec.ServiceAccountName, p.Spec.DeprecatedServiceAccount, "default")

@@ -99,6 +99,10 @@ func (r *run) describe(ctx context.Context, pod *corev1.Pod) (objects.Descriptio
 	} else {
 		world.Doubt(err.Error(), controls.PortsSection)
 	}
+	// Without it, what a policy says of namespaces by their labels is in doubt.
+	if namespace, err := cluster.Namespaces.Get(ctx, r.Client, "", pod.Namespace); err == nil {
+		known = append(known, namespace)
+	}
 	if class := pod.Spec.RuntimeClassName; class != nil {
 		// Without it, the description has a gap of its own.
 		if found, err := cluster.RuntimeClasses.Get(ctx, r.Client, "", *class); err == nil {

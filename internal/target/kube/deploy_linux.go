@@ -46,7 +46,7 @@ func (r *run) deploy(ctx context.Context) error {
 	if c.controller = controller; controller != nil {
 		controller.copier = c
 	}
-	s := &surroundings{copier: c, file: m, applied: namespace, account: account{namespace, pod.ServiceAccount()}}
+	s := &surroundings{copier: c, file: m, applied: namespace, account: account{namespace, pod.ServiceAccount()}, podLabels: pod.Labels}
 	if err := r.approve(s); err != nil {
 		return err
 	}

@@ -53,6 +53,17 @@ func outlasts(live, written *networkingv1.NetworkPolicy, podLabels labels.Set) b
 	return (err != nil || selector.Matches(podLabels)) && !equality.Semantic.DeepEqual(live.Spec, written.Spec)
 }
 
+// allowsMore reports whether one policy has a rule that another lacks. Policies add up.
+func allowsMore(live, written networkingv1.NetworkPolicySpec) bool {
+	return hasOthers(live.Ingress, written.Ingress) || hasOthers(live.Egress, written.Egress)
+}
+
+func hasOthers[Rule networkingv1.NetworkPolicyIngressRule | networkingv1.NetworkPolicyEgressRule](rules, known []Rule) bool {
+	return slices.ContainsFunc(rules, func(rule Rule) bool {
+		return !slices.ContainsFunc(known, func(other Rule) bool { return equality.Semantic.DeepEqual(rule, other) })
+	})
+}
+
 // controllersLabels returns the labels to which a kind's controller gives values that no copy has.
 func controllersLabels(kind string) []string {
 	const batch, sandbox = "batch.kubernetes.io/", "agents.x-k8s.io/"

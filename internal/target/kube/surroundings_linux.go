@@ -27,6 +27,8 @@ type surroundings struct {
 	// applied is the namespace to which the manifest would be applied.
 	applied string
 	account account
+	// podLabels are those of the workload's pods, with any that a claim adds.
+	podLabels map[string]string
 	// policyGaps say why the copies may fall under other policies than the workload would.
 	policyGaps []string
 }
@@ -101,9 +103,15 @@ func (s *surroundings) makePolicies(ctx context.Context) error {
 		case cluster.IsNotFound(err):
 		case err != nil:
 			s.policyGaps = append(s.policyGaps, "the manifest may replace a policy of the cluster's: "+err.Error())
-		case outlasts(live, made, s.template.Labels):
+		case outlasts(live, made, s.podLabels) && allowsMore(live.Spec, made.Spec):
+			return failure("the cluster's NetworkPolicy "+object.Name()+" has rules that the manifest's lacks, and would let the copies through",
+				"check it in another namespace, or apply the manifest's policy first")
+		case outlasts(live, made, s.podLabels):
 			s.run.deviate("the cluster's NetworkPolicy %s applied beside the manifest's, which would replace it", object.Name())
 			s.policyGaps = append(s.policyGaps, "the cluster's NetworkPolicy "+object.Name()+" differs from the manifest's and applies to the copies too; check it in another namespace")
+		}
+		if object.Value.GetNamespace() == "" && s.run.Client.Namespace != s.applied {
+			s.policyGaps = append(s.policyGaps, "the NetworkPolicy "+object.Name()+" names no namespace, so kubectl would put it in another than the workload's; name it, or pass --namespace")
 		}
 		s.run.deviate("the manifest's policies were narrowed to select the copies alone")
 	}
