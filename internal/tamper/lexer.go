@@ -7,15 +7,19 @@ const unknown = "\x00"
 
 // lexer cuts shell text into plain commands, and expands what is known in their words.
 type lexer struct {
-	text       string
-	setting    *setting
+	text    string
+	setting *setting
+	// parameters start with $0.
 	parameters []string
 	// run is given each command and its input, and returns what it prints.
 	run func(words []string, input string) string
 	// documents are the words that end the here-documents which start on the next line.
 	documents []string
+	loops     []loop
 	depth     int
 }
+
+func (l *lexer) arguments() []string { return l.parameters[min(1, len(l.parameters)):] }
 
 // maxWord bounds a word, which a few assignments could otherwise double without end.
 const maxWord = 64 << 10
@@ -43,14 +47,14 @@ func (l *lexer) until(end string) (taken string) {
 	return taken
 }
 
-// subshell reads commands whose change of folder does not outlast them.
+// subshell reads commands whose changes to the setting do not outlast them.
 func (l *lexer) subshell(closer byte) string {
 	if l.depth > maxDepth {
 		return unknown
 	}
-	folder := l.setting.folder
+	outer := l.setting.clone()
 	l.depth++
-	defer func() { l.setting.folder, l.depth = folder, l.depth-1 }()
+	defer func() { *l.setting, l.depth = outer, l.depth-1 }()
 	return l.commands(closer)
 }
 
@@ -95,7 +99,7 @@ func (l *lexer) commands(closer byte) (printed string) {
 		case l.take("<"):
 			input = l.setting.locate(l.word(closer))
 		case l.take(`"$@"`), l.take("$@"):
-			words = append(words, l.parameters...)
+			words = append(words, l.arguments()...)
 		case len(l.text) > 1 && isAmong(l.text[:2], "0< 1> 2>"):
 			l.text = l.text[1:]
 		default:

@@ -46,22 +46,28 @@ const (
 	maxFollowed = 5000
 )
 
-func (a *analysis) command(words []string, s setting) {
-	if len(words) == 0 || a.depth > maxDepth {
-		return
+// mayFollow counts one more command, script or turn of a loop against the bounds.
+func (a *analysis) mayFollow() bool {
+	if a.depth > maxDepth {
+		return false
 	}
 	if a.followed++; a.followed > maxFollowed {
 		a.report("it starts too many commands to follow", "have a say in one of them")
+	}
+	return a.followed <= maxFollowed
+}
+
+func (a *analysis) command(words []string, s setting) {
+	if len(words) == 0 || !a.mayFollow() {
 		return
 	}
 	a.depth++
 	defer func() { a.depth-- }()
 	a.searchPaths(s, "LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT")
 	file := a.program(words[0], s)
-	if line, ok := strings.CutPrefix(firstLine(file), "#!"); ok && !a.read["#!"+file] {
-		a.read["#!"+file] = true
+	if line, ok := strings.CutPrefix(firstLine(file), "#!"); ok {
 		a.command(slices.Concat(strings.Fields(line), []string{file}, words[1:]), s)
-	} else if !ok && file != "" && !strings.HasPrefix(line, "\x7fELF") {
+	} else if file != "" && !strings.HasPrefix(line, "\x7fELF") {
 		// A shell takes a program without "#!" for a script of its own.
 		a.shellScript(file, words[1:], s)
 	}

@@ -8,6 +8,7 @@
 package tamper
 
 import (
+	"crypto/sha256"
 	"slices"
 	"strings"
 )
@@ -39,7 +40,11 @@ func Check(command Command, reach *Reach) []Finding {
 		start.variables[name] = value
 	}
 	a := analysis{reach: reach, read: map[string]bool{}, ways: map[string]string{}}
-	a.command(command.Arguments, start)
+	// A sourced file may set something in a branch or a function that never runs, so both readings count.
+	for _, forgets := range []bool{false, true} {
+		a.forgets, a.called, a.followed = forgets, map[[sha256.Size]byte]bool{}, 0
+		a.command(command.Arguments, start)
+	}
 	for _, word := range command.Arguments[min(1, len(command.Arguments)):] {
 		if name := start.locate(word); isRegular(name) && !reach.inWorkspace(name) && !a.read[name] {
 			a.depends("the file", name)
@@ -53,8 +58,11 @@ type analysis struct {
 	reach    *Reach
 	findings []Finding
 	ways     map[string]string
-	// read has the files that were looked into, as scripts may start each other.
-	read            map[string]bool
+	// read has the files that were looked into, and called the ways in which scripts were started.
+	read   map[string]bool
+	called map[[sha256.Size]byte]bool
+	// forgets drops what sourced or evaluated text sets.
+	forgets         bool
 	depth, followed int
 }
 

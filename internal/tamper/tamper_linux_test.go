@@ -48,6 +48,12 @@ same ./answer.txt "$(dirname "$0")/key"
 		"safe/runs.sh":    "#!/bin/sh\nout=$(\"$SANDCHECK_WORKSPACE/solve\" 3)\n",
 		"safe/sources.sh": "here=$(cd \"$(dirname \"$0\")\" && pwd)\n. \"$here/runs.sh\"\n",
 		"safe/loops.sh":   "sh $0 a$1; sh $0 b$1; . $0 c$1",
+		"safe/run":        "#!/bin/sh\nexec \"$@\"\n",
+		"safe/run-next":   "#!/bin/sh\n$NEXT\n",
+		"safe/path.sh":    "export PATH=" + root + "/cache:$PATH",
+		"safe/enter.sh":   "cd $SANDCHECK_WORKSPACE",
+		"safe/library.sh": "leave() { cd /; }",
+		"safe/itself.sh":  ". $0 a$1; . $0 b$1",
 		"safe/by-cache":   "#!" + root + "/cache/sh\n",
 		"safe/by-env":     "#!/usr/bin/env -S python3 -m grader\n",
 	} {
@@ -122,6 +128,29 @@ func TestCheck(t *testing.T) {
 		`sh -c 'eval "$(cat answer.txt)"'`:      "eval",
 		"sh @/safe/loops.sh":                    "too many commands",
 		`sh -c 'for t in ./t*; do sh $t; done'`: "create @/ws/t*",
+
+		// A script that is called again.
+		"sh -c '@/safe/run true; @/safe/run ./check.sh'":                     "replace @/ws/check.sh",
+		"sh -c 'NEXT=true @/safe/run-next; NEXT=./check.sh @/safe/run-next'": "replace @/ws/check.sh",
+		"sh -c '@/safe/run sh <@/safe/key; @/safe/run sh <check.sh'":         "replace @/ws/check.sh",
+		"sh -c '@/safe/run true; @/safe/run cat check.sh'":                   safe,
+
+		// Loops.
+		"sh -c 'for t in @/safe/key check.sh; do sh $t; done'":                               "replace @/ws/check.sh",
+		"sh -c 'for t; do sh $t; done' sh @/safe/key check.sh":                               "replace @/ws/check.sh",
+		"sh -c 'x=$(for t in @/safe/key check.sh; do while false; do :; done; sh $t; done)'": "replace @/ws/check.sh",
+		"sh -c 'for d in / .; do for t in key check.sh; do sh $d/$t; done; done | cat'":      "replace @/ws/check.sh",
+		"sh -c 'for t in check.sh @/safe/key; do cat $t; done; sh $t'":                       safe,
+
+		// What the shell runs in its own process.
+		"sh -c '. @/safe/path.sh; cmp a b'":                                    "create @/cache/cmp",
+		"sh -c 'cd /; . @/safe/enter.sh; cd /; . @/safe/enter.sh; ./check.sh'": "replace @/ws/check.sh",
+		"sh -c '. @/safe/library.sh; ./check.sh'":                              "replace @/ws/check.sh",
+		"sh -c '. @/safe/run' sh ./check.sh":                                   "replace @/ws/check.sh",
+		"sh -c '. @/safe/key other; $1' sh ./check.sh":                         "replace @/ws/check.sh",
+		"sh -c 'cd /; eval cd @/ws; ./check.sh'":                               "replace @/ws/check.sh",
+		"sh -c 'sh @/safe/path.sh; (. @/safe/path.sh); cmp a b'":               safe,
+		"sh @/safe/itself.sh":                                                  "too many commands",
 	} {
 		words, err := shellquote.Split(strings.ReplaceAll(line, "@/", s.root+"/"))
 		must(t, err)
