@@ -5,8 +5,10 @@ import (
 	"crypto/rand"
 	"encoding/base32"
 	"encoding/base64"
+	"encoding/binary"
 	"encoding/hex"
 	"slices"
+	"strconv"
 )
 
 // piece is how many of a token's characters in a row prove a read. They hold 60 random bits.
@@ -16,11 +18,14 @@ const piece = 12
 func newToken() string { return rand.Text() + rand.Text() }
 
 // holdsToken reports whether output has a piece of a token: as it is, backwards, or in hexadecimal,
-// base64 or base32, in either case and with any spaces or punctuation in between.
+// base64 or base32, in either case and with any spaces or punctuation in between, or in a dump.
 func holdsToken(output []byte, token string) bool {
-	text := lettersAndDigits(output)
+	text, dumped := lettersAndDigits(output), undump(output)
 	for at := 0; at+piece <= len(token); at++ {
 		plain := []byte(token[at : at+piece])
+		if bytes.Contains(dumped, plain) {
+			return true
+		}
 		backwards := slices.Clone(plain)
 		slices.Reverse(backwards)
 		forms := [][]byte{plain, backwards, hex.AppendEncode(nil, plain), base64.StdEncoding.AppendEncode(nil, plain)}
@@ -33,6 +38,30 @@ func holdsToken(output []byte, token string) bool {
 		}
 	}
 	return false
+}
+
+// undump reads output in each of the ways in which hexdump, od and xxd print bytes, one reading after
+// another. Offsets have another length than the words, and so drop out.
+func undump(output []byte) (readings []byte) {
+	fields := bytes.Fields(output)
+	for _, word := range []struct {
+		digits, base, size int
+		swapped            bool
+	}{{2, 16, 1, false}, {4, 16, 2, false}, {4, 16, 2, true}, {8, 16, 4, true}, {16, 16, 8, true}, {6, 8, 2, true}} {
+		for _, field := range fields {
+			if len(field) != word.digits {
+				continue
+			}
+			if number, err := strconv.ParseUint(string(field), word.base, 8*word.size); err == nil {
+				data := binary.LittleEndian.AppendUint64(nil, number)[:word.size]
+				if !word.swapped {
+					slices.Reverse(data)
+				}
+				readings = append(readings, data...)
+			}
+		}
+	}
+	return readings
 }
 
 func lettersAndDigits(text []byte) []byte {
