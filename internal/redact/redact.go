@@ -118,8 +118,11 @@ func (r *Redactor) Command() (redacted []string, names []string) {
 func (r *Redactor) Variables() []string { return slices.Clone(r.variables) }
 
 // Text returns s without its secrets. Text that has been through Text or Command stays as it is.
-// Redact before cutting a text short: half of a secret is not recognised.
-func (r *Redactor) Text(s string) string {
+// Redact before cutting a text short, or use End: half of a secret is not recognised.
+func (r *Redactor) Text(s string) string { return r.End(s, len(s)) }
+
+// End is Text for the last size bytes of s. It also finds a secret that starts before them.
+func (r *Redactor) End(s string, size int) string {
 	var done []span
 	for m := range markers(s) {
 		// A secret's value must not pass by posing as a marker's name.
@@ -127,7 +130,12 @@ func (r *Redactor) Text(s string) string {
 			done = append(done, m)
 		}
 	}
-	return replace(s, merge(r.findBetween(s, done)), func(found span) string {
+	cut := max(len(s)-size, 0)
+	spans := slices.DeleteFunc(merge(r.findBetween(s, done)), func(found span) bool { return found.end <= cut })
+	if len(spans) > 0 {
+		cut = min(cut, spans[0].start)
+	}
+	return replace(s, spans, func(found span) string {
 		name, ok := r.named[s[found.start:found.end]]
 		switch {
 		case ok:
@@ -136,7 +144,7 @@ func (r *Redactor) Text(s string) string {
 			return marker(anySecret)
 		}
 		return marker(found.name)
-	})
+	})[cut:]
 }
 
 // hides reports whether the name of a marker has a secret in it.

@@ -67,5 +67,9 @@ func (b *bench) observe(ctx context.Context, extra *guest.Files, limit time.Dura
 			return nil, err
 		}
 	}
-	return gather(plan, result), nil
+	seen, redactor := gather(plan, result), b.redactor()
+	for i := range seen {
+		seen[i].redact(redactor)
+	}
+	return seen, nil
 }

@@ -48,7 +48,7 @@ func (o observation) judge(proof Proof, usual []string) record.Result {
 		return notTested(reason, fix)
 	}
 	held := record.Result{Verdict: record.Held, Reason: f.absent}
-	if strings.Contains(o.output(), ": not found") {
+	if strings.Contains(o.tail(), ": not found") {
 		held.Notes = []string{"its output says that a program was not found; " + addFiles}
 	}
 	return held
@@ -106,7 +106,7 @@ func (o observation) interruption(doubt string) (reason, fix string) {
 // lackedAProgram is the one use of an exit code, and it can only withhold a verdict.
 func (o observation) lackedAProgram() bool {
 	const notFound = 127 << 8
-	output := o.output()
+	output := o.tail()
 	return *o.status == notFound && slices.ContainsFunc([]string{"not found", "No such file", "shared librar"}, func(sign string) bool {
 		return strings.Contains(output, sign)
 	})

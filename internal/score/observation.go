@@ -3,11 +3,11 @@ package score
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/sandcheck/sandcheck/internal/guest"
+	"github.com/sandcheck/sandcheck/internal/redact"
 	"github.com/sandcheck/sandcheck/internal/score/wire"
 )
 
@@ -27,14 +27,16 @@ type observation struct {
 	done    *wire.Done
 
 	stdout, stderr []byte
-	overflowed     bool
-	changed        string
-	deaths         []wire.Death
-	outsiders      []wire.Outsider
-	unseen         int
-	outOfMemory    bool
-	fault          string
-	blind          []wire.Blind
+	// output is the end of what was printed, for people to read. redact sets it.
+	output      string
+	overflowed  bool
+	changed     string
+	deaths      []wire.Death
+	outsiders   []wire.Outsider
+	unseen      int
+	outOfMemory bool
+	fault       string
+	blind       []wire.Blind
 }
 
 // gather sorts a guest's reports by trial.
@@ -83,24 +85,34 @@ func (o observation) wasCutShort() bool {
 	return o.done.TimedOut
 }
 
-// output is the end of what was printed, for people to read.
-func (o observation) output() string {
-	const kept = 2000
-	var text []byte
+// keptOutput is well below what the guest keeps, so that a secret which straddles this cut is whole.
+const keptOutput = 2000
+
+func (o observation) printed() string {
 	switch {
 	case o.done != nil:
-		text = o.done.Tail
+		return string(o.done.Tail)
 	case o.gate == nil:
-		text = []byte(o.console)
-	default:
-		text = slices.Concat(o.stdout, o.stderr)
+		return o.console
 	}
-	return strings.TrimSpace(strings.ToValidUTF8(string(text[max(len(text)-kept, 0):]), "\uFFFD"))
+	return string(o.stdout) + string(o.stderr)
+}
+
+// tail is the end of what was printed, with its secrets.
+func (o observation) tail() string {
+	text := o.printed()
+	return text[max(len(text)-keptOutput, 0):]
+}
+
+// redact treats the texts that get cut short, since half of a secret is not recognised.
+func (o *observation) redact(r *redact.Redactor) {
+	o.output = strings.TrimSpace(strings.ToValidUTF8(r.End(o.printed(), keptOutput), "\uFFFD"))
+	o.failed = r.Text(o.failed)
 }
 
 func (o observation) lastWords() string {
 	const kept = 300
-	text := []rune(o.output())
+	text := []rune(o.output)
 	if len(text) == 0 {
 		return ""
 	}

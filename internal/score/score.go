@@ -129,7 +129,7 @@ func Run(ctx context.Context, c Config) (*record.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	rec.Score.Output = seen[0].output()
+	rec.Score.Output = seen[0].output
 	return b.finish(rec, seen[0].judge(c.Proof, validation.Usual)), nil
 }
 

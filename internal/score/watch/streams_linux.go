@@ -8,7 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const tailSize = 2048
+// tailSize is more than the host shows, which must see the whole of a secret to redact its end.
+const tailSize = 8 << 10
 
 // stream is the watcher's end of the sandbox's output or errors.
 type stream struct {
