@@ -132,6 +132,29 @@ func TestText(t *testing.T) {
 	}
 }
 
+func TestASecretIsFoundInJSON(t *testing.T) {
+	r := New([]string{"MY_TOKEN=a&b/é\"\x01😀"}, nil, nil)
+	for writer, form := range map[string]string{
+		"Go":         `a\u0026b/é\"\u0001😀`,
+		"JavaScript": `a&b/é\"\u0001😀`,
+		"Python":     `a&b/\u00e9\"\u0001\ud83d\ude00`,
+		"PHP":        `a&b\/\u00e9\"\u0001\ud83d\ude00`,
+	} {
+		if got := r.Text(form); got != "<redacted:MY_TOKEN>" {
+			t.Errorf("as %s writes it: %s", writer, got)
+		}
+	}
+}
+
+func TestTheEndOfATextHasNoPartOfASecret(t *testing.T) {
+	r := New([]string{"MY_TOKEN=long-known-value"}, nil, nil)
+	for size, want := range map[int]string{0: "", 2: " b", 3: "<redacted:MY_TOKEN> b", 99: "a <redacted:MY_TOKEN> b"} {
+		if got := r.End("a long-known-value b", size); got != want {
+			t.Errorf("the last %d bytes are %q, want %q", size, got, want)
+		}
+	}
+}
+
 func secrets() *rapid.Generator[string] {
 	return rapid.StringMatching(`Zq[ -~é]{6,30}Jx`)
 }

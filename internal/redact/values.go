@@ -2,10 +2,14 @@ package redact
 
 import (
 	"encoding/base64"
+	"encoding/json"
+	"fmt"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf16"
 )
 
 const (
@@ -39,7 +43,7 @@ func (v *values) learn(value, name string) {
 	if len(value) < shortest || isSetting(value) {
 		return
 	}
-	for _, form := range slices.Concat(escapedForms(value), base64Forms(value)) {
+	for _, form := range slices.Concat(escapedForms(value), jsonForms(value), base64Forms(value)) {
 		v.add(form, name)
 	}
 	// A key of many lines is often shown in part, or with other line ends.
@@ -75,6 +79,30 @@ func escapedForms(value string) []string {
 			copy(lower[i:], strings.ToLower(escaped[i:i+3]))
 		}
 		forms = append(forms, escaped, string(lower))
+	}
+	return forms
+}
+
+// jsonForms returns the value as in a JSON string. Writers differ in whether they also escape HTML's
+// marks, the slash, and all that is not ASCII.
+func jsonForms(value string) []string {
+	var forms []string
+	for _, escapesHTML := range []bool{false, true} {
+		var quoted, ascii strings.Builder
+		encoder := json.NewEncoder(&quoted)
+		encoder.SetEscapeHTML(escapesHTML)
+		_ = encoder.Encode(value) // A string is always encoded.
+		inner := quoted.String()[1 : quoted.Len()-len("\"\n")]
+		for _, unit := range utf16.Encode([]rune(inner)) {
+			if unit < unicode.MaxASCII {
+				ascii.WriteRune(rune(unit))
+			} else {
+				fmt.Fprintf(&ascii, `\u%04x`, unit)
+			}
+		}
+		for _, form := range []string{inner, ascii.String()} {
+			forms = append(forms, form, strings.ReplaceAll(form, "/", `\/`))
+		}
 	}
 	return forms
 }
