@@ -32,6 +32,7 @@ type htmlSandbox struct {
 	Outcome             record.Outcome
 	Statement           []string
 	Faults              []record.Fault
+	Gates               []record.Gate
 	Failures            []htmlCheck
 	Others, Facts       []htmlEntry
 	// Fingerprint and Alike are set in a fleet, where one record stands for all that are named in Alike.
@@ -50,7 +51,8 @@ func batchHTML(w io.Writer, b Batch) error {
 		r := c.first()
 		sandbox := htmlSandbox{
 			Anchor: fmt.Sprintf("sandbox-%d", i+1), Name: r.Name, Tally: tally(r), Outcome: r.Conclude(), Statement: statement(r),
-			Faults: r.Faults, Others: htmlEntries(false, otherResults(r)...), Facts: htmlEntries(false, without(circumstances(r), shared)...),
+			Faults: r.Faults, Gates: unmet(r.Gates),
+			Others: htmlEntries(false, otherResults(r)...), Facts: htmlEntries(false, without(circumstances(r), shared)...),
 		}
 		if sandbox.Fingerprint = joined(", which ", c.fingerprint, c.difference); len(c.records) > 1 {
 			sandbox.Name, sandbox.Alike = fmt.Sprintf("%s and %d more", r.Name, len(c.records)-1), c.names()

@@ -29,8 +29,10 @@ func gateNames(gates []record.Gate, outcome record.Outcome) string {
 }
 
 // unmetGates has a line for each gate that did not pass.
-func unmetGates(gates []record.Gate) []string {
-	return mapped(slices.DeleteFunc(slices.Clone(gates), func(gate record.Gate) bool { return gate.Outcome == record.Passed }), gateLine)
+func unmetGates(gates []record.Gate) []string { return mapped(unmet(gates), gateLine) }
+
+func unmet(gates []record.Gate) []record.Gate {
+	return slices.DeleteFunc(slices.Clone(gates), func(gate record.Gate) bool { return gate.Outcome == record.Passed })
 }
 
 func gateTag(gate record.Gate) cell {
