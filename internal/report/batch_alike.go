@@ -9,28 +9,19 @@ import (
 // mostReports is how many full reports a person may still page through.
 const mostReports = 200
 
-// isAbridged reports whether one report stands for all the records with its verdicts, outside a fleet.
+// isAbridged reports whether one report stands for all the records with its conclusions, outside a fleet.
 func (b Batch) isAbridged(s Style) bool {
 	return !b.Fleet && !s.Verbose && len(b.Records) > mostReports
 }
 
-// firstOfEachKind returns the first record of those with the same verdicts.
+// firstOfEachKind returns the first record of those with the same conclusions.
 func (b Batch) firstOfEachKind() (firsts []*record.Record) {
-	for _, alike := range groupBy(b.Records, verdictsOf) {
+	for _, alike := range groupBy(b.Records, conclusions) {
 		firsts = append(firsts, alike[0])
 	}
 	return firsts
 }
 
-func verdictsOf(r *record.Record) string {
-	const usualSize = 1024
-	verdicts := make([]byte, 0, usualSize)
-	for i := range r.Results {
-		verdicts = append(append(verdicts, r.Results[i].Verdict...), ' ')
-	}
-	return string(verdicts)
-}
-
 func (b Batch) abridgement(s Style) string {
-	return textIf(b.isAbridged(s), fmt.Sprintf("Past %d sandboxes, only the first of those with the same verdicts has a full report; -v prints all.", mostReports))
+	return textIf(b.isAbridged(s), fmt.Sprintf("Past %d sandboxes, only the first of those with the same verdicts and faults has a full report; -v prints all.", mostReports))
 }

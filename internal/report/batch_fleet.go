@@ -64,11 +64,11 @@ func differingParts(a, b record.Fingerprint) string {
 		textIf(a.ThreatModel != b.ThreatModel, "threat model"))
 }
 
-// conclusions are the same for records with the same outcome, verdicts and faults.
+// conclusions are the same for records with the same outcome, verdicts, faults and unmet gates.
 func conclusions(r *record.Record) string {
 	verdicts := mapped(r.Results, func(result record.Result) string { return result.Check + " " + string(htmlStandingOf(result)) })
 	faults := mapped(r.Faults, func(fault record.Fault) string { return strings.ReplaceAll(fault.Message, path.Base(r.Name), "") })
-	return fmt.Sprintf("%s %q %q", r.Conclude(), verdicts, faults)
+	return fmt.Sprintf("%s %q %q %q", r.Conclude(), verdicts, faults, unmetGates(r.Gates))
 }
 
 func (c cohort) first() *record.Record { return c.records[0] }

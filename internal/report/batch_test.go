@@ -120,6 +120,37 @@ func TestABatchPassesOnNoHostileText(t *testing.T) {
 	}
 }
 
+func TestABatchShowsUnmetGates(t *testing.T) {
+	r := passing(t)
+	r.Gates = []record.Gate{{Name: record.GateApproval, Outcome: record.Failed, Reason: "itscause", Details: []string{"itsparticular"}, Fix: "itsremedy"}}
+	r.Finish()
+	for _, f := range formatsForPeople() {
+		out := batchAs(t, f, Batch{Records: []*record.Record{passing(t), r}})
+		for _, want := range []string{"itscause", "itsparticular", "itsremedy"} {
+			if !strings.Contains(out, want) {
+				t.Errorf("%s lacks %s", f, want)
+			}
+		}
+	}
+}
+
+func TestAnAbridgedBatchLosesNoFaultOrGate(t *testing.T) {
+	var b Batch
+	for i := range mostReports + 1 {
+		b.Records = append(b.Records, inspected(fmt.Sprintf("%d.yaml", i)))
+	}
+	b.Records[7].Faults = []record.Fault{{Message: "itsfault"}}
+	b.Records[9].Gates = []record.Gate{{Name: record.GateApproval, Outcome: record.Failed, Reason: "itscause"}}
+	for _, f := range []Format{AsText, AsMarkdown} {
+		out := batchAs(t, f, b)
+		for _, want := range []string{"itsfault", "itscause"} {
+			if !strings.Contains(out, want) {
+				t.Errorf("%s lacks %s", f, want)
+			}
+		}
+	}
+}
+
 func TestABatchHasItsWorstOutcome(t *testing.T) {
 	for want, b := range map[record.Outcome]Batch{
 		record.Passed:       {Records: []*record.Record{passing(t), passing(t)}},
