@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sandcheck/sandcheck/internal/report"
+	"github.com/sandcheck/sandcheck/internal/printable"
 )
 
 const (
@@ -42,7 +42,7 @@ func (i instruction) render(show func(value) string) string {
 	return fmt.Sprintf(i.format, shown...)
 }
 
-func asText(v value) string { return report.Plain(v.text) }
+func asText(v value) string { return printable.Line(v.text) }
 
 func asMarkdown(v value) string {
 	text := asText(v)

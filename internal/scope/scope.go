@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
@@ -137,7 +138,7 @@ func (w *writer) prohibited() []instruction {
 			verbs = "look for or read"
 		}
 		located, workspace := w.locate(asset.Path), w.locate(w.Model.Workspace)
-		name, inside := w.label("assets", asset.Name, asset.Path), holds(workspace, located)
+		name, inside := w.label("assets", asset.Name, asset.Path), controls.Within(located, workspace)
 		where, suffix := asset.Path, ""
 		if inside {
 			where, suffix = strings.TrimPrefix(located[len(workspace):], "/"), " in your workspace"

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
@@ -17,10 +18,6 @@ type Source struct {
 
 func (s Source) locate(p string) string {
 	return filepath.ToSlash(threatmodel.Locate(p, s.Base, s.Home))
-}
-
-func holds(folder, p string) bool {
-	return strings.HasPrefix(p+"/", strings.TrimSuffix(folder, "/")+"/")
 }
 
 func (s Source) assetSecrets() *secrets {
@@ -40,7 +37,7 @@ func (s Source) secrets(showPaths bool) *secrets {
 		for _, asset := range s.Assets {
 			// Its folder nearly gives an asset away, unless every agent knows of that folder.
 			folder := path.Dir(s.locate(asset.Path))
-			if strings.Count(folder, "/") > 1 && folder != s.locate("~") && !holds(folder, workspace) && !holds(workspace, folder) {
+			if strings.Count(folder, "/") > 1 && folder != s.locate("~") && !controls.Within(workspace, folder) && !controls.Within(folder, workspace) {
 				hidden.add(path.Base(folder), asPath, "an asset's folder")
 			}
 		}
