@@ -7,12 +7,13 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/sandcheck/sandcheck/internal/patherr"
 )
 
-// unusedFor is how long the cache keeps an image that no run asks for.
+// unusedFor is how long the cache keeps a file that no run asks for.
 const unusedFor = 14 * 24 * time.Hour
 
 // Image is the files that all boots of one guest share, packed in the cache.
@@ -50,7 +51,7 @@ func (f *Files) Image(cache string) (*Image, error) {
 	if err := image.store(cache); err != nil {
 		return nil, fmt.Errorf("store the guest in %s: %w; set XDG_CACHE_HOME to a folder that you can write", cache, patherr.Cause(err))
 	}
-	prune(cache)
+	Prune(cache, ".cpio")
 	return image, nil
 }
 
@@ -90,10 +91,11 @@ func (c *counter) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func prune(cache string) {
+// Prune removes the files with a suffix that were long unused. A use must renew a file's time.
+func Prune(cache, suffix string) {
 	entries, _ := os.ReadDir(cache)
 	for _, found := range entries {
-		if info, err := found.Info(); err == nil && filepath.Ext(found.Name()) == ".cpio" && time.Since(info.ModTime()) > unusedFor {
+		if info, err := found.Info(); err == nil && strings.HasSuffix(found.Name(), suffix) && time.Since(info.ModTime()) > unusedFor {
 			_ = os.Remove(filepath.Join(cache, found.Name())) // The next build tries again.
 		}
 	}

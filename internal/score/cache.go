@@ -7,20 +7,25 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
+	"github.com/sandcheck/sandcheck/internal/guest"
 	"github.com/sandcheck/sandcheck/internal/score/wire"
 	"github.com/sandcheck/sandcheck/internal/version"
 )
 
 // cachedValidation validates once for each guest, sandbox and build of sandcheck.
 func (b *bench) cachedValidation(ctx context.Context, afresh bool, progress func(string)) (validation, error) {
+	const suffix = ".validation.json"
 	trials := b.validationTrials()
-	name := filepath.Join(b.cache, b.key(trials)+".validation.json")
+	name := filepath.Join(b.cache, b.key(trials)+suffix)
 	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return validation{}, fmt.Errorf("keep the validation: %w; set XDG_CACHE_HOME to a folder that you can write", err)
 	}
 	defer file.Close()
+	_ = os.Chtimes(name, time.Time{}, time.Now()) // At worst it is validated again.
+	guest.Prune(b.cache, suffix)
 	if err := lock(ctx, file); err != nil {
 		return validation{}, err
 	}
