@@ -16,6 +16,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sandcheck/sandcheck/internal/child"
 )
 
 // The descriptors that QEMU inherits.
@@ -48,8 +50,8 @@ func (m *Machine) boot(parent context.Context, config Config) (*Result, error) {
 	}
 	defer initramfs.Close()
 	ours, theirs, err := socketPairs(3)
-	defer closeAll(ours)
-	defer closeAll(theirs)
+	defer child.CloseAll(ours)
+	defer child.CloseAll(theirs)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +75,7 @@ func (m *Machine) boot(parent context.Context, config Config) (*Result, error) {
 	if err := qemu.Start(); err != nil {
 		return nil, cmp.Or(parent.Err(), err)
 	}
-	closeAll(theirs)
+	child.CloseAll(theirs)
 
 	limit, flood := cmp.Or(config.MaxOutput, DefaultMaxOutput), func() { stop(errFlooded) }
 	console, channel := &bounded{limit: limit, passed: flood}, &bounded{limit: limit, passed: flood}
@@ -173,12 +175,6 @@ func socketPairs(count int) (ours, theirs []*os.File, err error) {
 		ours, theirs = append(ours, os.NewFile(uintptr(pair[0]), "line")), append(theirs, os.NewFile(uintptr(pair[1]), "line"))
 	}
 	return ours, theirs, nil
-}
-
-func closeAll(files []*os.File) {
-	for _, file := range files {
-		file.Close()
-	}
 }
 
 // kvmWorks makes a machine, since a device that opens may still refuse one. Without the processor's

@@ -16,7 +16,7 @@ const testInit = `#!/busybox sh
 /busybox mount -t proc proc /proc
 /busybox mount -t sysfs sysfs /sys
 /busybox mount -t devtmpfs devtmpfs /dev
-exec 3<>` + ChannelDevice + `
+exec 3<>/dev/ttyS1
 /busybox stty raw -echo <&3
 . /script >&3
 /busybox stty raw <&3

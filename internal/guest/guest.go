@@ -4,14 +4,13 @@
 //
 // The kernel starts /init as root, with nothing mounted and no module loaded. That program must mount
 // devtmpfs, leave the initial root if anything is to call pivot_root (bind / on a folder, move that
-// mount to / and chroot into it), set ChannelDevice raw, drain it after its last write, and power off.
+// mount to / and chroot into it), set the channel raw, drain it after its last write, and power off.
+//
+// The channel is the serial line /dev/ttyS1. Only the guest's root can open it, and the kernel prints
+// nothing there.
 package guest
 
 import "time"
-
-// ChannelDevice is the serial line on which the guest's init writes to the host. Only the guest's
-// root can open it, and the kernel prints nothing there.
-const ChannelDevice = "/dev/ttyS1"
 
 // Config is one boot.
 type Config struct {
@@ -37,7 +36,7 @@ const (
 // Result is what a boot left behind.
 type Result struct {
 	Ending Ending
-	// Channel is what was written to ChannelDevice.
+	// Channel is what was written to the channel.
 	Channel []byte
 	// Console is the end of the kernel's console, and Panic its reason for a panic. The guest's root
 	// can write to both.
