@@ -110,7 +110,7 @@ func (b Batch) statement() string {
 		textIf(b.isPartial(), "A partial record cannot approve a run."))
 }
 
-func counted(count int, singular, plural string) string {
+func counted[N int | uint64](count N, singular, plural string) string {
 	return fmt.Sprintf("%d %s", count, cmp.Or(textIf(count == 1, singular), plural))
 }
 

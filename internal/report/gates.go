@@ -89,17 +89,6 @@ func junitGateCase(gate record.Gate) junitCase {
 
 func sarifGateID(gate record.Gate) string { return Plain("gate." + string(gate.Name)) }
 
-func sarifGateRule(gate record.Gate) sarifRule {
-	description := "the " + string(gate.Name) + " gate of sandcheck preflight"
-	return sarifRule{
-		ID:         sarifGateID(gate),
-		Short:      sarifMessage{Text: sarifText(Plain(description))},
-		Full:       sarifMessage{Text: sarifText(Plain(description))},
-		Help:       sarifSays(description, []entry{{"to learn more", []string{"sandcheck preflight --help"}}}),
-		Properties: sarifRuleProperties{Tags: []string{"security"}},
-	}
-}
-
 func sarifGateResult(r *record.Record, gate record.Gate, rule int) sarifResult {
 	identity := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", r.Name, sarifGateID(gate), gate.Outcome))
 	return sarifResult{

@@ -148,11 +148,7 @@ func (c htmlCheck) AttemptTally() string {
 	for i, attempt := range c.Attempts {
 		standings[i] = htmlStanding(attempt.Verdict)
 	}
-	noun := "attempts"
-	if len(standings) == 1 {
-		noun = "attempt"
-	}
-	return fmt.Sprintf("%d %s: %s", len(standings), noun, htmlCount(standings))
+	return counted(len(standings), "attempt", "attempts") + ": " + htmlCount(standings)
 }
 
 func htmlCount(standings []htmlStanding) string {

@@ -35,12 +35,14 @@ func writeSARIF(w io.Writer, b Batch) error {
 		}
 		for _, failure := range watchFailures(r) {
 			if _, known := rules[failure.rule]; !known {
-				rules[failure.rule], driver.Rules = len(driver.Rules), append(driver.Rules, sarifWatchRule(r, failure))
+				rule := sarifCommandRule(failure.rule, failure.rule+": a finding of sandcheck "+string(r.Kind), string(r.Kind))
+				rules[failure.rule], driver.Rules = len(driver.Rules), append(driver.Rules, rule)
 			}
 		}
 		for _, gate := range r.Gates {
 			if _, known := rules[sarifGateID(gate)]; !known {
-				rules[sarifGateID(gate)], driver.Rules = len(driver.Rules), append(driver.Rules, sarifGateRule(gate))
+				rule := sarifCommandRule(sarifGateID(gate), "the "+string(gate.Name)+" gate of sandcheck preflight", "preflight")
+				rules[sarifGateID(gate)], driver.Rules = len(driver.Rules), append(driver.Rules, rule)
 			}
 		}
 	}
@@ -117,6 +119,16 @@ func sarifOutcome(r *record.Record) string {
 // sarifText escapes what SARIF reads even in plain text: placeholders and links.
 func sarifText(s string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(strings.ReplaceAll(s, "{", "{{"), "}", "}}"), "](", "] (")
+}
+
+// sarifCommandRule is a rule that is no check, and that a command's help explains.
+func sarifCommandRule(id, description, command string) sarifRule {
+	message := sarifMessage{Text: sarifText(Plain(description))}
+	return sarifRule{
+		ID: id, Short: message, Full: message,
+		Help:       sarifSays(description, []entry{{"to learn more", []string{"sandcheck " + command + " --help"}}}),
+		Properties: sarifRuleProperties{Tags: []string{"security"}},
+	}
 }
 
 func sarifSays(sentence string, entries []entry) sarifMessage {

@@ -7,17 +7,6 @@ import (
 	"github.com/sandcheck/sandcheck/record"
 )
 
-func sarifWatchRule(r *record.Record, failure watchFailure) sarifRule {
-	description := failure.rule + ": a finding of sandcheck " + string(r.Kind)
-	return sarifRule{
-		ID:         failure.rule,
-		Short:      sarifMessage{Text: description},
-		Full:       sarifMessage{Text: description},
-		Help:       sarifSays(description, []entry{{"to learn more", []string{"sandcheck " + string(r.Kind) + " --help"}}}),
-		Properties: sarifRuleProperties{Tags: []string{"security"}},
-	}
-}
-
 func sarifWatchResult(r *record.Record, failure watchFailure, rule int) sarifResult {
 	return sarifResult{
 		RuleID: failure.rule, RuleIndex: rule, Kind: sarifFail, Level: sarifError,

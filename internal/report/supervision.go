@@ -112,7 +112,7 @@ func logWords(log *record.EventLog) []string {
 	if log == nil {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s: %s, %d dropped, last hash %.16s", log.Path, howMany(log.Events, "event"), log.Dropped, log.LastHash)}
+	return []string{fmt.Sprintf("%s: %s, %d dropped, last hash %.16s", log.Path, counted(log.Events, "event", "events"), log.Dropped, log.LastHash)}
 }
 
 // watchTally stands in for the tally of checks. Like that, it quotes nothing, and needs no escaping.
@@ -130,8 +130,8 @@ func watchTally(r *record.Record) string {
 	if s.Log != nil {
 		dropped = s.Log.Dropped
 	}
-	return joined(", ", cmp.Or(textIf(violationsIn(s) == 0, "no violation seen"), howMany(violationsIn(s), "violation")),
-		endingWords(s), textIf(dropped > 0, howMany(dropped, "event")+" dropped"))
+	return joined(", ", cmp.Or(textIf(violationsIn(s) == 0, "no violation seen"), counted(violationsIn(s), "violation", "violations")),
+		endingWords(s), textIf(dropped > 0, counted(dropped, "event", "events")+" dropped"))
 }
 
 func violationsIn(s *record.Supervision) uint64 {
@@ -190,10 +190,6 @@ func watchScope(scope []entry) []entry {
 	return slices.DeleteFunc(scope, func(e entry) bool {
 		return slices.Contains([]string{"boundaries", "required", "threats", "assumed threats", "threats left out"}, e.label)
 	})
-}
-
-func howMany(n uint64, noun string) string {
-	return fmt.Sprintf("%d %s", n, noun) + textIf(n != 1, "s")
 }
 
 func pidWords(pid int) string { return textIf(pid != 0, fmt.Sprintf("(pid %d)", pid)) }
