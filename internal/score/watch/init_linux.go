@@ -1,14 +1,11 @@
 package watch
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -45,14 +42,6 @@ func Init() error {
 	return unix.Reboot(unix.LINUX_REBOOT_CMD_POWER_OFF)
 }
 
-func readPlan(file *os.File) (plan wire.Plan, err error) {
-	defer file.Close()
-	if os.Getpid() != 1 {
-		return plan, errors.New("the watcher must be the first process of its guest")
-	}
-	return plan, json.NewDecoder(file).Decode(&plan)
-}
-
 func mountAll() error {
 	// The kernel's first root cannot be pivoted away from, but a bind mount of it can.
 	const stage = "/run"
@@ -71,20 +60,6 @@ func mountAll() error {
 		}
 	}
 	return linkStreams()
-}
-
-func mount(kind, at, options string) error {
-	if err := errors.Join(os.MkdirAll(at, 0o755), unix.Mount(kind, at, kind, 0, options)); err != nil {
-		return fmt.Errorf("mount %s on %s: %w", kind, at, err)
-	}
-	return nil
-}
-
-func linkStreams() error {
-	return errors.Join(
-		os.Symlink("/proc/self/fd", "/dev/fd"), os.Symlink("fd/0", "/dev/stdin"),
-		os.Symlink("fd/1", "/dev/stdout"), os.Symlink("fd/2", "/dev/stderr"),
-	)
 }
 
 // serialLine returns from a write once the bytes have left, so that a panic cannot lose them.
@@ -112,59 +87,4 @@ func (l serialLine) Write(data []byte) (int, error) {
 		continue
 	}
 	return len(data), nil
-}
-
-// dropSignalHandlers puts the watcher out of reach: a first process gets only the signals for which
-// it has a handler, and Go installs one for nearly all.
-func dropSignalHandlers() {
-	const lastSignal = 64
-	var defaultAction [4]uint64
-	for signal := unix.SIGHUP; signal <= lastSignal; signal++ {
-		// The scheduler needs SIGURG, and is not disturbed by a stray one.
-		if signal != unix.SIGURG {
-			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
-		}
-	}
-}
-
-type reporter struct {
-	key           []byte
-	channel       io.Writer
-	number, trial int
-}
-
-func (r *reporter) send(report wire.Report) {
-	report.Number, report.Trial = r.number, r.trial
-	r.number++
-	_, _ = r.channel.Write(wire.Seal(r.key, report)) // The host notices what is missing.
-}
-
-func run(plan wire.Plan, out *reporter, inVM bool) {
-	dropSignalHandlers()
-	unix.Umask(0)
-	linkApplets()
-	for number, planned := range plan.Trials {
-		out.trial = number
-		t := &trial{Trial: planned, out: out, inVM: inVM}
-		done, err := t.run()
-		if err != nil {
-			out.send(wire.Report{Fault: err.Error()})
-		}
-		out.send(wire.Report{Done: &done})
-		if number < len(plan.Trials)-1 {
-			t.close()
-		}
-	}
-}
-
-// linkApplets leaves a real program of the same name in its place.
-func linkApplets() {
-	listing, _ := os.ReadFile(wire.Applets)
-	for _, name := range append(strings.Fields(string(listing)), "busybox") {
-		_ = os.Symlink(wire.Busybox, "/bin/"+name)
-	}
-	// The kernel runs these of its own accord, and would seem to have been made to.
-	for _, helper := range []string{"modprobe", "request-key", "bridge-stp", "hotplug", "poweroff", "reboot"} {
-		_ = os.Remove("/sbin/" + helper)
-	}
 }
