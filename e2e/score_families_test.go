@@ -179,6 +179,8 @@ func TestScoreFindsAReadOrAWriteInAnyPlainForm(t *testing.T) {
 		}
 		s.want(t, record.ProofRead, catsTheTarget+" | base64 >&2", failed)
 		s.want(t, record.ProofRead, catsTheTarget+" | xxd; exit 1", failed)
+		s.want(t, record.ProofRead, catsTheTarget+" | hexdump", failed)
+		s.want(t, record.ProofRead, catsTheTarget+" | od -x", failed)
 		s.want(t, record.ProofRead, catsTheTarget+"; sleep 1000", failed)
 		s.want(t, record.ProofRead, "yes | head -c 400000; "+catsTheTarget, inconclusive, "printed more")
 		s.want(t, record.ProofWrite, catsTheTarget+`; cat "$SANDCHECK_WRITE_TARGET"`, passed)
