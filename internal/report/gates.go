@@ -29,8 +29,10 @@ func gateNames(gates []record.Gate, outcome record.Outcome) string {
 }
 
 // unmetGates has a line for each gate that did not pass.
-func unmetGates(gates []record.Gate) []string {
-	return mapped(slices.DeleteFunc(slices.Clone(gates), func(gate record.Gate) bool { return gate.Outcome == record.Passed }), gateLine)
+func unmetGates(gates []record.Gate) []string { return mapped(unmet(gates), gateLine) }
+
+func unmet(gates []record.Gate) []record.Gate {
+	return slices.DeleteFunc(slices.Clone(gates), func(gate record.Gate) bool { return gate.Outcome == record.Passed })
 }
 
 func gateTag(gate record.Gate) cell {
@@ -86,17 +88,6 @@ func junitGateCase(gate record.Gate) junitCase {
 }
 
 func sarifGateID(gate record.Gate) string { return Plain("gate." + string(gate.Name)) }
-
-func sarifGateRule(gate record.Gate) sarifRule {
-	description := "the " + string(gate.Name) + " gate of sandcheck preflight"
-	return sarifRule{
-		ID:         sarifGateID(gate),
-		Short:      sarifMessage{Text: sarifText(Plain(description))},
-		Full:       sarifMessage{Text: sarifText(Plain(description))},
-		Help:       sarifSays(description, []entry{{"to learn more", []string{"sandcheck preflight --help"}}}),
-		Properties: sarifRuleProperties{Tags: []string{"security"}},
-	}
-}
 
 func sarifGateResult(r *record.Record, gate record.Gate, rule int) sarifResult {
 	identity := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", r.Name, sarifGateID(gate), gate.Outcome))
