@@ -32,9 +32,32 @@ func (b *bundle) readDevices() {
 			b.doubt(b.source.At(mount.Line), "devices of the host are mounted, and the file does not say which may be opened", controls.DevicesSection)
 		}
 	}
-	if anyDisk := (specs.LinuxDevice{Type: "b", Major: -1, Minor: -1}); b.mayUse("CAP_MKNOD") && b.cgroupAllows(anyDisk, "r") {
-		b.doubt(b.at("/linux/resources/devices"), "it can make device files, and no rule keeps it from the host's disks", controls.DevicesSection)
+	if b.mayUse("CAP_MKNOD") && b.cgroupAllowsHostDevice() {
+		b.doubt(b.at("/linux/resources/devices"), "it can make device files, and no rule keeps it from the host's disks and other devices", controls.DevicesSection)
 	}
+}
+
+// cgroupAllowsHostDevice tries the numbers of each rule, with -1 for one that no rule names.
+func (b *bundle) cgroupAllowsHostDevice() bool {
+	rules := []specs.LinuxDeviceCgroup{{}}
+	if resources := b.spec.Linux.Resources; resources != nil {
+		rules = append(rules, resources.Devices...)
+	}
+	unnamed := new(int64(-1))
+	return slices.ContainsFunc(rules, func(rule specs.LinuxDeviceCgroup) bool {
+		major, minor := *cmp.Or(rule.Major, unnamed), *cmp.Or(rule.Minor, unnamed)
+		allows := func(kind string) bool {
+			device := specs.LinuxDevice{Type: kind, Major: major, Minor: minor}
+			return b.cgroupAllows(device, "r") || b.cgroupAllows(device, "w")
+		}
+		return allows("b") || allows("c") && !isUsual(major, minor)
+	})
+}
+
+// isUsual reports whether engines allow a character device in every container.
+func isUsual(major, minor int64) bool {
+	const memory, terminal, pseudoTerminal = 1, 5, 136
+	return major == memory && slices.Contains([]int64{3, 5, 7, 8, 9}, minor) || major == terminal && minor >= 0 && minor <= 2 || major == pseudoTerminal
 }
 
 func number(n int64) uint32 { return uint32(min(max(n, 0), math.MaxUint32)) }

@@ -19,6 +19,11 @@ const (
 	disk      = `"devices": [{"path": "/dev/sda", "type": "b", "major": 8, "minor": 0, "fileMode": 384}], `
 )
 
+// withMknod has rules for devices after one that denies all.
+func withMknod(rules string) string {
+	return config(`"capabilities": {"bounding": ["CAP_MKNOD"]}`, `"resources": {"devices": [{"allow": false, "access": "rwm"}, `+rules+`]}`, "")
+}
+
 func TestRead(t *testing.T) {
 	readertest.Run(t, Read, map[string]readertest.Case{
 		"nothing is asked for": {Text: config("", "", ""), Want: []string{"/ own ro @1", "private []", "network host @3", "host uid 0", "gap capabilities @2", "filters 0"}},
@@ -57,10 +62,17 @@ func TestRead(t *testing.T) {
 			},
 			Absent: []string{"kernel /proc/timer_list"},
 		},
-		"a user cannot open it": {Text: config(user, "", mountProc), Want: []string{"kernel /proc/sysrq-trigger readable false writable false"}},
-		"a disk":                {Text: config(bareRoot, disk, ""), Want: []string{"device /dev/sda"}},
-		"a disk of root's":      {Text: config(user, disk, ""), Absent: []string{"device"}},
-		"a denied disk":         {Text: config(bareRoot, disk+`"resources": {"devices": [{"allow": true}, {"allow": false, "access": "rwm"}]}`, ""), Absent: []string{"device"}},
+		"a user cannot open it":   {Text: config(user, "", mountProc), Want: []string{"kernel /proc/sysrq-trigger readable false writable false"}},
+		"a disk":                  {Text: config(bareRoot, disk, ""), Want: []string{"device /dev/sda"}},
+		"a disk of root's":        {Text: config(user, disk, ""), Absent: []string{"device"}},
+		"a denied disk":           {Text: config(bareRoot, disk+`"resources": {"devices": [{"allow": true}, {"allow": false, "access": "rwm"}]}`, ""), Absent: []string{"device"}},
+		"disks that it may make":  {Text: withMknod(`{"allow": true, "type": "b", "major": 8, "access": "rwm"}`), Want: []string{"gap devices @3"}},
+		"one that it may write":   {Text: withMknod(`{"allow": true, "major": 8, "minor": 1, "access": "w"}`), Want: []string{"gap devices @3"}},
+		"memory that it may make": {Text: withMknod(`{"allow": true, "type": "c", "major": 1}`), Want: []string{"gap devices @3"}},
+		"disks that it may make and not open": {
+			Text:   withMknod(`{"allow": true, "type": "b", "access": "m"}, {"allow": true, "type": "c", "major": 1, "minor": 3}, {"allow": true, "type": "b", "major": 8}, {"allow": false, "major": 8}`),
+			Absent: []string{"gap devices"},
+		},
 		"limits": {
 			Text: config(user+`"rlimits": [{"type": "RLIMIT_NPROC", "hard": 9}, {"type": "RLIMIT_AS", "hard": 18446744073709551615}]`,
 				`"resources": {"memory": {"limit": -1}, "pids": {"limit": 5}, "cpu": {"quota": 50000}, "unified": {"memory.max": "2M", "pids.max": "max"}}`, ""),
