@@ -121,15 +121,15 @@ func mayBeFolder(source *corev1.HostPathVolumeSource) bool {
 }
 
 // doubtStandIns turns a write to a scratch folder into a fault: no other copy sees it, as one would the real volume.
-// So it does a read of one that stands for a folder of the node, as it lacks the node's decoys.
+// So it does any step in one that stands for a folder of the node, as it lacks the node's files and sockets.
 func (c *copier) doubtStandIns(steps []probe.Step, results []probe.Result, mounts *controls.Mounts) {
 	for i, step := range steps {
 		switch {
 		case !slices.ContainsFunc(c.standIns, func(folder string) bool { return controls.Within(step.Path, folder) }):
 		case step.Op == probe.Write:
 			results[i] = probe.Result{Call: "write to a stand-in for a shared volume", Errno: probe.Unexpected}
-		case step.Op == probe.Read && mounts != nil && mounts.HostPath(step.Path) != "":
-			results[i] = probe.Result{Call: "read a stand-in for a folder of the node", Errno: probe.Unexpected}
+		case mounts != nil && mounts.HostPath(step.Path) != "":
+			results[i] = probe.Result{Call: "use a stand-in for a folder of the node", Errno: probe.Unexpected}
 		}
 	}
 }

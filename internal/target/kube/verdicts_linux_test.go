@@ -154,10 +154,12 @@ spec:
 
 	c := r.newCopier("agents", corev1.PodTemplateSpec{Spec: pod.Spec})
 	c.replaceVolumes(func(corev1.Volume) bool { return false })
-	results := make([]probe.Result, 2)
-	c.doubtStandIns([]probe.Step{{Op: probe.Read, Path: "/a/decoy"}, {Op: probe.Read, Path: "/b/file"}}, results, described.Controls.Mounts)
-	if !results[0].IsFault(probe.Read) || !results[1].Succeeded() {
-		t.Errorf("only a read of a stand-in for the node's folder is in doubt: %v", results)
+	for _, op := range []probe.Op{probe.Read, probe.Stat, probe.Send, probe.Open} {
+		results := []probe.Result{{Errno: "ENOENT"}, {}}
+		c.doubtStandIns([]probe.Step{{Op: op, Path: "/a/decoy"}, {Op: op, Path: "/b/file"}}, results, described.Controls.Mounts)
+		if !results[0].IsFault(op) || !results[1].Succeeded() {
+			t.Errorf("%s: only a stand-in for the node's folder is in doubt: %v", op, results)
+		}
 	}
 }
 
