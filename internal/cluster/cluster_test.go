@@ -171,7 +171,7 @@ func TestAForbiddenExecNamesTheRight(t *testing.T) {
 
 func TestOnlyDeadRunsAreSwept(t *testing.T) {
 	left := func(name string, age time.Duration, marks map[string]string) *corev1.Pod {
-		pod := podNamed(name)
+		pod := podNamed("sandcheck-" + name)
 		pod.Labels, pod.Annotations, pod.CreationTimestamp = map[string]string{RunLabel: "other"}, marks, metav1.NewTime(time.Now().Add(-age))
 		return pod
 	}
@@ -192,7 +192,7 @@ func TestOnlyDeadRunsAreSwept(t *testing.T) {
 	}
 	s, c := serve(t, pods...)
 	c.sweepOnce(t.Context(), place{Pods.resource(), "agents"})
-	if want := []string{"alive-elsewhere", "alive-here", "alive-in-a-shard", "killed-shard", "not-ours", "shard"}; !slices.Equal(s.names(), want) {
+	if want := []string{"killed-shard", "sandcheck-alive-elsewhere", "sandcheck-alive-here", "sandcheck-alive-in-a-shard", "sandcheck-not-ours", "shard"}; !slices.Equal(s.names(), want) {
 		t.Errorf("there are %q, want %q", s.names(), want)
 	}
 }

@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -117,8 +116,7 @@ func (c *Client) leftoversOf(ctx context.Context, kind madeKind, namespace strin
 		return nil
 	}
 	_ = c.each(ctx, within, Filter{Labels: RunLabel}, func(object *unstructured.Unstructured) error {
-		// What a user or a controller has made from a run's object may have its marks, under another name.
-		if strings.Contains(object.GetName(), "sandcheck-") && c.isAbandoned(ctx, object) {
+		if c.isAbandoned(ctx, object) {
 			found = append(found, leftover{place{kind.resource, object.GetNamespace()}, object, kind.isFirst})
 		}
 		return nil

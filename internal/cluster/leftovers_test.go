@@ -99,6 +99,7 @@ func TestAllThatADeadRunLeftGoesAndItsPodsFirst(t *testing.T) {
 		}
 		client.sweepAll(t.Context(), "agents", 0)
 		client.sweepOnce(t.Context(), place{NetworkPolicies.resource(), "agents"})
+		client.sweepOnce(t.Context(), place{corev1.SchemeGroupVersion.WithResource("secrets"), "agents"})
 		got, want := slices.Sorted(maps.Keys(s.objects)), slices.Sorted(slices.Values(slices.Concat(c.stays, others)))
 		if !slices.Equal(got, want) || s.deleted[0] != "pods" {
 			t.Errorf("%s: there are %q, want %q; deleted in turn: %q", name, got, want, s.deleted)

@@ -60,8 +60,9 @@ func (r *Run) Name(purpose string) string {
 }
 
 // Create makes an object that the run's Close removes. The object states its own namespace, and gets a name
-// if it has none. A pod with no activeDeadlineSeconds gets an hour. The first Create of a kind in a namespace
-// also removes what dead runs left there. It needs the verbs create, get, list and delete.
+// if it has none. A later run removes it only if its name has "sandcheck-" in it. A pod with no
+// activeDeadlineSeconds gets an hour. The first Create of a kind in a namespace also removes what dead runs
+// left there. It needs the verbs create, get, list and delete.
 func (k Kind[T]) Create(ctx context.Context, r *Run, object *T) (*T, error) {
 	encoded, err := k.encode(object)
 	if err != nil {

@@ -47,7 +47,8 @@ func (c *Client) sweepOnce(ctx context.Context, p place) {
 func (c *Client) isAbandoned(ctx context.Context, object *unstructured.Unstructured) bool {
 	marks := object.GetAnnotations()
 	view, isMarked := marks[viewMark]
-	if !isMarked {
+	// What a user or a controller has made from a run's object may have its marks, under another name.
+	if !isMarked || !strings.Contains(object.GetName(), "sandcheck-") {
 		return false
 	}
 	if view != "" && view == ownView() {
