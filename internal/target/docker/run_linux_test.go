@@ -42,6 +42,15 @@ func TestOnlyRunsKnownToBeOverAreClearedUp(t *testing.T) {
 	}
 }
 
+func TestACommandThatWouldMakeAPodIsRefused(t *testing.T) {
+	for command, want := range map[string]bool{"podman run --pod new:p box": true, "podman run --pod=new:p box": true, "podman run --pod p box --pod new:p": false} {
+		line, _ := splitCommand(strings.Fields(command))
+		if _, err := newTyped(&run{}, line); (err != nil) != want || want && !strings.Contains(err.Error(), "podman pod create p") {
+			t.Errorf("%s: %v", command, err)
+		}
+	}
+}
+
 func TestACommandIsKeptOnlyIfItPassesItsArgumentsOn(t *testing.T) {
 	for command, want := range map[string]bool{`sh -c exec"$@" sh`: true, "setpriv --nnp --": true, "agent --yes": false, "": false} {
 		if got := passesOn(strings.Fields(command)); got != want {

@@ -31,6 +31,11 @@ func newTyped(r *run, line commandLine) (source, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the `%s run` command: %w", line.engine, err)
 	}
+	for _, flag := range parsed.Flags {
+		if name, isNew := strings.CutPrefix(flag.Value, "new:"); isNew && flag.Name == "pod" {
+			return nil, fmt.Errorf("--pod %s would leave a pod behind; make it with `podman pod create %s`, and pass --pod %[2]s", flag.Value, name)
+		}
+	}
 	return &typed{r, line, parsed}, nil
 }
 
