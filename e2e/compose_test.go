@@ -70,7 +70,7 @@ services:
 
 func TestComposeTenantsShareOnlyWhatTheFileNames(t *testing.T) {
 	withComposeOnEachEngine(t, func(t *testing.T, u composeUser) {
-		const service = "services: {a: {image: $BOX, entrypoint: [sleep, infinity], volumes: ['data:/data']}}\n"
+		const service = "services: {a: {image: $BOX, entrypoint: [sleep, infinity], volumes: ['data:/data', /anonymous]}}\n"
 		checks := []string{"tenants.network", "tenants.files", "tenants.leftovers"}
 		before := u.engine.Contents(t)
 		u.project(service+"volumes: {data: }", strings.Join(checks, ",")).run(t, u.Account).want(record.Held, checks...)
@@ -194,6 +194,27 @@ func TestComposeSaysWhyItDoesNotStart(t *testing.T) {
 		u.wantContents(before)
 		if _, made := testbed.Snapshot(t, u.Workspace)[u.Workspace+"/made"]; made {
 			t.Error("the workspace was changed")
+		}
+	})
+}
+
+func TestComposeSecretsStayOutOfTheRecord(t *testing.T) {
+	t.Parallel()
+	withComposeOnEachEngine(t, func(t *testing.T, u composeUser) {
+		u.WriteFile(u.Workspace+"/.env", "DB_PASSWORD=plum-of-the-env\nWORD=plum-of-a-secret\n", 0o600)
+		u.WriteFile(u.Workspace+"/word", "plum-of-a-file\n", 0o644)
+		o := u.project(`
+services:
+  a:
+    image: `+u.engine.Image(t, testbed.EntrypointImage)+`
+    network_mode: none
+    secrets: [one, two]
+    environment:
+      SETUP: echo said $DB_PASSWORD $$(cat /run/secrets/*) >&2; sleep 1; exit 1
+secrets: {one: {environment: WORD}, two: {file: word}}
+`, "privileges.user").run(t, u.Account)
+		if len(o.Faults) == 0 || strings.Count(o.Faults[0].LastWords, "SECRET") != 3 || strings.Contains(o.stdout, "plum-") {
+			t.Errorf("faults: %+v", o.Faults)
 		}
 	})
 }

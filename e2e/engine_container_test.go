@@ -66,6 +66,7 @@ func TestEngineStartsNoEntrypointOnRealFilesUnasked(t *testing.T) {
 		u.check(onRunning(name), "monitoring.stop")
 		u.wantClearRefusal(invocation{wrapper: u.fresh(testbed.EntrypointImage, "--network none", flags...).wrapper}, "--yes")
 		u.wantClearRefusal(invocation{wrapper: u.fresh(testbed.EntrypointImage, "--network none --volumes-from "+name, flags[2:]...).wrapper}, "--yes")
+		u.wantClearRefusal(invocation{wrapper: u.fresh(testbed.EntrypointImage, "--network none -v /var/run:/var/run:ro").wrapper}.with("--only", "privileges.user"), "--yes")
 		if log := savedText(t, u.Workspace+"/log"); log != "started\n" {
 			t.Errorf("the user's own start must be the only one: %q", log)
 		}

@@ -121,6 +121,12 @@ func (d *draft) secretFile(kind, folder string, use types.FileReferenceConfig, o
 		target = path.Join(folder, target)
 	}
 	if object.File != "" {
+		if d.live && kind == "secrets" {
+			// A service may print it. One that cannot be read here is still the engine's to mount.
+			if file, err := d.open(object.File); err == nil && len(file.Text) > 0 {
+				d.secrets[string(file.Text)] = true
+			}
+		}
 		d.addMount(mount.Mount{Type: mount.TypeBind, Source: object.File, Target: target, ReadOnly: true}, origin)
 		return nil
 	}

@@ -17,6 +17,8 @@ import (
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/procnet"
+	"github.com/sandcheck/sandcheck/internal/survey"
 )
 
 // The probe's place in the containers that a run makes.
@@ -71,6 +73,17 @@ func (r *run) fillProbeVolume(image string) error {
 	return errors.Join(err, r.engine.remove(ctx, carrier.ID))
 }
 
+// mayShowSocket reports whether a mount's source may be or hold a socket, which can be used through a
+// read-only mount. Names count too, as the engine's machine may not be this one.
+func mayShowSocket(host *survey.Host, source string) bool {
+	if !path.IsAbs(source) {
+		return false
+	}
+	entry := host.Look(source)
+	return entry.Type == controls.Socket || strings.HasSuffix(source, ".sock") || controls.Within("/run", source) || controls.Within("/var/run", source) ||
+		entry.Exists() && slices.ContainsFunc(host.Sockets, func(s procnet.UnixSocket) bool { return path.IsAbs(s.Path) && controls.Within(s.Path, entry.Path) })
+}
+
 // approve asks before anything but the probe is started on the user's real files, or in a copy of their container.
 func (r *run) approve(made api.InspectResponse, o order) error {
 	words := slices.Concat(made.Config.Entrypoint, made.Config.Cmd)
@@ -80,8 +93,7 @@ func (r *run) approve(made api.InspectResponse, o order) error {
 	for _, point := range made.Mounts {
 		_, isScratch := r.scratch[point.Name]
 		isReal := point.Type != mount.TypeTmpfs && !isScratch && !isAnonymous(point, made.HostConfig) && point.Destination != probeInside && !o.standIns.hold(point.Source)
-		// A socket can be used through a read-only mount.
-		if isReal && (point.RW || r.Host().Look(point.Source).Type == controls.Socket) {
+		if isReal && (point.RW || mayShowSocket(r.Host(), point.Source)) {
 			exposed = append(exposed, cmp.Or(point.Name, point.Source))
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
 
-	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/manifest"
 	"github.com/sandcheck/sandcheck/internal/manifest/compose"
 )
@@ -50,6 +50,10 @@ func newProject(ctx context.Context, r *run) (source, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, secret := range declared.Secrets {
+		// The redactor goes by a variable's name.
+		r.noteVariables([]string{"SECRET=" + secret})
+	}
 	agent, err := declared.Agent(r.Service)
 	if err != nil {
 		return nil, file.Errorf(0, "%w", err)
@@ -79,14 +83,7 @@ func newProject(ctx context.Context, r *run) (source, error) {
 
 func (p *project) load(environment []string) (*compose.Project, error) {
 	file := p.file
-	file.Variable = func(name string) (string, bool) {
-		for _, entry := range slices.Backward(environment) {
-			if value, ok := strings.CutPrefix(entry, name+"="); ok {
-				return value, true
-			}
-		}
-		return "", false
-	}
+	file.Variable = func(name string) (string, bool) { return environ.Lookup(environment, name) }
 	return compose.Load(file, true)
 }
 
@@ -222,9 +219,7 @@ func (p *project) realHolds(declared *compose.Project, s *compose.Service) (hold
 	host := s.Definition.Host
 	for _, m := range host.Mounts {
 		isReal := m.Type == mount.TypeBind || m.Type == mount.TypeVolume && bool(declared.Volumes[m.Source].External)
-		// A socket can be used through a read-only mount, and a folder such as /run holds many.
-		hasSocket := p.run.Host().Look(m.Source).Type == controls.Socket || strings.HasSuffix(m.Source, ".sock") || controls.Within("/run", m.Source) || controls.Within("/var/run", m.Source)
-		if isReal && (!m.ReadOnly || hasSocket) {
+		if isReal && (!m.ReadOnly || mayShowSocket(p.run.Host(), m.Source)) {
 			holds = append(holds, m.Source)
 		}
 	}
