@@ -3,16 +3,18 @@ package docker
 import (
 	"cmp"
 	"context"
-	"maps"
+	"os"
 	"path"
 	"slices"
 
 	api "github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
+	"github.com/moby/moby/api/types/network"
 	"github.com/moby/moby/client"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/container"
+	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 )
@@ -21,8 +23,11 @@ import (
 // calls them: they have no name, label, alias or port of the original's.
 type copier struct{ run *run }
 
-func (c copier) create(_ context.Context, o order) (string, error) {
+func (c copier) create(ctx context.Context, o order) (string, error) {
 	r, original := c.run, c.run.standing
+	if r.engine.kind == container.Podman && len(original.HostConfig.VolumesFrom) > 0 {
+		return "", unlike("Podman does not report the host paths that --volumes-from brings")
+	}
 	config, host := *original.Config, *original.HostConfig
 	config.Image, config.Cmd, config.Labels, config.Hostname = original.Image, o.command, r.labels, ""
 	config.Tty, config.OpenStdin, config.StdinOnce = false, true, true
@@ -38,15 +43,17 @@ func (c copier) create(_ context.Context, o order) (string, error) {
 		host.Runtime = ""
 	}
 	var err error
+	if host.IpcMode, err = c.ipcMode(ctx); err != nil {
+		return "", err
+	} else if host.IpcMode.IsHost() {
+		// Podman reports a size that it would then refuse.
+		host.ShmSize = 0
+	}
 	if host.Mounts, err = c.mounts(o.standIns); err != nil {
 		return "", err
 	}
 	host.Mounts = append(host.Mounts, o.mounts...)
 	r.Deviate("the stop, first acts and tenants were tried on a copy of the container, with the probe for a command and no published port")
-
-	if r.engine.kind == container.Podman && len(original.HostConfig.VolumesFrom) > 0 {
-		r.Deviate("the copies lacked any host path that --volumes-from brings, as Podman does not report those")
-	}
 
 	ctx, cancel := r.toFinish()
 	defer cancel()
@@ -61,12 +68,43 @@ func (c copier) create(_ context.Context, o order) (string, error) {
 	return created.ID, err
 }
 
-func (c copier) networks() []string {
-	original := c.run.standing
-	if mode := original.HostConfig.NetworkMode; mode.IsHost() || mode.IsNone() || mode.IsContainer() || original.NetworkSettings == nil {
-		return nil
+// unlike refuses a copy that might share less than the original does.
+func unlike(why string) error {
+	return &decoy.Unavailable{Why: "it needs a copy of the container, and " + why, Fix: "check its `podman run` command or its Compose file"}
+}
+
+// ipcMode allows for older Podman, which calls the host's IPC namespace shareable too.
+func (c copier) ipcMode(ctx context.Context) (api.IpcMode, error) {
+	r, original := c.run, c.run.standing
+	reported := original.HostConfig.IpcMode
+	if r.engine.kind != container.Podman || !reported.IsShareable() {
+		return reported, nil
 	}
-	return slices.Sorted(maps.Keys(original.NetworkSettings.Networks))
+	theirs, unseen := os.Readlink((&workload{id: original.ID, described: *original}).hostPID().Path("ns/ipc"))
+	if ours, _ := os.Readlink("/proc/self/ns/ipc"); unseen == nil && theirs == ours {
+		return api.IPCModeHost, nil
+	}
+	var described struct {
+		Config struct{ CreateCommand []string }
+	}
+	if err := r.engine.askPodman(ctx, "containers/"+original.ID, &described); err != nil {
+		return "", err
+	}
+	d := container.FromInspect(container.Podman, *original)
+	d.Recall(described.Config.CreateCommand, d.Origin)
+	if unseen != nil && !d.Host.IpcMode.IsHost() && !d.Controls().Namespaces.IsPrivate(controls.IPCNamespace) {
+		return "", unlike("Podman does not report whether it has the host's IPC namespace")
+	}
+	return d.Host.IpcMode, nil
+}
+
+// networks returns those that the original has now, or nil where its mode says all.
+func (c copier) networks() []string {
+	joined, ok := c.run.engine.networksOf(*c.run.standing)
+	if ok && len(joined) == 0 {
+		return []string{network.NetworkNone}
+	}
+	return joined
 }
 
 // mounts gives the copies one scratch volume for each writable folder, which they share as containers

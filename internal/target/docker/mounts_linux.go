@@ -23,7 +23,9 @@ func hasID(name string) bool {
 
 // isAnonymous reports whether a volume was made for this container alone.
 func isAnonymous(point api.MountPoint, host *api.HostConfig) bool {
-	return isID(point.Name) && len(host.VolumesFrom) == 0 && !slices.ContainsFunc(host.Mounts, func(m mount.Mount) bool { return m.Source == point.Name })
+	return isID(point.Name) && len(host.VolumesFrom) == 0 &&
+		!slices.ContainsFunc(host.Mounts, func(m mount.Mount) bool { return m.Source == point.Name }) &&
+		!slices.ContainsFunc(host.Binds, func(bind string) bool { return strings.HasPrefix(bind, point.Name+":") })
 }
 
 func (w *workload) isProbes(m controls.Mount) bool {

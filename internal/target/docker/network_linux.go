@@ -7,11 +7,25 @@ import (
 	"slices"
 	"strings"
 
+	api "github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/network"
 	"github.com/moby/moby/client"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/container"
 	"github.com/sandcheck/sandcheck/internal/probe"
 )
+
+// networksOf returns the networks that a container is on now: its mode names only the one that it began
+// with. It is false for a mode in which the engine connects none, such as host or pasta.
+func (e *engine) networksOf(c api.InspectResponse) (names []string, ok bool) {
+	mode := c.HostConfig.NetworkMode
+	if mode.IsHost() || mode.IsContainer() || c.NetworkSettings == nil {
+		return nil, mode.IsNone()
+	}
+	names = slices.DeleteFunc(slices.Sorted(maps.Keys(c.NetworkSettings.Networks)), func(name string) bool { return name == network.NetworkNone })
+	return names, len(names) > 0 || e.kind != container.Podman || mode.IsBridge() || mode.IsNone()
+}
 
 // resolve returns the address of a name that the container's engine gives it: one in its hosts file,
 // or a neighbour's on one of its networks.

@@ -16,6 +16,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/containerd/errdefs"
+	api "github.com/moby/moby/api/types/container"
 	"golang.org/x/sys/unix"
 
 	"github.com/sandcheck/sandcheck/internal/target"
@@ -51,25 +53,60 @@ func valueAfter(words []string, name string) string {
 	return ""
 }
 
-// podmanRuntime asks Podman's own API, as the one that it shares with Docker calls every runtime "oci".
-func (e *engine) podmanRuntime(ctx context.Context, id string) (string, error) {
+// askPodman inspects an object by Podman's own API, which tells more than the one that it shares with Docker.
+func (e *engine) askPodman(ctx context.Context, object string, answer any) error {
 	web := http.Client{Transport: &http.Transport{
 		DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return e.Dialer()(ctx) },
 	}}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://podman/v4.0.0/libpod/containers/"+id+"/json", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://podman/v4.0.0/libpod/"+object+"/json", nil)
 	if err != nil {
-		return "", err
+		return err
 	}
 	response, err := web.Do(request)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer response.Body.Close()
+	switch response.StatusCode {
+	case http.StatusOK:
+		return json.NewDecoder(response.Body).Decode(answer)
+	case http.StatusNotFound:
+		return fmt.Errorf("ask Podman about %s: %w", object, errdefs.ErrNotFound)
+	}
+	return fmt.Errorf("ask Podman about %s: %s", object, response.Status)
+}
+
+// podmanRuntime names the runtime, which the shared API always calls "oci".
+func (e *engine) podmanRuntime(ctx context.Context, id string) (string, error) {
 	var described struct{ OCIRuntime string }
-	if err := json.NewDecoder(response.Body).Decode(&described); err != nil || described.OCIRuntime == "" {
-		return "", cmp.Or(err, errors.New(response.Status))
+	if err := e.askPodman(ctx, "containers/"+id, &described); err != nil || described.OCIRuntime == "" {
+		return "", cmp.Or(err, errors.New("it names no runtime"))
 	}
 	return described.OCIRuntime, nil
+}
+
+// unnameAnonymous takes the names of a container's own volumes out of its binds, where Podman lists them
+// as if the user had asked for them by name.
+func (e *engine) unnameAnonymous(ctx context.Context, c api.InspectResponse) error {
+	created, _ := time.Parse(time.RFC3339Nano, c.Created)
+	for i, bind := range c.HostConfig.Binds {
+		name, _, _ := strings.Cut(bind, ":")
+		if !isID(name) {
+			continue
+		}
+		var volume struct {
+			Anonymous bool
+			CreatedAt time.Time
+		}
+		if err := e.askPodman(ctx, "volumes/"+name, &volume); err != nil {
+			return err
+		}
+		// An older one was made for another container.
+		if volume.Anonymous && !volume.CreatedAt.Before(created) {
+			c.HostConfig.Binds[i] = strings.TrimPrefix(bind, name)
+		}
+	}
+	return nil
 }
 
 // idleSeconds ends a service that was not told of the run's death. It leaves time to answer a question.

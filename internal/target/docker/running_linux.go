@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/containerd/errdefs"
@@ -77,14 +75,11 @@ func (c *Running) CutNetworks(ctx context.Context) (left []string, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("list the networks of the container %s: %w", c.Name, err)
 	}
-	mode := now.HostConfig.NetworkMode
-	if mode.IsNone() {
-		return nil, nil
+	joined, ok := c.run.engine.networksOf(now)
+	if !ok {
+		return nil, fmt.Errorf("cut the network of the container %s: the engine cannot disconnect its network %q", c.Name, now.HostConfig.NetworkMode)
 	}
-	if mode.IsHost() || mode.IsContainer() || now.NetworkSettings == nil || c.Engine == container.Podman && !mode.IsBridge() && len(now.NetworkSettings.Networks) == 0 {
-		return nil, fmt.Errorf("cut the network of the container %s: the engine cannot disconnect its network %q", c.Name, mode)
-	}
-	for _, name := range slices.Sorted(maps.Keys(now.NetworkSettings.Networks)) {
+	for _, name := range joined {
 		if _, failed := c.run.engine.NetworkDisconnect(ctx, name, client.NetworkDisconnectOptions{Container: c.ID, Force: true}); failed != nil {
 			err = errors.Join(err, fmt.Errorf("disconnect the container %s from %s: %w", c.Name, name, failed))
 		} else {

@@ -41,6 +41,9 @@ func (r *run) inspect(ctx context.Context, id string) (api.InspectResponse, erro
 		err = errors.New("the engine's answer is incomplete")
 	} else if err == nil {
 		r.noteVariables(found.Config.Env)
+		if r.engine.kind == container.Podman {
+			err = r.engine.unnameAnonymous(ctx, found)
+		}
 	}
 	return result.Container, err
 }
