@@ -17,8 +17,8 @@ func FuzzParseRun(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if words[run.ImageIndex] != run.Image || run.Definition.Controls() == nil {
-			t.Errorf("the image %q is not word %d, or there are no controls", run.Image, run.ImageIndex)
+		if words[len(words)-len(run.Command)-1] != run.Image || run.Definition.Controls() == nil {
+			t.Errorf("the image %q is not before the command, or there are no controls", run.Image)
 		}
 	})
 }

@@ -43,8 +43,6 @@ func (s Surroundings) about(index int, otherwise controls.Origin) (origin contro
 type Run struct {
 	Definition Definition
 	Image      string
-	// ImageIndex is the image's place in the arguments.
-	ImageIndex int
 	Command    []string
 	Flags      []Flag
 }
@@ -58,7 +56,7 @@ func ParseRun(engine Engine, arguments []string, surroundings Surroundings) (Run
 	if next == len(arguments) {
 		return Run{}, fmt.Errorf("read the %s run command: it names no image; put one after the flags", engine)
 	}
-	run := Run{Definition: Definition{Engine: engine}, Image: arguments[next], ImageIndex: next, Command: arguments[next+1:], Flags: flags}
+	run := Run{Definition: Definition{Engine: engine}, Image: arguments[next], Command: arguments[next+1:], Flags: flags}
 	d := &run.Definition
 	d.Origin = controls.Origin{Seen: controls.ByEngine, Whose: controls.OfWorkload}
 	d.Config.Image, d.Config.Cmd = run.Image, run.Command
@@ -140,16 +138,6 @@ func (d *Definition) apply(flag Flag, origin controls.Origin, surroundings Surro
 	switch flag.Name {
 	case "user":
 		d.Config.User, part = value, "User"
-	case "workdir":
-		d.Config.WorkingDir = value
-	case "entrypoint":
-		d.Config.Entrypoint = []string{value}
-	case "tty":
-		d.Config.Tty = value == "true"
-	case "interactive":
-		d.Config.OpenStdin = value == "true"
-	case "rm":
-		host.AutoRemove = value == "true"
 	case "privileged":
 		host.Privileged, part = value == "true", "Privileged"
 	case "read-only":
@@ -176,8 +164,6 @@ func (d *Definition) apply(flag Flag, origin controls.Origin, surroundings Surro
 		part = add(&host.CapDrop, "CapDrop", value)
 	case "security-opt":
 		part = add(&host.SecurityOpt, "SecurityOpt", value)
-	case "group-add":
-		part = add(&host.GroupAdd, "GroupAdd", value)
 	case "volumes-from":
 		part = add(&host.VolumesFrom, "VolumesFrom", value)
 	case "volume-driver":

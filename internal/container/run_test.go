@@ -25,7 +25,7 @@ func TestFlagsKeepTheirPlaces(t *testing.T) {
 	if err != nil || !slices.Equal(run.Flags, want) {
 		t.Fatalf("%v, %v", run.Flags, err)
 	}
-	if run.Image != "box" || run.ImageIndex != 9 || len(run.Command) != 3 || run.Definition.Host.Privileged || run.Flags[3].Word() != "--network=none" {
+	if run.Image != "box" || len(run.Command) != 3 || run.Definition.Host.Privileged || run.Flags[3].Word() != "--network=none" {
 		t.Errorf("%+v", run)
 	}
 }

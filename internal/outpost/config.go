@@ -58,8 +58,6 @@ type Config struct {
 	APIServers []netip.AddrPort
 	// Namespace is the workload's, in which it looks for a short name.
 	Namespace string
-	// Workspace is the node's folder that the threat model gives the workload, if any.
-	Workspace string
 	// Witness is the threat model's, if it names one. It is the caller's to close.
 	Witness *witness.Client
 }

@@ -76,7 +76,7 @@ func (o *Outpost) survey() error {
 			return err
 		}
 	}
-	o.host.Home, o.host.Workspace = o.files.Look(nodeHome).Path, o.files.Look(o.config.Workspace).Path
+	o.host.Home = o.files.Look(nodeHome).Path
 	return nil
 }
 

@@ -8,11 +8,9 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/compose-spec/compose-go/v2/types"
 	api "github.com/moby/moby/api/types/container"
@@ -66,11 +64,7 @@ func health(check *types.HealthCheckConfig) *api.HealthConfig {
 	if check.Disable {
 		return &api.HealthConfig{Test: []string{"NONE"}}
 	}
-	span := func(d *types.Duration) time.Duration { return time.Duration(*cmp.Or(d, new(types.Duration))) }
-	return &api.HealthConfig{
-		Test: check.Test, Interval: span(check.Interval), Timeout: span(check.Timeout), StartPeriod: span(check.StartPeriod),
-		StartInterval: span(check.StartInterval), Retries: int(min(*cmp.Or(check.Retries, new(uint64)), math.MaxInt32)),
-	}
+	return &api.HealthConfig{Test: check.Test}
 }
 
 // securityOptions does what Compose does itself, and the engine does not know.
