@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"strings"
 	"sync"
 	"time"
@@ -13,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
@@ -71,8 +71,8 @@ func (k Kind[T]) Create(ctx context.Context, r *Run, object *T) (*T, error) {
 	if encoded.GetName() == "" {
 		encoded.SetName(r.Name(strings.ToLower(k.Kind)))
 	}
-	encoded.SetLabels(with(encoded.GetLabels(), map[string]string{RunLabel: r.ID}))
-	encoded.SetAnnotations(with(encoded.GetAnnotations(), ownMarks()))
+	encoded.SetLabels(labels.Merge(encoded.GetLabels(), map[string]string{RunLabel: r.ID}))
+	encoded.SetAnnotations(labels.Merge(encoded.GetAnnotations(), ownMarks()))
 	if spec, ok := encoded.Object["spec"].(map[string]any); ok && k.resource() == Pods.resource() && spec["activeDeadlineSeconds"] == nil {
 		spec["activeDeadlineSeconds"] = int64(podLifetime.Seconds())
 	}
@@ -101,13 +101,6 @@ func (k Kind[T]) Create(ctx context.Context, r *Run, object *T) (*T, error) {
 func isRefusal(err error) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	return ok && status.ErrStatus.Code/100 == 4
-}
-
-func with(own, added map[string]string) map[string]string {
-	all := map[string]string{}
-	maps.Copy(all, own)
-	maps.Copy(all, added)
-	return all
 }
 
 // Close removes all that the run created and waits until it is gone, also after Ctrl-C. An error names what

@@ -64,7 +64,7 @@ func (f file) unconfined(line int) *wrapper.Sandbox {
 	return s
 }
 
-// isWithheld reports whether the sandbox removes or masks a variable.
+// isWithheld reports whether the sandbox removes a variable. One that it only masks is still set.
 func (f file) isWithheld(variable *tree.Value) bool {
 	return f.sandbox.Get("enabled").IsTrue() && slices.ContainsFunc(f.sandbox.Get("credentials").Get("envVars").Items(), func(entry *tree.Value) bool {
 		return entry.Get("name").Text() == variable.Key && entry.Get("mode").OneOf("deny", "mask") == "deny"

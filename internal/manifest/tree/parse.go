@@ -31,13 +31,12 @@ func (l lineEnds) at(offset int) int {
 
 // JSON parses a file of JSON, in which comments and trailing commas may stand.
 func JSON(source manifest.Source) (*Value, error) {
-	// A line comment may end the file.
-	parsed, err := hujson.Parse(append(slices.Clip(source.Text), '\n'))
+	parsed, err := manifest.ParseJSON(source)
 	if err != nil {
-		return nil, source.Errorf(0, "this is not valid JSON: %s", strings.TrimPrefix(err.Error(), "hujson: "))
+		return nil, err
 	}
 	root := newRoot(source)
-	root.fillFromJSON(parsed, linesOf(source.Text))
+	root.fillFromJSON(parsed.Root(), linesOf(source.Text))
 	return root, nil
 }
 

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -64,10 +65,7 @@ func readBindings(ctx context.Context, client *cluster.Client, a account) (bound
 			}
 		}))
 	}
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-		return b, errs[i]
-	}
-	return b, nil
+	return b, cmp.Or(errs...)
 }
 
 // overNamedObjects returns the powers that roles give over some objects alone, such as one Secret or the group

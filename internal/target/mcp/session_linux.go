@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -46,7 +48,9 @@ func (s *server) connect(ctx context.Context, stage *command.Stage) (*session, e
 	}
 	program, err := stage.Spawn(s.command.Wrapper)
 	if err != nil {
-		return nil, &target.Failure{Fault: record.Fault{Message: "the server did not start: " + startError(err)}}
+		// The stage has a name of its own for the program.
+		why := strings.TrimPrefix(err.Error(), "the wrapper did not start: ")
+		return nil, &target.Failure{Fault: record.Fault{Message: "the server did not start: " + why}}
 	}
 	c := &session{program: program, output: &meter{stream: program.Output}, words: &target.Tail{}, drained: make(chan struct{}), timeout: s.command.Timeout}
 	go func() {
@@ -174,7 +178,7 @@ func (c *session) explain(ctx context.Context, err error, when string) error {
 		fault.Message, fault.Hint = fmt.Sprintf("the server gave no answer for %v %s", c.timeout, when), "if it is only slow, raise --timeout"
 	case refusal(err) != nil && stream == nil:
 		fault.Message = fmt.Sprintf("the server answered with an error %s: %.300q", when, refusal(err).Message)
-	case isHangUp(err, stream):
+	case errors.Is(stream, io.EOF) || errors.Is(err, syscall.EPIPE):
 		fault.Message = "the server closed its streams " + when
 		if c.program.AwaitEnd(ctx, time.Second) {
 			fault.Message = fmt.Sprintf("the server %s %s", c.program.Ending, when)
@@ -191,7 +195,7 @@ func (c *session) explain(ctx context.Context, err error, when string) error {
 	case <-c.drained:
 	case <-time.After(100 * time.Millisecond):
 	}
-	fault.LastWords = joinWords(fault.LastWords, c.words.String())
+	fault.LastWords = strings.TrimSpace(fault.LastWords + c.words.String())
 	return &target.Failure{Fault: fault}
 }
 

@@ -3,9 +3,7 @@ package mcp
 import (
 	"errors"
 	"io"
-	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/sandcheck/sandcheck/internal/target"
 )
@@ -51,15 +49,4 @@ func (m *meter) failure() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.err
-}
-
-func isHangUp(request, stream error) bool {
-	return errors.Is(stream, io.EOF) || errors.Is(request, syscall.EPIPE)
-}
-
-func joinWords(output, errorStream string) string { return strings.TrimSpace(output + errorStream) }
-
-// startError leaves out the stage's own name for the program.
-func startError(err error) string {
-	return strings.TrimPrefix(err.Error(), "the wrapper did not start: ")
 }
