@@ -187,8 +187,8 @@ func TestOnlyDeadRunsAreSwept(t *testing.T) {
 		left("dead-of-age", 2*longestRun, heldBy("")), left("dead-killed", 0, heldBy("agents/killed-shard/uid")),
 		left("dead-deleted", 0, heldBy("agents/gone/uid")), left("dead-replaced", 0, heldBy("agents/shard/older")),
 	}
-	if ownView() != "" {
-		pods = append(pods, left("dead-here", 0, map[string]string{viewMark: ownView(), processMark: fmt.Sprint(os.Getpid(), "@0")}))
+	if view := ownMarks()[viewMark]; view != "" {
+		pods = append(pods, left("dead-here", 0, map[string]string{viewMark: view, processMark: fmt.Sprint(os.Getpid(), "@0")}))
 	}
 	s, c := serve(t, pods...)
 	c.sweepOnce(t.Context(), place{Pods.resource(), "agents"})

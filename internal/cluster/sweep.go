@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/sandcheck/sandcheck/internal/process"
 )
 
 // HolderVariable names the pod that sandcheck itself runs in, as NAMESPACE/NAME/UID. With it, a run anywhere
@@ -26,7 +28,8 @@ const (
 const longestRun = 24 * time.Hour
 
 func ownMarks() map[string]string {
-	return map[string]string{viewMark: ownView(), processMark: birthOf(os.Getpid()), holderMark: os.Getenv(HolderVariable)}
+	view, birth := process.Own()
+	return map[string]string{viewMark: view, processMark: birth, holderMark: os.Getenv(HolderVariable)}
 }
 
 // sweepOnce removes what dead runs left of a kind in a namespace, as far as it may.
@@ -51,8 +54,8 @@ func (c *Client) isAbandoned(ctx context.Context, object *unstructured.Unstructu
 	if !isMarked || !strings.Contains(object.GetName(), "sandcheck-") {
 		return false
 	}
-	if view != "" && view == ownView() {
-		return hasEnded(marks[processMark])
+	if ended, known := process.HasEnded(view, marks[processMark]); known {
+		return ended
 	}
 	if holder := strings.Split(marks[holderMark], "/"); len(holder) == 3 {
 		pod, err := Pods.Get(ctx, c, holder[0], holder[1])

@@ -33,9 +33,10 @@ const (
 const longestRun = 24 * time.Hour
 
 func labelsOf(id string) map[string]string {
+	view, birth := process.Own()
 	return map[string]string{
-		runLabel: id, machineLabel: machineName(), viewLabel: viewName(),
-		processLabel: process.PID(os.Getpid()).Birth(), startedLabel: strconv.FormatInt(time.Now().Unix(), 10),
+		runLabel: id, machineLabel: machineName(), viewLabel: view,
+		processLabel: birth, startedLabel: strconv.FormatInt(time.Now().Unix(), 10),
 	}
 }
 
@@ -50,22 +51,14 @@ func machineName() string {
 	return digest(string(id), name)
 }
 
-func viewName() string {
-	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	namespace, _ := os.Readlink("/proc/self/ns/pid")
-	return digest(string(boot), namespace, strconv.Itoa(os.Geteuid()))
-}
-
 // isAbandoned reports whether the run that set these labels is known to be over.
 func isAbandoned(labels map[string]string) bool {
 	seconds, err := strconv.ParseInt(labels[startedLabel], 10, 64)
 	if err != nil {
 		return false
 	}
-	if labels[viewLabel] == viewName() {
-		number, _, _ := strings.Cut(labels[processLabel], "@")
-		pid, _ := strconv.Atoi(number)
-		return process.PID(pid).Birth() != labels[processLabel]
+	if ended, known := process.HasEnded(labels[viewLabel], labels[processLabel]); known {
+		return ended
 	}
 	age := time.Since(time.Unix(seconds, 0))
 	var system unix.Sysinfo_t
