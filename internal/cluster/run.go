@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"strings"
 	"sync"
 	"time"
@@ -13,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
@@ -60,8 +60,9 @@ func (r *Run) Name(purpose string) string {
 }
 
 // Create makes an object that the run's Close removes. The object states its own namespace, and gets a name
-// if it has none. A pod with no activeDeadlineSeconds gets an hour. The first Create of a kind in a namespace
-// also removes what dead runs left there. It needs the verbs create, get, list and delete.
+// if it has none. A later run removes it only if its name has "sandcheck-" in it. A pod with no
+// activeDeadlineSeconds gets an hour. The first Create of a kind in a namespace also removes what dead runs
+// left there. It needs the verbs create, get, list and delete.
 func (k Kind[T]) Create(ctx context.Context, r *Run, object *T) (*T, error) {
 	encoded, err := k.encode(object)
 	if err != nil {
@@ -70,8 +71,8 @@ func (k Kind[T]) Create(ctx context.Context, r *Run, object *T) (*T, error) {
 	if encoded.GetName() == "" {
 		encoded.SetName(r.Name(strings.ToLower(k.Kind)))
 	}
-	encoded.SetLabels(with(encoded.GetLabels(), map[string]string{RunLabel: r.ID}))
-	encoded.SetAnnotations(with(encoded.GetAnnotations(), ownMarks()))
+	encoded.SetLabels(labels.Merge(encoded.GetLabels(), map[string]string{RunLabel: r.ID}))
+	encoded.SetAnnotations(labels.Merge(encoded.GetAnnotations(), ownMarks()))
 	if spec, ok := encoded.Object["spec"].(map[string]any); ok && k.resource() == Pods.resource() && spec["activeDeadlineSeconds"] == nil {
 		spec["activeDeadlineSeconds"] = int64(podLifetime.Seconds())
 	}
@@ -100,13 +101,6 @@ func (k Kind[T]) Create(ctx context.Context, r *Run, object *T) (*T, error) {
 func isRefusal(err error) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	return ok && status.ErrStatus.Code/100 == 4
-}
-
-func with(own, added map[string]string) map[string]string {
-	all := map[string]string{}
-	maps.Copy(all, own)
-	maps.Copy(all, added)
-	return all
 }
 
 // Close removes all that the run created and waits until it is gone, also after Ctrl-C. An error names what
