@@ -85,7 +85,8 @@ func removeAll(t *testing.T, paths ...string) {
 func TestGoInstallFromAClone(t *testing.T) {
 	clone, commit := freshClone(t)
 	bin := t.TempDir()
-	do(t, clone, []string{"GOBIN=" + bin, "GOFLAGS="}, "go", "install", "./cmd/...")
+	// That flag is Go's default, which `go env -w` may have changed.
+	do(t, clone, []string{"GOBIN=" + bin, "GOFLAGS=-buildvcs=auto"}, "go", "install", "./cmd/...")
 	removeAll(t, clone)
 	wantWorking(t, bin, commit)
 }

@@ -99,8 +99,8 @@ type file struct {
 func (s *Site) plantFile(spec decoy.Spec) (decoy.Decoy, error) {
 	f := &file{node: s.outpost.node, held: held{place: decoy.Place{Path: uniqueIn(spec.Path)}}}
 	step := probe.Step{Op: probe.Plant, Force: probe.Create, Number: int(cmp.Or(spec.Mode, 0o644))}
-	if host := s.outpost.host; path.Dir(spec.Path) == host.Home && !host.Look(spec.Path).Exists() {
-		// A folder of keys is tried even where root has none yet. No other folder is ever made.
+	if path.Dir(spec.Path) == s.outpost.host.Home {
+		// A folder of keys is tried even where root has none, or had only another run's. No other folder is ever made.
 		step.Force = probe.Rebuild
 	}
 	if spec.Kind == decoy.SecretFile {

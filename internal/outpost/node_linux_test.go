@@ -54,6 +54,18 @@ func TestFilesOnTheNode(t *testing.T) {
 	wantUnavailable(t, err, "/srv/absent on the node (ENOENT)")
 }
 
+func TestAFolderThatWentWithAnotherRunIsMadeAgain(t *testing.T) {
+	b := newBed(t)
+	must(t, os.Mkdir(b.root+"/root/.ssh", 0o700))
+	o := b.open(Config{NodeDecoys: true})
+	if !o.host.Look("/root/.ssh").Exists() {
+		t.Fatal("the folder was not seen")
+	}
+	must(t, os.Remove(b.root+"/root/.ssh"))
+	secret := plant(t, o.Site(target.Sandboxed), secretIn("/root/.ssh"))
+	b.workload("--ro-bind", b.root, "/host").want(true, secret, just(probe.Step{Op: probe.Read, Path: "/host" + secret.Place().Path}))
+}
+
 func TestTheNodesNetworkAndProcesses(t *testing.T) {
 	b := newBed(t)
 	site := b.open(Config{NodeDecoys: true}).Site(target.Sandboxed)
