@@ -37,6 +37,10 @@ func (r *run) inspect(ctx context.Context, id string) (api.InspectResponse, erro
 	ctx, cancel := context.WithTimeout(ctx, max(r.Timeout, time.Second))
 	defer cancel()
 	result, err := r.engine.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
+	if err != nil && strings.Contains(err.Error(), "/cgroup: no such ") {
+		// Podman fails on a container that ends just as it looks.
+		result, err = r.engine.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
+	}
 	if found := result.Container; err == nil && (found.State == nil || found.Config == nil || found.HostConfig == nil) {
 		err = errors.New("the engine's answer is incomplete")
 	} else if err == nil {
