@@ -44,7 +44,10 @@ func launch(arguments []string) error {
 	} else {
 		l.say(wire.SaidEnded, fmt.Sprint(uint32(status)))
 	}
-	_, _ = input.ReadString('\n')
+	if _, err := input.ReadString('\n'); err != nil {
+		// The runtime that carried its input is gone. The lab only samples, and must see that death first.
+		time.Sleep(grace)
+	}
 	return nil
 }
 
