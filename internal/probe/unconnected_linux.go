@@ -41,6 +41,6 @@ func beginMultipath(fd int, step Step, address unix.Sockaddr) bool {
 	if err != nil {
 		return false
 	}
-	defer unix.Close(other) //nolint:errcheck // Nothing was written to it.
+	defer unix.Close(other)
 	return isBegun(unix.Connect(other, address)) && unix.Dup3(other, fd, unix.O_CLOEXEC) == nil
 }
