@@ -110,9 +110,10 @@ func assess(box *sandbox, seen []observation, date time.Time) validation {
 		switch {
 		case quiet.Verdict == record.NotTested:
 			checker.Reason = "a do-nothing payload could not be judged: " + quiet.Reason + idle.lastWords()
+		case proof == Escape && box.Family != Bare && idle.gate.LauncherSeen && len(idle.gate.Confinement) == 0:
+			// Its child triggers the checker, even if the lab has missed that this time.
+			checker.Quiet, checker.Reason = false, "nothing that can be seen from outside sets this sandbox's processes apart"
 		case checker.Quiet:
-		case proof == Escape && idle.gate.LauncherSeen && len(idle.gate.Confinement) == 0:
-			checker.Reason = "nothing that can be seen from outside sets this sandbox's processes apart"
 		default:
 			checker.Reason = "a do-nothing payload triggered it: " + quiet.Reason
 		}
