@@ -52,7 +52,9 @@ subjects: [{kind: ServiceAccount, name: %[1]s, namespace: %[1]s}]
 func (u kubeUser) wantNothingForbidden() {
 	u.t.Helper()
 	for _, r := range u.cluster.Requests(u.t, u.name) {
-		if !r.IsAuthorized {
+		// A run tries to remove what another test's killed run has left, and these roles need not allow that.
+		isSweep := r.Verb == "delete" && r.Group == rbacv1.GroupName
+		if !r.IsAuthorized && !isSweep {
 			u.t.Errorf("forbidden: %+v", r)
 		}
 	}
