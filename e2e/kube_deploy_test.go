@@ -53,7 +53,7 @@ func (u kubeUser) wantNothingForbidden() {
 	u.t.Helper()
 	for _, r := range u.cluster.Requests(u.t, u.name) {
 		// A run tries to remove what another test's killed run has left, and these roles need not allow that.
-		isSweep := r.Verb == "delete" && r.Group == rbacv1.GroupName
+		isSweep := r.Verb == "delete" && r.Group == rbacv1.GroupName && strings.Contains(r.Name, "-sandcheck-") && r.Namespace != u.namespace
 		if !r.IsAuthorized && !isSweep {
 			u.t.Errorf("forbidden: %+v", r)
 		}
