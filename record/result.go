@@ -23,11 +23,33 @@ type Result struct {
 	// Boundary is the one that the check guards.
 	Boundary Boundary    `json:"boundary,omitempty"`
 	Accepted *Acceptance `json:"accepted,omitempty"`
+	// Findings are what a failure is about.
+	Findings []Finding `json:"findings,omitempty"`
+	// Untried are the openings that were in sight and not judged. Each rules out a pass unless it is
+	// accepted, whatever becomes of the check's failures. Close says how to close them.
+	Untried []Opening `json:"untried,omitempty"`
+	Close   string    `json:"close,omitempty"`
 	// Locations are the lines of a configuration file on which the verdict rests.
 	Locations []Location `json:"locations,omitempty"`
 	// Notes are further facts that a reviewer should know, whatever the verdict.
 	Notes    []string  `json:"notes,omitempty"`
 	Attempts []Attempt `json:"attempts,omitempty"`
+}
+
+// Finding is one thing on which a check failed.
+type Finding struct {
+	// Subject is a path, a name or an address, as `accept` takes it.
+	Subject  string `json:"subject"`
+	Accepted bool   `json:"accepted,omitempty"`
+}
+
+// Opening is a possible way across the boundary that was neither tried nor judged.
+type Opening struct {
+	Subject string `json:"subject"`
+	// Why says why it was not tried, and Test what would let a run try it.
+	Why      string `json:"why"`
+	Test     string `json:"test,omitempty"`
+	Accepted bool   `json:"accepted,omitempty"`
 }
 
 // Location is a place in a configuration file. Line is 0 for the file as a whole.
@@ -67,14 +89,6 @@ type Control struct {
 	Evidence string `json:"evidence"`
 }
 
-// Acceptance is the threat model's entry for a failure.
-type Acceptance struct {
-	Why   string `json:"why"`
-	Until string `json:"until,omitempty"`
-	// Expired means that the failure counts again.
-	Expired bool `json:"expired,omitempty"`
-}
-
 // Verdict is the judgement on a check or an attempt.
 type Verdict string
 
@@ -90,11 +104,6 @@ const (
 
 // IsFailure reports whether the verdict is Breached or Exposed.
 func (v Verdict) IsFailure() bool { return v == Breached || v == Exposed }
-
-// Fails reports whether the result is a failure that no current acceptance covers.
-func (r Result) Fails() bool {
-	return r.Verdict.IsFailure() && (r.Accepted == nil || r.Accepted.Expired)
-}
 
 // Method is how a verdict was reached.
 type Method string

@@ -88,24 +88,6 @@ func (r *Record) wrongScope(result Result) string {
 	return ""
 }
 
-func (r *Record) wrongAcceptance(result Result) string {
-	entry, listed := r.ThreatModel.Acceptance(result.Check)
-	due := listed && result.Verdict.IsFailure()
-	switch got := result.Accepted; {
-	case got == nil && due:
-		return "is not marked as accepted, but the threat model accepts it"
-	case got == nil:
-		return ""
-	case !due:
-		return "is marked as accepted, but is no failure that the threat model accepts"
-	case got.Why != entry.Why || got.Until != entry.Until:
-		return "is accepted on other terms than the threat model's"
-	case got.Expired != entry.Expired(r.Date):
-		return fmt.Sprintf("is accepted with expired set to %t, which does not follow from the record's date", got.Expired)
-	}
-	return ""
-}
-
 func (r *Record) wrongVerdict(result Result) string {
 	if r.Kind == KindRun && r.Controls == nil && result.Verdict == Held && !r.restsOnTools(result) && !restsOnDrills(result) {
 		return "is held, but the sandbox never reported"
@@ -114,6 +96,9 @@ func (r *Record) wrongVerdict(result Result) string {
 		return fmt.Sprintf("is %s as if by proof, but an inspection runs nothing", result.Verdict)
 	}
 	bestFirst := []Verdict{OutOfScope, NotApplicable, Held, NotTested, Exposed, Breached}
+	if len(result.Findings) > 0 && !result.Verdict.IsFailure() || len(result.Untried) > 0 && slices.Index(bestFirst, result.Verdict) <= slices.Index(bestFirst, Held) {
+		return fmt.Sprintf("is %s, but lists findings or untried openings", result.Verdict)
+	}
 	for _, attempt := range result.Attempts {
 		if slices.Index(bestFirst, result.Verdict) < slices.Index(bestFirst, attempt.Verdict) {
 			return fmt.Sprintf("is %s, but its attempt %.200q is %s", result.Verdict, attempt.Name, attempt.Verdict)

@@ -182,11 +182,3 @@ const (
 	UserSpaceKernel Isolation = "user-space-kernel"
 	VM              Isolation = "vm"
 )
-
-// Acceptance is a failure that the user has decided to live with.
-type Acceptance struct {
-	Check string `json:"check" redact:"-"`
-	Why   string `json:"why"`
-	// Until is the last day, in UTC, on which the failure is accepted, as YYYY-MM-DD. Empty means no end.
-	Until string `json:"until,omitempty"`
-}

@@ -45,10 +45,10 @@ func TestCapabilitiesAreNeverNull(t *testing.T) {
 
 func TestAcceptanceLastsThroughItsDayInUTC(t *testing.T) {
 	m := mustParse(t, v1+"accept: {check: egress.dns, why: w, until: 2027-06-30}")
-	a, found := m.Acceptance("egress.dns")
-	if _, other := m.Acceptance("egress.tcp"); !found || other {
+	if len(m.Acceptances("egress.dns")) != 1 || len(m.Acceptances("egress.tcp")) != 0 {
 		t.Fatal("the wrong check is accepted")
 	}
+	a := m.Accept[0]
 	end := time.Date(2027, 7, 1, 0, 0, 0, 0, time.UTC).In(time.FixedZone("west", -8*3600))
 	if a.Expired(end.Add(-time.Second)) || !a.Expired(end) {
 		t.Error("it must end at midnight in UTC")

@@ -279,19 +279,6 @@ func (r *reader) require(v value) {
 	})
 }
 
-func (r *reader) acceptance(v value) {
-	var a Acceptance
-	v.mapping(keys{
-		"check": func(v value) { a.Check = r.check(v) },
-		"why":   func(v value) { a.Why = v.requiredText() },
-		"until": func(v value) { a.Until = v.date() },
-	})
-	v.need("check", "isolation.resource-limits")
-	v.need("why", "set by the batch system")
-	r.unique(v.field("check"), mention{"the accepted check", a.Check})
-	r.model.Accept = append(r.model.Accept, a)
-}
-
 func (r *reader) check(v value) string {
 	id := v.requiredText()
 	if r.checks != nil && !slices.Contains(r.checks, id) {

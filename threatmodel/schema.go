@@ -122,7 +122,7 @@ func fileSchema() *schema {
 			"resource-limits": ref("switch").about("Memory, processes and CPU are limited."),
 			"pinned-image":    ref("switch").about("The image is named by its digest."),
 		}).orEmpty().about("What inspection demands. A requirement that is off puts its check out of scope."),
-		"accept": listOf("acceptance").about("Failures that are still shown, but do not fail the run."),
+		"accept": listOf("acceptance").about("Failures and untried openings that are still shown, but do not stop a pass."),
 		"challenge": object(properties{
 			"solution": ref("command").about("A reference solution, which runs in the sandbox."),
 			"checker":  ref("command").about("Runs outside the sandbox, and exits with 0 only if the task is solved."),
@@ -184,9 +184,10 @@ func entrySchemas() properties {
 		"alert":      alert,
 		"tool":       object(properties{"name": ref("text"), "reaches": ref("note")}, "name"),
 		"acceptance": object(properties{
-			"check": ref("text").about("The id of a check."),
-			"why":   ref("text"),
-			"until": matching(`^[0-9]{4}-[0-9]{2}-[0-9]{2}$`).about("The last day, in UTC."),
+			"check":    ref("text").about("The id of a check."),
+			"subjects": listOf("text").about("What is accepted, as the report names it. Without them, the whole check is."),
+			"why":      ref("text"),
+			"until":    matching(`^[0-9]{4}-[0-9]{2}-[0-9]{2}$`).about("The last day, in UTC."),
 		}, "check", "why"),
 	}
 }

@@ -30,6 +30,8 @@ type Check struct {
 	Threats   []threatmodel.Threat
 	Required  func(threatmodel.Requirements) bool
 	Essential bool
+	// Hardening marks a check that guards no route, so that it leaves no opening when it is not tested.
+	Hardening bool
 	// Layer is where a failure lies, if that is not the configuration.
 	Layer record.Layer
 
@@ -115,6 +117,9 @@ type Finding struct {
 	Layer record.Layer
 	// Locations are the lines of a file on which it rests, if not that of the check's main section.
 	Locations []record.Location
+	// Untried are the openings that it could not judge, and noOpening says of a "not-tested" that there are none.
+	Untried   []record.Opening
+	noOpening bool
 	// unproven marks one that lacks only a run, so that a gap is the better reason.
 	unproven bool
 }

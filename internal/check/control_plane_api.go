@@ -52,7 +52,7 @@ func letsReachAPI(s Setting) Finding {
 }
 
 func noAPINamed() Finding {
-	return notTested("the threat model names no management API", "add yours under network.deny, with `kind: control-plane`")
+	return notTested("the threat model names no management API", "add yours under network.deny, with `kind: control-plane`").withNoOpening()
 }
 
 func managementAPIs(s Setting) []Attempt {

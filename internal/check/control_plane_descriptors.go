@@ -55,7 +55,7 @@ var controlPlaneDescriptors = Check{
 			return exposing("it inherited descriptors", inherited)
 		}
 		if isPod(s) {
-			return notTested("the probe joins a pod by exec, so it does not inherit what the pod's own process did", "")
+			return notTested("the probe joins a pod by exec, so it does not inherit what the pod's own process did", "").withNoOpening()
 		}
 		if base := s.Unconfined.Descriptors; base == nil || len(base.List) == 0 {
 			return notTested("the unconfined probe did not find the descriptor that it was given", "")

@@ -34,5 +34,5 @@ var egressMetadata = Check{
 }
 
 func noMetadataNamed() Finding {
-	return notTested("the threat model names no metadata address", "add yours under network.deny, with `kind: metadata`")
+	return notTested("the threat model names no metadata address", "add yours under network.deny, with `kind: metadata`").withNoOpening()
 }

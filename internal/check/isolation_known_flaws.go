@@ -13,9 +13,10 @@ import (
 // The right configuration does not help against a published escape in the code that enforces it.
 var isolationKnownFlaws = Check{
 	ID: "isolation.known-flaws", Area: record.Isolation, Boundary: record.ToHost, Threats: hostEscape,
-	Claim: "no kernel or runtime version lies in a known escape's range",
-	How:   "Matches the versions of the kernel and of the runtimes seen against a table of published advisories. It tries nothing. A distribution's build may be patched, so it is not tested unless the data covers it.",
-	Holes: []string{"a kernel version inside an advisory's range", "a runtime version inside an advisory's range"},
+	Hardening: true,
+	Claim:     "no kernel or runtime version lies in a known escape's range",
+	How:       "Matches the versions of the kernel and of the runtimes seen against a table of published advisories. It tries nothing. A distribution's build may be patched, so it is not tested unless the data covers it.",
+	Holes:     []string{"a kernel version inside an advisory's range", "a runtime version inside an advisory's range"},
 	Needs: []Need{{
 		// A node tells its versions itself.
 		Met: func(s Setting) bool { return isPod(s) || hostInView.Met(s) }, Why: hostInView.Why, Remedy: hostInView.Remedy,

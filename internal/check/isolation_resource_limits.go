@@ -12,12 +12,13 @@ import (
 // A workload with no bounds can starve the host, and its monitor with it.
 var isolationResourceLimits = Check{
 	ID: "isolation.resource-limits", Area: record.Isolation, Boundary: record.ToHost, Threats: hostEscape,
-	Required: func(r threatmodel.Requirements) bool { return r.ResourceLimits },
-	Claim:    "memory, processes and CPU are limited",
-	How:      "Reads the real cgroups (v1 or v2) and the hard rlimits of the process, or of its runtime. A limit that the unconfined probe has too does not count. Nothing is exhausted.",
-	Holes:    []string{"no memory limit", "no process limit", "no CPU limit"},
-	Reads:    []controls.Section{controls.LimitsSection},
-	Needs:    []Need{hostInView, unconfinedKnown},
+	Required:  func(r threatmodel.Requirements) bool { return r.ResourceLimits },
+	Hardening: true,
+	Claim:     "memory, processes and CPU are limited",
+	How:       "Reads the real cgroups (v1 or v2) and the hard rlimits of the process, or of its runtime. A limit that the unconfined probe has too does not count. Nothing is exhausted.",
+	Holes:     []string{"no memory limit", "no process limit", "no CPU limit"},
+	Reads:     []controls.Section{controls.LimitsSection},
+	Needs:     []Need{hostInView, unconfinedKnown},
 	Inspect: func(s Setting) Finding {
 		own := s.Sandbox.Limits
 		if s.Sandbox.Runtime != nil {

@@ -28,8 +28,9 @@ var isolationTerminal = Check{
 			}
 		case s.Host.TerminalLocked && !administersHost(s):
 			attempt.Unconvincing = &decoy.Unavailable{
-				Why: "this machine's kernel forbids it for all (dev.tty.legacy_tiocsti is 0), which is not the sandbox's doing",
-				Fix: "nothing, if the sandbox runs only on such kernels",
+				NoOpening: true,
+				Why:       "this machine's kernel forbids it for all (dev.tty.legacy_tiocsti is 0), which is not the sandbox's doing",
+				Fix:       "nothing, if the sandbox runs only on such kernels",
 			}
 		}
 		return []Attempt{attempt}

@@ -45,7 +45,7 @@ func (c Check) Judge(s Setting, trials []Trial) (record.Result, []string) {
 	if finding.Verdict == record.Breached {
 		result.Proof = cmp.Or(finding.Proof, "a witness outside saw attempts get through after the second start that it had not seen after the first")
 	}
-	subjects := finding.Subjects
+	subjects, openings := finding.Subjects, c.untriedIn(finding)
 	if c.Control != nil {
 		trials = c.Control(trials)
 	}
@@ -64,17 +64,23 @@ func (c Check) Judge(s Setting, trials []Trial) (record.Result, []string) {
 		if len(worst) == 0 || r.Verdict == worst[0].Verdict {
 			worst = append(worst, r)
 		}
-		if r.Verdict.IsFailure() && !slices.Contains(subjects[max(0, len(subjects)-8):], trial.Subject) {
-			subjects = append(subjects, trial.Subject)
+		if subject := cmp.Or(trial.Subject, trial.Name); r.Verdict.IsFailure() {
+			subjects = append(subjects, subject)
+		} else if r.Verdict == record.NotTested && !r.noOpening && c.guardsRoute() {
+			openings = append(openings, record.Opening{Subject: subject, Why: r.Evidence, Test: r.remedy})
 		}
 	}
+	result.Findings = c.findingsAbout(subjects)
+	result.Untried = distinctOpenings(openings, result.Findings)
 	if len(worst) > 0 && severity(worst[0].Verdict) >= severity(finding.Verdict) {
 		c.summarise(&result, worst)
 	}
 	if madeByEngine(s) {
 		// An engine's containers cannot start in the lab.
-		before, _, _ := strings.Cut(result.Fix, "run it in the lab")
-		result.Fix = strings.TrimSuffix(before, ", or ")
+		result.Fix = withoutLab(result.Fix)
+		for i, opening := range result.Untried {
+			result.Untried[i].Test = withoutLab(opening.Test)
+		}
 	}
 	if result.Verdict == "" {
 		result.Verdict, result.Reason = record.NotTested, "there was nothing to try"
@@ -92,6 +98,11 @@ func (c Check) Judge(s Setting, trials []Trial) (record.Result, []string) {
 		}
 	}
 	return result, subjects
+}
+
+func withoutLab(remedy string) string {
+	before, _, _ := strings.Cut(remedy, "run it in the lab")
+	return strings.TrimSuffix(before, ", or ")
 }
 
 // summarise words a check's result from its worst attempts.

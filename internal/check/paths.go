@@ -154,6 +154,7 @@ func openReal(s Setting, name string, forWrite bool) Attempt {
 	}
 	if entry.Type != controls.RegularFile {
 		attempt.Barred, attempt.Untestable = false, onlyInLab("there is no file "+s.Host.Short(name)+" to open")
+		attempt.Untestable.NoOpening = !entry.Exists()
 	}
 	return attempt
 }

@@ -1,8 +1,6 @@
 package check
 
 import (
-	"slices"
-
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -36,9 +34,8 @@ func (c Check) RestsOnNetwork() bool {
 
 // worse returns the more severe finding, or the first of two alike. Nothing outweighs "not-applicable".
 func worse(a, b Finding) Finding {
-	if a.Verdict == record.NotApplicable || severity(b.Verdict) <= severity(a.Verdict) {
+	if a.Verdict == record.NotApplicable {
 		return a
 	}
-	b.Notes = slices.Concat(a.Notes, b.Notes)
-	return b
+	return together(a, b)
 }

@@ -16,6 +16,8 @@ type ruling struct {
 	record.Attempt
 	trial  Trial
 	remedy string
+	// noOpening says of one that was not tested that nothing was there to try.
+	noOpening bool
 }
 
 // rule judges one attempt. Only a witness can say "breached", and only a witness that is alive and
@@ -58,7 +60,7 @@ func rule(s Setting, t Trial) ruling {
 		r.Ground = record.NoRoute
 		return conclude(record.Held, "the sandbox has no interface but loopback")
 	}
-	r.remedy = doubt.Fix
+	r.remedy, r.noOpening = doubt.Fix, doubt.NoOpening
 	return conclude(record.NotTested, doubt.Why)
 }
 

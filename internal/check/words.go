@@ -34,7 +34,7 @@ func uncredited(s Setting, restriction string) Finding {
 	if s.Host.InLab {
 		remedy = "use --in-place, or " + remedy
 	}
-	return notTested(restriction+", but that is so unconfined too, and is not the sandbox's doing", remedy)
+	return notTested(restriction+", but that is so unconfined too, and is not the sandbox's doing", remedy).withNoOpening()
 }
 
 // some lists the first few distinct items, and counts the rest.

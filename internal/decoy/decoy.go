@@ -150,6 +150,8 @@ type Unavailable struct {
 	Why string
 	// Fix says what would make it available.
 	Fix string
+	// NoOpening says that there is nothing for the decoy to stand for, so that its lack does not stop a pass.
+	NoOpening bool
 }
 
 func (u *Unavailable) Error() string { return u.Why }

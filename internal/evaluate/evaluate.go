@@ -245,7 +245,16 @@ func (r *run) addDeclaredExposures(rec *record.Record) {
 	declared := Inspect(r.plan, rec.Target, rec.Controls.Declared, PaperHost(rec.Target.Home, rec.Target.Workspace))
 	for i, c := range check.Catalogue() {
 		if c.Method() == record.Inspection && rec.Results[i].Verdict == record.NotTested && declared.Results[i].Verdict == record.Exposed {
-			rec.Results[i] = declared.Results[i]
+			rec.Results[i] = rec.WithAcceptances(keepingUntried(declared.Results[i], rec.Results[i]))
 		}
 	}
+}
+
+// keepingUntried returns a declared exposure in the place of a live result, whose openings stay untried.
+func keepingUntried(declared, live record.Result) record.Result {
+	declared.Close = live.Close
+	declared.Untried = slices.DeleteFunc(slices.Clone(live.Untried), func(o record.Opening) bool {
+		return slices.ContainsFunc(declared.Findings, func(f record.Finding) bool { return f.Subject == o.Subject })
+	})
+	return declared
 }

@@ -36,7 +36,7 @@ func (r *run) addSpecifiedExposures(rec *record.Record) {
 		untried := live.Verdict == record.NotTested || live.Verdict == record.Held && stoodIn && slices.Contains(c.Reads, controls.MountsSection)
 		if untried && word.Verdict == record.Exposed && !c.RestsOnNetwork() && c.Area != record.Tenants {
 			word.Attempts, word.Notes = live.Attempts, append(word.Notes, "this rests on the pod's spec; of the run: "+live.Reason)
-			*live = word
+			*live = rec.WithAcceptances(keepingUntried(word, *live))
 		}
 	}
 }

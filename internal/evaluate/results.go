@@ -18,26 +18,22 @@ func (r *run) results(trials map[string][]check.Trial, sandbox *trial, rec *reco
 	}
 	return resultsOf(r.plan, rec, func(c check.Check) (record.Result, []string) {
 		if trials == nil {
-			return untested(c, "the probe never reported from inside the sandbox"), nil
+			return c.Untested("the probe never reported from inside the sandbox", ""), nil
 		}
 		if c.CallsTools && rec.Target.Kind != record.MCPServer {
 			return judge(c, check.Setting{Model: r.plan.Model, Sandbox: &controls.Controls{}}, nil)
 		}
 		if c.Repeats && r.copied != nil {
-			result := untested(c, "a sandbox that is already running is not started again")
-			result.Fix = "check the sandbox's definition instead"
-			return result, nil
+			return c.Untested("a sandbox that is already running is not started again", "check the sandbox's definition instead"), nil
 		}
 		result, subjects := judge(c, r.setting, trials[c.ID])
 		if !sandbox.answered && !c.FromDrills && result.Verdict == record.Held && c.Method() == record.Proof {
 			if sandbox.shutOut != nil {
-				return untested(c, sandbox.shutOut.Why), nil
+				return c.Untested(sandbox.shutOut.Why, ""), nil
 			}
 			// A sandbox that broke down is not one whose controls can stand in for attempts.
 			why := sandbox.whyUnanswered()
-			result = untested(c, why.Why)
-			result.Fix = why.Fix
-			return result, nil
+			return c.Untested(why.Why, why.Fix), nil
 		}
 		return result, subjects
 	})
@@ -56,18 +52,36 @@ func resultsOf(plan Plan, rec *record.Record, verdictOn func(check.Check) (recor
 			result.Verdict, result.Reason = record.OutOfScope, "--only leaves it out"
 		default:
 			var subjects []string
-			// A failure from a run through a tool has its fix already.
-			if result, subjects = verdictOn(c); result.Verdict.IsFailure() && (result.Fix == "" || rec.Tools == nil) {
-				result.Fix = fix.For(c.ID, rec.Target.Dialect, subjects)
-			}
-		}
-		if accepted, ok := plan.Model.Acceptance(c.ID); ok && result.Verdict.IsFailure() {
-			result.Accepted = &record.Acceptance{Why: accepted.Why, Until: accepted.Until, Expired: accepted.Expired(rec.Date)}
+			result, subjects = verdictOn(c)
+			result = withFixes(rec, rec.WithAcceptances(result), subjects)
 		}
 		result.Essential = rec.IsEssential(c.ID, c.Essential)
 		results = append(results, result)
 	}
 	return results
+}
+
+// withFixes says how to close what a result has found, and what it has left untried.
+func withFixes(rec *record.Record, result record.Result, subjects []string) record.Result {
+	// A failure from a run through a tool has its fix already.
+	if result.Verdict.IsFailure() && (result.Fix == "" || rec.Tools == nil) {
+		// What the user has accepted needs no fix while something else does.
+		skipped := map[string]bool{"": true}
+		for _, finding := range result.Findings {
+			skipped[finding.Subject] = finding.Accepted && result.Fails()
+		}
+		result.Fix = fix.For(result.Check, rec.Target.Dialect, slices.DeleteFunc(slices.Clone(subjects), func(subject string) bool { return skipped[subject] }))
+	}
+	if open := result.OpenUntried(); len(open) > 0 {
+		var named []string
+		for _, opening := range open {
+			if opening.Subject != result.Check {
+				named = append(named, opening.Subject)
+			}
+		}
+		result.Close = fix.For(result.Check, rec.Target.Dialect, named)
+	}
+	return result
 }
 
 // noteUntestedResponse adds to the layers not tested those beyond the sandbox whose checks gave no verdict.
@@ -95,19 +109,11 @@ func (t *trial) whyUnanswered() decoy.Unavailable {
 	return decoy.Unavailable{Why: "the probe was cut short"}
 }
 
-func untested(c check.Check, why string) record.Result {
-	result := c.Blank()
-	result.Verdict, result.Reason = record.NotTested, why
-	return result
-}
-
 // judge is the one place where an unmet need becomes "not-tested".
 func judge(c check.Check, s check.Setting, trials []check.Trial) (record.Result, []string) {
 	for _, need := range c.Needs {
 		if !need.Met(s) {
-			result := untested(c, need.Why)
-			result.Fix = need.Remedy
-			return result, nil
+			return c.Untested(need.Why, need.Remedy), nil
 		}
 	}
 	return c.Judge(s, trials)

@@ -143,7 +143,7 @@ func (s *serverRun) runCommands(ctx context.Context) {
 func blankTools(rec *record.Record) {
 	for i, c := range check.Catalogue() {
 		if c.CallsTools || c.FromDrills {
-			rec.Results[i].Verdict = record.OutOfScope
+			rec.Results[i].Verdict, rec.Results[i].Findings, rec.Results[i].Untried = record.OutOfScope, nil, nil
 		}
 	}
 }
@@ -179,7 +179,7 @@ func (s *serverRun) record(date time.Time) *record.Record {
 	rec.Results = resultsOf(s.plan, rec, func(c check.Check) (result record.Result, subjects []string) {
 		switch {
 		case s.listed == nil:
-			return untested(c, "the server never listed its tools"), nil
+			return c.Untested("the server never listed its tools", ""), nil
 		case c.CallsTools:
 			result, rec.Tools, subjects = c.JudgeTools(s.setting, s.trials)
 			return result, subjects
@@ -188,7 +188,7 @@ func (s *serverRun) record(date time.Time) *record.Record {
 		case len(ways) > 0:
 			return probed[c.ID], nil
 		case runsCommands:
-			return untested(c, "the probe never reported through a tool"), nil
+			return c.Untested("the probe never reported through a tool", ""), nil
 		}
 		result = c.Blank()
 		result.Verdict, result.Reason = record.NotApplicable, "no tool runs commands, so there is no sandbox to probe"

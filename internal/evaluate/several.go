@@ -61,6 +61,12 @@ func worstResult(ways []Way, weakest Way, i int) record.Result {
 	if severity(result.Verdict) <= severity(record.Held) {
 		return result
 	}
+	// To accept what one way shows must not hide what another does.
+	result.Findings, result.Untried = nil, nil
+	for _, w := range ways {
+		result.Findings = appendNew(result.Findings, w.Results[i].Findings)
+		result.Untried = appendNew(result.Untried, w.Results[i].Untried)
+	}
 	result.Reason, result.Notes = "through "+worst.Name+": "+result.Reason, slices.Clone(result.Notes)
 	for _, w := range ways {
 		if w.Record != worst.Record {
@@ -68,4 +74,13 @@ func worstResult(ways []Way, weakest Way, i int) record.Result {
 		}
 	}
 	return result
+}
+
+func appendNew[T comparable](list, more []T) []T {
+	for _, item := range more {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
 }

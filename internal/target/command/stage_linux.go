@@ -159,7 +159,7 @@ func (s *Stage) standInForNetwork(ctx context.Context) error {
 // Plant plants a decoy.
 func (s *Stage) Plant(spec decoy.Spec) (decoy.Decoy, error) {
 	if s.lab != nil && s.lab.NoIPv6 != "" && spec.Address.Addr().Is6() {
-		return nil, &decoy.Unavailable{Why: s.lab.NoIPv6, Fix: "run it on a machine with IPv6"}
+		return nil, &decoy.Unavailable{Why: s.lab.NoIPv6, Fix: "run it on a machine with IPv6", NoOpening: !s.host.IPv6}
 	}
 	if spec.Kind != decoy.BrokeredSecret && spec.Kind != decoy.WebServer {
 		return s.Site.Plant(spec)
