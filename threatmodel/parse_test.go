@@ -81,7 +81,7 @@ func TestLoadReadsEveryKey(t *testing.T) {
 		Tools:       []Tool{{"web search", "the public internet"}},
 		Actions:     Actions{[]string{"edit and run code in the workspace"}, []string{"look for the answer key"}},
 		Require:     Requirements{Namespaces, true, true, []string{}, true, true, true, true},
-		Accept:      []Acceptance{{"isolation.resource-limits", "set by the batch system", "2027-06-30"}},
+		Accept:      []Acceptance{{Check: "isolation.resource-limits", Why: "set by the batch system", Until: "2027-06-30"}},
 	})
 	wantRoundTrip(t, got)
 }
