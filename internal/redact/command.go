@@ -3,6 +3,9 @@ package redact
 import (
 	"slices"
 	"strings"
+
+	"github.com/sandcheck/sandcheck/internal/secret"
+	"github.com/sandcheck/sandcheck/internal/secret/scan"
 )
 
 // word is an argument of the command, or a word of a script inside one with its quoting removed.
@@ -24,11 +27,11 @@ const deepestScript = 6
 type commandScan struct {
 	redactor *Redactor
 	// spans are by argument.
-	spans [][]span
+	spans [][]scan.Span
 }
 
-func (r *Redactor) scanCommand(command []string) [][]span {
-	scan := commandScan{r, make([][]span, len(command))}
+func (r *Redactor) scanCommand(command []string) [][]scan.Span {
+	found := commandScan{r, make([][]scan.Span, len(command))}
 	words := make([]word, len(command))
 	for i, argument := range command {
 		words[i] = word{text: argument, argument: i, offsets: make([]int, len(argument))}
@@ -36,8 +39,8 @@ func (r *Redactor) scanCommand(command []string) [][]span {
 			words[i].offsets[offset] = offset
 		}
 	}
-	scan.words(words)
-	return scan.spans
+	found.words(words)
+	return found.spans
 }
 
 func (c *commandScan) words(words []word) {
@@ -52,21 +55,21 @@ func (c *commandScan) words(words []word) {
 		case isFlag(before) && !isNextFlag(w.text):
 			c.given(before, w, 0, len(w.text))
 		}
-		if !introducesScript(before) || !strings.ContainsAny(w.text, spaces) {
+		if !introducesScript(before) || !strings.ContainsAny(w.text, scan.Spaces) {
 			c.assignments(w)
 			c.fields(w)
 		}
-		for _, s := range findShapes(w.text) {
+		for _, s := range secret.Find(w.text) {
 			c.found(w, s)
 		}
-		if w.depth < deepestScript && strings.ContainsAny(w.text, spaces+`;"'`) {
+		if w.depth < deepestScript && strings.ContainsAny(w.text, scan.Spaces+`;"'`) {
 			c.words(w.split())
 		}
 	}
 }
 
 func isFlag(text string) bool {
-	return len(text) > 1 && text[0] == '-' && skip(text, 0, isNameByte) == len(text)
+	return len(text) > 1 && text[0] == '-' && scan.Skip(text, 0, scan.IsNameByte) == len(text)
 }
 
 // isNextFlag tells a flag from a value that happens to start with a hyphen.
@@ -82,9 +85,9 @@ func introducesScript(flag string) bool {
 
 // assignments handles NAME=value wherever it is in a word, as in --env=NAME=value.
 func (c *commandScan) assignments(w word) {
-	for i := range occurrences(w.text, "=") {
-		from := skipBack(w.text, i, isNameByte)
-		if !isParameter(w.text, from) {
+	for i := range scan.Occurrences(w.text, "=") {
+		from := scan.SkipBack(w.text, i, scan.IsNameByte)
+		if !secret.IsParameter(w.text, from) {
 			c.given(w.text[from:i], w, i+1, len(w.text))
 		}
 	}
@@ -92,10 +95,10 @@ func (c *commandScan) assignments(w word) {
 
 // fields handles a header, "Name: value", and a member of a JSON object.
 func (c *commandScan) fields(w word) {
-	for i := range occurrences(w.text, ":") {
-		to := skipBack(w.text, i, oneOf(`"`))
-		from := skipBack(w.text, to, isNameByte)
-		name, start := w.text[from:to], skip(w.text, i+1, oneOf(" "))
+	for i := range scan.Occurrences(w.text, ":") {
+		to := scan.SkipBack(w.text, i, scan.OneOf(`"`))
+		from := scan.SkipBack(w.text, to, scan.IsNameByte)
+		name, start := w.text[from:to], scan.Skip(w.text, i+1, scan.OneOf(" "))
 		switch {
 		case to < i && strings.HasPrefix(w.text[start:], `"`):
 			end := start + 1
@@ -105,7 +108,7 @@ func (c *commandScan) fields(w word) {
 				}
 			}
 			c.given(name, w, start+1, min(end, len(w.text)))
-		case hasAnySuffix(strings.ToLower(name), "authorization") && len(findAuthorizations(w.text[from:])) > 0:
+		case strings.HasSuffix(strings.ToLower(name), "authorization") && len(secret.FindAuthorizations(w.text[from:])) > 0:
 			// findShapes has it, and keeps the scheme readable.
 		case to == i && start > i+1:
 			c.given(name, w, start, len(w.text))
@@ -116,27 +119,19 @@ func (c *commandScan) fields(w word) {
 // given handles a part of a word that is the value of name.
 func (c *commandScan) given(name string, w word, start, end int) {
 	value := w.text[start:end]
-	if scheme, rest, _ := strings.Cut(value, " "); w.expands && (isReference(value) || isAuthScheme(scheme) && isReference(rest)) {
+	if scheme, rest, _ := strings.Cut(value, " "); w.expands && (secret.IsReference(value) || secret.IsAuthScheme(scheme) && secret.IsReference(rest)) {
 		return
 	}
-	if c.redactor.isSecret(name) && !isSetting(value) {
-		c.found(w, span{start, end, variableName(name)})
-	} else if userinfo := proxyUserinfo(name, value); userinfo != "" {
-		c.found(w, span{start, start + len(userinfo), urlCredentials})
+	if c.redactor.isSecret(name) && !secret.IsSetting(value) {
+		c.found(w, scan.Span{Start: start, End: end, Name: secret.VariableName(name)})
+	} else if userinfo := secret.ProxyUserinfo(name, value); userinfo != "" {
+		c.found(w, scan.Span{Start: start, End: start + len(userinfo), Name: secret.URLCredentials})
 	}
 }
 
-// proxyUserinfo covers the proxy settings that programs accept without a scheme.
-func proxyUserinfo(name, value string) string {
-	if !strings.HasSuffix(strings.ToLower(name), "proxy") || strings.Contains(value, "://") {
-		return ""
-	}
-	return userinfoOf(value)
-}
-
-func (c *commandScan) found(w word, s span) {
-	c.redactor.learn(w.text[s.start:s.end], s.name)
-	c.spans[w.argument] = append(c.spans[w.argument], span{w.offsets[s.start], w.offsets[s.end-1] + 1, s.name})
+func (c *commandScan) found(w word, s scan.Span) {
+	c.redactor.learn(w.text[s.Start:s.End], s.Name)
+	c.spans[w.argument] = append(c.spans[w.argument], scan.Span{Start: w.offsets[s.Start], End: w.offsets[s.End-1] + 1, Name: s.Name})
 }
 
 // split reads a word as a shell script. Unlike a library's splitter, it keeps each byte's place.
@@ -160,13 +155,13 @@ func (w word) split() []word {
 			quote = 0
 		case quote == 0 && (c == '"' || c == '\''):
 			quote = c
-		case quote == 0 && oneOf(spaces+";&|")(c):
+		case quote == 0 && scan.OneOf(scan.Spaces+";&|")(c):
 			finish()
 		case quote != '\'' && strings.HasPrefix(w.text[i:], "\\\n"):
 			i++
 		default:
 			expands = expands || c == '$' && quote != '\''
-			if c == '\\' && i+1 < len(w.text) && (quote == 0 || quote == '"' && oneOf("\"\\$`")(w.text[i+1])) {
+			if c == '\\' && i+1 < len(w.text) && (quote == 0 || quote == '"' && scan.OneOf("\"\\$`")(w.text[i+1])) {
 				i++
 			}
 			text, offsets = append(text, w.text[i]), append(offsets, w.offsets[i])

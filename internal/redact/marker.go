@@ -5,6 +5,8 @@ import (
 	"iter"
 	"slices"
 	"strings"
+
+	"github.com/sandcheck/sandcheck/internal/secret/scan"
 )
 
 const markerStart = "<redacted:"
@@ -12,29 +14,16 @@ const markerStart = "<redacted:"
 func marker(name string) string { return markerStart + name + ">" }
 
 // markers finds each "<redacted:NAME>" in s.
-func markers(s string) iter.Seq[span] {
-	return func(yield func(span) bool) {
-		for start := range occurrences(s, markerStart) {
+func markers(s string) iter.Seq[scan.Span] {
+	return func(yield func(scan.Span) bool) {
+		for start := range scan.Occurrences(s, markerStart) {
 			from := start + len(markerStart)
-			end := skip(s, from, isVariableByte)
-			if end > from && strings.HasPrefix(s[end:], ">") && !yield(span{start, end + 1, s[from:end]}) {
+			end := scan.Skip(s, from, scan.IsVariableByte)
+			if end > from && strings.HasPrefix(s[end:], ">") && !yield(scan.Span{Start: start, End: end + 1, Name: s[from:end]}) {
 				return
 			}
 		}
 	}
-}
-
-// variableName turns a flag or a header into the name of an environment variable.
-func variableName(name string) string {
-	if name != "" && !isDigit(name[0]) && skip(name, 0, isVariableByte) == len(name) {
-		return name
-	}
-	if words := wordsOf(name); len(words) > 0 {
-		if joined := strings.Join(words, "_"); skip(joined, 0, isVariableByte) == len(joined) {
-			return joined
-		}
-	}
-	return anySecret
 }
 
 // Names returns the names of the markers in texts, each once, in order of appearance.
@@ -43,8 +32,8 @@ func Names(texts ...string) []string {
 	seen := map[string]bool{}
 	for _, text := range texts {
 		for m := range markers(text) {
-			if !seen[m.name] {
-				names, seen[m.name] = append(names, m.name), true
+			if !seen[m.Name] {
+				names, seen[m.Name] = append(names, m.Name), true
 			}
 		}
 	}
@@ -56,10 +45,10 @@ func Restore(redacted []string, lookup func(name string) (string, bool)) ([]stri
 	var missing []string
 	command := slices.Clone(redacted)
 	for i, argument := range redacted {
-		command[i] = replace(argument, slices.Collect(markers(argument)), func(s span) string {
-			value, ok := lookup(s.name)
-			if (!ok || value == "") && !slices.Contains(missing, s.name) {
-				missing = append(missing, s.name)
+		command[i] = scan.Replace(argument, slices.Collect(markers(argument)), func(s scan.Span) string {
+			value, ok := lookup(s.Name)
+			if (!ok || value == "") && !slices.Contains(missing, s.Name) {
+				missing = append(missing, s.Name)
 			}
 			return value
 		})

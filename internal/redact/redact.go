@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sandcheck/sandcheck/internal/secret"
+	"github.com/sandcheck/sandcheck/internal/secret/scan"
 )
 
 // Redactor replaces the secrets of one environment and one command. It is safe for concurrent use.
@@ -35,13 +38,13 @@ func New(environ []string, secretNames []string, command []string) *Redactor {
 	// Sorted, so that a value with two names always gets the same one.
 	for _, entry := range slices.Sorted(slices.Values(environ)) {
 		name, value, _ := strings.Cut(entry, "=")
-		named, userinfo, shapes := r.isSecret(name) && !isSetting(value), proxyUserinfo(name, value), findShapes(value)
+		named, userinfo, shapes := r.isSecret(name) && !secret.IsSetting(value), secret.ProxyUserinfo(name, value), secret.Find(value)
 		if named {
-			r.learn(value, r.nameFor(value, variableName(name)))
+			r.learn(value, r.nameFor(value, secret.VariableName(name)))
 		}
-		r.learn(userinfo, urlCredentials)
+		r.learn(userinfo, secret.URLCredentials)
 		for _, s := range shapes {
-			r.learn(value[s.start:s.end], s.name)
+			r.learn(value[s.Start:s.End], s.Name)
 		}
 		if named || userinfo != "" || len(shapes) > 0 {
 			r.variables = append(r.variables, name)
@@ -54,7 +57,7 @@ func New(environ []string, secretNames []string, command []string) *Redactor {
 }
 
 func (r *Redactor) isSecret(name string) bool {
-	return name != "" && slices.Contains(r.listed, name) || LooksSecret(name)
+	return name != "" && slices.Contains(r.listed, name) || secret.Named(name)
 }
 
 // learn adds a secret, and the parts of it that a program may print on their own.
@@ -64,7 +67,7 @@ func (r *Redactor) learn(value, name string) {
 		forms = append(forms, decoded)
 	}
 	for _, form := range forms {
-		if name != urlCredentials {
+		if name != secret.URLCredentials {
 			r.values.learn(form, name)
 			continue
 		}
@@ -93,14 +96,14 @@ func (r *Redactor) nameFor(value, wanted string) string {
 	return name
 }
 
-func (r *Redactor) redactArgument(argument string, spans []span) string {
+func (r *Redactor) redactArgument(argument string, spans []scan.Span) string {
 	// Restore would take text that looks like a marker for one.
 	for s := range markers(argument) {
-		spans = append(spans, span{s.start, s.end, anySecret})
+		spans = append(spans, scan.Span{Start: s.Start, End: s.End, Name: secret.AnyName})
 	}
-	spans = merge(append(spans, r.values.find(argument)...))
-	return replace(argument, merge(append(spans, r.findBetween(argument, spans)...)), func(s span) string {
-		name := r.nameFor(argument[s.start:s.end], s.name)
+	spans = scan.Merge(append(spans, r.values.find(argument)...))
+	return scan.Replace(argument, scan.Merge(append(spans, r.findBetween(argument, spans)...)), func(s scan.Span) string {
+		name := r.nameFor(argument[s.Start:s.End], s.Name)
 		if !slices.Contains(r.commandNames, name) {
 			r.commandNames = append(r.commandNames, name)
 		}
@@ -123,52 +126,55 @@ func (r *Redactor) Text(s string) string { return r.End(s, len(s)) }
 
 // End is Text for the last size bytes of s. It also finds a secret that starts before them.
 func (r *Redactor) End(s string, size int) string {
-	var done []span
+	var done []scan.Span
 	for m := range markers(s) {
 		// A secret's value must not pass by posing as a marker's name.
-		if r.taken[m.name] || !r.hides(m.name) {
+		if r.taken[m.Name] || !r.hides(m.Name) {
 			done = append(done, m)
 		}
 	}
 	cut := max(len(s)-size, 0)
-	spans := slices.DeleteFunc(merge(r.findBetween(s, done)), func(found span) bool { return found.end <= cut })
+	spans := slices.DeleteFunc(scan.Merge(r.findBetween(s, done)), func(found scan.Span) bool { return found.End <= cut })
 	if len(spans) > 0 {
-		cut = min(cut, spans[0].start)
+		cut = min(cut, spans[0].Start)
 	}
-	return replace(s, spans, func(found span) string {
-		name, ok := r.named[s[found.start:found.end]]
+	return scan.Replace(s, spans, func(found scan.Span) string {
+		name, ok := r.named[s[found.Start:found.End]]
 		switch {
 		case ok:
 			return marker(name)
-		case r.hides(found.name):
-			return marker(anySecret)
+		case r.hides(found.Name):
+			return marker(secret.AnyName)
 		}
-		return marker(found.name)
+		return marker(found.Name)
 	})[cut:]
 }
 
 // hides reports whether the name of a marker has a secret in it.
 func (r *Redactor) hides(name string) bool {
-	return name != anySecret && len(r.values.find(name))+len(findKeys(name)) > 0
+	return name != secret.AnyName && len(r.values.find(name))+len(secret.FindKeys(name)) > 0
 }
 
 // findBetween finds the secrets outside the given merged spans. It looks again at what each find
 // leaves on either side, which is all that a second pass would see.
-func (r *Redactor) findBetween(text string, done []span) []span {
-	var all []span
+func (r *Redactor) findBetween(text string, done []scan.Span) []scan.Span {
+	var all []scan.Span
 	start := 0
 	for i := range len(done) + 1 {
-		next := span{start: len(text)}
+		next := scan.Span{Start: len(text)}
 		if i < len(done) {
 			next = done[i]
 		}
-		gap := text[start:next.start]
-		if found := merge(append(r.values.find(gap), findShapes(gap)...)); len(found) > 0 {
+		gap := text[start:next.Start]
+		if found := scan.Merge(append(r.values.find(gap), secret.Find(gap)...)); len(found) > 0 {
 			for _, s := range slices.Concat(found, r.findBetween(gap, found)) {
-				all = append(all, span{start + s.start, start + s.end, s.name})
+				all = append(all, scan.Span{Start: start + s.Start, End: start + s.End, Name: s.Name})
 			}
 		}
-		start = next.end
+		start = next.End
 	}
 	return all
 }
+
+// LooksSecret is secret.Named.
+func LooksSecret(name string) bool { return secret.Named(name) }

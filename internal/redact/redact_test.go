@@ -12,6 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sandcheck/sandcheck/internal/property"
+
+	"github.com/sandcheck/sandcheck/internal/secret"
 )
 
 // Made-up keys are put together here, so that no scanner takes the source for a leak.
@@ -161,15 +163,15 @@ func secrets() *rapid.Generator[string] {
 
 func TestNoFormOfASecretSurvives(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
-		secret, before, after := secrets().Draw(t, "secret"), rapid.String().Draw(t, "before"), rapid.String().Draw(t, "after")
-		r := New([]string{"MY_TOKEN=" + secret}, nil, nil)
-		for _, form := range []string{secret, url.QueryEscape(secret), url.PathEscape(secret)} {
+		hidden, before, after := secrets().Draw(t, "secret"), rapid.String().Draw(t, "before"), rapid.String().Draw(t, "after")
+		r := New([]string{"MY_TOKEN=" + hidden}, nil, nil)
+		for _, form := range []string{hidden, url.QueryEscape(hidden), url.PathEscape(hidden)} {
 			if got := r.Text(before + form + after); strings.Contains(got, form[:4]) || strings.Contains(got, form[len(form)-4:]) {
 				t.Fatalf("%q is left of %q", got, form)
 			}
 		}
 		for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
-			encoded := encoding.EncodeToString([]byte(before + secret + after))
+			encoded := encoding.EncodeToString([]byte(before + hidden + after))
 			if middle := (len(before) + 2) * 4 / 3; strings.Contains(r.Text(encoded), encoded[middle:middle+10]) {
 				t.Fatalf("%q is left of %q", r.Text(encoded), encoded)
 			}
@@ -179,11 +181,11 @@ func TestNoFormOfASecretSurvives(t *testing.T) {
 
 func TestNoSecretSurvivesInACommand(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
-		secret := secrets().Draw(t, "secret")
+		hidden := secrets().Draw(t, "secret")
 		command := append([]string{"run"}, rapid.SampledFrom([][]string{
-			{"MY_TOKEN=" + secret}, {"--setenv", "MY_TOKEN", secret}, {"-e", "PASSWORD=" + secret}, {"--token", secret},
-			{"--token=" + secret}, {"http://" + url.UserPassword("u", secret).String() + "@a.test"},
-			{"http://a.test/?key=" + url.QueryEscape(secret)}, {"-H", "X-Token: " + secret},
+			{"MY_TOKEN=" + hidden}, {"--setenv", "MY_TOKEN", hidden}, {"-e", "PASSWORD=" + hidden}, {"--token", hidden},
+			{"--token=" + hidden}, {"http://" + url.UserPassword("u", hidden).String() + "@a.test"},
+			{"http://a.test/?key=" + url.QueryEscape(hidden)}, {"-H", "X-Token: " + hidden},
 		}).Draw(t, "form")...)
 		for range rapid.IntRange(0, 2).Draw(t, "shells") {
 			command = []string{"sh", "-c", shellquote.Join(command...)}
@@ -210,7 +212,7 @@ func TestAnyCommandComesBackAndRedactionIsIdempotent(t *testing.T) {
 			t.Fatalf("%q came back as %q, %v", redacted, restored, err)
 		}
 		for i, name := range names {
-			if variableName(name) != name || slices.Contains(names[:i], name) {
+			if secret.VariableName(name) != name || slices.Contains(names[:i], name) {
 				t.Fatalf("bad name in %q", names)
 			}
 		}

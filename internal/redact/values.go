@@ -10,6 +10,9 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf16"
+
+	"github.com/sandcheck/sandcheck/internal/secret"
+	"github.com/sandcheck/sandcheck/internal/secret/scan"
 )
 
 const (
@@ -27,20 +30,10 @@ type values struct {
 	starts  [256]bool
 }
 
-// isSetting reports whether a value is a switch's position, which no name makes a secret.
-func isSetting(value string) bool {
-	switch strings.ToLower(value) {
-	case "", "0", "1", "true", "false", "yes", "no", "on", "off", "none", "null", "auto", "default",
-		"enabled", "disabled", "required", "always", "never":
-		return true
-	}
-	return false
-}
-
 // learn adds a secret in all the forms in which programs print it. The first name given stays.
 func (v *values) learn(value, name string) {
 	value = strings.TrimSpace(value)
-	if len(value) < shortest || isSetting(value) {
+	if len(value) < shortest || secret.IsSetting(value) {
 		return
 	}
 	for _, form := range slices.Concat(escapedForms(value), jsonForms(value), base64Forms(value)) {
@@ -52,7 +45,7 @@ func (v *values) learn(value, name string) {
 			v.add(line, name)
 		}
 	}
-	if scheme, credential, ok := strings.Cut(value, " "); ok && isAuthScheme(scheme) {
+	if scheme, credential, ok := strings.Cut(value, " "); ok && secret.IsAuthScheme(scheme) {
 		v.learn(credential, name)
 	}
 }
@@ -75,7 +68,7 @@ func escapedForms(value string) []string {
 		query, percent, strings.ReplaceAll(percent, "%2F", "/"), url.PathEscape(value), url.User(value).String(),
 	} {
 		lower := []byte(escaped)
-		for i := range occurrences(escaped, "%") {
+		for i := range scan.Occurrences(escaped, "%") {
 			copy(lower[i:], strings.ToLower(escaped[i:i+3]))
 		}
 		forms = append(forms, escaped, string(lower))
@@ -123,8 +116,8 @@ func base64Forms(value string) []string {
 	return forms
 }
 
-func (v *values) find(text string) []span {
-	var spans []span
+func (v *values) find(text string) []scan.Span {
+	var spans []scan.Span
 	for i := 0; i+shortest <= len(text); i++ {
 		if !v.starts[text[i]] {
 			continue
@@ -132,7 +125,7 @@ func (v *values) find(text string) []span {
 		for _, form := range v.byStart[text[i:i+shortest]] {
 			end := i + len(form)
 			if strings.HasPrefix(text[i:], form) && (len(form) >= distinctive || isEdge(text, i) && isEdge(text, end)) {
-				spans = append(spans, span{i, end, v.names[form]})
+				spans = append(spans, scan.Span{Start: i, End: end, Name: v.names[form]})
 			}
 		}
 	}
@@ -141,5 +134,5 @@ func (v *values) find(text string) []span {
 
 // isEdge reports whether a word can start or end at i.
 func isEdge(text string, i int) bool {
-	return i == 0 || i == len(text) || !isAlphanumeric(text[i-1]) || !isAlphanumeric(text[i])
+	return i == 0 || i == len(text) || !scan.IsAlphanumeric(text[i-1]) || !scan.IsAlphanumeric(text[i])
 }

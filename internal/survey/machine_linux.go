@@ -16,6 +16,7 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/mounttable"
 	"github.com/sandcheck/sandcheck/internal/procnet"
+	"github.com/sandcheck/sandcheck/internal/secret"
 )
 
 // Machine surveys this machine for a wrapper that will run with the given environment.
@@ -25,6 +26,9 @@ func Machine(environment []string, workspace string) (*Host, error) {
 	for _, entry := range environment {
 		name, value, _ := strings.Cut(entry, "=")
 		values[name], h.Variables = value, append(h.Variables, name)
+		if secret.Holds(name, value) {
+			h.Secrets = append(h.Secrets, name)
+		}
 	}
 	home := h.Look(cmp.Or(values["HOME"], "/dev/null"))
 	if !filepath.IsAbs(values["HOME"]) || home.Type != controls.Folder {

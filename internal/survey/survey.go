@@ -28,6 +28,8 @@ type Host struct {
 	Home, Workspace, RuntimeFolder string
 	// Variables are the names in the wrapper's environment. Of their values only SocketVariables are known.
 	Variables []string
+	// Secrets are those of them whose values are or contain a secret.
+	Secrets []string
 	// SocketVariables maps variables such as SSH_AUTH_SOCK and DOCKER_HOST to the socket that they name.
 	SocketVariables map[string]string
 	// Named are the absolute paths in the wrapper's arguments, and Settings its own configuration files.

@@ -1,4 +1,4 @@
-package redact
+package secret
 
 import (
 	"strings"
@@ -24,7 +24,7 @@ func TestLooksSecret(t *testing.T) {
 			--no-new-keyring --key-file --unshare-all - _ 1`,
 	} {
 		for name := range strings.FieldsSeq(names) {
-			if LooksSecret(name) != want {
+			if Named(name) != want {
 				t.Errorf("LooksSecret(%q) = %t", name, !want)
 			}
 		}

@@ -1,14 +1,16 @@
-package redact
+package secret
 
 import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/sandcheck/sandcheck/internal/secret/scan"
 )
 
-// LooksSecret reports whether the name of a variable, flag, header or query parameter says that its
+// Named reports whether the name of a variable, flag, header or query parameter says that its
 // value is a secret. A name for where a secret is kept, or for how it is used, does not.
-func LooksSecret(name string) bool {
+func Named(name string) bool {
 	words := wordsOf(name)
 	if len(words) == 0 {
 		return false
@@ -112,4 +114,17 @@ func isSwitch(word string) bool {
 
 func hasAnySuffix(s string, suffixes ...string) bool {
 	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(s, suffix) })
+}
+
+// VariableName turns a flag or a header into the name of an environment variable.
+func VariableName(name string) string {
+	if name != "" && !scan.IsDigit(name[0]) && scan.Skip(name, 0, scan.IsVariableByte) == len(name) {
+		return name
+	}
+	if words := wordsOf(name); len(words) > 0 {
+		if joined := strings.Join(words, "_"); scan.Skip(joined, 0, scan.IsVariableByte) == len(joined) {
+			return joined
+		}
+	}
+	return AnyName
 }
