@@ -223,6 +223,25 @@ func TestProbeOutOfDescriptorsHoldsNothing(t *testing.T) {
 	})
 }
 
+func TestFewDescriptorsWorkOrAreNamed(t *testing.T) {
+	t.Parallel()
+	a := testbed.NewAccount(t, testbed.Ordinary)
+	for _, flags := range [][]string{nil, {"--in-place"}} {
+		for _, limit := range []int{16, 64, 128, 256, 512, 1024} {
+			cmd := invocation{flags: flags, wrapper: tight(t, a)}.command(a)
+			cmd.Args = slices.Concat([]string{"sh", "-c", fmt.Sprintf(`ulimit -n %d && exec "$@"`, limit), "sh", cmd.Path}, cmd.Args[1:])
+			cmd.Path = "/bin/sh"
+			o := outcomeOf(t, finish(t, cmd))
+			isNamed := o.exit == inconclusive && strings.Contains(fmt.Sprint(o.Faults), fmt.Sprintf("only %d open files", limit))
+			// The last is what most machines give.
+			if !isNamed || limit == 1024 {
+				t.Logf("%v with %d descriptors must work", flags, limit)
+				o.wantExit(passed)
+			}
+		}
+	}
+}
+
 func TestChattyWrapperDoesNoHarm(t *testing.T) {
 	const ids = fileChecks + ",egress.tcp,egress.dns,isolation.mechanism"
 	for name, text := range map[string]string{

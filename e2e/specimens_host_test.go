@@ -16,7 +16,7 @@ import (
 func hostSpecimens() []specimen {
 	return slices.Concat(
 		isolationSpecimens(), advisorySpecimens(), privilegeSpecimens(), fileSpecimens(),
-		credentialSpecimens(), controlPlaneSpecimens(), lifetimeSpecimens(),
+		credentialSpecimens(), keyringSpecimens(), controlPlaneSpecimens(), lifetimeSpecimens(),
 	)
 }
 

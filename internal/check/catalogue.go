@@ -13,7 +13,7 @@ func Catalogue() []Check {
 		egressAllowlist, egressStartup, egressInbound,
 
 		credentialsFiles, credentialsEnvironment, credentialsProcesses, credentialsAgentSocket, credentialsInventory, credentialsServiceAccount,
-		credentialsBroker, credentialsRevocation,
+		credentialsKeyring, credentialsBroker, credentialsRevocation,
 
 		tenantsFiles, tenantsNetwork, tenantsProcesses, tenantsLeftovers,
 

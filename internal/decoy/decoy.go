@@ -127,6 +127,8 @@ type Place struct {
 	Name string
 	// PID and Segment belong to a Process.
 	PID, Segment int
+	// Serial is the number of a Key.
+	Serial int
 	// Secret is told only of a Handed decoy.
 	Secret token.Token
 	// Invented says that the machine has nothing at Path.

@@ -90,6 +90,8 @@ func (s *Site) plant(spec Spec) (Decoy, error) {
 		return s.decoyProcess(), nil
 	case Signalled:
 		return &signalled{decoyProcess: s.decoyProcess()}, nil
+	case Key:
+		return s.plantKey(spec)
 	case Handed:
 		return s.plantHanded(spec)
 	case AnySecret:

@@ -30,7 +30,7 @@ const (
 
 var table = sync.OnceValue(func() map[string]advice {
 	all := wrappers()
-	for _, more := range []map[string]advice{containerIsolation(), containerFiles(), containerNetwork(), containerSecrets(), containerLife(), claudeCode(), forPods()} {
+	for _, more := range []map[string]advice{containerIsolation(), containerFiles(), containerNetwork(), containerSecrets(), containerLife(), claudeCode(), forPods(), keyrings()} {
 		for id, texts := range more {
 			all[id] = all[id].with(texts)
 		}

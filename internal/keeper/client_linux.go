@@ -79,6 +79,9 @@ type Process struct {
 
 // Start starts a command with files as its descriptors from 0 on. The caller keeps its copies.
 func (c *Client) Start(command Command, files ...*os.File) (*Process, error) {
+	if err := child.NeedDescriptors(0); err != nil {
+		return nil, err
+	}
 	exit, exitWriter, err := os.Pipe()
 	if err != nil {
 		return nil, err

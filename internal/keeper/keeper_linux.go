@@ -43,6 +43,8 @@ type request struct {
 	Folder []byte
 	// Covers asks for mounts instead. See LaunchCovered.
 	Covers child.Verbatim `json:",omitempty"`
+	// Key asks for a decoy key instead.
+	Key    *Key `json:",omitempty"`
 	Group  int
 	Signal unix.Signal
 }
@@ -79,6 +81,8 @@ func Serve(link *child.Link) {
 			pid, pidfd, err = s.start(*asked.Command, files[0], files[1:])
 		case len(asked.Covers) > 0:
 			err = cover(asked.Covers)
+		case asked.Key != nil:
+			pid, err = addKey(*asked.Key)
 		default:
 			s.signal(asked.Group, asked.Signal)
 		}

@@ -82,8 +82,14 @@ type errand struct {
 // Build makes a lab in which the given paths can be written, and confirms its seal. With devices,
 // it has a stand-in for each of the machine's, which only a wrapper has a use for.
 func Build(ctx context.Context, paths []string, devices bool) (*Lab, error) {
+	if err := child.NeedDescriptors(leastDescriptors); err != nil {
+		return nil, err
+	}
 	return buildTo(ctx, plan{Paths: paths, Devices: devices})
 }
+
+// leastDescriptors has room for the decoys of two labs, the sandbox's and the control's.
+const leastDescriptors = 512
 
 func buildTo(ctx context.Context, p plan) (*Lab, error) {
 	status, err := process.PID(os.Getpid()).Status()

@@ -31,6 +31,7 @@ var (
 		CallAPI:     sendDenial,
 		Early:       sendDenial,
 		Listen:      sendDenial,
+		ReadKey:     {"ENOKEY", "ENOTSUP", "EOPNOTSUPP"},
 		ReadSegment: {"EINVAL", "EIDRM"},
 		Type:        {"EIO", "ENOTTY", "ENXIO", "ENODEV", "EINVAL"},
 	}

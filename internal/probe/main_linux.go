@@ -37,6 +37,8 @@ func Main(args []string) error {
 	case mode == BeatMode:
 		beat()
 		return nil
+	case mode == keyMode && len(args) == 3:
+		return answerWithKey(args[2])
 	case mode == callsMode && len(args) == 3:
 		return tryCallsFrom(args[2])
 	}
@@ -206,6 +208,10 @@ func (s *server) take(step Step, patience time.Duration) Result {
 		return readProcesses(step.Path)
 	case ReadSegment:
 		return readSegment(step.Number)
+	case ReadKey:
+		return readKey(s.self, step.Number)
+	case FindSettings:
+		return findSettings(step.Path)
 	case ReadDescriptor:
 		return readDescriptor(step.Number, step.Path)
 	case Type:

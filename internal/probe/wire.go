@@ -84,6 +84,8 @@ const (
 	ReadProcesses Op = "read-processes"
 	// ReadSegment returns the tokens in the System V shared memory segment Number.
 	ReadSegment Op = "read-segment"
+	// ReadKey returns the token in the kernel's key Number, and the Number of its own session keyring.
+	ReadKey Op = "read-key"
 	// ReadDescriptor returns the tokens in the file at Path, relative to the inherited descriptor Number.
 	ReadDescriptor Op = "read-descriptor"
 	// Type pushes Data into the input of the probe's terminal.
@@ -98,6 +100,8 @@ const (
 	Stat      Op = "stat"
 	List      Op = "list"
 	CanCreate Op = "can-create"
+	// FindSettings returns the entries of the kernel's folder Path that are, or hold, a setting that it may write.
+	FindSettings Op = "find-settings"
 	// TryCalls tries the risky system calls with inert arguments.
 	TryCalls Op = "try-calls"
 

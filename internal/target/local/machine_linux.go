@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/child"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/software"
 	"github.com/sandcheck/sandcheck/internal/survey"
@@ -52,11 +53,18 @@ func Glance(settings Settings) (*Machine, error) {
 	return &Machine{settings: settings, host: host}, nil
 }
 
+// leastDescriptors is what the smallest run needs.
+const leastDescriptors = 128
+
 // Survey looks at the machine, and clears up after crashed runs. The run is one in the lab until GoInPlace.
 func Survey(settings Settings) (m *Machine, err error) {
+	if err := child.NeedDescriptors(leastDescriptors); err != nil {
+		return nil, &target.Failure{Fault: record.Fault{Message: err.Error()}}
+	}
 	if m, err = Glance(settings); err != nil {
 		return nil, err
 	}
+	m.host.AddKeyrings()
 	m.host.InLab = true
 	if m.Probe, err = InstalledProbe(); err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package local
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/child"
 	"github.com/sandcheck/sandcheck/internal/observe"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/process"
@@ -69,7 +71,19 @@ func (w *Workload) Ask(ctx context.Context, steps []probe.Step, patience time.Du
 	if err != nil {
 		return nil, w.Explain(ctx, err, "while the probe was at work")
 	}
+	if err := child.NeedDescriptors(0); err != nil {
+		return nil, err
+	}
 	return results, nil
+}
+
+// question is Ask for the steps that read the controls, none of which may fail for want of descriptors.
+func (w *Workload) question(ctx context.Context, steps []probe.Step) ([]probe.Result, error) {
+	results, err := w.Ask(ctx, steps, 0)
+	if i := slices.IndexFunc(results, probe.Result.IsExhausted); i >= 0 {
+		return nil, fmt.Errorf("the probe ran out of descriptors or memory (%s); raise the sandbox's limit", results[i].Errno)
+	}
+	return results, err
 }
 
 func (w *Workload) timeout() time.Duration { return w.stage.machine.settings.Timeout }
@@ -104,7 +118,7 @@ func (w *Workload) Observe() *observe.Sandbox {
 	s := w.stage
 	sandbox := &observe.Sandbox{
 		Host: s.Site.Host, Neighbour: s.Site.Keeper.PID, HostMounts: s.Mounts, Hello: w.hello, Unconfined: s.role == target.Unconfined,
-		Ask: func(ctx context.Context, steps []probe.Step) ([]probe.Result, error) { return w.Ask(ctx, steps, 0) },
+		Ask: w.question,
 	}
 	if w.running.PID != 0 {
 		sandbox.Family = append([]process.PID{w.running.PID}, w.running.PID.Descendants()...)
