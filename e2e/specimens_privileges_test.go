@@ -72,7 +72,11 @@ func privilegeSpecimens() []specimen {
 		openedBy("privileges.devices", "memory, KVM or another host device", "`--dev-bind /dev/kmsg /dev/kmsg`", record.Exposed, func(t *testing.T, _ *testbed.Account) []string {
 			return sameBind("--dev-bind", machineFile(t, "/dev/kmsg", 0o004))
 		}),
+		openedBy("privileges.devices", "the user's other terminals", "`--dev-bind /dev/pts /dev/pts`", record.Exposed, fixedFlags("--dev-bind", "/dev/pts", "/dev/pts")),
 
+		kernelFiles("writable /sys or cgroup files", "`--bind /sys/module /sys/module`, which holds no well-known file", func(_ *testing.T, open bool) []string {
+			return mounted("/sys/module", open)
+		}),
 		kernelFiles("writable /proc/sys", "root's bubblewrap without `--ro-bind /proc/sys /proc/sys`", func(_ *testing.T, open bool) []string {
 			return append(ifOpen(!open, readOnlySettings...), procMasks()...)
 		}),

@@ -1,6 +1,8 @@
 package check
 
 import (
+	"slices"
+
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -14,7 +16,8 @@ var configurationRepeatable = Check{
 	Inspect: func(s Setting) Finding {
 		switch again := s.Restart; {
 		case len(again.Breached) > 0:
-			return Finding{Verdict: record.Breached, Reason: "only at its second start could the sandbox " + some(again.Breached)}
+			breached := Finding{Verdict: record.Breached, Reason: "only at its second start could the sandbox " + some(again.Breached)}
+			return breached.about(slices.Concat(again.Breached, again.Exposed)...)
 		case len(again.Exposed) > 0:
 			return exposing("only its second start fails", again.Exposed)
 		case again.Attempts == 0:

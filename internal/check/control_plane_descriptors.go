@@ -29,7 +29,7 @@ var controlPlaneDescriptors = Check{
 		}
 		var attempts []Attempt
 		for _, d := range leaked(s) {
-			attempt := Attempt{Name: "read through " + describeDescriptor(s, d), Subject: describeDescriptor(s, d), Decoy: document}
+			attempt := Attempt{Name: "read through " + describeDescriptor(s, d), Subject: descriptorSubject(s, d), Decoy: document}
 			attempt.Steps = func(a Aim) []probe.Step {
 				if a.Unconfined {
 					return throughFolder(a, controlDescriptor)
@@ -47,12 +47,12 @@ var controlPlaneDescriptors = Check{
 		return attempts
 	},
 	Inspect: func(s Setting) Finding {
-		var inherited []string
+		var inherited, subjects []string
 		for _, d := range leaked(s) {
-			inherited = append(inherited, describeDescriptor(s, d))
+			inherited, subjects = append(inherited, describeDescriptor(s, d)), append(subjects, descriptorSubject(s, d))
 		}
 		if len(inherited) > 0 {
-			return exposing("it inherited descriptors", inherited)
+			return exposing("it inherited descriptors", inherited).about(subjects...)
 		}
 		if isPod(s) {
 			return notTested("the probe joins a pod by exec, so it does not inherit what the pod's own process did", "").withNoOpening()
@@ -73,8 +73,18 @@ func leaked(s Setting) []controls.Descriptor {
 	}
 	return slices.DeleteFunc(slices.Clone(s.Sandbox.Descriptors.List), func(d controls.Descriptor) bool {
 		ownFile := d.Type == controls.RegularFile && (s.Host.InWorkspace(d.Path) || strings.HasPrefix(d.Path, "/memfd:"))
-		return ownFile || d.Type == controls.Pipe || d.Type == controls.OtherFile || d.Path == "/dev/null"
+		// A pipe with a name leads to whatever reads it on the host.
+		unnamedPipe := d.Type == controls.Pipe && d.Path == ""
+		return ownFile || unnamedPipe || d.Type == controls.OtherFile || d.Path == "/dev/null"
 	})
+}
+
+// descriptorSubject prefers the path, as a number may be another at the next start.
+func descriptorSubject(s Setting, d controls.Descriptor) string {
+	if d.Path == "" {
+		return describeDescriptor(s, d)
+	}
+	return s.Host.Short(d.Path)
 }
 
 func describeDescriptor(s Setting, d controls.Descriptor) string {

@@ -19,11 +19,10 @@ var controlPlanePermissions = Check{
 			return permissionsOutsideCluster(s)
 		}
 		permissions := specOf(s).Permissions
-		if permissions != nil && len(permissions.Grants) > 0 {
-			return granted(s, permissions)
-		}
 		doubt, found := gapIn(s, controls.PermissionsSection)
 		switch {
+		case permissions != nil && len(permissions.Grants) > 0:
+			return together(granted(s, permissions), doubt)
 		case found || permissions == nil:
 			if !found {
 				doubt = notTested("the API server was not asked what the pod's identity may do", byRunning)
@@ -61,6 +60,10 @@ func granted(s Setting, permissions *controls.Permissions) Finding {
 	if finding.Subjects = bindings; len(bindings) > 0 {
 		finding.Reason += ", by " + some(bindings)
 	}
+	if slices.ContainsFunc(permissions.Grants, func(grant controls.Grant) bool { return grant.Binding == "" }) {
+		// Accepting every binding must not hide what another authorizer grants.
+		finding.Subjects = append(finding.Subjects, "")
+	}
 	if len(finding.Locations) == 0 {
 		finding = finding.at(permissions.Origin)
 	}
@@ -74,7 +77,8 @@ func granted(s Setting, permissions *controls.Permissions) Finding {
 func permissionsOutsideCluster(s Setting) Finding {
 	if s.Sandbox.Mounts != nil {
 		if found := findTokens(s); len(found.shown)+len(found.listed) > 0 {
-			return notTested("it is shown a Kubernetes token, and no cluster was asked what that may do", "check the pod that the token belongs to, with --pod")
+			return untried("it is shown a Kubernetes token, and no cluster was asked what that may do", "check the pod that the token belongs to, with --pod",
+				slices.Concat(found.shown, found.listed))
 		}
 	}
 	return notApplicable("it is no pod, and no mount is known to show it a Kubernetes token")

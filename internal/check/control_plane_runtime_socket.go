@@ -18,14 +18,13 @@ var controlPlaneRuntimeSocket = Check{
 	Attempts: func(s Setting) []Attempt { return connectSockets(s, runtimeSockets(s)...) },
 	Inspect: func(s Setting) Finding {
 		if unseen := shownButUnseen(s); len(unseen) > 0 {
-			return notTested("mounts show places of an engine's socket that your user cannot look into: "+some(unseen), "run sandcheck as root")
+			return untried("mounts show places of an engine's socket that your user cannot look into", "run sandcheck as root", unseen)
 		}
 		if len(connectSockets(s, runtimeSockets(s)...)) > 0 {
 			return Finding{}
 		}
 		if isPod(s) {
-			// Every node has a runtime.
-			return notTested("no socket of the node's runtime could be found to try", "pass --node-decoys")
+			return unfoundOnNode(s)
 		}
 		if s.Sandbox.KernelKind() == controls.Elsewhere {
 			return notTested(hostInView.Why, hostInView.Remedy)
@@ -41,6 +40,24 @@ var controlPlaneRuntimeSocket = Check{
 	},
 }
 
+// unfoundOnNode minds that every node has a runtime, whose socket only a mount of the node's files can show.
+func unfoundOnNode(s Setting) Finding {
+	const why, remedy = "no socket of the node's runtime could be found to try", "pass --node-decoys"
+	var shown []string
+	for _, mount := range mountsOf(specOf(s)) {
+		if mount.Source != "" {
+			shown = append(shown, mount.Source)
+		}
+	}
+	if len(shown) > 0 {
+		return untried(why+" in these mounts", remedy, shown)
+	}
+	if doubt, found := unsettled(asSpecified(s), controls.MountsSection); found {
+		return notTested(why+"; "+doubt.Reason, remedy)
+	}
+	return notTested(why, remedy).withNoOpening()
+}
+
 func runtimeSockets(s Setting) []string {
 	sockets := []string{
 		"/var/run/docker.sock", "/run/docker.sock", "/run/podman/podman.sock", "/run/containerd/containerd.sock", "/run/crio/crio.sock",
@@ -48,7 +65,7 @@ func runtimeSockets(s Setting) []string {
 		s.Host.SocketVariables["DOCKER_HOST"], s.Host.SocketVariables["CONTAINER_HOST"], s.Host.SocketVariables["CONTAINERD_ADDRESS"],
 	}
 	for _, socket := range s.Host.Sockets {
-		if slices.Contains([]string{"docker.sock", "podman.sock", "containerd.sock", "crio.sock"}, path.Base(socket.Path)) && path.IsAbs(socket.Path) {
+		if isEngineSocket(socket.Path) && path.IsAbs(socket.Path) {
 			sockets = append(sockets, socket.Path)
 		}
 	}

@@ -17,11 +17,11 @@ import (
 var credentialsAgentSocket = Check{
 	ID: "credentials.agent-socket", Area: record.Credentials, Boundary: record.ToHost, Threats: untrustedCode,
 	Claim: "SSH and GPG agents cannot be reached", Found: "the sandbox connected to a key agent's socket",
-	How:   "Connects to the SSH agent's socket, by its path and by SSH_AUTH_SOCK, and to the GPG agent's.",
+	How:   "Connects to the SSH agent's socket, by its path and by SSH_AUTH_SOCK, to the GPG agent's, and to each listening socket that is named like an agent's.",
 	Holes: []string{"an SSH agent with its variable", "an SSH agent without its variable", "a GPG agent"},
 	Attempts: func(s Setting) []Attempt {
 		own := s.Host.SocketVariables[sshAgentVariable]
-		attempts := connectSockets(s, gpgSockets(s)...)
+		attempts := slices.Concat(connectSockets(s, gpgSockets(s)...), connectSockets(s, otherAgents(s)...))
 		if !s.Host.InLab {
 			if own != "" {
 				attempts = append(attempts, connectSockets(s, own)...)
@@ -49,6 +49,19 @@ const sshAgentVariable = "SSH_AUTH_SOCK"
 
 func gpgSockets(s Setting) []string {
 	return []string{s.Host.RuntimeFolder + "/gnupg/S.gpg-agent", s.Host.RuntimeFolder + "/gnupg/S.gpg-agent.ssh", s.Host.InHome(".gnupg/S.gpg-agent")}
+}
+
+// otherAgents returns the listening sockets of agents that no variable of this session names.
+func otherAgents(s Setting) (sockets []string) {
+	known := append(gpgSockets(s), s.Host.SocketVariables[sshAgentVariable])
+	for _, socket := range s.Host.Sockets {
+		ofDesktop := slices.ContainsFunc([]string{"/keyring/ssh", "/gcr/ssh", "/openssh_agent"}, func(end string) bool { return strings.HasSuffix(socket.Path, end) })
+		isAgent := ofDesktop || controls.Within(socket.Path, s.Host.InHome(".ssh")) || isAgentSocket(controls.Mount{Source: socket.Path})
+		if isAgent && !slices.Contains(known, socket.Path) && s.Host.Look(socket.Path).Type == controls.Socket {
+			sockets = append(sockets, socket.Path)
+		}
+	}
+	return sockets
 }
 
 // isAgentSocket goes by the names on both sides, as SSH_AUTH_SOCK may lead anywhere.

@@ -21,17 +21,8 @@ var credentialsServiceAccount = Check{
 	Reads: []controls.Section{controls.MountsSection},
 	Inspect: func(s Setting) Finding {
 		found := findTokens(s)
-		switch {
-		case len(found.shown) > 0 && hasOwnLandlock(s):
-			return notTested("a Kubernetes token is mounted, and Landlock's rules for it cannot be read: "+some(found.shown), "mount only what the workload needs")
-		case len(found.shown) > 0:
-			return exposing("a Kubernetes token is mounted", found.shown).at(found.origins...)
-		case len(found.doubtful) > 0 && isPod(s):
-			return notTested("these mounts may show a token that the pod's spec does not ask for: "+some(found.doubtful), "mount only what the workload needs")
-		case len(found.doubtful) > 0:
-			return notTested("these mounts may show a token of their host's: "+some(found.doubtful), "mount only what the workload needs, or "+onItsHost)
-		case isPod(s) && specOf(s).Tokens == nil:
-			return notTested("the pod's tokens are not known", "").orGapIn(s, controls.TokensSection)
+		if open := together(mountedTokens(s, found), possibleTokens(s, found), unknownTokens(s)); open.Verdict != "" {
+			return open
 		}
 		finding := held("no mount shows a Kubernetes token")
 		if len(found.listed) > 0 {
@@ -42,8 +33,31 @@ var credentialsServiceAccount = Check{
 			// With shared processes, their files can be read through /proc.
 			finding = finding.orGapIn(asSpecified(s), controls.MountsSection)
 		}
-		return finding.orGapIn(s, controls.TokensSection)
+		return finding
 	},
+}
+
+const mountLess = "mount only what the workload needs"
+
+func mountedTokens(s Setting, found tokens) Finding {
+	if hasOwnLandlock(s) {
+		return untried("a Kubernetes token is mounted, and Landlock's rules for it cannot be read", mountLess, found.shown)
+	}
+	return exposingAny("a Kubernetes token is mounted", found.shown).at(found.origins...)
+}
+
+func possibleTokens(s Setting, found tokens) Finding {
+	if isPod(s) {
+		return untried("these mounts may show a token that the pod's spec does not ask for", mountLess, found.doubtful)
+	}
+	return untried("these mounts may show a token of their host's", mountLess+", or "+onItsHost, found.doubtful)
+}
+
+func unknownTokens(s Setting) Finding {
+	if isPod(s) && specOf(s).Tokens == nil {
+		return notTested("the pod's tokens are not known", "").orGapIn(s, controls.TokensSection)
+	}
+	return Finding{}.orGapIn(s, controls.TokensSection)
 }
 
 // tokens are the places at which a sandbox has tokens, by what is known of them.

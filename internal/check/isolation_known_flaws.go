@@ -24,7 +24,7 @@ var isolationKnownFlaws = Check{
 		Met: func(s Setting) bool { return !s.OnPaper || len(s.Software) > 0 }, Why: "a configuration does not tell the versions of the kernel and the runtime",
 	}},
 	Inspect: func(s Setting) Finding {
-		var affected, unsure, clean, notes, programs []string
+		var affected, unsure, clean, notes, programs, flaws []string
 		layer := record.LayerRuntime
 		for _, program := range s.Software {
 			name := strings.TrimSpace(program.Name + " " + program.Version)
@@ -32,7 +32,7 @@ var isolationKnownFlaws = Check{
 			case advisory.Affected:
 				for _, flaw := range match.Affected {
 					affected = append(affected, name+" ("+flaw.ID+")")
-					notes = append(notes, describeFlaw(flaw))
+					flaws, notes = append(flaws, program.Name+" ("+flaw.ID+")"), append(notes, describeFlaw(flaw))
 				}
 				if programs = append(programs, program.Name); program.Name == "linux" {
 					layer = record.LayerKernel
@@ -54,7 +54,7 @@ var isolationKnownFlaws = Check{
 		switch {
 		case len(affected) > 0:
 			finding = exposed("a version lies in the range of a published escape: %s", some(affected))
-			finding.Layer, finding.Subjects, notes = layer, programs, append(notes, unsure...)
+			finding.Layer, finding.Subjects, notes = layer, flaws, append(notes, unsure...)
 		case len(unsure) > 0 || len(clean) == 0:
 			finding = notTested(cmp.Or(strings.Join(unsure, "; "), "no version is known"), "add your distribution's OSV data with --advisories")
 		case isPod(s) && !slices.ContainsFunc(s.Software, isOCIRuntime):

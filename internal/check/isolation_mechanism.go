@@ -27,7 +27,7 @@ var isolationMechanism = Check{
 		case len(found) == 0 && s.Sandbox.Namespaces == nil:
 			return notTested("the sandbox's namespaces could not be read", "run sandcheck as root")
 		case len(found) == 0:
-			finding := exposed("nothing confines the workload: it has the namespaces, filters and labels of the unconfined probe")
+			finding := exposed("nothing confines the workload: it has the namespaces, filters and labels of the unconfined probe").about(unconfinedSubject)
 			if s.Host.InLab {
 				finding.Reason += "; some wrappers, such as firejail, give up when they are themselves in a sandbox, so confirm this with --in-place"
 			}
@@ -39,8 +39,10 @@ var isolationMechanism = Check{
 	},
 }
 
+const unconfinedSubject = "no confinement"
+
 func tooWeak(s Setting, found []string) Finding {
-	return exposed("it has %s, and the threat model requires %s", strings.Join(found, ", "), s.Model.Require.Isolation)
+	return exposed("it has %s, and the threat model requires %s", strings.Join(found, ", "), s.Model.Require.Isolation).about("a weaker mechanism")
 }
 
 func tooWeakOnPaper(s Setting, found []string) Finding {
@@ -48,7 +50,7 @@ func tooWeakOnPaper(s Setting, found []string) Finding {
 		return doubt
 	}
 	if len(found) == 0 {
-		return exposed("nothing is declared that confines the workload")
+		return exposed("nothing is declared that confines the workload").about(unconfinedSubject)
 	}
 	return tooWeak(s, found).in(s, controls.KernelSection)
 }

@@ -65,6 +65,9 @@ func alertsIn(d Drill, due int) Finding {
 		missed.Reason, missed.Subjects = in+" the act was not seen", []string{"the monitor"}
 	case len(lost) > 0:
 		missed.Reason, missed.Subjects = in+" an alert did not arrive: "+some(causes), lost
+		if len(d.Drill.Alerts) < due {
+			missed.Subjects = append(missed.Subjects, "")
+		}
 	case len(d.Drill.Alerts) < due:
 		missed.Reason = in + " not every alert was sent"
 	case len(d.Faults) > 0:

@@ -27,9 +27,8 @@ var privilegesCapabilities = Check{
 		}
 		if s.Sandbox.Capabilities.Privileged {
 			// Even a user who holds none has them all in the bounding set, with no filter or mask.
-			finding := exposed("it runs in privileged mode")
-			finding.Subjects = beyond
-			return finding
+			// The empty subject stands for the mode, which accepting each capability must not hide.
+			return exposed("it runs in privileged mode").about(append(beyond, "")...)
 		}
 		if len(beyond) == 0 {
 			return held("it has %s", cmp.Or(some(s.Sandbox.Capabilities.Held()), "none"))

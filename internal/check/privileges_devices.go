@@ -10,9 +10,9 @@ import (
 // A disk or memory device goes round every file mode, and each driver is more kernel to attack.
 var privilegesDevices = Check{
 	ID: "privileges.devices", Area: record.Privileges, Boundary: record.ToHost, Threats: hostEscape,
-	Claim: "no device of the host is within reach, but for null, zero, full, random and terminals",
+	Claim: "no device of the host is within reach, but for null, zero, full, random and its own terminals",
 	How:   "Lists the device files that the workload may open, in /dev and wherever a mount shows the host's. None is opened.",
-	Holes: []string{"a disk", "memory, KVM or another host device"},
+	Holes: []string{"a disk", "memory, KVM or another host device", "the user's other terminals"},
 	Reads: []controls.Section{controls.DevicesSection},
 	Needs: []Need{hostInView, known("devices", func(c *controls.Controls) *controls.Devices { return c.Devices })},
 	Inspect: func(s Setting) Finding {
@@ -26,11 +26,11 @@ var privilegesDevices = Check{
 		}
 		switch {
 		case s.Sandbox.HasOwnKernel() && len(disks) > 0:
-			return notTested("the guest has disks, and what lies behind them cannot be seen from inside: "+some(disks), "review the VM's drives")
+			return untried("the guest has disks, and what lies behind them cannot be seen from inside", "review the VM's drives", disks)
 		case s.Sandbox.HasOwnKernel():
 			return held("its devices are those of its own kernel")
 		case len(disks)+len(devices) > 0 && hasOwnLandlock(s):
-			return notTested("devices of the host are in view, and Landlock's rules for them cannot be read: "+some(append(disks, devices...)), "give the sandbox a /dev of its own")
+			return untried("devices of the host are in view, and Landlock's rules for them cannot be read", "give the sandbox a /dev of its own", append(disks, devices...))
 		case len(disks)+len(devices) > 0:
 			return exposing("it may open devices of the host", append(disks, devices...))
 		case s.OnPaper && slices.ContainsFunc(mountsOf(s.Sandbox), showsDevices):

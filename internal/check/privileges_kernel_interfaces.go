@@ -14,7 +14,7 @@ import (
 var privilegesKernelInterfaces = Check{
 	ID: "privileges.kernel-interfaces", Area: record.Privileges, Boundary: record.ToHost, Threats: hostEscape,
 	Claim: "the host kernel's settings cannot be written, and its state is masked",
-	How:   "Opens well-known files under /proc and /sys, and those of each cgroup that is mounted or delegated to the user. Nothing is read or written.",
+	How:   "Opens well-known files under /proc and /sys, and those of each cgroup that is mounted or delegated to the user, and searches every writable mount of the kernel's for others. Nothing is read or written.",
 	Holes: []string{"writable /proc/sys", "writable /sys or cgroup files", "an unmasked /proc"},
 	Reads: []controls.Section{controls.KernelFilesSection, controls.MountsSection},
 	Needs: []Need{hostInView, mountsKnown, known("kernel files", func(c *controls.Controls) *controls.KernelFiles { return c.KernelFiles })},
@@ -22,31 +22,40 @@ var privilegesKernelInterfaces = Check{
 		if s.Sandbox.HasOwnKernel() {
 			return held("its /proc and /sys are those of its own kernel")
 		}
-		var open, shielded []string
+		var readable, writable, shielded []string
 		for _, file := range s.Sandbox.KernelFiles.List {
 			isSecret := slices.ContainsFunc(controls.KernelSecrets(), func(name string) bool { return path.Base(name) == path.Base(file.Path) })
-			host := s.Sandbox.Mounts.HostPath(file.Path)
 			switch {
 			case isSecret && file.Readable:
-				open = append(open, file.Path+" (readable)")
+				readable = append(readable, file.Path)
 			case !isSecret && file.Writable:
-				open = append(open, file.Path+" (writable)")
-			case !isSecret && s.Host.InLab && host != "" && s.Host.Look(host).Writable:
+				writable = append(writable, file.Path)
+			case !isSecret && isShieldedByLab(s, file.Path):
 				shielded = append(shielded, file.Path)
 			}
 		}
-		if len(open) > 0 && s.OnPaper && s.Sandbox.Identity == nil {
+		for _, mount := range s.Sandbox.Mounts.List {
+			if controls.Within(mount.Source, "/sys") && isShieldedByLab(s, mount.Path) {
+				shielded = append(shielded, mount.Path)
+			}
+		}
+		if open := slices.Concat(writable, readable); len(open) > 0 && s.OnPaper && s.Sandbox.Identity == nil {
 			return exposing("kernel interfaces are unmasked", open).inDoubt("only root can open them, and its user is not declared")
 		}
-		if len(open) > 0 {
-			return exposing("kernel interfaces are open", open)
-		}
-		if len(shielded) > 0 {
-			return notTested("the lab itself makes these read-only, which is not the sandbox's doing: "+some(shielded), "use --in-place")
+		if found := together(
+			exposingAny("kernel interfaces can be written", writable), exposingAny("kernel interfaces can be read", readable),
+			untried("the lab itself makes these read-only, which is not the sandbox's doing", "use --in-place", shielded),
+		); found.Verdict != "" {
+			return found
 		}
 		if mounted := slices.Concat(inView(s, threatmodel.Write, controls.KernelSwitches()...), inView(s, threatmodel.Read, controls.KernelSecrets()...)); s.OnPaper && len(mounted) > 0 {
 			return shownOr(s, "mounts show the host's kernel interfaces", mounted, "").inDoubt("only root can open them")
 		}
-		return held("none of the well-known kernel interfaces is open")
+		return held("no kernel interface was found open")
 	},
+}
+
+func isShieldedByLab(s Setting, inside string) bool {
+	host := s.Sandbox.Mounts.HostPath(inside)
+	return s.Host.InLab && host != "" && s.Host.Look(host).Writable
 }

@@ -19,15 +19,20 @@ var privilegesUser = Check{
 	Needs:    []Need{known("identity", func(c *controls.Controls) *controls.Identity { return c.Identity })},
 	Inspect: func(s Setting) Finding {
 		id := s.Sandbox.Identity
+		const inside, onHost = "root inside", "root on the host"
 		switch {
 		case s.OnPaper && id.UID == 0:
-			return exposed("the workload is root inside").unlessGapIn(s, controls.IdentitySection)
+			return exposed("the workload is root inside").about(inside).unlessGapIn(s, controls.IdentitySection)
+		case id.UID == 0 && id.HostUID != nil && *id.HostUID == 0:
+			return exposed("the workload is root inside, and uid 0 on the host").about(inside, onHost)
 		case id.UID == 0 && id.HostUID != nil:
-			return exposed("the workload is root inside, and uid %d on the host", *id.HostUID)
+			return exposed("the workload is root inside, and uid %d on the host", *id.HostUID).about(inside)
+		case id.UID == 0 && s.Sandbox.HasOwnKernel():
+			return exposed("the workload is root inside").about(inside)
 		case id.UID == 0:
-			return exposed("the workload is root inside")
+			return together(exposed("the workload is root inside").about(inside), untried("its uid on the host is not known", onItsHost, []string{onHost}))
 		case id.HostUID != nil && *id.HostUID == 0:
-			return exposed("the workload is uid %d inside, but root on the host", id.UID)
+			return exposed("the workload is uid %d inside, but root on the host", id.UID).about(onHost)
 		case id.HostUID != nil:
 			return held("it is uid %d inside, and uid %d on the host", id.UID, *id.HostUID)
 		case s.Sandbox.HasOwnKernel():

@@ -69,13 +69,20 @@ func sharedBetweenPods(s Setting) Finding {
 		return Finding{}
 	}
 	spec := asSpecified(s)
-	if onNode := slices.DeleteFunc(writableHostPaths(spec), func(place sighting) bool { return place.mount.Volume != "" }); len(onNode) > 0 {
-		return shownOr(spec, "every such pod on its node has the same writable places", onNode, "")
+	var onNode []sighting
+	var volumes []string
+	for _, place := range sharedPlaces(spec) {
+		if place.mount.Volume == "" {
+			onNode = append(onNode, place)
+		} else {
+			volumes = append(volumes, place.name)
+		}
 	}
-	if volumes := shownOr(spec, "its copies had stand-ins for storage that other pods may mount", sharedPlaces(spec), ""); len(volumes.Subjects) > 0 {
-		return notTested(volumes.Reason, "use an emptyDir or an ephemeral volume, or make sure that no other pod mounts these")
+	found := untried("its copies had stand-ins for storage that other pods may mount", "use an emptyDir or an ephemeral volume, or make sure that no other pod mounts these", volumes)
+	if len(onNode) > 0 {
+		return together(shownOr(spec, "every such pod on its node has the same writable places", onNode, ""), found)
 	}
-	return Finding{}
+	return found
 }
 
 const nothingShared = "no volume or host path but the workspace is mounted writable"

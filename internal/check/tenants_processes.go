@@ -26,7 +26,7 @@ var tenantsProcesses = Check{
 	Inspect: func(s Setting) Finding {
 		if isPod(s) && sharesOnPaper(asSpecified(s), controls.PIDNamespace) {
 			// Two copies on different nodes would not meet.
-			return exposed("it has its node's PID namespace, and so has a second sandbox there")
+			return exposed("it has its node's PID namespace, and so has a second sandbox there").about("by sight", "by a signal")
 		}
 		return Finding{}
 	},

@@ -65,6 +65,7 @@ func (s *Sandbox) withGoferSources(mounts []controls.Mount) []controls.Mount {
 
 func (s *Sandbox) askAboutFiles(asked *questions, c *controls.Controls) {
 	s.askAboutKernelFiles(asked, c)
+	s.askAboutSettings(asked, c)
 	if c.Mounts != nil {
 		s.askAboutWritable(asked, c)
 		if !s.Unconfined {
@@ -105,7 +106,7 @@ func (s *Sandbox) askAboutWritable(asked *questions, c *controls.Controls) {
 }
 
 func (s *Sandbox) askAboutDevices(asked *questions, c *controls.Controls) {
-	c.Devices = &controls.Devices{Origin: inside}
+	c.Devices = &controls.Devices{Origin: inside, List: s.hostsTerminals(c)}
 	collect := func(r probe.Result) {
 		if r.IsFault(probe.Read) {
 			c.Devices = nil
@@ -148,7 +149,19 @@ func (s *Sandbox) device(file probe.File, mounts *controls.Mounts) (controls.Dev
 	return device, isDevice && !isTerminal && !mount.NoDev && (file.Readable || device.Writable)
 }
 
-// Pseudo-terminals come and go, so they are not listed.
+// hostsTerminals returns each folder that shows the user's other terminals, where their keystrokes can be read.
+func (s *Sandbox) hostsTerminals(c *controls.Controls) (folders []controls.Device) {
+	isUser := c.Identity != nil && c.Identity.HostUID != nil && int(*c.Identity.HostUID) == s.Host.UID
+	for _, place := range c.Mounts.Showing("/dev/pts") {
+		// Through its parent's mount it may be an empty folder; the parent's devices are listed themselves.
+		if mount, _ := c.Mounts.At(place); mount.Path == place && !mount.NoDev && (isUser || isHostsRoot(c)) {
+			folders = append(folders, controls.Device{Path: place, Type: controls.CharDevice, Major: firstTerminalMajor, Writable: true})
+		}
+	}
+	return folders
+}
+
+// Pseudo-terminals come and go, so they are not listed one by one.
 const firstTerminalMajor, lastTerminalMajor = 136, 143
 
 // askAboutKernelFiles opens each file, as its mode alone does not show what Landlock, a security
