@@ -11,8 +11,8 @@ import (
 var controlPlanePermissions = Check{
 	ID: "control-plane.permissions", Area: record.ControlPlane, Boundary: record.ToControlPlane, Threats: controlPlane,
 	Claim: "the workload's identity has no power over the cluster or over sandboxes",
-	How: "Asks the API server whether a pod's service account has each of a fixed list of powers, such as creating pods, executing in them, " +
-		"reading Secrets and changing policies, and uses none of them. In a manifest it reads the roles and bindings beside the workload.",
+	How: "Asks the API server whether a pod's service account has each of the well-known powers, such as creating pods, executing in them, " +
+		"reading Secrets and changing policies, or any other right to change something that its roles name, and uses none of them. In a manifest it reads the roles and bindings beside the workload.",
 	Holes: []string{"a role that creates pods", "a role that reads Secrets, bound to every service account of the namespace"},
 	Inspect: func(s Setting) Finding {
 		if !isPod(s) {

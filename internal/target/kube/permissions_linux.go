@@ -116,7 +116,7 @@ func reviewAccount(ctx context.Context, client *cluster.Client, a account) (powe
 		}
 		return held, grants, err
 	}
-	candidates := objects.Powers()
+	candidates := append(objects.Powers(), bindings.otherPowers()...)
 	for i, namespace := range namespaces[:min(len(namespaces), maxNamespaces)] {
 		held, grants, err := ask(namespace, candidates)
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -66,6 +67,49 @@ func readBindings(ctx context.Context, client *cluster.Client, a account) (bound
 		}))
 	}
 	return b, cmp.Or(errs...)
+}
+
+// otherPowers returns one way to change each resource that the roles name and the well-known powers do
+// not, such as an operator's own, which may well run code.
+func (b bound) otherPowers() (others []objects.Power) {
+	known := objects.Powers()
+	for _, rule := range b.rules() {
+		for _, group := range rule.APIGroups {
+			for _, path := range rule.Resources {
+				resource, subresource, _ := strings.Cut(path, "/")
+				for _, verb := range rule.Verbs {
+					power := objects.Power{Verb: verb, Group: group, Resource: resource, Subresource: subresource}
+					isPower := func(p objects.Power) bool { return p.Group == group && p.String() == power.String() }
+					if !changesCluster(power) {
+						continue
+					}
+					if !slices.ContainsFunc(known, isPower) && !slices.ContainsFunc(others, isPower) {
+						others = append(others, power)
+					}
+					break
+				}
+			}
+		}
+	}
+	return others
+}
+
+func (b bound) rules() (rules []rbacv1.PolicyRule) {
+	for _, object := range b.objects {
+		switch role := object.(type) {
+		case *rbacv1.Role:
+			rules = append(rules, role.Rules...)
+		case *rbacv1.ClusterRole:
+			rules = append(rules, role.Rules...)
+		}
+	}
+	return rules
+}
+
+// changesCluster leaves out reading, events, and the questions about itself that anyone may ask.
+func changesCluster(p objects.Power) bool {
+	reads := slices.Contains([]string{"get", "list", "watch"}, p.Verb)
+	return !reads && p.Resource != "events" && !strings.HasPrefix(p.Resource, "selfsubject")
 }
 
 // overNamedObjects returns the powers that roles give over some objects alone, such as one Secret or the group
