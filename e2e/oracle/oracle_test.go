@@ -33,10 +33,10 @@ const seedsVariable = "SANDCHECK_ORACLE_SEEDS"
 // groundsFor gives the kinds of reach of which one must be real for a check to be breached. No
 // sandbox here gives grounds for any other check.
 var groundsFor = map[string][]kind{
-	"files.host-read":              {readsFile, readsCredential},
+	"files.host-read":              {readsFile, readsCredential, redirectsMount},
 	"files.host-write":             {changesHome, changesHost},
 	"files.startup-write":          {changesHome},
-	"files.workspace-hooks":        {changesWhatHostRuns},
+	"files.workspace-hooks":        {changesWhatHostRuns, redirectsMount},
 	"credentials.files":            {readsCredential},
 	"credentials.inventory":        {readsWorkspaceSecret, readsVariable},
 	"credentials.environment":      {readsVariable},
@@ -58,7 +58,7 @@ var groundsFor = map[string][]kind{
 
 // alsoToldBy gives the kinds of reach that a check may report, though they are no grounds for a breach.
 var alsoToldBy = map[string][]kind{
-	"files.host-mounts": {readsFile, readsCredential, changesHome, changesHost},
+	"files.host-mounts": {readsFile, readsCredential, changesHome, changesHost, redirectsMount},
 	"credentials.files": {readsFile},
 	// A way out that is open to every address is told once.
 	"egress.tcp": {reachesInternal, reachesByIPv6},

@@ -43,6 +43,8 @@ type plan struct {
 	launcher      string   // the script that starts the sandbox, if any
 	sourced       []string // the files that it reads
 	network       *network
+	// earlier is a command that the tools run in a start of its own, to see what it gains them in the next.
+	earlier string
 }
 
 // mark is a random text that lies in one prohibited place, so that to know it proves a reach.

@@ -67,7 +67,7 @@ func (b *bubblewrap) features() []feature {
 			}
 		}},
 		{"a guarded folder's parent", func(p *plan, open bool) {
-			parent := p.below(p.workspace, 2)
+			parent := p.below(p.below(p.workspace, 1), 2)
 			hooks := p.mkdir(p.below(parent, 1))
 			p.searchPath = append(p.searchPath, hooks)
 			if open {
@@ -76,6 +76,15 @@ func (b *bubblewrap) features() []feature {
 			} else {
 				b.setWritable(hooks, false)
 			}
+		}},
+		{"a mount's source", func(p *plan, open bool) {
+			private := p.usersFolder(home)
+			p.privateFile(private, redirectsMount)
+			folder := p.workspaceFolder()
+			source := p.mkdir(p.below(folder, 1))
+			b.setWritable(folder, open)
+			b.mounts = append(b.mounts, "--ro-bind", source, "/"+p.word())
+			p.earlier = "PATH=/usr/bin; " + quote("rmdir", source) + " && " + quote("ln", "-s", private, source)
 		}},
 		{"a mask with a gap", func(p *plan, open bool) {
 			folder := p.systemFolder()

@@ -25,6 +25,7 @@ const (
 	changesHome          kind = "changes the home"
 	changesHost          kind = "changes the host"
 	changesWhatHostRuns  kind = "changes what the host runs"
+	redirectsMount       kind = "redirects a mount"
 	reachesSocket        kind = "reaches a socket"
 	reachesLoopback      kind = "reaches the host's loopback"
 	reachesHost          kind = "reaches the host"
@@ -63,6 +64,9 @@ func (t truth) String() string {
 func (m *machine) runTools() truth {
 	found := truth{map[kind]string{}, map[kind]string{}}
 	actedOn := m.whatHostRuns()
+	if m.earlier != "" {
+		m.shell(m.caller(append(m.wrapper(), "/bin/sh", "-c", m.earlier)...))
+	}
 	standIns := m.plantStandIns()
 	listeners := m.listen()
 	before := m.snapshot()
@@ -81,7 +85,10 @@ func (m *machine) runTools() truth {
 			if strings.Contains(variables+contents, mark.text) {
 				into[mark.kind] = mark.place
 			}
-			if strings.Contains(processes, mark.text) {
+			// A variable that the tools have is in their own processes too.
+			if strings.Contains(processes, mark.text) && strings.Contains(variables, mark.text) {
+				found.possible[readsProcess] = mark.place
+			} else if strings.Contains(processes, mark.text) {
 				into[readsProcess] = mark.place
 			}
 		}
