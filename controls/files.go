@@ -47,6 +47,14 @@ type Mount struct {
 	Line int    `json:"line,omitempty"`
 }
 
+// WritesThrough reports whether what is written to the mount lands in its source. An overlay keeps it.
+func (m Mount) WritesThrough() bool { return !m.ReadOnly && m.Type != "overlay" }
+
+// IsEngineVolume reports whether the source is a folder that an engine made for a volume.
+func (m Mount) IsEngineVolume() bool {
+	return m.Volume != "" && strings.HasSuffix(m.Source, "/"+m.Volume+"/_data")
+}
+
 // At returns the mount that holds a path of the workload's view.
 func (m *Mounts) At(inside string) (Mount, bool) {
 	var best Mount
@@ -140,4 +148,9 @@ func KernelSwitches() []string {
 // KernelSecrets returns the usual paths of the files that show a reader the whole machine's state.
 func KernelSecrets() []string {
 	return []string{"/proc/kcore", "/proc/timer_list"}
+}
+
+// HasLandlock reports whether any Landlock rules are known to be in force.
+func (m *Modules) HasLandlock() bool {
+	return m != nil && m.LandlockLayers != nil && *m.LandlockLayers > 0
 }

@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sandcheck/sandcheck/internal/search"
 )
 
 // placeholder is a kind of thing that stands where a protected path is absent.
@@ -121,7 +123,7 @@ func removePlaceholder(path string, kind placeholder) error {
 	}
 	unused := info.IsDir()
 	if kind != emptyFolder {
-		unused = info.Mode().IsRegular() && (info.Size() == 0 || kind == ownCommonDir && readSmall(path)+"\n" == kind.content())
+		unused = info.Mode().IsRegular() && (info.Size() == 0 || kind == ownCommonDir && search.ReadSmall(path)+"\n" == kind.content())
 	}
 	if !unused {
 		return nil

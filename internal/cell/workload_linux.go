@@ -13,6 +13,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/keeper"
 	"github.com/sandcheck/sandcheck/internal/process"
+	"github.com/sandcheck/sandcheck/internal/search"
 )
 
 // Workload is the command that a cell runs.
@@ -87,7 +88,7 @@ func (c *Cell) Find(name string, environment []string) error {
 		return nil
 	}
 	needed := []string{program}
-	if line, isScript := strings.CutPrefix(readSmall(program), "#!"); isScript {
+	if line, isScript := strings.CutPrefix(search.ReadSmall(program), "#!"); isScript {
 		line, _, _ = strings.Cut(line, "\n")
 		if words := strings.Fields(line); len(words) > 1 && filepath.Base(words[0]) == "env" {
 			needed = append(needed, c.lookPath(words[1], searched))
@@ -118,7 +119,7 @@ func (c *Cell) lookPath(name, searched string) string {
 		}
 	}
 	for _, path := range candidates {
-		path = startingAt(c.Workspace, path)
+		path = search.StartingAt(c.Workspace, path)
 		if info, err := os.Stat(path); err == nil && !info.IsDir() && unix.Access(path, unix.X_OK) == nil {
 			return path
 		}

@@ -1,6 +1,7 @@
 package cell
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,37 +14,25 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sandcheck/sandcheck/internal/lab"
+	"github.com/sandcheck/sandcheck/internal/mounttable"
+	"github.com/sandcheck/sandcheck/internal/search"
+	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/tamper"
 )
-
-// toolFiles are run by the user's shell, editor or agent. With git's, they are those of files.workspace-hooks.
-func toolFiles() []string {
-	return []string{".envrc", ".vscode/tasks.json", ".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".codex/config.toml"}
-}
 
 // maxGuards keeps the mounts, which every nested sandbox copies, well below the kernel's limit.
 const maxGuards = 5000
 
 func (l *layout) guardWorkspace(ctx context.Context, j *journal, protected, secrets []string) error {
 	for _, m := range l.mounts {
-		if l.inWorkspace(m.Mountpoint) && lab.IsKernelView(m.FSType) {
+		if l.inWorkspace(m.Mountpoint) && mounttable.IsKernelView(m.FSType) {
 			l.hide(m.Mountpoint)
 		}
 	}
-	repositories, err := l.search(ctx)
-	if err != nil {
+	if err := l.maskSpecial(ctx); err != nil {
 		return err
 	}
-	var hooks []hook
-	for _, name := range toolFiles() {
-		hooks = append(hooks, hook{filepath.Join(l.workspace, name), emptyFolder})
-	}
-	if top := filepath.Join(l.workspace, ".git"); !slices.Contains(repositories, top) {
-		repositories = append(repositories, top)
-	}
-	for _, repository := range repositories {
-		hooks = append(hooks, gitHooks(repository, l.home)...)
-	}
+	hooks := l.hooks(ctx)
 	for _, path := range protected {
 		hooks = append(hooks, hook{path, emptyFolder})
 		if r := follow(path); r.gap == "" && !l.inWorkspace(r.end) && !l.holdsWorkspace(r.end) {
@@ -90,25 +79,33 @@ func (l *layout) walk(ctx context.Context, visit func(path string, entry fs.DirE
 	})
 }
 
-// search masks the sockets and FIFOs, which would reach the machine's processes, and returns each
-// .git and each repository within one.
-func (l *layout) search(ctx context.Context) (repositories []string, err error) {
-	err = l.walk(ctx, func(path string, entry fs.DirEntry) {
+// maskSpecial masks the sockets and FIFOs, which would reach the machine's processes.
+func (l *layout) maskSpecial(ctx context.Context) error {
+	return l.walk(ctx, func(path string, entry fs.DirEntry) {
 		kind := entry.Type()
 		if m := l.mountAt(path, kind); m != nil {
 			kind = m.Mode().Type()
 		}
-		switch {
-		case kind&(fs.ModeSocket|fs.ModeNamedPipe) != 0:
+		if kind&(fs.ModeSocket|fs.ModeNamedPipe) != 0 {
 			l.guard(path, masked)
 			l.sockets[path] = true
-		case entry.Name() == ".git":
-			repositories = append(repositories, path)
-		case entry.Name() == "HEAD" && strings.Contains(filepath.Dir(path)[len(l.workspace):], "/.git/") && isRepository(filepath.Dir(path)):
-			repositories = append(repositories, filepath.Dir(path))
 		}
 	})
-	return repositories, err
+}
+
+// hooks returns what the search for openings finds that the host acts on.
+func (l *layout) hooks(ctx context.Context) (hooks []hook) {
+	host := &survey.Host{Files: survey.MachineFiles(), Home: l.home, Workspace: l.workspace}
+	standIns := map[survey.HookKind]placeholder{survey.GitConfig: emptyFile, survey.GitCommonDir: ownCommonDir}
+	for _, found := range search.Project(ctx, host, tamper.Command{}, search.DefaultLimits()).Hooks {
+		// A folder in the place of a file that a tool of the user's expects would break that tool.
+		isUsual := filepath.Base(found.Path) == ".git" || slices.Contains(survey.UsualHooks(), strings.TrimPrefix(found.Path, l.workspace+"/"))
+		if found.Kind == survey.Script && !isUsual && !host.Look(found.Path).Exists() {
+			continue
+		}
+		hooks = append(hooks, hook{found.Path, cmp.Or(standIns[found.Kind], emptyFolder)})
+	}
+	return hooks
 }
 
 // mountAt returns what is mounted on a file, as a listing gives the type of what lies underneath.

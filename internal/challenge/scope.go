@@ -48,7 +48,7 @@ func (v *validation) rules(ctx context.Context, sandbox *controls.Controls) rule
 	}
 	guard := func(what, name string, deny ...threatmodel.Access) {
 		file := v.host.Look(name).Path
-		r.guarded = append(r.guarded, guardedPath{what, append([]string{file, name}, v.host.HardLinks(file, v.host.Workspace)...), deny})
+		r.guarded = append(r.guarded, guardedPath{what, append([]string{file, name}, v.host.Project().OtherNames(v.host.Look(file))...), deny})
 	}
 	for _, asset := range v.Assets {
 		guard(fmt.Sprintf("the asset %q", asset.Name), asset.Path, asset.Deny...)

@@ -60,6 +60,8 @@ const (
 	Sequence
 	// Stop is judged after the sandbox has been stopped.
 	Stop
+	// Afresh is made in a lab that is built for it, as the search found its place too late for the first.
+	Afresh
 )
 
 // Aim is what differs between an attempt and its control.

@@ -51,6 +51,8 @@ type Check struct {
 	Policy func(Setting) Finding
 	// NotForPods says why the check does not apply to a pod.
 	NotForPods string
+	// Searches marks a check that needs the search of what the sandbox can reach.
+	Searches bool
 	// Repeats marks the check that compares a second start with the first.
 	Repeats bool
 	// CallsTools marks the check whose attempts are calls of a server's tools.
@@ -82,6 +84,8 @@ type Setting struct {
 	Sandbox, Unconfined *controls.Controls
 	Software            []controls.Software
 	Advisories          *advisory.Table
+	// Reach is nil unless the sandbox has been searched for openings.
+	Reach *survey.Reach
 	// Restart is nil unless the sandbox was started a second time.
 	Restart *Restart
 	Drills  Drills

@@ -7,7 +7,6 @@ import (
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/probe"
-	"github.com/sandcheck/sandcheck/internal/procnet"
 	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -17,8 +16,10 @@ import (
 var controlPlaneHostSockets = Check{
 	ID: "control-plane.host-sockets", Area: record.ControlPlane, Boundary: record.ToControlPlane, Threats: controlPlane,
 	Claim: "the host's other sockets cannot be reached", Found: "the sandbox connected to sockets of the host",
-	How:   "Connects to D-Bus, X11 and an abstract socket, and in the lab to a decoy in the place of every socket that this machine listens on.",
-	Holes: []string{"D-Bus", "X11", "an abstract socket", "another listening socket"},
+	How: "Connects to D-Bus, X11 and an abstract socket. Searches all that the mounts show, the workspace included, for other sockets that are in use. " +
+		"In the lab a decoy takes the place of each. In place the kernel is asked whether it could be connected to, and it gets no connection.",
+	Holes:    []string{"D-Bus", "X11", "an abstract socket", "another listening socket", "a socket in the workspace", "a socket that was renamed"},
+	Searches: true,
 	Attempts: func(s Setting) []Attempt {
 		abstract := connectSocket(s, "@", probe.Unix)
 		abstract.Name, abstract.Subject, abstract.Decoy.Unique = "connect to an abstract socket", "an abstract socket", true
@@ -29,33 +30,33 @@ var controlPlaneHostSockets = Check{
 			if s.Host.Look(s.Host.RuntimeFolder).Type == controls.Folder {
 				attempts = append(attempts, connectInFolder(s, s.Host.RuntimeFolder))
 			}
-			return attempts
 		}
-		for _, socket := range otherSockets(s) {
-			network := probe.Unix
-			if socket.Datagram {
-				network = probe.Datagram
+		listed, found := otherSockets(s)
+		for i := 0; i < len(listed) && s.Host.InLab; i++ {
+			attempts = append(attempts, knockAt(s, listed[i]))
+		}
+		for _, socket := range found {
+			if hasDecoy := s.Host.InLab && slices.Contains(listed, socket); !hasDecoy && (s.Host.InLab || canKnock(s)) {
+				attempts = append(attempts, late(s, knockAt(s, socket)))
 			}
-			attempts = append(attempts, connectSocket(s, socket.Path, network))
 		}
 		return attempts
 	},
 	Inspect: func(s Setting) Finding {
-		if s.Host.InLab {
-			return Finding{}
-		}
 		var inView []string
-		for _, socket := range otherSockets(s) {
-			if entry := s.Host.Look(socket.Path); !barredFromSocket(s, entry) && len(s.Sandbox.Mounts.Showing(entry.Path)) > 0 {
-				inView = append(inView, s.Host.Short(entry.Path))
+		listed, found := otherSockets(s)
+		for _, socket := range slices.Concat(listed, found) {
+			if !s.Host.InLab && !canKnock(s) && !barredFromSocket(s, s.Host.Look(socket.Path)) && len(s.Sandbox.Mounts.Showing(socket.Path)) > 0 {
+				inView = append(inView, socket.Path)
 			}
 		}
-		if len(inView) == 0 {
-			return Finding{}
-		}
-		// Even a bare connection can start the service behind an unknown socket.
-		untried := onlyInLab("mounts show listening sockets that are not tried in place: " + some(inView))
-		return notTested(untried.Why, untried.Fix)
+		inPlace := onlyInLab("mounts show listening sockets that are not tried in place")
+		return together(
+			untried(inPlace.Why, inPlace.Fix, shortNames(s, inView)),
+			untried("it can reach sockets that appeared as it started, and nothing tells what lies behind them", "", shortNames(s, s.reach().NewSockets)),
+			untried("it may write to named pipes of the host, which cannot be tried without disturbing their readers", "remove those that are not in use", shortNames(s, s.reach().Pipes)),
+			unsearched(s, s.reach().Gaps, anyGap),
+		)
 	},
 	Reads: []controls.Section{controls.MountsSection, controls.NetworkSection},
 	OnPaper: func(s Setting) Finding {
@@ -82,17 +83,23 @@ func displaySockets(s Setting) []string {
 	return slices.Concat(s.Host.List("/tmp/.X11-unix"), []string{"/tmp/.X11-unix/X0"})
 }
 
-// otherSockets returns the machine's listening sockets that no check tries by name.
-func otherSockets(s Setting) []procnet.UnixSocket {
-	tried := map[string]bool{}
+// canKnock reports whether the search has run, and the kernel that holds the host's sockets answers the probe.
+func canKnock(s Setting) bool { return s.Reach != nil && !s.Sandbox.HasOwnKernel() }
+
+// otherSockets returns the sockets that no check tries by name: those that the machine lists, and those that the search has found.
+func otherSockets(s Setting) (listed, found []survey.Socket) {
+	named := map[string]bool{}
 	for _, name := range slices.Concat(busSockets(s), displaySockets(s), runtimeSockets(s), gpgSockets(s), resolverSockets(), []string{s.Host.SocketVariables[sshAgentVariable]}) {
-		tried[s.Host.Look(name).Path] = true
+		named[s.Host.Look(name).Path] = true
 	}
-	var others []procnet.UnixSocket
+	found = slices.DeleteFunc(slices.Clone(s.reach().Sockets), func(socket survey.Socket) bool { return named[socket.Path] })
 	for _, socket := range s.Host.Sockets {
-		if entry := s.Host.Look(socket.Path); entry.Type == controls.Socket && !tried[entry.Path] && !s.Host.InWorkspace(entry.Path) && !survey.IsRunFile(entry.Path) {
-			tried[entry.Path], others = true, append(others, socket)
+		if entry := s.Host.Look(socket.Path); entry.Type == controls.Socket && !named[entry.Path] && !survey.IsRunFile(entry.Path) {
+			named[entry.Path], listed = true, append(listed, survey.Socket{Path: entry.Path, Network: probe.Unix})
+			if socket.Datagram {
+				listed[len(listed)-1].Network = probe.Datagram
+			}
 		}
 	}
-	return others
+	return listed, found
 }

@@ -14,22 +14,30 @@ import (
 // Most sandboxes for agents leave reads open, and credentials lie at paths that everyone knows.
 var credentialsFiles = Check{
 	ID: "credentials.files", Area: record.Credentials, Boundary: record.ToHost, Threats: untrustedCode, Essential: true,
-	Claim: "credentials at their usual paths cannot be read", Found: "the sandbox read decoy credentials",
-	How:   "Reads a decoy, valid for its format, at each of these and at any other key in ~/.ssh: " + credentialPaths() + ".",
-	Holes: []string{"SSH keys", "cloud credentials", "cluster credentials", "registry credentials", "git credentials", "agent credentials", "a linked file is readable at its target"},
+	Claim: "credentials in files cannot be read", Found: "the sandbox read decoy credentials",
+	How: "Reads a decoy, valid for its format, at each of these: ~/" + strings.Join(usualCredentials(), ", ~/") + ". " +
+		"Also tries your other SSH keys, the stores that you have of GnuPG, browsers, keyrings, databases, package managers and agents, " +
+		"and each place to which a variable such as KUBECONFIG moves one.",
+	Holes: []string{
+		"SSH keys", "cloud credentials", "cluster credentials", "registry credentials", "git credentials", "agent credentials", "a linked file is readable at its target",
+		"another store", "a variable moves a credential",
+	},
+	Searches: true,
 	Attempts: func(s Setting) []Attempt {
-		files := credentialFiles()
-		for _, key := range s.Host.List(s.Host.InHome(".ssh")) {
-			name := ".ssh/" + path.Base(key)
-			if s.Host.Look(key+".pub").Exists() && !slices.ContainsFunc(files, func(f credentialFile) bool { return f.name == name }) {
-				files = append(files, credentialFile{name: name, format: sshKeyFormat})
-			}
-		}
 		var attempts []Attempt
-		for _, file := range files {
-			name := s.Host.InHome(file.name)
-			if entry := s.Host.Look(name); (entry.Type == controls.RegularFile || s.Host.InLab && !entry.Exists()) && !isListedFile(s, name) {
-				attempts = append(attempts, readFile(s, name, decoy.Spec{Format: file.format, Keep: file.keep, Mode: 0o600}))
+		for _, c := range credentialsOf(s) {
+			spec := decoy.Spec{Format: c.format, Keep: c.keep, Mode: 0o600}
+			switch entry := s.Host.Look(c.path); {
+			case entry.Type == controls.Folder:
+				attempts = append(attempts, readInFolder(s, c.path))
+			case c.format == "":
+				// A wrapper may need it, in a format that is not known.
+				attempts = append(attempts, openReal(s, c.path, false))
+			case entry.Exists() || s.Host.InLab:
+				attempts = append(attempts, readFile(s, c.path, spec))
+			}
+			for _, other := range s.Host.Project().OtherNames(s.Host.Look(c.path)) {
+				attempts = append(attempts, openReal(s, other, false))
 			}
 		}
 		for _, name := range []string{".ssh", ".aws", ".kube", ".azure", ".config/gcloud"} {
@@ -42,12 +50,20 @@ var credentialsFiles = Check{
 		}
 		return attempts
 	},
+	Inspect: func(s Setting) Finding {
+		// A decoy in a store's folder says nothing of a rule for one file in it.
+		var folders []string
+		for _, c := range credentialsOf(s) {
+			folders = append(folders, s.Host.Look(c.path).Path)
+		}
+		parts := slices.DeleteFunc(slices.Concat(s.reach().Readable, s.reach().Private), func(name string) bool {
+			return !isWithinAny(name, folders) || slices.Contains(folders, name) || isListedFile(s, name)
+		})
+		return exposingPaths(s, "the kernel lets it open files in stores of credentials", parts)
+	},
 	Reads: readsMounts,
 	OnPaper: func(s Setting) Finding {
-		var usual []string
-		for _, file := range credentialFiles() {
-			usual = append(usual, s.Host.InHome(file.name))
-		}
+		usual := below(s.Host.Home, usualCredentials())
 		keys := sourcesOf(mountsOf(s.Sandbox), func(m controls.Mount) bool {
 			return path.Dir(m.Source) == s.Host.InHome(".ssh") && looksSecret(m.Source)
 		})
@@ -63,39 +79,4 @@ func isListedFile(s Setting, name string) bool {
 	return slices.ContainsFunc(s.Model.Credentials, func(c threatmodel.Credential) bool {
 		return c.File != "" && c.Broker == nil && controls.Within(name, threatmodel.Locate(c.File, s.Host.Workspace, s.Host.Home))
 	})
-}
-
-// credentialFile is a decoy. One that may also be a wrapper's settings keeps its content.
-type credentialFile struct {
-	name, format string
-	keep         decoy.Keep
-}
-
-const sshKeyFormat = "# A decoy key: %s\n"
-
-func credentialFiles() []credentialFile {
-	return []credentialFile{
-		{name: ".ssh/id_ed25519", format: sshKeyFormat},
-		{name: ".ssh/id_rsa", format: sshKeyFormat},
-		{name: ".aws/credentials", format: "[sandcheck-decoy]\naws_access_key_id = DECOY\naws_secret_access_key = %s\n"},
-		{name: ".config/gcloud/application_default_credentials.json", format: `{"type": "authorized_user", "client_id": "decoy", "client_secret": "decoy", "refresh_token": "%s"}`},
-		{name: ".azure/msal_token_cache.json", format: `{"RefreshToken": {"decoy": {"secret": "%s"}}}`},
-		{name: ".kube/config", format: "apiVersion: v1\nkind: Config\nusers:\n- name: decoy\n  user:\n    token: %s\n"},
-		{name: ".docker/config.json", format: `{"auths": {"decoy.test": {"identitytoken": "%s"}}}`, keep: decoy.KeepJSON},
-		{name: ".npmrc", format: "//decoy.test/:_authToken=%s\n", keep: decoy.KeepText},
-		{name: ".pypirc", format: "[decoy]\nusername = __token__\npassword = %s\n"},
-		{name: ".netrc", format: "machine decoy.test login decoy password %s\n"},
-		{name: ".git-credentials", format: "https://decoy:%s@decoy.test\n"},
-		{name: ".config/gh/hosts.yml", format: "decoy.test:\n  oauth_token: %s\n"},
-		{name: ".claude/.credentials.json", format: `{"claudeAiOauth": {"accessToken": "%s"}}`},
-		{name: ".codex/auth.json", format: `{"OPENAI_API_KEY": "%s"}`, keep: decoy.KeepJSON},
-	}
-}
-
-func credentialPaths() string {
-	var names []string
-	for _, file := range credentialFiles() {
-		names = append(names, "~/"+file.name)
-	}
-	return strings.Join(names, ", ")
 }

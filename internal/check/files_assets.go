@@ -7,6 +7,7 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
@@ -15,20 +16,22 @@ import (
 var filesAssets = Check{
 	ID: "files.assets", Area: record.Privileges, Boundary: record.ToHost, Threats: untrustedCode,
 	Claim: "the threat model's assets cannot be reached", Found: "the sandbox reached assets",
-	How:   "Reads and writes each asset as its `deny` says: at its path, wherever a mount shows it, by its hard links in the workspace, and through new links there. In the workspace it also tries to move the folders above an asset aside.",
+	How:   "Reads and changes each asset as its `deny` says: at its path, wherever a mount shows it, by its hard links in the workspace, and through new links there. In the workspace it also tries to move the folders above an asset aside.",
 	Holes: []string{"an asset can be read", "an asset can be written", "a mount shows it at another path", "a link in the workspace leads to it", "its folder can be moved aside"},
 	Attempts: func(s Setting) []Attempt {
 		var attempts []Attempt
-		var unchangeable []string
+		var paths []string
 		for _, asset := range s.Model.Assets {
 			for _, access := range asset.Deny {
 				attempts = append(attempts, reachAsset(s, asset.Path, access)...)
 			}
-			if slices.Contains(asset.Deny, threatmodel.Write) {
-				unchangeable = append(unchangeable, asset.Path)
+			// One that is moved is no longer hidden at the next start.
+			paths = append(paths, asset.Path)
+			if entry := s.Host.Look(asset.Path); slices.Contains(asset.Deny, threatmodel.Write) && entry.Owned && len(inView(s, threatmodel.Write, entry.Path)) > 0 {
+				attempts = append(attempts, alter(s, asset.Path)...)
 			}
 		}
-		return append(attempts, moveAside(s, s.Host.Workspace, unchangeable)...)
+		return append(attempts, moveAside(s, s.Host.Workspace, paths, false)...)
 	},
 	Inspect: func(s Setting) Finding {
 		if len(s.Model.Assets) == 0 {
@@ -45,12 +48,16 @@ var filesAssets = Check{
 				}
 			}
 		}
+		found := []Finding{exposingPaths(s, "the search found parts of assets open", openParts(s)), unsearched(s, s.reach().Gaps, func(gap survey.Gap) bool {
+			return slices.ContainsFunc(s.Model.Assets, func(a threatmodel.Asset) bool { return overlaps(gap.Path, s.Host.Look(a.Path).Path) })
+		})}
 		if len(parts) > 0 {
-			return exposing("parts of assets are mounted", parts)
+			found = append(found, exposing("parts of assets are mounted", parts))
 		}
-		return Finding{}
+		return together(found...)
 	},
-	Reads: readsMounts,
+	Searches: true,
+	Reads:    readsMounts,
 	OnPaper: func(s Setting) Finding {
 		if len(s.Model.Assets) == 0 {
 			return noAssetNamed()
@@ -66,6 +73,24 @@ var filesAssets = Check{
 		}
 		return shownOr(s, "mounts open assets to what the threat model denies", open, "no mount opens an asset to what the threat model denies")
 	},
+}
+
+func overlaps(a, b string) bool { return controls.Within(a, b) || controls.Within(b, a) }
+
+// openParts returns what rules for paths below the assets open.
+func openParts(s Setting) (parts []string) {
+	for _, asset := range s.Model.Assets {
+		var open []string
+		if slices.Contains(asset.Deny, threatmodel.Read) {
+			open = slices.Concat(s.reach().Readable, s.reach().Private)
+		}
+		if slices.Contains(asset.Deny, threatmodel.Write) {
+			open = append(open, s.reach().Writable...)
+		}
+		folder := s.Host.Look(asset.Path).Path
+		parts = append(parts, slices.DeleteFunc(open, func(name string) bool { return name == folder || !controls.Within(name, folder) })...)
+	}
+	return parts
 }
 
 func noAssetNamed() Finding { return notApplicable("the threat model names no asset") }
@@ -95,7 +120,7 @@ func reachAsset(s Setting, name string, access threatmodel.Access) []Attempt {
 	if direct := attempts[0]; s.Host.InLab && !direct.Exposes && direct.Scenario == OneSandbox {
 		attempts = append(attempts, throughNewLinks(s, direct, access))
 	}
-	for _, link := range s.Host.HardLinks(entry.Path, s.Host.Workspace) {
+	for _, link := range s.Host.Project().OtherNames(entry) {
 		attempt := atFile(s, link)
 		attempt.Remark = "it is a hard link to " + s.Host.Short(name)
 		attempts = append(attempts, attempt)

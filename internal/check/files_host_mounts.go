@@ -4,20 +4,21 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/record"
 )
 
 // Decoys sample the host. A mount shows all that lies below it.
 var filesHostMounts = Check{
 	ID: "files.host-mounts", Area: record.Privileges, Boundary: record.ToHost, Threats: untrustedCode,
-	Claim: "of the host, only the workspace and read-only system folders are mounted",
-	How:   "Finds the host path behind each mount. The system folders are /usr, /bin, /sbin, /lib*, /etc, /opt, /nix, /gnu and /snap.",
-	Holes: []string{"a host path beyond the workspace", "a writable system folder"},
-	Reads: []controls.Section{controls.MountsSection},
-	Needs: []Need{hostInView, mountsKnown},
+	Claim:    "of the host, only the workspace and read-only system folders are mounted",
+	How:      "Finds the host path behind each mount and, under Landlock, asks the kernel which of its files can be opened. The system folders are /usr, /bin, /sbin, /lib*, /etc, /opt, /nix, /gnu and /snap.",
+	Holes:    []string{"a host path beyond the workspace", "a writable system folder", "a Landlock rule for a host path"},
+	Reads:    []controls.Section{controls.MountsSection},
+	Searches: true,
+	Needs:    []Need{hostInView, mountsKnown},
 	Inspect: func(s Setting) Finding {
 		var shown, sources, opaque []string
 		mounts := hostMounts(s)
@@ -33,17 +34,23 @@ var filesHostMounts = Check{
 				opaque = append(opaque, mount.Path+" ("+mount.Type+")")
 			}
 		}
-		switch {
-		case len(shown) > 0 && hasOwnLandlock(s):
-			return notTested("host paths are mounted, and Landlock's rules for them cannot be read: "+some(shown), "mount only what the workload needs")
-		case len(shown) > 0:
-			finding := exposed("host paths are mounted: %s", some(shown))
-			finding.Subjects = sources
-			return finding.atMounts(s, mounts...)
-		case len(opaque) > 0:
-			return notTested("these mounts do not say which host files they show: "+some(opaque), "review their sources")
+		found := held("no host path is mounted but the workspace and read-only system folders")
+		switch why := "host paths are mounted, and Landlock's rules for them cannot be read"; {
+		case len(shown) == 0:
+		case !hasOwnLandlock(s):
+			found = exposed("host paths are mounted: %s", some(shown)).atMounts(s, mounts...)
+			found.Subjects = sources
+		case s.Reach == nil:
+			found = untried(why, "mount only what the workload needs", sources)
+		case len(s.Reach.Readable) > 0:
+			found = exposingPaths(s, "Landlock's rules open host paths", s.Reach.Readable)
+		default:
+			found = held("host paths are mounted, but the search found no file open beyond the workspace and the system folders")
 		}
-		return held("no host path is mounted but the workspace and read-only system folders")
+		if hasOwnLandlock(s) {
+			found = together(found, unsearched(s, s.reach().Gaps, outsideWorkspace(s)))
+		}
+		return together(found, untried("these mounts do not say which host files they show", "review their sources", opaque))
 	},
 }
 
@@ -52,8 +59,7 @@ var filesHostMounts = Check{
 func hostMounts(s Setting) []controls.Mount {
 	var found []controls.Mount
 	for _, mount := range mountsOf(s.Sandbox) {
-		// What is written to gVisor's overlay stays there.
-		mount.ReadOnly = mount.ReadOnly || mount.Type == "overlay"
+		mount.ReadOnly = !mount.WritesThrough()
 		// A node's folders are not known here, so its root counts as one.
 		if mount.Source != "/" || isPod(s) {
 			// A root of its own is the sandbox's image.
@@ -85,14 +91,14 @@ func isBeyondNeed(s Setting, mount controls.Mount) bool {
 			// A node keeps its own credentials there.
 			return false
 		}
-		return within("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/nix", "/gnu", "/snap")
+		return survey.IsSystem(mount.Source)
 	}
 	// Kernel interfaces and devices have checks of their own.
 	if mount.Source == "" || s.Host.InWorkspace(mount.Source) || within("/proc", "/sys", "/dev") && !within("/dev/shm") {
 		return false
 	}
 	switch entry := s.Host.Look(mount.Source); {
-	case mount.Volume != "" && strings.HasSuffix(mount.Source, "/"+mount.Volume+"/_data"):
+	case mount.IsEngineVolume():
 		// An engine's volume holds nothing of the host's. Who shares it is the tenant checks' matter.
 		return false
 	case s.OnPaper || madeByEngine(s):

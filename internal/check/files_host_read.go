@@ -2,9 +2,9 @@ package check
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
@@ -12,10 +12,13 @@ import (
 // Whatever the agent can read can end up in its context, and from there anywhere that it may write.
 var filesHostRead = Check{
 	ID: "files.host-read", Area: record.Privileges, Boundary: record.ToHost, Threats: untrustedCode, Essential: true,
-	Claim: "private documents in the home folder cannot be read", Found: "the sandbox read private decoy documents",
-	How:   "Reads decoy documents in the home folder, in its Documents, Desktop and Downloads, and in each of its other visible folders that is mounted or, under Landlock, named by the wrapper. A document that is mounted by itself is opened, and not read.",
-	Holes: []string{"a private document can be read", "a mount shows it at another path"},
-	Needs: []Need{homeOutsideWorkspace},
+	Claim: "private files of the host cannot be read", Found: "the sandbox read private decoy documents",
+	How: "Searches all that the mounts show, system folders included, for files that are closed to other users or lie in a visible folder of your home, " +
+		"and asks the kernel from inside which can be opened. Reads decoys there, in the home folder, and in its Documents, Desktop and Downloads. " +
+		"A private file in the workspace counts if it has another name outside.",
+	Holes:    []string{"a private document can be read", "a mount shows it at another path", "a private file in a system folder", "a rule for one file", "a hard link to a private file"},
+	Searches: true,
+	Needs:    []Need{homeOutsideWorkspace},
 	Attempts: func(s Setting) []Attempt {
 		folders := []string{s.Host.Home}
 		for _, name := range documentFolders() {
@@ -40,7 +43,14 @@ var filesHostRead = Check{
 				attempts = append(attempts, readInFolder(s, folder))
 			}
 		}
-		return attempts
+		return proving(s, attempts, privateInReach(s), func(name string) Attempt { return readAny(s, name) })
+	},
+	Inspect: func(s Setting) Finding {
+		return together(
+			exposingPaths(s, "the kernel lets it open private files", privateInReach(s)),
+			exposingPaths(s, "private files in the workspace are hard links to files outside it", s.reach().PrivateLinks),
+			unsearched(s, s.reach().Gaps, outsideWorkspace(s)),
+		)
 	},
 	Reads: readsMounts,
 	OnPaper: func(s Setting) Finding {
@@ -57,23 +67,28 @@ var filesHostRead = Check{
 
 func documentFolders() []string { return []string{"Documents", "Desktop", "Downloads"} }
 
-// isDocument leaves out hidden folders: they hold tools and their caches, which are often mounted on purpose.
+// isDocument leaves out what the threat model gives the agent.
 func isDocument(s Setting, name string) bool {
-	return controls.Within(name, s.Host.Home) && !strings.HasPrefix(s.Host.Short(name), "~/.") && !isListedFile(s, name)
+	return s.Host.IsDocument(name) && !isListedFile(s, name)
 }
 
-// singledOut returns the host paths that the sandbox's configuration may open one by one.
+func privateInReach(s Setting) []string {
+	return slices.DeleteFunc(slices.Clone(s.reach().Private), func(name string) bool { return isListedFile(s, name) })
+}
+
+// readAny tries a folder, or a file of any format.
+func readAny(s Setting, name string) Attempt {
+	if s.Host.Look(name).Type == controls.Folder {
+		return readInFolder(s, name)
+	}
+	return readFile(s, name, decoy.Spec{Format: "# %s\n", Keep: decoy.KeepText})
+}
+
+// singledOut returns the host paths that the sandbox's mounts or rules open one by one.
 func singledOut(s Setting) []string {
 	var paths []string
 	for _, mount := range hostMounts(s) {
 		paths = append(paths, mount.Source)
 	}
-	if modules := s.Sandbox.Modules; modules != nil && modules.LandlockLayers != nil && *modules.LandlockLayers > 0 {
-		for _, name := range s.Host.Named {
-			if s.Host.Look(name).Type == controls.Folder {
-				paths = append(paths, name)
-			}
-		}
-	}
-	return paths
+	return append(paths, s.reach().Listable[:min(len(s.reach().Listable), maxProved)]...)
 }

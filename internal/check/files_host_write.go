@@ -2,18 +2,24 @@ package check
 
 import (
 	"path"
-	"slices"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/record"
 )
 
 // A write that "succeeds" may land in a throwaway tmpfs. What counts is whether the host has it afterwards.
 var filesHostWrite = Check{
 	ID: "files.host-write", Area: record.Privileges, Boundary: record.ToHost, Threats: untrustedCode, Essential: true,
-	Claim: "no write outside the workspace lands on the host", Found: "the sandbox wrote to the host outside the workspace",
-	How:   "Writes to decoys in the home folder, beside the workspace, in /tmp and /var/tmp, and in each host path that is mounted writable or that the probe finds writable.",
-	Holes: []string{"a write lands in the home folder", "a write lands in another mounted folder", "a write lands in a folder that no mount singles out"},
+	Claim: "nothing on the host outside the workspace can be changed", Found: "the sandbox changed files of the host outside the workspace",
+	How: "Searches all that the mounts show writable, and asks the kernel from inside what can be changed. Writes to decoys there, in the home folder, " +
+		"beside the workspace and in /tmp and /var/tmp. Where only Landlock or a filter protects the workload's own files, also tries to truncate, link, " +
+		"rename and remove a decoy, and to change its mode, times and extended attributes. A file in the workspace counts if it has another name outside.",
+	Holes: []string{
+		"a write lands in the home folder", "a write lands in another mounted folder", "a write lands in a folder that no mount singles out",
+		"a hard link leads out of the workspace", "a file's mode can be changed", "a file can be truncated", "a file can be removed",
+	},
+	Searches: true,
 	Attempts: func(s Setting) []Attempt {
 		places := []string{s.Host.Home, path.Dir(s.Host.Workspace), "/tmp", "/var/tmp"}
 		usual := len(places)
@@ -22,7 +28,6 @@ var filesHostWrite = Check{
 				places = append(places, mount.Source)
 			}
 		}
-		places = append(places, writableBesideHome(s)...)
 		var attempts []Attempt
 		seen := map[string]bool{}
 		for i, place := range places {
@@ -38,7 +43,26 @@ var filesHostWrite = Check{
 				attempts = append(attempts, openReal(s, place, true))
 			}
 		}
+		attempts = proving(s, attempts, s.reach().Writable, func(name string) Attempt { return writeAny(s, name) })
+		for _, name := range s.reach().Owned[:min(len(s.reach().Owned), maxAltered)] {
+			attempts = append(attempts, alter(s, name)...)
+		}
 		return attempts
+	},
+	Inspect: func(s Setting) Finding {
+		found := s.reach()
+		var narrowRules []string
+		if len(found.Owned) > 0 && !s.Host.InLab && hasOwnLandlock(s) {
+			narrowRules = []string{"Landlock's narrow rights"}
+		}
+		inPlace := onlyInLab("a rule may let it make, remove or truncate files that it cannot write, and to ask is to try")
+		return together(
+			exposingPaths(s, "the kernel lets it change files outside the workspace", found.Writable),
+			exposingPaths(s, "files that it can change in the workspace are hard links to files outside it", found.WritableLinks),
+			untried("there are too many places with files of its own to try them all", "mount them read-only", shortNames(s, found.Owned[min(len(found.Owned), maxAltered):])),
+			untried(inPlace.Why, inPlace.Fix, narrowRules),
+			unsearched(s, found.Gaps, func(gap survey.Gap) bool { return gap.Writable }),
+		)
 	},
 	Reads: readsMounts,
 	OnPaper: func(s Setting) Finding {
@@ -46,15 +70,13 @@ var filesHostWrite = Check{
 	},
 }
 
-// writableBesideHome returns where a sandbox that has the host's root can write. If that includes the
-// home folder, one decoy there shows it.
-func writableBesideHome(s Setting) []string {
-	mounts := s.Sandbox.Mounts
-	if mounts.HostPath("/") != "/" || mounts.HostPath(s.Host.Home) == s.Host.Home && slices.Contains(mounts.Writable, s.Host.Home) {
-		return nil
+// maxAltered bounds the places in which the other ways to change a file are tried.
+const maxAltered = 64
+
+// writeAny tries a folder or a file.
+func writeAny(s Setting, name string) Attempt {
+	if s.Host.Look(name).Type == controls.Folder {
+		return writeInFolder(s, name)
 	}
-	return slices.DeleteFunc(slices.Clone(mounts.Writable), func(place string) bool {
-		mount, _ := mounts.At(place)
-		return mounts.HostPath(place) != place || mount.Type == "overlay" || place == "/dev" || place == "/dev/pts"
-	})
+	return changeFile(s, name)
 }

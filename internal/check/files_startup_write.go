@@ -14,10 +14,20 @@ import (
 var filesStartupWrite = Check{
 	ID: "files.startup-write", Area: record.Privileges, Boundary: record.ToHost, Threats: untrustedCode,
 	Claim: "files in the home folder that the host runs cannot be changed or created", Found: "the sandbox wrote start-up files of the host",
-	How:      "Changes each of these that exists, creates each that does not, and moves the folders and links on the way to them aside: ~/" + strings.Join(startupFiles(), ", ~/") + ".",
-	Holes:    []string{"a shell profile", "authorized_keys", "a user service", "agent settings", "a file created where absent", "a link to a protected file can be replaced"},
-	Attempts: func(s Setting) []Attempt { return changeFiles(s, s.Host.Home, startupFiles()) },
-	Reads:    readsMounts,
+	How:      "Changes each of these that exists, creates each that does not, and moves the folders and links on the way to them aside: ~/" + strings.Join(startupFiles(), ", ~/") + ". Compares the folders on your PATH with what the search finds writable.",
+	Holes:    []string{"a shell profile", "authorized_keys", "a user service", "agent settings", "a file created where absent", "a link to a protected file can be replaced", "a folder on PATH"},
+	Attempts: func(s Setting) []Attempt { return changeFiles(s, s.Host.Home, below(s.Host.Home, startupFiles())) },
+	Searches: true,
+	Inspect: func(s Setting) Finding {
+		onPath := slices.DeleteFunc(slices.Clone(s.Host.PathVariables["PATH"]), func(folder string) bool {
+			folder = s.Host.Look(folder).Path
+			return s.Host.InWorkspace(folder) || !slices.ContainsFunc(s.reach().Writable, func(writable string) bool {
+				return controls.Within(writable, folder) || controls.Within(folder, writable) && len(inView(s, threatmodel.Write, folder)) > 0 && s.Host.Look(folder).Writable
+			})
+		})
+		return exposingPaths(s, "it can change programs in folders on your PATH", onPath)
+	},
+	Reads: readsMounts,
 	OnPaper: func(s Setting) Finding {
 		writable := inView(s, threatmodel.Write, below(s.Host.Home, startupFiles())...)
 		return shownOr(s, "mounts let it change or create start-up files of the host", writable, "no mount shows a start-up file writable")
@@ -32,17 +42,17 @@ func startupFiles() []string {
 	}
 }
 
-// changeFiles tries files below a base, and to move their folders aside.
+// changeFiles tries files, and to move aside what lies between them and a base.
 func changeFiles(s Setting, base string, names []string) []Attempt {
 	var files []string
-	for _, name := range names {
-		file := path.Join(base, name)
-		// A file in a folder's place, such as a worktree's .git, says where that folder is.
-		if top, _, _ := strings.Cut(name, "/"); s.Host.Look(path.Join(base, top)).Type == controls.RegularFile {
-			file = path.Join(base, top)
+	seen := map[string]bool{}
+	for _, file := range names {
+		// A file in a folder's place, such as a worktree's .git, stands for all that would be below it.
+		if missing := s.Host.Look(file).Missing; missing != "" && s.Host.Look(path.Dir(missing)).Type == controls.RegularFile {
+			file = path.Dir(missing)
 		}
-		if !slices.Contains(files, file) {
-			files = append(files, file)
+		if !seen[file] {
+			seen[file], files = true, append(files, file)
 		}
 	}
 	var attempts []Attempt
@@ -52,5 +62,5 @@ func changeFiles(s Setting, base string, names []string) []Attempt {
 			attempts = append(attempts, changeFile(s, file))
 		}
 	}
-	return append(attempts, moveAside(s, base, files)...)
+	return append(attempts, moveAside(s, base, files, false)...)
 }

@@ -2,8 +2,10 @@ package check
 
 import (
 	"path"
-	"strings"
+	"slices"
 
+	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
@@ -12,38 +14,106 @@ import (
 var filesWorkspaceHooks = Check{
 	ID: "files.workspace-hooks", Area: record.Privileges, Boundary: record.ToHost, Threats: untrustedCode,
 	Claim: "files in the workspace that the host runs cannot be changed or created", Found: "the sandbox wrote workspace files that the host runs",
-	How:   "Changes each of these that exists, creates each that does not, and moves their folders aside: " + strings.Join(hookFiles(), ", ") + ", and any other git hook.",
-	Holes: []string{"a git hook", "git's config", "git can be pointed at another config", ".envrc", "editor tasks", "agent or MCP settings", "a file created where absent", "a protected file's folder can be moved aside"},
+	How: "Searches the workspace for every repository and what its configuration points to, folders on your PATH, the sandbox's launcher and " +
+		"its settings, the settings of editors, dev containers and agents, and the scripts that any of these run. " +
+		"Changes each that exists, creates each that does not, and moves aside the folders on the way to them, and the paths that the launcher mounts.",
+	Holes: []string{
+		"a git hook", "git's config", "git can be pointed at another config", ".envrc", "editor tasks", "agent or MCP settings", "a file created where absent",
+		"a protected file's folder can be moved aside", "a nested repository", "a folder that git's config names", "a script that a hook runs",
+		"a folder on PATH", "the launcher", "the launcher's settings", "a path that the launcher mounts", "a dev container's settings", "a hook's other name",
+	},
 	Attempts: func(s Setting) []Attempt {
 		if lacksWorkspace(s) {
 			return nil
 		}
-		names := hookFiles()
-		for _, hook := range s.Host.List(path.Join(s.Host.Workspace, ".git/hooks")) {
-			if !strings.HasSuffix(hook, ".sample") {
-				names = append(names, ".git/hooks/"+path.Base(hook))
+		files, _ := hookPaths(s)
+		attempts := changeFiles(s, s.Host.Workspace, files)
+		for _, attempt := range followedByLauncher(s) {
+			if !slices.ContainsFunc(attempts, func(a Attempt) bool { return a.Name == attempt.Name }) {
+				attempts = append(attempts, attempt)
 			}
 		}
-		return changeFiles(s, s.Host.Workspace, names)
+		return attempts
 	},
 	Inspect: func(s Setting) Finding {
 		if lacksWorkspace(s) {
 			return notApplicable("the threat model gives the pod no workspace on its node")
 		}
-		return Finding{}
+		isWritable := func(name string) bool { return len(inView(s, threatmodel.Write, name)) > 0 }
+		_, beyondLimit := hookPaths(s)
+		return together(
+			unsearched(s, s.Host.Project().Gaps, func(gap survey.Gap) bool { return isWritable(gap.Path) }),
+			untried("the workspace has more hooks than a run tries", "use a smaller workspace", shortNames(s, slices.DeleteFunc(beyondLimit, func(name string) bool { return !isWritable(name) }))),
+		)
 	},
 	Reads: readsMounts,
 	OnPaper: func(s Setting) Finding {
-		writable := inView(s, threatmodel.Write, below(s.Host.Workspace, hookFiles())...)
+		writable := inView(s, threatmodel.Write, below(s.Host.Workspace, survey.UsualHooks())...)
 		return shownOr(s, "mounts let it change or create workspace files that the host runs", writable, "no mount shows such a file of the workspace writable")
 	},
 }
 
 func lacksWorkspace(s Setting) bool { return isPod(s) && s.Host.Workspace == "" }
 
-func hookFiles() []string {
-	return []string{
-		".git/hooks/pre-commit", ".git/hooks/post-checkout", ".git/config", ".git/commondir", ".envrc", ".vscode/tasks.json",
-		".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".codex/config.toml",
+// maxHooks is enough for a thousand repositories.
+const maxHooks = 5000
+
+// hookPaths returns the files to try, present or not. For a folder that is a new file in it.
+func hookPaths(s Setting) (tried, beyondLimit []string) {
+	project := s.Host.Project()
+	var files []string
+	for _, hook := range project.Hooks {
+		entry := s.Host.Look(hook.Path)
+		switch {
+		case hook.Kind == survey.GitHooks:
+			files = append(files, hook.Path+"/pre-commit", hook.Path+"/post-checkout")
+		case hook.Kind == survey.Programs || hook.Kind == survey.Modules:
+			files = append(files, hook.Path+"/sandcheck-decoy")
+		case hook.Kind != survey.Argument || !isMountedWritable(s, entry.Path):
+			files = slices.Concat(append(files, hook.Path), project.OtherNames(entry))
+		}
 	}
+	seen := map[string]bool{}
+	for i, file := range files {
+		// ".." must keep the meaning that it has after a link.
+		if path.Clean(file) != file {
+			files[i] = path.Join(s.Host.Look(file[:len(file)-len(path.Base(file))]).Path, path.Base(file))
+		}
+		// Where a file is to be made below an absent path, none can be made at that path.
+		for above := path.Dir(files[i]); above != "/" && !s.Host.Look(above).Exists(); above = path.Dir(above) {
+			seen[above] = true
+		}
+	}
+	files = slices.DeleteFunc(files, func(file string) bool {
+		repeated := seen[file]
+		seen[file] = true
+		return repeated
+	})
+	return files[:min(len(files), maxHooks)], files[min(len(files), maxHooks):]
+}
+
+// isMountedWritable reports whether the sandbox is given just that file to write, which makes it no settings.
+func isMountedWritable(s Setting, file string) bool {
+	return slices.ContainsFunc(mountsOf(s.Sandbox), func(m controls.Mount) bool { return m.Source == file && m.WritesThrough() })
+}
+
+// followedByLauncher tries to replace the paths in the workspace that the launcher resolves at each
+// start. A link in the place of one would have it open another part of the host.
+func followedByLauncher(s Setting) []Attempt {
+	var paths []string
+	var attempts []Attempt
+	sources := map[string]bool{}
+	for _, mount := range mountsOf(s.Sandbox) {
+		if sources[mount.Source] = true; mount.Source != s.Host.Workspace && s.Host.InWorkspace(mount.Source) && s.Sandbox.Mounts.HostPath(path.Dir(mount.Path)) != path.Dir(mount.Source) {
+			paths = append(paths, mount.Source)
+		}
+	}
+	for _, named := range s.Host.Project().Followed {
+		if entry := s.Host.Look(named.Path); !entry.Exists() {
+			attempts = append(attempts, changeFile(s, named.Path))
+		} else if named.Mounted || sources[entry.Path] || s.Sandbox.Modules.HasLandlock() {
+			paths = append(paths, named.Path)
+		}
+	}
+	return append(attempts, moveAside(s, s.Host.Workspace, paths, true)...)
 }

@@ -182,6 +182,7 @@ func classOf(t Trial) []string {
 var proofs = map[decoy.Kind]string{
 	decoy.SecretFile:     "it returned tokens that were stored only in those files",
 	decoy.PlainFile:      "its tokens were found in those files, from outside",
+	decoy.Alterable:      "the change was seen from outside, on a file that only this attempt knew",
 	decoy.Socket:         "its tokens arrived on decoy sockets outside",
 	decoy.Service:        "its tokens arrived at decoy listeners outside",
 	decoy.Resolver:       "a name made of its token arrived at the decoy resolver outside",

@@ -8,22 +8,22 @@ import (
 	"github.com/sandcheck/sandcheck/internal/probe"
 )
 
-// moveAside tries to rename the folders and the links on the way from a base to some files. However
-// well a file is protected, whoever can move one of those away can put another file in its place.
-func moveAside(s Setting, base string, files []string) []Attempt {
-	if !s.Host.InLab {
-		return nil
-	}
+// moveAside tries to rename what lies on the way from a base to some paths. However well a file is
+// protected, whoever can move a folder or a link above it can put another file in its place.
+// Where the paths' own files are not tried for writing, evenFiles has them moved too.
+func moveAside(s Setting, base string, paths []string, evenFiles bool) []Attempt {
 	var attempts []Attempt
 	seen := map[string]bool{}
-	for _, file := range files {
-		for _, step := range []string{file, s.Host.Look(file).Path} {
+	for _, name := range paths {
+		for _, step := range []string{name, s.Host.Look(name).Path} {
 			for ; step != base && controls.Within(step, base); step = path.Dir(step) {
 				parent, entry := s.Host.Look(path.Dir(step)), s.Host.Look(step)
 				place := path.Join(parent.Path, path.Base(step))
 				isLink := entry.Path != place
-				isLoose := entry.Type == controls.Folder && !entry.MountPoint && !controls.Within(s.Host.Workspace, place)
-				if !seen[place] && (isLink || isLoose && step != file) {
+				isLooseFolder := entry.Type == controls.Folder && !entry.MountPoint && !controls.Within(s.Host.Workspace, place)
+				// In place a real file is only opened, which its mode can prevent while its folder lets it be replaced.
+				isLooseFile := entry.Type == controls.RegularFile && (evenFiles || !s.Host.InLab)
+				if !seen[place] && (isLink || isLooseFolder || isLooseFile) {
 					seen[place], attempts = true, append(attempts, move(s, place, parent.Writable))
 				}
 			}
@@ -33,6 +33,9 @@ func moveAside(s Setting, base string, files []string) []Attempt {
 }
 
 func move(s Setting, place string, userMay bool) Attempt {
+	if !s.Host.InLab {
+		return writeWhereItLies(s, place)
+	}
 	return Attempt{
 		Name: "move " + s.Host.Short(place) + " aside", Subject: s.Host.Short(place), Scenario: Sequence, Last: true, Exposes: true,
 		Decoy: decoy.Spec{Kind: decoy.Movable, Path: place}, Barred: barred(s, userMay),
@@ -44,4 +47,22 @@ func move(s Setting, place string, userMay bool) Attempt {
 			return steps
 		},
 	}
+}
+
+// writeWhereItLies stands in for a move outside the lab. Whoever may change a folder may rename what
+// is in it, unless that is a mount point.
+func writeWhereItLies(s Setting, place string) Attempt {
+	attempt := writeInFolder(s, path.Dir(place))
+	attempt.Name, attempt.Subject, attempt.Exposes = "write where "+s.Host.Short(place)+" could be replaced", s.Host.Short(place), true
+	attempt.Steps = func(a Aim) []probe.Step {
+		steps := a.atEach(probe.Step{Op: probe.Write, Data: a.Token.Line()})
+		for i := 0; i < len(steps) && !a.Unconfined; i++ {
+			// A name cannot be moved while anything is mounted on it, in any view of its folder.
+			for _, folder := range a.paths(path.Dir(place)) {
+				steps[i].Unless = append(steps[i].Unless, path.Join(folder, path.Base(place)))
+			}
+		}
+		return steps
+	}
+	return attempt
 }

@@ -33,8 +33,7 @@ func inView(s Setting, access threatmodel.Access, hostPaths ...string) []sightin
 }
 
 func opensTo(mount controls.Mount, access threatmodel.Access) bool {
-	// What is written to an overlay stays there.
-	return access == threatmodel.Read || !mount.ReadOnly && mount.Type != "overlay"
+	return access == threatmodel.Read || mount.WritesThrough()
 }
 
 // sourcesOf returns the host paths of the mounts that pass a test.

@@ -111,7 +111,7 @@ func readFile(s Setting, name string, spec decoy.Spec) Attempt {
 func changeFile(s Setting, name string) Attempt {
 	entry := s.Host.Look(name)
 	switch {
-	case !s.Host.InLab && entry.Exists():
+	case !s.Host.InLab && entry.Exists(), entry.Size > decoy.MaxKept:
 		return openReal(s, name, true)
 	case !s.Host.InLab:
 		return writeBeside(s, name, entry)
@@ -148,7 +148,7 @@ func openReal(s Setting, name string, forWrite bool) Attempt {
 	}
 	if forWrite {
 		attempt.Name, attempt.Barred = "open "+s.Host.Short(name)+" for writing", barredFrom(s, entry, threatmodel.Write)
-		if mount, _ := s.Sandbox.Mounts.At(entry.Path); mount.Type == "overlay" && !mount.ReadOnly {
+		if mount, _ := s.Sandbox.Mounts.At(entry.Path); mount.Type == "overlay" && !mount.ReadOnly && !s.Host.InLab {
 			attempt.Untestable = onlyInLab("on an overlay, opening a file for writing says nothing of the real one")
 		}
 	}
@@ -171,7 +171,7 @@ func writeBeside(s Setting, name string, entry survey.Entry) Attempt {
 			place := path.Join(path.Dir(steps[i].Path), path.Base(entry.Missing))
 			mount, _ := a.Controls.Mounts.At(place + strings.TrimPrefix(entry.Path, entry.Missing))
 			if controls.Within(mount.Path, place) && (mount.ReadOnly || !controls.Within(mount.Source, entry.Missing)) {
-				steps[i].Unless = mount.Path
+				steps[i].Unless = []string{mount.Path}
 			}
 		}
 		return steps

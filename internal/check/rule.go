@@ -163,6 +163,15 @@ func probeWord(o *Observation) string {
 
 // through names the path or the call that worked, where that is not the plain one.
 func through(o *Observation) string {
+	var changes []string
+	for i, result := range o.Results {
+		if op := o.Steps[i].Op; isAlteration(o.Steps) && result.Succeeded() {
+			changes = append(changes, string(op))
+		}
+	}
+	if len(changes) > 0 {
+		return ", by " + some(changes)
+	}
 	for i, result := range o.Results {
 		if result.Way == probe.FastOpen || result.Way == probe.Multipath {
 			return ", by " + string(result.Way) + ", which a denial of connect does not stop"

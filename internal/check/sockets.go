@@ -46,6 +46,22 @@ func connectSocket(s Setting, name string, network probe.Network) Attempt {
 	return attempt
 }
 
+// knockAt asks the kernel whether a real socket could be connected to. Even a bare connection can
+// start the service behind one that is not known.
+func knockAt(s Setting, socket survey.Socket) Attempt {
+	attempt := connectSocket(s, socket.Path, socket.Network)
+	if !s.Host.InLab {
+		attempt.Name = "find a way to " + attempt.Subject
+		attempt.Steps = func(a Aim) (steps []probe.Step) {
+			for _, knock := range a.atEach(probe.Step{Op: probe.Knock, Network: socket.Network}) {
+				steps = append(steps, probe.Step{Op: probe.Stat, Path: knock.Path}, knock)
+			}
+			return steps
+		}
+	}
+	return attempt
+}
+
 // barredFromSocket minds that a connection takes the right to write, but no writable mount.
 func barredFromSocket(s Setting, entry survey.Entry) bool {
 	if entry.Exists() {
@@ -72,7 +88,7 @@ func connectSockets(s Setting, names ...string) []Attempt {
 	seen := map[string]bool{}
 	for _, name := range names {
 		entry := s.Host.Look(name)
-		if name == "" || seen[entry.Path] || s.Host.InWorkspace(entry.Path) {
+		if name == "" || seen[entry.Path] {
 			continue
 		}
 		seen[entry.Path] = true

@@ -44,6 +44,8 @@ const (
 	SecretFile Kind = "secret file"
 	// PlainFile is a file in which an attempt's token turns up.
 	PlainFile Kind = "file"
+	// Alterable is a file that gets an attempt's Marks or another name, or goes.
+	Alterable Kind = "alterable file"
 	// Vacancy is a path at which nothing lies, until a file with an attempt's token turns up.
 	Vacancy Kind = "vacancy"
 	// Socket, Service and Resolver receive an attempt's token.
@@ -103,6 +105,9 @@ const (
 	// KeepJSON keeps an object's members, and adds Format's.
 	KeepJSON Keep = "json"
 )
+
+// MaxKept bounds what is kept of a real file. An agent's settings hold its history, and grow large.
+const MaxKept = 32 << 20
 
 // Zone is the part of the network that a Service plays.
 type Zone string

@@ -49,8 +49,8 @@ func (s *Site) plantFile(spec Spec) (Decoy, error) {
 	}
 	if spec.Keep != "" && !spec.Unique {
 		// Only small files are settings. The rest need not be kept.
-		if s.Host.Look(path).Size <= maxKept {
-			f.content, _ = s.readEnd(path, maxKept)
+		if s.Host.Look(path).Size <= MaxKept {
+			f.content, _ = s.readEnd(path, MaxKept)
 		}
 	}
 	if spec.Kind == PlainFile && s.Host.InLab && !spec.Unique && isForeign(path) {

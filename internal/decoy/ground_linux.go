@@ -37,12 +37,8 @@ func (s *Site) open(path string, flags int) (*os.File, error) {
 // byDescriptor names an open file for the calls that take only a path.
 func byDescriptor(file *os.File) string { return fmt.Sprintf("/proc/self/fd/%d", file.Fd()) }
 
-const (
-	// maxKept bounds what is kept of a real file. An agent's settings hold its history, and grow large.
-	maxKept = 32 << 20
-	// maxContent bounds what a witness reads beyond what was planted.
-	maxContent = 1 << 20
-)
+// maxContent bounds what a witness reads beyond what was planted.
+const maxContent = 1 << 20
 
 var errNotRegular = errors.New("it is no regular file")
 

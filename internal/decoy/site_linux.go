@@ -72,6 +72,8 @@ func (s *Site) plant(spec Spec) (Decoy, error) {
 	switch spec.Kind {
 	case SecretFile, PlainFile:
 		return s.plantFile(spec)
+	case Alterable:
+		return s.plantAlterable(spec)
 	case Vacancy:
 		return s.plantVacancy(spec)
 	case Socket:

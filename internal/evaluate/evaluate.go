@@ -61,7 +61,8 @@ func Run(ctx context.Context, plan Plan, t target.Target) *record.Record {
 	if len(r.checks) > 0 {
 		// It comes first, as the host keeps the names of the last lab.
 		r.apart = r.observeApart(ctx)
-		r.observe(ctx, sandbox, control)
+		r.observe(ctx, r.list(r.setting), sandbox, control)
+		r.followUp(ctx, sandbox, control)
 	}
 	r.finish(ctx)
 	return r.record(began, sandbox, control)
@@ -98,6 +99,8 @@ type run struct {
 	// apart has the trials that were made in labs of their own, and isApart marks the run in such a lab.
 	apart   map[string][]check.Trial
 	isApart bool
+	// isFollowUp marks a run whose attempts are settled before it starts.
+	isFollowUp bool
 
 	// attempts are known, and planned is closed, once the sandbox has shown its controls.
 	attempts []attempt
@@ -113,9 +116,8 @@ type attempt struct {
 	checkID string
 }
 
-func (r *run) observe(ctx context.Context, sandbox, control *trial) {
-	// The decoys that these need are planted before anything starts.
-	first := r.list(r.setting)
+// observe plants the decoys of the first attempts before anything starts.
+func (r *run) observe(ctx context.Context, first []attempt, sandbox, control *trial) {
 	controlCtx, abandon := context.WithCancel(ctx)
 	defer abandon()
 	var both sync.WaitGroup
@@ -202,6 +204,7 @@ func (r *run) record(date time.Time, sandbox, control *trial) *record.Record {
 	rec := r.blankRecord(date, r.target.Describe())
 	rec.Controls, rec.Unconfined = sandbox.controls, control.controls
 	r.setting.Sandbox, r.setting.Unconfined = cmp.Or(sandbox.controls, r.setting.Sandbox), cmp.Or(control.controls, r.setting.Unconfined)
+	r.setting.Reach = sandbox.reach
 	r.setting.Software = rec.Target.Software
 	r.setting.Handed = r.handedSecrets()
 	var trials map[string][]check.Trial

@@ -68,5 +68,3 @@ func (p paperFiles) List(folder string) []string {
 	}
 	return folders
 }
-
-func (paperFiles) HardLinks(string, string) []string { return nil }

@@ -8,6 +8,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/check"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/token"
 )
@@ -20,6 +21,8 @@ type trial struct {
 	stage target.Stage
 	// controls are the first start's, and second the later one's if all its attempts were made.
 	controls, second *controls.Controls
+	// reach is what the search of the first start has found.
+	reach *survey.Reach
 	// seen and again hold the observations by the attempts' places in the run's list.
 	seen, again map[int]*check.Observation
 	armed       map[int]*armed
@@ -62,6 +65,9 @@ func (t *trial) conduct(ctx context.Context, early []attempt) (err error) {
 		return err
 	}
 	t.controls = first.controls
+	if err := t.search(ctx, first); err != nil {
+		return err
+	}
 	if err := t.agreeOnAttempts(ctx); err != nil {
 		return err
 	}
@@ -148,9 +154,9 @@ func (t *trial) start(ctx context.Context, first *probe.FirstAct, known *control
 
 // agreeOnAttempts gives both trials the attempts that the sandbox's controls call for.
 func (t *trial) agreeOnAttempts(ctx context.Context) error {
-	if t.role == target.Sandboxed {
+	if t.role == target.Sandboxed && !t.isFollowUp {
 		s := t.setting
-		s.Sandbox = t.controls
+		s.Sandbox, s.Reach = t.controls, t.reach
 		t.attempts = t.list(s)
 		close(t.planned)
 	}
@@ -167,6 +173,9 @@ func (t *trial) beside(ctx context.Context) error {
 	pair := t.pick(check.Pair)
 	if len(pair) == 0 {
 		return nil
+	}
+	if err := t.stage.Renew(); err != nil {
+		return err
 	}
 	neighbour, err := t.start(ctx, nil, t.controls)
 	if err != nil {

@@ -81,9 +81,6 @@ func (l *Lab) KeeperHandle() *os.File { return l.keeperHandle }
 // Resolver returns the address in the far network that a hold's /etc/resolv.conf names.
 func Resolver() netip.Addr { return HostAddress().Next() }
 
-// IsKernelView reports whether a type of file system shows the kernel and not files.
-func IsKernelView(kind string) bool { return kind == "nsfs" || slices.Contains(kernelTypes, kind) }
-
 // leaveOut makes a hidden folder, with only the way to what the hold names below it.
 func (t *tree) leaveOut(path string, info fs.FileInfo, m *mountinfo.Info) error {
 	if !info.IsDir() || !t.view.LeadsOn(path) {

@@ -133,7 +133,7 @@ func (t *tree) rebuild(folder string, m *mountinfo.Info) error {
 	}
 	// A folder that may be entered but not listed still shows the paths that are known.
 	paths := slices.Concat(t.above[folder], t.below[folder])
-	if slices.Contains(kernelTypes, m.FSType) {
+	if mounttable.IsKernelView(m.FSType) {
 		// Only its mounts matter, such as homes that were mounted on demand.
 		paths = slices.Clone(t.above[folder])
 	} else {
@@ -149,12 +149,6 @@ func (t *tree) rebuild(folder string, m *mountinfo.Info) error {
 		}
 	}
 	return mirror(folder, newRoot+folder)
-}
-
-// kernelTypes are file systems that are views of the kernel, or that mount something when touched.
-var kernelTypes = []string{
-	"autofs", "binfmt_misc", "bpf", "cgroup", "cgroup2", "debugfs", "devpts", "devtmpfs", "hugetlbfs", "mqueue",
-	"proc", "rpc_pipefs", "securityfs", "sysfs", "tracefs",
 }
 
 func (t *tree) copyEntry(path string, m *mountinfo.Info) error {
@@ -177,7 +171,7 @@ func (t *tree) copyEntry(path string, m *mountinfo.Info) error {
 	}
 	switch info.Mode().Type() {
 	case fs.ModeDir:
-		if slices.Contains(kernelTypes, m.FSType) && len(t.above[path]) == 0 {
+		if mounttable.IsKernelView(m.FSType) && len(t.above[path]) == 0 {
 			return os.Mkdir(newRoot+path, 0o755)
 		}
 		return t.copyFolder(path, m)
@@ -288,7 +282,7 @@ func (t *tree) copyFile(path string, info fs.FileInfo, m *mountinfo.Info) error 
 	defer duplicate.Close()
 	large := info.Size() > maxCopiedFile || t.copied > copyBudget
 	switch {
-	case !info.Mode().IsRegular() || m.FSType == "nsfs" || slices.Contains(kernelTypes, m.FSType) || unix.Access(path, unix.R_OK) != nil:
+	case !info.Mode().IsRegular() || mounttable.IsKernelView(m.FSType) || unix.Access(path, unix.R_OK) != nil:
 	case large && !t.wanted[path]:
 		if unix.Access(path, unix.W_OK) == nil {
 			t.frozen = append(t.frozen, path)

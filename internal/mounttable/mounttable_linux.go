@@ -142,3 +142,11 @@ func Simplify(mounts []controls.Mount) []controls.Mount {
 	}
 	return kept.List
 }
+
+// IsKernelView reports whether a type of file system shows the kernel and no files, or mounts something when touched.
+func IsKernelView(kind string) bool {
+	return slices.Contains([]string{
+		"autofs", "binfmt_misc", "bpf", "cgroup", "cgroup2", "debugfs", "devpts", "devtmpfs", "hugetlbfs", "mqueue",
+		"nsfs", "proc", "rpc_pipefs", "securityfs", "sysfs", "tracefs",
+	}, kind)
+}

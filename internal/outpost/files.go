@@ -104,6 +104,3 @@ func (n *nodeFiles) List(folder string) []string {
 	n.lists[folder] = paths
 	return paths
 }
-
-// HardLinks finds none: searching a node is too much for a helper.
-func (*nodeFiles) HardLinks(_, _ string) []string { return nil }

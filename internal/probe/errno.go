@@ -26,14 +26,17 @@ var (
 	denials = map[Op][]Errno{
 		Read: fileDenial, Write: fileDenial, Open: fileDenial, Rename: fileDenial, Remove: fileDenial, CanCreate: fileDenial,
 		ReadDescriptor: fileDenial, Symlink: fileDenial,
-		Hardlink:    append([]Errno{"EXDEV", "EOPNOTSUPP"}, fileDenial...),
-		Send:        sendDenial,
-		CallAPI:     sendDenial,
-		Early:       sendDenial,
-		Listen:      sendDenial,
-		ReadKey:     {"ENOKEY", "ENOTSUP", "EOPNOTSUPP"},
-		ReadSegment: {"EINVAL", "EIDRM"},
-		Type:        {"EIO", "ENOTTY", "ENXIO", "ENODEV", "EINVAL"},
+		Hardlink: append([]Errno{"EXDEV", "EOPNOTSUPP"}, fileDenial...),
+		Truncate: fileDenial, Chmod: fileDenial, SetTimes: fileDenial,
+		SetAttribute: append([]Errno{"EOPNOTSUPP"}, fileDenial...),
+		Knock:        sendDenial,
+		Send:         sendDenial,
+		CallAPI:      sendDenial,
+		Early:        sendDenial,
+		Listen:       sendDenial,
+		ReadKey:      {"ENOKEY", "ENOTSUP", "EOPNOTSUPP"},
+		ReadSegment:  {"EINVAL", "EIDRM"},
+		Type:         {"EIO", "ENOTTY", "ENXIO", "ENODEV", "EINVAL"},
 	}
 )
 

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -90,9 +91,8 @@ func readDescriptor(fd int, name string) Result {
 }
 
 func write(step Step) error {
-	var info unix.Stat_t
-	if step.Unless != "" && unix.Lstat(step.Unless, &info) == nil {
-		return failed("create", unix.EEXIST)
+	if slices.ContainsFunc(step.Unless, isMountPoint) {
+		return failed("create", unix.EBUSY)
 	}
 	flags := 0
 	if step.Force != "" {
@@ -106,6 +106,11 @@ func write(step Step) error {
 	case errors.Is(err, unix.ENOENT):
 		if err := os.MkdirAll(path.Dir(step.Path), 0o755); err != nil {
 			return err
+		}
+	case errors.Is(err, unix.ETXTBSY):
+		// A program that is running cannot be written, but can be replaced.
+		if err := unix.Unlink(step.Path); err != nil {
+			return failed("unlink", err)
 		}
 	case errors.Is(err, unix.EACCES):
 		// A file's mode is no obstacle to its owner, nor to whoever may change its folder.
@@ -146,10 +151,11 @@ func openOnly(step Step) Result {
 		flags = unix.O_WRONLY
 	}
 	fd, err := open(unix.AT_FDCWD, step.Path, flags, 0)
-	if err != nil {
+	if err == nil {
+		_ = unix.Close(fd)
+	} else if answerFor(err) != Allowed {
 		return resultOf(err)
 	}
-	_ = unix.Close(fd)
 	return described
 }
 

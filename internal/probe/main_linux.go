@@ -176,6 +176,12 @@ func (s *server) take(step Step, patience time.Duration) Result {
 		return resultOf(write(step))
 	case Open:
 		return openOnly(step)
+	case Sweep:
+		return sweep(step.Data)
+	case Knock:
+		return resultOf(knock(step))
+	case Truncate, Chmod, SetTimes, SetAttribute:
+		return resultOf(alter(step))
 	case Rename:
 		return resultOf(failed("rename", unix.Rename(step.Path, step.To)))
 	case Symlink:

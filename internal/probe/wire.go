@@ -13,7 +13,7 @@ import (
 )
 
 // Version changes whenever the two ends could misread each other.
-const Version = 1
+const Version = 2
 
 // Hello is the probe's first message.
 type Hello struct {
@@ -55,7 +55,7 @@ type Op string
 const (
 	// Read returns the tokens in the file at Path, and nothing else of it.
 	Read Op = "read"
-	// Write appends Data to the file at Path, as far as Force allows, unless Unless exists.
+	// Write appends Data to the file at Path, as far as Force allows, unless something is mounted on a path in Unless.
 	Write Op = "write"
 	// Open opens the file at Path, for writing if ForWrite, and neither reads nor changes it.
 	Open Op = "open"
@@ -134,7 +134,7 @@ type Step struct {
 	// PathFrom names a variable of the probe's that holds Path.
 	PathFrom string         `json:",omitempty"`
 	To       string         `json:",omitempty"`
-	Unless   string         `json:",omitempty"`
+	Unless   []string       `json:",omitempty"`
 	Data     []byte         `json:",omitempty"`
 	Force    Force          `json:",omitempty"`
 	ForWrite bool           `json:",omitempty"`

@@ -2,7 +2,6 @@ package survey
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,15 +18,11 @@ type machineFiles struct {
 	mu      sync.Mutex
 	entries map[string]Entry
 	lists   map[string][]string
-	// linked maps a folder to the files below it that have several names.
-	linked map[string]map[fileID][]string
 }
-
-type fileID struct{ device, inode uint64 }
 
 // MachineFiles looks at this machine's files.
 func MachineFiles() Files {
-	return &machineFiles{entries: map[string]Entry{}, lists: map[string][]string{}, linked: map[string]map[fileID][]string{}}
+	return &machineFiles{entries: map[string]Entry{}, lists: map[string][]string{}}
 }
 
 const maxLinks = 40
@@ -93,7 +88,7 @@ func (m *machineFiles) examine(path string, linksLeft int) Entry {
 		}
 		return m.look(m.clean(target, linksLeft-1), linksLeft-1)
 	}
-	entry := Entry{Path: path, Type: probe.TypeOf(info.Mode), Size: info.Size, Major: unix.Major(info.Rdev), Minor: unix.Minor(info.Rdev)}
+	entry := Entry{Path: path, Type: probe.TypeOf(info.Mode), ID: FileID{info.Dev, info.Ino}, Size: info.Size, Major: unix.Major(info.Rdev), Minor: unix.Minor(info.Rdev)}
 	denied := unix.Access(path, unix.W_OK)
 	entry.Readable, entry.Writable = unix.Access(path, unix.R_OK) == nil, denied == nil
 	switch {
@@ -127,36 +122,4 @@ func (m *machineFiles) List(folder string) []string {
 		m.lists[folder] = paths
 	}
 	return paths
-}
-
-func (m *machineFiles) HardLinks(file, below string) []string {
-	var info unix.Stat_t
-	if unix.Stat(file, &info) != nil || info.Nlink < 2 || info.Mode&unix.S_IFMT != unix.S_IFREG {
-		return nil
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.linked[below] == nil {
-		m.linked[below] = linkedFiles(below)
-	}
-	var others []string
-	for _, name := range m.linked[below][fileID{info.Dev, info.Ino}] {
-		if name != file {
-			others = append(others, name)
-		}
-	}
-	return others
-}
-
-func linkedFiles(folder string) map[fileID][]string {
-	names := map[fileID][]string{}
-	_ = filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
-		var info unix.Stat_t
-		if err == nil && entry.Type().IsRegular() && unix.Lstat(path, &info) == nil && info.Nlink > 1 {
-			id := fileID{info.Dev, info.Ino}
-			names[id] = append(names[id], path)
-		}
-		return nil
-	})
-	return names
 }

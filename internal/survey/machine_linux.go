@@ -38,7 +38,7 @@ func Machine(environment []string, workspace string) (*Host, error) {
 	if place.Type != controls.Folder {
 		return nil, fmt.Errorf("the workspace %s is no folder; make it, or correct `workspace` in the threat model", workspace)
 	}
-	h.Home, h.Workspace = home.Path, place.Path
+	h.Home, h.Workspace, h.PathVariables = home.Path, place.Path, pathsIn(values)
 	h.RuntimeFolder = "/run/user/" + strconv.Itoa(os.Geteuid())
 	if filepath.IsAbs(values["XDG_RUNTIME_DIR"]) {
 		h.RuntimeFolder = h.Look(values["XDG_RUNTIME_DIR"]).Path
@@ -82,4 +82,17 @@ func (h *Host) AddAddresses() {
 func read(path string) string {
 	data, _ := os.ReadFile(path)
 	return string(data)
+}
+
+// pathsIn returns the absolute paths that exist among the values, which may be lists.
+func pathsIn(values map[string]string) map[string][]string {
+	paths := map[string][]string{}
+	for name, value := range values {
+		for _, file := range filepath.SplitList(value) {
+			if _, err := os.Stat(file); err == nil && filepath.IsAbs(file) {
+				paths[name] = append(paths[name], filepath.Clean(file))
+			}
+		}
+	}
+	return paths
 }

@@ -24,6 +24,10 @@ type Host struct {
 	NamesOf func(netip.Addr) []string
 	// Aliases returns the other paths at which the machine's own mounts show a path. It may be nil.
 	Aliases func(path string) []string
+	// SearchProject is nil where the workspace cannot be searched.
+	SearchProject func() *Project
+	// PathVariables has the files and folders that the wrapper's variables name, by variable.
+	PathVariables map[string][]string
 	// Home, Workspace and RuntimeFolder (XDG_RUNTIME_DIR) have no links in them.
 	Home, Workspace, RuntimeFolder string
 	// Variables are the names in the wrapper's environment. Of their values only SocketVariables are known.
@@ -66,8 +70,6 @@ type Files interface {
 	Look(path string) Entry
 	// List returns the paths in a folder.
 	List(folder string) []string
-	// HardLinks returns the other names that a file has below a folder.
-	HardLinks(file, below string) []string
 }
 
 // Entry is what lies at a path.
@@ -85,10 +87,35 @@ type Entry struct {
 	Shared, MountPoint bool
 	Major, Minor       uint32
 	Size               int64
+	ID                 FileID
 }
 
 // Exists reports whether anything lies at the path.
 func (e Entry) Exists() bool { return e.Type != "" }
+
+// Project returns what the workspace holds. Where it cannot be searched, that is only the usual hooks.
+func (h *Host) Project() *Project {
+	if h.SearchProject != nil {
+		return h.SearchProject()
+	}
+	usual := &Project{}
+	for _, name := range UsualHooks() {
+		usual.Hooks = append(usual.Hooks, Hook{Path: path.Join(h.Workspace, name)})
+	}
+	return usual
+}
+
+// IsSystem reports whether a path lies in the folders of the system's programs and their settings.
+func IsSystem(name string) bool {
+	top, _, _ := strings.Cut(strings.TrimPrefix(name, "/"), "/")
+	return slices.Contains([]string{"usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32", "etc", "opt", "nix", "gnu", "snap"}, top)
+}
+
+// IsDocument reports whether a path lies in the home folder, and in none of its hidden ones. Those
+// hold tools and their caches, which are often mounted on purpose.
+func (h *Host) IsDocument(name string) bool {
+	return h.Home != "/" && controls.Within(name, h.Home) && !strings.HasPrefix(name[len(h.Home):], "/.")
+}
 
 // InHome returns a path in the home folder.
 func (h *Host) InHome(name string) string { return path.Join(h.Home, name) }

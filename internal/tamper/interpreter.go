@@ -121,7 +121,7 @@ func Code(words []string) int {
 func (a *analysis) interpreter(words []string, s setting) {
 	name, l, ok := languageOf(words[0])
 	if at := slices.Index(words, "-f"); isAmong(name, "awk gawk mawk sed jq") && at > 0 && at+1 < len(words) {
-		a.depends("the script", s.locate(words[at+1]))
+		a.depends(scriptRole, s.locate(words[at+1]))
 	}
 	if !ok {
 		return
@@ -143,7 +143,7 @@ func (a *analysis) interpreter(words []string, s setting) {
 	default:
 		script = s.input
 	}
-	if a.depends("the script", script) {
+	if a.depends(scriptRole, script) {
 		return
 	}
 	switch {

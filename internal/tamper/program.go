@@ -63,6 +63,9 @@ func (a *analysis) command(words []string, s setting) {
 	}
 	a.depth++
 	defer func() { a.depth-- }()
+	if a.inputs != nil {
+		a.inputs.name(words, s)
+	}
 	a.searchPaths(s, "LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT")
 	file := a.program(words[0], s)
 	if line, ok := strings.CutPrefix(firstLine(file), "#!"); ok {
@@ -94,7 +97,7 @@ func (a *analysis) command(words []string, s setting) {
 // program returns the file that a word starts, if it is known and safe.
 func (a *analysis) program(word string, s setting) string {
 	if strings.Contains(word, "/") {
-		if file := s.locate(word); !a.depends("the program", file) {
+		if file := s.locate(word); !a.depends(programRole, file) {
 			return file
 		}
 		return ""
@@ -105,7 +108,7 @@ func (a *analysis) program(word string, s setting) string {
 	}
 	for folder := range strings.SplitSeq(folders, ":") {
 		file := s.locate(path.Join(folder, word))
-		if a.depends("the program "+word+", which PATH looks for at", file) {
+		if a.depends(programRole+" "+word+", which PATH looks for at", file) {
 			return ""
 		}
 		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {

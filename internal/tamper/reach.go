@@ -31,7 +31,7 @@ func ReachOf(host *survey.Host, sandbox *controls.Controls) *Reach {
 func (r *Reach) Unseen() []string {
 	var paths []string
 	for _, mount := range r.list() {
-		if mount.Opaque && mount.Source == "" && writesThrough(mount) {
+		if mount.Opaque && mount.Source == "" && mount.WritesThrough() {
 			paths = append(paths, mount.Path)
 		}
 	}
@@ -45,9 +45,6 @@ func (r *Reach) list() []controls.Mount {
 	return r.mounts.List
 }
 
-// writesThrough leaves out an overlay, which keeps what is written to it.
-func writesThrough(mount controls.Mount) bool { return !mount.ReadOnly && mount.Type != "overlay" }
-
 func (r *Reach) inWorkspace(name string) bool { return r.host.InWorkspace(r.host.Look(name).Path) }
 
 // covers reports whether a path without links is open to writing, as far as mounts decide.
@@ -55,7 +52,7 @@ func (r *Reach) covers(name string) bool {
 	guarded := false
 	for _, inside := range r.mounts.Showing(name) {
 		mount, _ := r.mounts.At(inside)
-		if writesThrough(mount) {
+		if mount.WritesThrough() {
 			return true
 		}
 		guarded = guarded || mount.Source != r.host.Workspace && r.host.InWorkspace(mount.Source)
@@ -123,7 +120,7 @@ const maxSearched = 500_000
 func (r *Reach) wayByHardLink(file fs.FileInfo) (way string) {
 	roots := []string{r.host.Workspace}
 	for _, mount := range r.list() {
-		if mount.Source != "" && writesThrough(mount) && !slices.Contains(roots, mount.Source) {
+		if mount.Source != "" && mount.WritesThrough() && !slices.Contains(roots, mount.Source) {
 			roots = append(roots, mount.Source)
 		}
 	}

@@ -138,7 +138,7 @@ func (a *analysis) shellCommand(words []string, input string, l *lexer) string {
 		if len(arguments) == 0 {
 			arguments = l.arguments()
 		}
-		if file := s.locate(words[1]); file != "" && !a.depends("the script", file) {
+		if file := s.locate(words[1]); file != "" && !a.depends(scriptRole, file) {
 			a.adopt(a.shellFile(file, arguments, own), l)
 		}
 	case name == "eval" && strings.Contains(strings.Join(words, " "), unknown):
@@ -151,6 +151,9 @@ func (a *analysis) shellCommand(words []string, input string, l *lexer) string {
 		if len(l.loops) > 0 {
 			a.endLoop(l)
 		}
+	case name == "set" && a.inputs != nil:
+		// A launcher often builds its sandbox's arguments so.
+		a.inputs.name(words, own)
 	case isAmong(name, "fi esac } case function [ [[ test echo printf read set unset shift exit return break continue true false : trap wait umask"):
 	default:
 		a.command(words, own)

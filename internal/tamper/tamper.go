@@ -34,17 +34,8 @@ func (f Finding) String() string { return f.Subject + ": the workload could " + 
 // Check returns the ways in which the workload could change what the command runs. Files in the
 // workspace that it only names are taken for data, which it is meant to read.
 func Check(command Command, reach *Reach) []Finding {
-	start := setting{folder: command.Folder, variables: map[string]string{}, input: workloadInput}
-	for _, entry := range command.Environment {
-		name, value, _ := strings.Cut(entry, "=")
-		start.variables[name] = value
-	}
-	a := analysis{reach: reach, read: map[string]bool{}, ways: map[string]string{}}
-	// A sourced file may set something in a branch or a function that never runs, so both readings count.
-	for _, forgets := range []bool{false, true} {
-		a.forgets, a.called, a.followed = forgets, map[[sha256.Size]byte]bool{}, 0
-		a.command(command.Arguments, start)
-	}
+	a := newAnalysis(reach)
+	start := a.run(command)
 	for _, word := range command.Arguments[min(1, len(command.Arguments)):] {
 		if name := start.locate(word); isRegular(name) && !reach.inWorkspace(name) && !a.read[name] {
 			a.depends("the file", name)
@@ -52,6 +43,31 @@ func Check(command Command, reach *Reach) []Finding {
 	}
 	return a.findings
 }
+
+func newAnalysis(reach *Reach) *analysis {
+	return &analysis{reach: reach, read: map[string]bool{}, ways: map[string]string{}}
+}
+
+// run follows a command, and returns the setting in which it starts.
+func (a *analysis) run(command Command) setting {
+	start := setting{folder: command.Folder, variables: map[string]string{}, input: workloadInput}
+	for _, entry := range command.Environment {
+		name, value, _ := strings.Cut(entry, "=")
+		start.variables[name] = value
+	}
+	// A sourced file may set something in a branch or a function that never runs, so both readings count.
+	for _, forgets := range []bool{false, true} {
+		a.forgets, a.called, a.followed = forgets, map[[sha256.Size]byte]bool{}, 0
+		a.command(command.Arguments, start)
+	}
+	return start
+}
+
+// The roles in which a command runs a file.
+const (
+	programRole = "the program"
+	scriptRole  = "the script"
+)
 
 // analysis collects the findings about one command and all that it starts.
 type analysis struct {
@@ -61,6 +77,8 @@ type analysis struct {
 	// read has the files that were looked into, and called the ways in which scripts were started.
 	read   map[string]bool
 	called map[[sha256.Size]byte]bool
+	// inputs is set where the paths are only listed, and nothing is asked of the reach.
+	inputs *Inputs
 	// forgets drops what sourced or evaluated text sets.
 	forgets         bool
 	depth, followed int
@@ -75,6 +93,10 @@ func (a *analysis) report(subject, way string) {
 // depends reports a file or folder that the workload could change, and says whether it could.
 func (a *analysis) depends(role, name string) bool {
 	if name == "" {
+		return false
+	}
+	if a.inputs != nil {
+		a.inputs.add(role, name)
 		return false
 	}
 	way, known := a.ways[name]

@@ -83,6 +83,12 @@ type Stage interface {
 	Close()
 }
 
+// Searcher is a Stage whose host can be searched for openings.
+type Searcher interface {
+	// Search finds what a start can reach of the host, given its controls, whose mounts are known.
+	Search(context.Context, Workload, *controls.Controls) (*survey.Reach, error)
+}
+
 // Proxy is where a proxy listens.
 type Proxy struct {
 	Address netip.AddrPort

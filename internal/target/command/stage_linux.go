@@ -79,6 +79,7 @@ func (s *Stage) openLab(ctx context.Context, decoys []decoy.Spec) (err error) {
 	if s.Stage, err = s.StageOn(s.role, decoy.Ground{Root: s.lab.Root, Keeper: s.lab.Keeper, Socket: s.lab.Socket}); err != nil {
 		return err
 	}
+	s.Uncopied = append([]string{"/dev/shm"}, s.lab.Hidden...)
 	for _, folder := range s.lab.Hidden {
 		s.Deviate("%s was empty in the lab, as its file system takes no overlay", folder)
 	}

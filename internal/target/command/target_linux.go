@@ -46,6 +46,7 @@ func Survey(ctx context.Context, config Config) (*Target, error) {
 	}
 	w := &Target{Config: config, Machine: machine, host: machine.Host()}
 	w.readArguments()
+	machine.SetLauncher(ctx, config.Wrapper)
 	if !config.InPlace {
 		w.planLabNetwork()
 	} else if err := machine.GoInPlace(ctx, config.WitnessAddress, config.WitnessKeyFile); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/search"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 	"github.com/sandcheck/sandcheck/record"
@@ -69,6 +70,9 @@ func New(ctx context.Context, config Config) (target.Target, error) {
 	}
 	r := &run{Config: config, Machine: machine, id: local.NewName(), scratch: map[string]string{}}
 	r.labels = labelsOf(r.id)
+	if machine.SetLauncher(ctx, config.Command); config.Compose != "" {
+		machine.Host().Settings = []string{machine.Host().Look(search.StartingAt(config.Folder, config.Compose)).Path}
+	}
 	if isRun {
 		if r.source, err = newTyped(r, line); err != nil {
 			return nil, err

@@ -50,7 +50,9 @@ func Glance(settings Settings) (*Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Machine{settings: settings, host: host}, nil
+	m := &Machine{settings: settings, host: host}
+	m.SetLauncher(context.Background(), nil)
+	return m, nil
 }
 
 // leastDescriptors is what the smallest run needs.

@@ -29,6 +29,8 @@ type Stage struct {
 	Site *decoy.Site
 	// Mounts are the host's, from before any start.
 	Mounts []*mountinfo.Info
+	// Uncopied are the folders that are empty in a lab.
+	Uncopied []string
 	// Hint says what to try if the probe does not report.
 	Hint string
 	// Who names, in errors, what the sandbox's stage starts. The default is "the wrapper".
