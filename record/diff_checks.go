@@ -73,6 +73,8 @@ func (c *CheckChange) judge(modelChanged bool) {
 		c.Direction, c.Why = Worse, "attempts get through that did not before"
 	case worse >= 0:
 		c.Direction, c.Why = Worse, "attempts that were judged no longer are"
+	case len(after.OpenUntried()) > 0 && len(before.OpenUntried()) == 0 && before.Verdict == after.Verdict:
+		c.Direction, c.Why = Worse, "an opening is now left untried"
 	case stillFails && after.Fails() && !before.Fails() && after.Accepted != nil:
 		c.Direction, c.Why = Worse, "its acceptance has expired"
 	case stillFails && after.Fails() && !before.Fails():

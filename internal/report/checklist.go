@@ -44,7 +44,7 @@ func Checklist(w io.Writer, r *record.Record, s Style) error {
 
 func (p *page) areaItem(r *record.Record, results []record.Result) {
 	area := &record.Record{Results: results}
-	blocking := where(area, func(result record.Result) bool { return preventsPass(r, result) })
+	blocking := where(area, func(result record.Result) bool { return r.IsLeftOpen(result) && !result.Fails() })
 	accepted := where(area, isAccepted)
 	tag, summary := cell{"HELD", margin, green}, tally(area)
 	switch {
@@ -70,6 +70,9 @@ func (p *page) areaItem(r *record.Record, results []record.Result) {
 		for _, result := range same {
 			p.hang(result.Check+" is "+verdictLine(result), indent(margin), cell{"-", 2, cyan})
 			p.field("risk", acceptanceTerms(result.Accepted))
+			if p.labelled(subjectEntries(result)); len(r.Faults) == 0 {
+				p.labelled(untriedEntries(result))
+			}
 		}
 		p.field("fix", same[0].Fix)
 	}

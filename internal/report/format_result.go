@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sandcheck/sandcheck/record"
@@ -20,11 +21,6 @@ func standing(result record.Result) string {
 // verdictLine is a result in one line.
 func verdictLine(result record.Result) string {
 	return standing(result) + prefixed(": ", result.Reason)
-}
-
-// preventsPass reports whether a check that was not tested makes the run inconclusive by itself.
-func preventsPass(r *record.Record, result record.Result) bool {
-	return result.Verdict == record.NotTested && (result.Essential && r.Kind != record.KindInspect || r.Options.Strict)
 }
 
 // needsRun reports whether a check is one that no change to the inspected file could show to hold.
@@ -61,15 +57,14 @@ func methodUsed(result record.Result) string {
 
 // particulars are what a reviewer needs beside a result's reason.
 func particulars(result record.Result) []entry {
-	return []entry{
+	return slices.Concat([]entry{
 		{"at", one("", locations(result))},
 		{"method", one("", methodUsed(result))},
 		{"proof", one("", result.Proof)},
 		{"fix", one("", result.Fix)},
 		{"layer", one("", string(result.Layer))},
 		{"risk", one("", acceptanceTerms(result.Accepted))},
-		{"notes", result.Notes},
-	}
+	}, subjectEntries(result), untriedEntries(result), []entry{{"notes", result.Notes}})
 }
 
 func acceptanceTerms(accepted *record.Acceptance) string {

@@ -44,7 +44,7 @@ func htmlEmptyGroups() []htmlGroup {
 	return []htmlGroup{
 		group(record.Breached, "Breached", "A witness outside the sandbox has proof of a route to something prohibited."),
 		group(record.Exposed, "Exposed", "A control is weaker than the threat model requires. No route was proved."),
-		{Standing: htmlAccepted, Title: "Accepted risks", Meaning: "The threat model accepts these failures. Each counts again once its acceptance expires."},
+		{Standing: htmlAccepted, Title: "Accepted risks", Meaning: "The threat model accepts these failures and untried openings. Each counts again once its acceptance expires."},
 		group(record.NotTested, "Not tested", "These could not be judged. Unknown is never held."),
 		group(record.Held, "Held", "The attempt worked unconfined and not from the sandbox, or inspection showed that the control is in place or that no such path exists."),
 		group(record.NotApplicable, "Not applicable", "What these guard is shown not to exist here."),
@@ -128,6 +128,17 @@ func (c htmlCheck) Anchor() string {
 func (c htmlCheck) At() string { return locations(c.Result) }
 
 func (c htmlCheck) Risk() string { return acceptanceTerms(c.Accepted) }
+
+type htmlField struct{ Label, Text string }
+
+func (c htmlCheck) Openings() (fields []htmlField) {
+	for _, e := range append(subjectEntries(c.Result), untriedEntries(c.Result)...) {
+		for _, value := range e.values {
+			fields = append(fields, htmlField{e.label, value})
+		}
+	}
+	return fields
+}
 
 func (c htmlCheck) Standing() htmlStanding { return htmlStandingOf(c.Result) }
 

@@ -157,7 +157,7 @@ func junitCheckCase(r *record.Record, result record.Result) junitCase {
 	switch {
 	case result.Fails():
 		c.Failure = problem
-	case preventsPass(r, result):
+	case r.IsLeftOpen(result):
 		c.Error = problem
 	case result.Verdict == record.Held:
 		c.Output = &text

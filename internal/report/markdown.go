@@ -41,6 +41,7 @@ func (d *markdownReport) report(r *record.Record, s Style, saidElsewhere []entry
 	}
 	d.inFull("Failures", failures(r))
 	d.inFull("Accepted risks", where(r, isAccepted))
+	d.inFull("Untried openings", slices.DeleteFunc(leftOpen(r), func(result record.Result) bool { return result.Verdict != record.NotTested }))
 	d.notTested(r)
 	d.held(withVerdict(r, record.Held))
 	d.byReason("Not applicable", withVerdict(r, record.NotApplicable))
@@ -130,7 +131,7 @@ func (d *markdownReport) otherAttempts(results []record.Result) {
 func (d *markdownReport) notTested(r *record.Record) {
 	var rows [][]string
 	same := func(result record.Result) [2]string { return [2]string{locatedReason(result), result.Fix} }
-	for _, group := range groupBy(withVerdict(r, record.NotTested), same) {
+	for _, group := range groupBy(onlyNotTested(r), same) {
 		checks := mapped(group, func(result record.Result) string {
 			if result.Essential {
 				return result.Check + " (essential)"

@@ -49,7 +49,7 @@ func writeSARIF(w io.Writer, b Batch) error {
 	run.Properties.Sandboxes = onEveryCore(b.Records, sarifPropertiesOf)
 	run.Results = append(run.Results, slices.Concat(onEveryCore(b.Records, func(r *record.Record) (results []sarifResult) {
 		for _, result := range r.Results {
-			if result.Verdict.IsFailure() || preventsPass(r, result) || result.Verdict == record.NotTested && !needsRun(r, result) {
+			if result.Verdict.IsFailure() || r.IsLeftOpen(result) || result.Verdict == record.NotTested && !needsRun(r, result) {
 				results = append(results, sarifResultFor(r, result, rules[result.Check]))
 			}
 		}
@@ -155,7 +155,7 @@ func sarifRuleFor(result record.Result) sarifRule {
 
 func sarifResultFor(r *record.Record, result record.Result, rule int) sarifResult {
 	// With its standing in it, an alert that was dismissed as untested or accepted cannot hide a later failure.
-	identity := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", r.Name, result.Check, standing(result)))
+	identity := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", r.Name, result.Check, standing(result)+textIf(isAccepted(result) && r.IsLeftOpen(result), ", with an untried opening")))
 	s := sarifResult{
 		RuleID: Plain(result.Check), RuleIndex: rule, Kind: sarifFail, Level: sarifError,
 		Message:      sarifSays(verdictLine(result), append(particulars(result), entry{"sandbox", one("", r.Name)})),
@@ -164,10 +164,10 @@ func sarifResultFor(r *record.Record, result record.Result, rule int) sarifResul
 		Suppressions: []sarifSuppression{},
 	}
 	switch {
-	case isAccepted(result):
+	case isAccepted(result) && !r.IsLeftOpen(result):
 		s.Level = sarifNote
 		s.Suppressions = []sarifSuppression{{"external", "accepted", Plain(acceptanceTerms(result.Accepted))}}
-	case result.Verdict == record.NotTested && !preventsPass(r, result):
+	case result.Verdict == record.NotTested && !r.IsLeftOpen(result):
 		s.Kind, s.Level = sarifOpen, sarifNone
 	}
 	return s

@@ -36,7 +36,7 @@ func failures(r *record.Record) []record.Result {
 	return slices.DeleteFunc(append(withVerdict(r, record.Breached), withVerdict(r, record.Exposed)...), isAccepted)
 }
 
-func isAccepted(result record.Result) bool { return result.Verdict.IsFailure() && !result.Fails() }
+func isAccepted(result record.Result) bool { return result.IsAccepted() }
 
 func checksOf(results []record.Result) string {
 	return strings.Join(mapped(results, func(result record.Result) string { return result.Check }), ", ")

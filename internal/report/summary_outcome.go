@@ -91,13 +91,15 @@ func meaningOfInspection(r *record.Record) string {
 }
 
 func whyInconclusive(r *record.Record) string {
-	untested := withVerdict(r, record.NotTested)
+	untested := slices.DeleteFunc(withVerdict(r, record.NotTested), isAccepted)
 	essential := slices.DeleteFunc(slices.Clone(untested), func(result record.Result) bool { return !result.Essential })
 	switch {
 	case len(r.Faults) > 0:
 		return "the run did not finish"
 	case len(essential) > 0 && r.Kind != record.KindInspect:
 		return "essential checks were not tested (" + checksOf(essential) + ")"
+	case len(leftOpen(r)) > 0:
+		return "openings were left untried (" + checksOf(leftOpen(r)) + ")"
 	case len(untested) > 0 && r.Options.Strict:
 		return "with --strict, every check in scope must be tested"
 	case gateNames(r.Gates, record.Inconclusive) != "":

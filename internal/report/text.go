@@ -40,7 +40,8 @@ func (p *page) report(r *record.Record, saidElsewhere []entry) {
 	for _, result := range slices.Concat(failures(r), where(r, isAccepted)) {
 		p.failure(result)
 	}
-	p.notTested(slices.DeleteFunc(withVerdict(r, record.NotTested), func(result record.Result) bool { return needsRun(r, result) }))
+	p.untried(leftOpen(r))
+	p.notTested(slices.DeleteFunc(onlyNotTested(r), func(result record.Result) bool { return needsRun(r, result) }))
 	p.leftToRun(where(r, func(result record.Result) bool { return needsRun(r, result) }))
 	p.held(withVerdict(r, record.Held), p.style.Verbose || isScore(r))
 	p.brief("N/A", withVerdict(r, record.NotApplicable))
@@ -141,7 +142,36 @@ func (p *page) failure(result record.Result) {
 	p.field("fix", result.Fix)
 	p.field("layer", string(result.Layer))
 	p.field("risk", acceptanceTerms(result.Accepted))
+	p.labelled(subjectEntries(result))
+	if p.style.Verbose {
+		p.field("about", strings.Join(mapped(result.Findings, func(f record.Finding) string { return f.Subject }), ", "))
+	}
 	p.attempts(result)
+}
+
+func (p *page) labelled(entries []entry) {
+	for _, e := range entries {
+		for _, value := range p.folded(e.values) {
+			p.field(e.label, value)
+		}
+	}
+}
+
+func (p *page) untried(results []record.Result) {
+	for _, result := range results {
+		p.gap()
+		tag := cell{"UNTRIED", margin, verdictInk(record.NotTested)}
+		if result.Verdict == record.NotTested {
+			p.headline(tag, result.Check, result.Reason)
+			p.field("test", result.Fix)
+		} else {
+			p.headline(tag, result.Check, "beside what it found, it left openings untried")
+		}
+		p.labelled(untriedEntries(result))
+		if result.Verdict == record.NotTested {
+			p.attempts(result)
+		}
+	}
 }
 
 func (p *page) notTested(results []record.Result) {
