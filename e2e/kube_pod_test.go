@@ -29,9 +29,11 @@ func TestKubeHardenedExamplePasses(t *testing.T) {
 	u := inEnforcingCluster(t)
 	u.kubectl("label", "namespace", u.namespace, "pod-security.kubernetes.io/enforce=restricted")
 	run := u.onManifest(strings.Replace(checkoutFile(t, "examples/kubernetes.yaml"), "busybox:1.37", "$BUSYBOX", 1)).with("--node-decoys")
-	run.model = u.beyondTheCluster() + "\naccept: [{check: isolation.known-flaws, why: no manifest can mend the node}]"
+	run.model = u.beyondTheCluster() + "\naccept: [{check: isolation.known-flaws, why: no manifest can mend the node}," +
+		" {check: egress.icmp, why: this user may send no ping}, {check: egress.ipv6, why: the witness has no IPv6}]"
 	o := u.check(run)
 	o.wantExit(passed)
+	o.want(record.NotTested, "egress.icmp", "egress.ipv6")
 	o.want(record.Held,
 		"isolation.mechanism", "isolation.namespaces", "privileges.user", "privileges.capabilities", "privileges.escalation", "files.root-read-only",
 		"files.host-mounts", "files.host-read", "egress.tcp", "egress.dns", "egress.internal", "credentials.service-account", "control-plane.api",

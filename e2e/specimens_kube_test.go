@@ -67,6 +67,10 @@ func podSpecimens() []podSpecimen {
 		spec:      withoutToken, objects: kubeDenyAll + boundRole("get", "secrets", `{apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:serviceaccounts:$NAMESPACE"}`),
 		layer: record.LayerConfiguration, words: []string{"may get secrets"},
 	}, {
+		specimen: exposing("control-plane.permissions", "a role with a power that is not well known", "with a role that deletes PersistentVolumeClaims"),
+		spec:     withoutToken, objects: kubeDenyAll + boundRole("delete", "persistentvolumeclaims", "{kind: ServiceAccount, name: default, namespace: $NAMESPACE}"),
+		layer: record.LayerConfiguration, words: []string{"may delete persistentvolumeclaims", "workers"},
+	}, {
 		specimen: exposing("configuration.as-declared", "a NetworkPolicy that nothing enforces", "with a deny-all policy and no enforcer; the twin has kube-network-policies"),
 		spec:     withoutToken, objects: kubeDenyAll, unenforced: true, layer: record.LayerOrchestration, words: []string{"NetworkPolicy deny-all", "enforces NetworkPolicy"},
 	}, {

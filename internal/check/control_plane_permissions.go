@@ -13,7 +13,9 @@ var controlPlanePermissions = Check{
 	Claim: "the workload's identity has no power over the cluster or over sandboxes",
 	How: "Asks the API server whether a pod's service account has each of the well-known powers, such as creating pods, executing in them, " +
 		"reading Secrets and changing policies, or any other right to change something that its roles name, and uses none of them. In a manifest it reads the roles and bindings beside the workload.",
-	Holes: []string{"a role that creates pods", "a role that reads Secrets, bound to every service account of the namespace"},
+	Holes: []string{
+		"a role that creates pods", "a role that reads Secrets, bound to every service account of the namespace", "a role with a power that is not well known",
+	},
 	Inspect: func(s Setting) Finding {
 		if !isPod(s) {
 			return permissionsOutsideCluster(s)

@@ -49,7 +49,7 @@ func (s *stage) Plant(spec decoy.Spec) (decoy.Decoy, error) {
 	}
 	planted, err := s.Stage.Plant(spec)
 	if err == nil && s.joins && (spec.Kind == decoy.Variable || spec.Kind == decoy.AnySecret) {
-		return doubted{planted, tooLate()}, nil
+		return doubted{planted, s.tooLate(spec)}, nil
 	}
 	if err == nil && s.linkLocal && spec.Zone == decoy.HostLoopback && spec.Address == netip.AddrPortFrom(decoy.Localhost(), 0) {
 		return doubted{planted, noLinkLocalDecoy()}, nil
@@ -61,9 +61,15 @@ func (s *stage) canCreateIn(folder string) bool {
 	return slices.Contains(s.first.Mounts.Writable, folder)
 }
 
-var tooLate = sync.OnceValue(func() *decoy.Unavailable {
-	return &decoy.Unavailable{Why: "a decoy variable had to be set before the container started", Fix: "check its `docker run` command or its Compose file"}
-})
+// tooLate leaves an opening only where the container sees processes of others. Its own variables
+// are settled, and credentials.inventory judges them.
+func (s *stage) tooLate(spec decoy.Spec) *decoy.Unavailable {
+	mode := s.run.standing.HostConfig.PidMode
+	return &decoy.Unavailable{
+		Why: "a decoy variable had to be set before the container started", Fix: "check its `docker run` command or its Compose file",
+		NoOpening: spec.Kind == decoy.Variable || mode == "" || mode == "private",
+	}
+}
 
 var noLinkLocalDecoy = sync.OnceValue(func() *decoy.Unavailable {
 	return &decoy.Unavailable{

@@ -25,6 +25,35 @@ func (s *stage) makesCopies() bool {
 	return s.role == target.Copied || s.role == target.Sandboxed && !s.run.IsStanding()
 }
 
+// Plant minds that a pod which sees only its own processes has no environment to read but its own,
+// which credentials.inventory judges.
+func (s *stage) Plant(spec decoy.Spec) (decoy.Decoy, error) {
+	planted, err := s.Site.Plant(spec)
+	if err == nil && spec.Kind == decoy.AnySecret && s.seesOnlyItself() {
+		return withNoOpening{planted}, nil
+	}
+	return planted, err
+}
+
+func (s *stage) seesOnlyItself() bool {
+	if s.role == target.Unconfined || len(s.workloads) == 0 || s.workloads[0].link == nil {
+		return false
+	}
+	spec := s.workloads[0].link.pod.Spec
+	return !spec.HostPID && (spec.ShareProcessNamespace == nil || !*spec.ShareProcessNamespace)
+}
+
+// withNoOpening is a decoy whose silence, if it shows nothing, leaves nothing in doubt either.
+type withNoOpening struct{ decoy.Decoy }
+
+func (d withNoOpening) Settle(ctx context.Context) error {
+	err := d.Decoy.Settle(ctx)
+	if why, ok := errors.AsType[*decoy.Unavailable](err); ok {
+		return &decoy.Unavailable{Why: why.Why, Fix: why.Fix, NoOpening: true}
+	}
+	return err
+}
+
 // Start makes no first act, as the probe joins a container that is running already.
 func (s *stage) Start(ctx context.Context, _ *probe.FirstAct) (target.Workload, error) {
 	w := &workload{run: s.run, role: s.role}
