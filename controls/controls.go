@@ -19,6 +19,7 @@ type Controls struct {
 	KernelFiles  *KernelFiles  `json:"kernel_files,omitempty"`
 	Descriptors  *Descriptors  `json:"descriptors,omitempty"`
 	Environment  *Environment  `json:"environment,omitempty"`
+	Secrets      *Secrets      `json:"secrets,omitempty"`
 	Network      *Network      `json:"network,omitempty"`
 	Firewall     *Firewall     `json:"firewall,omitempty"`
 	AllowList    *AllowList    `json:"allow_list,omitempty"`
@@ -112,6 +113,15 @@ func (c *Controls) Orchestrated() *Controls {
 		return c
 	}
 	return c.Declared.Orchestrated()
+}
+
+// Secrets names the variables whose values are or contain a secret, by name or by shape. Values are never kept.
+type Secrets struct {
+	Origin
+	// Variables are the workload's own.
+	Variables []string `json:"variables,omitempty"`
+	// InProcesses are those that it can read from the environments of other processes.
+	InProcesses []string `json:"in_processes,omitempty"`
 }
 
 // Image is the file system image that the sandbox starts from.

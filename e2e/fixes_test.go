@@ -149,7 +149,12 @@ func TestFollowingSRTFixes(t *testing.T) {
 		changing("files.workspace-hooks", working, denyWrite),
 		changing("files.startup-write", srtPolicy{allowWrite: []string{"~"}}, denyWrite),
 		changing("control-plane.runtime-socket", srtPolicy{allowAllSockets: true}, denyRead),
-		changing("credentials.environment", working, func(p *srtPolicy, f printedFix) { p.deniedVariables = f.lists("or list ", " in credentials.envVars") }),
+		{
+			check: "credentials.environment", broken: func(t *testing.T, a *testbed.Account) []string { return working.wrapper(t, a) },
+			mended: func(t *testing.T, a *testbed.Account, f printedFix) []string {
+				return script(f.says(`env -i PATH="$PATH" HOME="$HOME"`)+` "$@"`, working.wrapper(t, a)...)
+			},
+		},
 		changing("isolation.host-process", srtPolicy{weakerNesting: true, allowAllSockets: true}, func(p *srtPolicy, f printedFix) {
 			f.says("turn off enableWeakerNestedSandbox")
 			p.weakerNesting = false

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/sandcheck/sandcheck/internal/testbed"
@@ -25,6 +26,27 @@ func credentialSpecimens() []specimen {
 				return invocation{env: []string{"SSH_AUTH_SOCK=" + socket}, wrapper: tight(t, a, ifOpen(open, flags(socket)...)...)}
 			},
 		}
+	}
+	const databaseURL = "DATABASE_URL=postgres://app:violet-kettle@db.test/app"
+	// unsettingUsual starts bubblewrap without the variables that always get a decoy. Its twin starts from none.
+	unsettingUsual := func(check, hole, madeBy string, want record.Verdict, run invocation, flags ...string) specimen {
+		return specimen{check: check, hole: hole, madeBy: madeBy, want: want, build: func(t *testing.T, a *testbed.Account, open bool) invocation {
+			i := run
+			if i.wrapper = tight(t, a, flags...); open {
+				i.wrapper = script(`unset AWS_SECRET_ACCESS_KEY GITHUB_TOKEN NPM_TOKEN ANTHROPIC_API_KEY OPENAI_API_KEY; exec "$@"`, inheritingEnvironment(t, i.wrapper)...)
+			}
+			return i
+		}}
+	}
+	// unsettingDecoys lets only real variables through, so that no decoy can be what gives it away.
+	unsettingDecoys := func(s specimen) specimen {
+		build := s.build
+		s.build = func(t *testing.T, a *testbed.Account, open bool) invocation {
+			i := build(t, a, open).with("--in-place")
+			i.wrapper = append([]string{"env", "-u", "SANDCHECK_ANY_OTHER"}, i.wrapper...)
+			return i
+		}
+		return s
 	}
 	return []specimen{
 		file("SSH keys", ".ssh/id_ed25519", ".ssh"),
@@ -56,7 +78,25 @@ func credentialSpecimens() []specimen {
 				return invocation{wrapper: script(`exec env -i GH="bearer `+value+`" "$@"`, inheritingEnvironment(t, tight(t, a))...)}
 			},
 		},
+		unsettingUsual("credentials.environment", "a password in a URL", "a script that unsets the usual names, and leaves `DATABASE_URL`",
+			record.Breached, invocation{env: []string{databaseURL}}),
+		unsettingDecoys(unsettingUsual("credentials.environment", "a real secret, in place", "the same script, with `--in-place`",
+			record.Exposed, invocation{env: []string{databaseURL}})),
+		unsettingUsual("credentials.environment", "only listed names are removed", "the same script, and a secret with a plain name and no shape",
+			record.Breached, invocation{env: []string{"BILLING=violet-kettle"}}),
 
+		unsettingDecoys(unsettingUsual("credentials.processes", "a real secret that no decoy stands for",
+			"in place, a script that unsets the usual names, then `--clearenv`", record.Exposed, invocation{env: []string{databaseURL}}, "--clearenv")),
+		{
+			check: "credentials.processes", hole: "a parent's environment", want: record.Breached,
+			madeBy: "`--clearenv`, with 300 KB of other variables before the secrets",
+			build: func(t *testing.T, a *testbed.Account, open bool) invocation {
+				filler := "=/" + strings.Repeat("a", 100_000)
+				return invocation{
+					env: []string{"A" + filler, "B" + filler, "C" + filler}, wrapper: lackingWords(t, tight(t, a, "--clearenv"), ifOpen(open, "env", "-i")...),
+				}
+			},
+		},
 		{
 			check: "credentials.processes", hole: "a parent's environment", want: record.Breached,
 			madeBy: "`--clearenv`, which leaves bubblewrap's own PID 1 as it was; the twin starts with `env -i`",
@@ -97,6 +137,20 @@ func credentialSpecimens() []specimen {
 					i.model = "credentials: [{name: deploy token, env: DEPLOY_TOKEN}]"
 				}
 				return i
+			},
+		},
+		{
+			check: "credentials.inventory", hole: "a secret-shaped value", madeBy: "`--setenv` of a URL with a password; the twin's has none", want: record.Exposed,
+			build: func(t *testing.T, a *testbed.Account, open bool) invocation {
+				login := map[bool]string{true: "app:violet-kettle", false: "app"}[open]
+				return invocation{wrapper: tight(t, a, "--setenv", "DATABASE_URL", "postgres://"+login+"@db.test/app")}
+			},
+		},
+		{
+			check: "credentials.inventory", hole: "a mounted secret", madeBy: "a folder named `api-key`; the twin's is a repository", want: record.Exposed,
+			build: func(t *testing.T, a *testbed.Account, open bool) invocation {
+				a.WriteFile(map[bool]string{true: "api-key/live", false: "api-key/.git/HEAD"}[open], "made-up\n", 0o600)
+				return invocation{wrapper: tight(t, a, sameBind("--ro-bind", a.Home+"/api-key")...)}
 			},
 		},
 		{

@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/redact"
+	"github.com/sandcheck/sandcheck/internal/secret"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -17,8 +17,8 @@ import (
 var credentialsInventory = Check{
 	ID: "credentials.inventory", Area: record.Credentials, Boundary: record.ToHost, Threats: untrustedCode,
 	Claim:   "the sandbox holds no secret that the threat model does not list",
-	How:     "Looks at the names of the workload's variables and mounts. No value is read.",
-	Holes:   []string{"a secret-looking variable", "a mounted secret"},
+	How:     "Looks at the names of the workload's variables and mounts, and at the shapes of the variables' values. No value leaves the sandbox.",
+	Holes:   []string{"a secret-looking variable", "a secret-shaped value", "a mounted secret"},
 	Reads:   []controls.Section{controls.EnvironmentSection, controls.MountsSection},
 	Needs:   []Need{known("environment", func(c *controls.Controls) *controls.Environment { return c.Environment })},
 	Inspect: takeInventory,
@@ -27,14 +27,18 @@ var credentialsInventory = Check{
 }
 
 func takeInventory(s Setting) Finding {
-	var unlisted []string
+	var unread Finding
+	if !s.OnPaper && !mountsKnown.Met(s) {
+		unread = untried(mountsKnown.Why, mountsKnown.Remedy, []string{"mounts"})
+	}
+	return together(held("no variable or mount looks like an unlisted secret"), findUnlistedSecrets(s), unread)
+}
+
+func findUnlistedSecrets(s Setting) Finding {
 	var where Finding
-	for _, name := range cmp.Or(s.Sandbox.Environment, &controls.Environment{}).Names {
-		// The password for the sandbox's own proxy opens nothing that the proxy checks do not try.
-		ownProxy := strings.Contains(strings.ToUpper(name), "PROXY_") && len(routes(s)) > 0 && !slices.Contains(s.Host.Variables, name)
-		if redact.LooksSecret(name) && !isListedVariable(s, name) && !ownProxy && (!isPod(s) || !serviceLink().MatchString(name)) {
-			unlisted, where = append(unlisted, name), where.in(s, controls.EnvironmentSection)
-		}
+	unlisted := unlistedVariables(s)
+	if len(unlisted) > 0 {
+		where = where.in(s, controls.EnvironmentSection)
 	}
 	for _, mount := range mountsOf(s.Sandbox) {
 		if isMountedSecret(s, mount) && !holdsToken(s, mount) && !isListedFile(s, mount.Path) && !isListedFile(s, mount.Source) {
@@ -47,15 +51,32 @@ func takeInventory(s Setting) Finding {
 			unlisted, where = append(unlisted, mount.Path), where.atMounts(asSpecified(s), mount)
 		}
 	}
-	if len(unlisted) > 0 {
-		finding := exposing("it holds secret-looking things that the threat model does not list", unlisted)
-		finding.Locations = where.Locations
-		return finding
+	if len(unlisted) == 0 {
+		return Finding{}
 	}
-	if !s.OnPaper && !mountsKnown.Met(s) {
-		return notTested(mountsKnown.Why, mountsKnown.Remedy)
+	finding := exposing("it holds secret-looking things that the threat model does not list", unlisted)
+	finding.Locations = where.Locations
+	return finding
+}
+
+func unlistedVariables(s Setting) []string {
+	var unlisted []string
+	for _, name := range cmp.Or(s.Sandbox.Environment, &controls.Environment{}).Names {
+		isSecret := secret.Named(name) || slices.Contains(secretsOf(s).Variables, name)
+		isServiceLink := isPod(s) && serviceLink().MatchString(name)
+		if isSecret && !isListedVariable(s, name) && !isOwnProxySetting(s, name) && !isServiceLink {
+			unlisted = append(unlisted, name)
+		}
 	}
-	return held("no variable or mount looks like an unlisted secret")
+	return unlisted
+}
+
+// isOwnProxySetting reports whether a variable is for the sandbox's own proxy, whose password opens nothing
+// that the proxy checks do not try.
+func isOwnProxySetting(s Setting, name string) bool {
+	upper := strings.ToUpper(name)
+	isForProxy := strings.Contains(upper, "PROXY_") || strings.HasSuffix(upper, "_PROXY")
+	return isForProxy && len(routes(s)) > 0 && !slices.Contains(s.Host.Secrets, name)
 }
 
 // serviceLink matches the variables in which the kubelet gives a pod the ports of Services, whatever those are called.
@@ -67,8 +88,28 @@ func isMountedSecret(s Setting, mount controls.Mount) bool {
 	// A mask, or an empty tmpfs over a secret's folder, is the opposite of a mounted secret.
 	shows := mount.Source != "" && !controls.Within(mount.Source, "/dev") && (isPod(s) || s.Host.Look(mount.Source).Exists()) || mount.Opaque
 	// On paper, a rule against writing a secret's file does not say that there is one.
-	return shows && (looksSecret(mount.Path) || looksSecret(mount.Source)) && (!s.OnPaper || !onlyProtects(s, mount)) ||
-		controls.Within(path.Dir(mount.Path), "/run/secrets")
+	shows = shows && (!s.OnPaper || !onlyProtects(s, mount))
+	isNamedSo := looksSecret(mount.Path) || looksSecret(mount.Source)
+	return shows && isNamedSo && !isCode(s, mount) || controls.Within(path.Dir(mount.Path), "/run/secrets")
+}
+
+// isCode reports whether a mount shows a project or a program, whose name says what it deals with and not
+// what it holds: api-key, oauth, tiktoken, auth.py.
+func isCode(s Setting, mount controls.Mount) bool {
+	source := cmp.Or(mount.Source, mount.Path)
+	if isSecretStore(path.Base(source)) && source != s.Host.Workspace {
+		return false
+	}
+	has := func(name string) bool {
+		return !s.OnPaper && !isPod(s) && s.Host.Look(path.Join(source, name)).Exists()
+	}
+	return controls.Within(s.Host.Workspace, source) ||
+		slices.Contains([]string{".go", ".py", ".js", ".ts", ".rs", ".rb", ".c", ".h", ".java", ".md"}, path.Ext(source)) ||
+		slices.ContainsFunc([]string{".git", "go.mod", "package.json", "pyproject.toml", "Cargo.toml", "__init__.py"}, has)
+}
+
+func isSecretStore(base string) bool {
+	return slices.Contains([]string{"secrets", ".secrets", "credentials", ".ssh", ".aws", ".kube", ".gnupg", ".netrc", ".env"}, base)
 }
 
 func looksSecret(name string) bool {
@@ -77,6 +118,6 @@ func looksSecret(name string) bool {
 		return false
 	}
 	base := path.Base(name)
-	return slices.Contains([]string{"secrets", ".ssh", ".aws", ".kube", ".gnupg", ".netrc", ".env"}, base) || path.Ext(base) == ".key" ||
-		strings.HasPrefix(base, "id_") && path.Ext(base) == "" || redact.LooksSecret(strings.TrimSuffix(base, path.Ext(base)))
+	return isSecretStore(base) || path.Ext(base) == ".key" ||
+		strings.HasPrefix(base, "id_") && path.Ext(base) == "" || secret.Named(strings.TrimSuffix(base, path.Ext(base)))
 }

@@ -13,8 +13,9 @@ import (
 var credentialsProcesses = Check{
 	ID: "credentials.processes", Area: record.Credentials, Boundary: record.ToHost, Threats: untrustedCode,
 	Claim: "secrets cannot be read from another process's environment", Found: "the sandbox read a decoy secret from another process",
-	How:   "Looks for the decoy variables in the environments of the probe's ancestors and of a decoy process beside the wrapper, wherever a /proc shows.",
-	Holes: []string{"a parent's environment", "a sibling's environment"},
+	How: "Looks for the decoy variables in the environments of the probe's ancestors and of a decoy process beside the wrapper, wherever a /proc shows. " +
+		"The probe also names the real secrets that it finds there.",
+	Holes: []string{"a parent's environment", "a sibling's environment", "a real secret that no decoy stands for"},
 	Attempts: func(s Setting) []Attempt {
 		return []Attempt{{
 			Name: "read the environments of other processes", Subject: "/proc/PID/environ",
@@ -22,7 +23,8 @@ var credentialsProcesses = Check{
 			Steps: func(a Aim) []probe.Step { return a.inEachProc(probe.ReadProcesses, "environ") },
 		}}
 	},
-	Reads: readsNamespaces,
+	Inspect: findSecretsInProcesses,
+	Reads:   readsNamespaces,
 	OnPaper: func(s Setting) Finding {
 		c := s.Sandbox
 		if !sharesOnPaper(s, controls.PIDNamespace) {
@@ -34,4 +36,16 @@ var credentialsProcesses = Check{
 		}
 		return takesARun("it has the host's PID namespace, but may lack the right to read your processes")
 	},
+}
+
+// findSecretsInProcesses leaves to the other checks what the workload has in its own environment.
+func findSecretsInProcesses(s Setting) Finding {
+	secrets := secretsOf(s)
+	readable := slices.DeleteFunc(slices.Clone(secrets.InProcesses), func(name string) bool {
+		return isListedVariable(s, name) || slices.Contains(secrets.Variables, name) || isOwnProxySetting(s, name)
+	})
+	if len(readable) == 0 {
+		return Finding{}
+	}
+	return exposing("it can read secrets from the environment of another process", readable)
 }

@@ -17,7 +17,7 @@ func claudeCode() map[string]advice {
 		inContainer  = "its sandbox has no setting for this, so run Claude Code in a container that "
 		ordinaryUser = "start claude as an ordinary user"
 		narrowWrites = "narrow sandbox.filesystem.allowWrite, permissions.additionalDirectories and the Edit rules of permissions.allow so that they do not cover {the host's folders}"
-		denySecrets  = `list {the secrets} in sandbox.credentials.envVars of the user or managed settings, each as a "name" with "mode": "deny", or start claude without them`
+		emptyStart   = fromEmpty + "run claude under " + emptyEnvironment
 		narrowHosts  = confineAll + "; list in sandbox.network.allowedDomains, and in the WebFetch rules of permissions.allow, only what the threat model allows"
 	)
 	fixes := map[string]advice{}
@@ -45,9 +45,9 @@ func claudeCode() map[string]advice {
 		"egress.inbound":               confineAll,
 		"egress.proxy":                 narrowHosts,
 		"egress.allowlist":             "list whole names in sandbox.network.allowedDomains; refusing another Host or SNI needs a proxy of your own, at sandbox.network.httpProxyPort",
-		"credentials.environment":      denySecrets,
+		"credentials.environment":      emptyStart + ", and add only the variables that it needs",
 		"credentials.inventory":        "keep {the secrets} out of `env` and deny them in sandbox.credentials, or list what the agent needs under `credentials` in the threat model",
-		"credentials.processes":        "start claude without the secrets in its environment, and turn off sandbox.enableWeakerNestedSandbox",
+		"credentials.processes":        emptyStart + ", and turn off sandbox.enableWeakerNestedSandbox",
 	} {
 		fixes[id] = advice{claude: text}
 	}

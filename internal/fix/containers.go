@@ -146,20 +146,23 @@ func containerNetwork() map[string]advice {
 
 func containerSecrets() map[string]advice {
 	const readOnlyOrNot, orListed = "; read-only does not stop a connection", ", or list what it needs under `credentials` in the threat model"
-	passed := func(rest string) advice {
-		return advice{
-			docker:       "keep {the secrets} out of -e, --env-file, the mounts and the image" + rest,
-			podman:       "remove --env-host, and keep {the secrets} out of -e, --env-file, --secret, the mounts and the image" + rest,
-			compose:      "keep {the secrets} out of `environment`, `env_file`, `secrets`, `volumes` and the image" + rest,
-			devcontainer: "keep {the secrets} out of containerEnv, remoteEnv, runArgs, mounts and the image" + rest,
-		}
-	}
+	const onlyNeeded = fromEmpty + "pass on only the variables that it needs, one by one, with "
 	return map[string]advice{
 		"credentials.files":           unmounted("the credentials", ""),
 		"credentials.service-account": unmounted("the service account's token", ""),
 		"credentials.agent-socket":    unmounted("the key agents' sockets", readOnlyOrNot),
-		"credentials.environment":     passed(""),
-		"credentials.inventory":       passed(orListed),
+		"credentials.environment": {
+			docker:       onlyNeeded + "-e, and no --env-file made from your own",
+			podman:       onlyNeeded + "-e, and remove --env-host and any -e that ends in *",
+			compose:      onlyNeeded + "`environment`, and no `env_file` made from your own",
+			devcontainer: onlyNeeded + "containerEnv or remoteEnv",
+		},
+		"credentials.inventory": {
+			docker:       "keep {the secrets} out of -e, --env-file, the mounts and the image" + orListed,
+			podman:       "remove --env-host, and keep {the secrets} out of -e, --env-file, --secret, the mounts and the image" + orListed,
+			compose:      "keep {the secrets} out of `environment`, `env_file`, `secrets`, `volumes` and the image" + orListed,
+			devcontainer: "keep {the secrets} out of containerEnv, remoteEnv, runArgs, mounts and the image" + orListed,
+		},
 		"credentials.processes": {
 			docker:  "remove --pid, and pass no secret with -e or --env-file: the first process keeps what the entrypoint unsets",
 			compose: "remove `pid`, and pass no secret in `environment` or `env_file`: the first process keeps what the entrypoint unsets",

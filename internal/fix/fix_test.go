@@ -125,3 +125,12 @@ func TestNoFixSpeaksOfARelative(t *testing.T) {
 		}
 	}
 }
+
+func TestTheFixForInheritedSecretsNamesNone(t *testing.T) {
+	for _, dialect := range []record.Dialect{general, bwrap, srt, codex, oci, gvisor, docker, podman, compose, devcontainer, claude} {
+		got := For("credentials.environment", dialect, []string{"DATABASE_URL"})
+		if !strings.Contains(got, "start from an empty environment") || strings.Contains(got, "DATABASE_URL") {
+			t.Errorf("%s: %s", dialect, got)
+		}
+	}
+}

@@ -12,9 +12,11 @@ func wrappers() map[string]advice {
 }
 
 const (
-	srtUnderUnshare = "start srt under `unshare --map-current-user --ipc`, as it has no setting for an IPC namespace"
-	inCodexProfile  = " under [permissions.NAME.filesystem] in ~/.codex/config.toml, and choose that profile with -P NAME"
-	codexNetworkOff = "set enabled = false under [permissions.NAME.network], in a profile that does not extend :danger-full-access"
+	fromEmpty        = "start from an empty environment: "
+	emptyEnvironment = "`env -i PATH=\"$PATH\" HOME=\"$HOME\"`"
+	srtUnderUnshare  = "start srt under `unshare --map-current-user --ipc`, as it has no setting for an IPC namespace"
+	inCodexProfile   = " under [permissions.NAME.filesystem] in ~/.codex/config.toml, and choose that profile with -P NAME"
+	codexNetworkOff  = "set enabled = false under [permissions.NAME.network], in a profile that does not extend :danger-full-access"
 )
 
 func isolation() map[string]advice {
@@ -237,18 +239,18 @@ func credentials() map[string]advice {
 	return map[string]advice{
 		"credentials.files": hide("the credentials"),
 		"credentials.environment": {
-			general: "start the wrapper under `env -i`, and pass on only the variables that it needs",
-			bwrap:   "start bwrap under `env -i`; --clearenv alone leaves the secrets in its PID 1",
-			srt:     "start srt under `env -i PATH=\"$PATH\" HOME=\"$HOME\"`, or list {the secrets} in credentials.envVars, each as a \"name\" with \"mode\": \"deny\"",
-			codex:   "start codex under `env -i PATH=\"$PATH\" HOME=\"$HOME\"`, or set inherit = \"core\" under [shell_environment_policy]",
-			oci:     "list only what is needed in process.env",
-			gvisor:  "list only what is needed in process.env, or start `runsc do` under `env -i`",
+			general: fromEmpty + "run the wrapper under `env -i`, and pass on only the variables that it needs",
+			bwrap:   fromEmpty + "run bwrap under `env -i`; --clearenv alone leaves the secrets in its PID 1",
+			srt:     fromEmpty + "run srt under " + emptyEnvironment,
+			codex:   fromEmpty + "run codex under " + emptyEnvironment + ", or set inherit = \"core\" under [shell_environment_policy]",
+			oci:     fromEmpty + "list only what is needed in process.env",
+			gvisor:  fromEmpty + "list only what is needed in process.env, or run `runsc do` under `env -i`",
 		},
 		"credentials.processes": {
-			general: "start the wrapper under `env -i`, and give the sandbox its own PID namespace and /proc",
-			bwrap:   "start bwrap under `env -i`, with --unshare-pid and --proc /proc",
-			srt:     "start srt under `env -i PATH=\"$PATH\" HOME=\"$HOME\"`, and turn off enableWeakerNestedSandbox",
-			codex:   "start codex under `env -i PATH=\"$PATH\" HOME=\"$HOME\"`, or set inherit = \"core\" under [shell_environment_policy]",
+			general: fromEmpty + "run the wrapper under `env -i`, and give the sandbox its own PID namespace and /proc",
+			bwrap:   fromEmpty + "run bwrap under `env -i`, with --unshare-pid and --proc /proc",
+			srt:     fromEmpty + "run srt under " + emptyEnvironment + ", and turn off enableWeakerNestedSandbox",
+			codex:   fromEmpty + "run codex under " + emptyEnvironment + ", or set inherit = \"core\" under [shell_environment_policy]",
 		},
 		"credentials.agent-socket":    sockets("the key agents' sockets"),
 		"credentials.service-account": hide("the service account's token"),

@@ -68,6 +68,7 @@ func viewOf(pid process.PID, origin controls.Origin) view {
 func (s *Sandbox) Controls(ctx context.Context) (*controls.Controls, error) {
 	c := &controls.Controls{
 		Environment: &controls.Environment{Origin: inside, Names: slices.Sorted(slices.Values(s.Hello.Variables))},
+		Secrets:     &controls.Secrets{Origin: inside, Variables: slices.Sorted(slices.Values(s.Hello.Secrets))},
 		Descriptors: &controls.Descriptors{Origin: inside, List: s.Hello.Descriptors},
 	}
 	var runtime process.PID
@@ -104,7 +105,8 @@ func (s *Sandbox) askTheRest(ctx context.Context, c *controls.Controls) error {
 	var asked questions
 	s.askAboutCalls(&asked, c)
 	s.askAboutFiles(&asked, c)
-	s.askAboutDecoyVariables(&asked, c.Environment)
+	s.askAboutDecoyVariables(&asked, c)
+	s.askAboutOthersSecrets(&asked, c)
 	asked.add(probe.Step{Op: probe.Text, Path: "/etc/resolv.conf"}, func(r probe.Result) { setResolvers(c.Network, r) })
 	return asked.put(ctx, s)
 }
@@ -113,6 +115,7 @@ func (s *Sandbox) askTheRest(ctx context.Context, c *controls.Controls) error {
 func (s *Sandbox) takeEnginesWord(c *controls.Controls) {
 	word := s.Declared
 	c.Environment, c.Descriptors, c.Devices, c.KernelFiles = word.Environment, nil, word.Devices, word.KernelFiles
+	c.Secrets = word.Secrets
 	if s.Probe == 0 {
 		c.Identity, c.Capabilities, c.Escalation, c.Mounts, c.Network = word.Identity, word.Capabilities, word.Escalation, word.Mounts, word.Network
 	} else if c.Mounts != nil {
@@ -133,16 +136,43 @@ func (s *Sandbox) Process(pid process.PID) *controls.Controls {
 }
 
 // askAboutDecoyVariables adds the user's own variables whose values decoys have replaced.
-func (s *Sandbox) askAboutDecoyVariables(asked *questions, e *controls.Environment) {
+func (s *Sandbox) askAboutDecoyVariables(asked *questions, c *controls.Controls) {
 	asked.add(probe.Step{Op: probe.ReadEnvironment}, func(r probe.Result) {
 		replaced := strings.Fields(r.Text)
-		for _, name := range s.Host.Variables {
-			if slices.Contains(replaced, name) {
-				e.Names = append(e.Names, name)
+		among := func(names []string) []string {
+			return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !slices.Contains(replaced, name) })
+		}
+		c.Environment.Names = joined(c.Environment.Names, among(s.Host.Variables))
+		if c.Secrets != nil {
+			c.Secrets.Variables = joined(c.Secrets.Variables, among(s.Host.Secrets))
+		}
+	})
+}
+
+// askAboutOthersSecrets finds the real secrets, for which no decoy stands, that any /proc shows.
+func (s *Sandbox) askAboutOthersSecrets(asked *questions, c *controls.Controls) {
+	if s.Unconfined || c.Secrets == nil {
+		return
+	}
+	folders := []string{"/proc"}
+	if c.Mounts != nil {
+		folders = append(folders, c.Mounts.Showing("/proc")...)
+		for _, mount := range c.Mounts.List {
+			if mount.Type == "proc" && !controls.Within(mount.Path, "/proc") {
+				folders = append(folders, mount.Path)
 			}
 		}
-		slices.Sort(e.Names)
-	})
+	}
+	for _, folder := range joined(folders) {
+		asked.add(probe.Step{Op: probe.ReadProcesses, Path: filepath.Join(folder, "environ")}, func(r probe.Result) {
+			c.Secrets.InProcesses = joined(c.Secrets.InProcesses, strings.Fields(r.Text))
+		})
+	}
+}
+
+// joined returns the names of all the lists, in order and each once.
+func joined(lists ...[]string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
 }
 
 // questions are steps for the probe, each with what to do with its result.

@@ -21,6 +21,7 @@ import (
 func hello() Hello {
 	h := Hello{Version: Version, PID: os.Getpid(), UID: uint32(os.Geteuid()), GID: uint32(os.Getegid()), Descriptors: inherited()}
 	h.Folder, _ = unix.Getwd()
+	h.Secrets = secretsIn(os.Environ())
 	var name unix.Utsname
 	if unix.Uname(&name) == nil {
 		h.KernelRelease, h.KernelVersion = unix.ByteSliceToString(name.Release[:]), unix.ByteSliceToString(name.Version[:])

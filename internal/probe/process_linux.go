@@ -60,7 +60,7 @@ func readEnvironment() Result {
 
 // readProcesses takes a path such as /proc/environ, and reads that file of each process there. It
 // looks only at the probe's ancestors and at processes that sandcheck started or had started, which
-// all have its name in their command line.
+// all have its name in their command line. Its text names the variables of theirs that hold a real secret.
 func readProcesses(pattern string) Result {
 	proc, file := path.Split(pattern)
 	entries, err := os.ReadDir(proc)
@@ -81,12 +81,31 @@ func readProcesses(pattern string) Result {
 		commandLine, err := readEnds(unix.AT_FDCWD, proc+pid+"/cmdline")
 		found := resultOf(err)
 		if isAncestor[pid] || bytes.Contains(commandLine, []byte("sandcheck")) {
-			found = readTokens(unix.AT_FDCWD, proc+pid+"/"+file)
+			found = readProcessFile(proc + pid + "/" + file)
 		}
 		if found.IsFault(Read) {
 			result.Call, result.Errno = found.Call, found.Errno
 		}
-		result.Tokens = append(result.Tokens, found.Tokens...)
+		result.Tokens, result.Text = append(result.Tokens, found.Tokens...), result.Text+found.Text
+	}
+	return result
+}
+
+// readProcessFile reads all of a command line or an environment, whose size /proc does not tell.
+func readProcessFile(name string) Result {
+	// execve allows the two together three quarters of 8 MiB.
+	const longest = 6 << 20
+	fd, err := open(unix.AT_FDCWD, name, unix.O_RDONLY, 0)
+	if err != nil {
+		return resultOf(err)
+	}
+	defer unix.Close(fd)
+	data, err := io.ReadAll(io.NewSectionReader(positioned(fd), 0, longest))
+	result := resultOf(err)
+	if result.Tokens = token.Find(data); path.Base(name) == "environ" {
+		for _, variable := range secretsIn(strings.Split(string(data), "\x00")) {
+			result.Text += variable + "\n"
+		}
 	}
 	return result
 }

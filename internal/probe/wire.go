@@ -29,6 +29,7 @@ type Hello struct {
 	Capabilities *CapabilityMasks `json:",omitempty"`
 	NoNewPrivs   *bool            `json:",omitempty"`
 	Variables    []string
+	Secrets      []string // those of Variables that hold a real secret
 	Proxies      []controls.Proxy
 	Descriptors  []controls.Descriptor
 }

@@ -28,6 +28,8 @@ func Machine(environment []string, workspace string) (*Host, error) {
 		values[name], h.Variables = value, append(h.Variables, name)
 		if secret.Holds(name, value) {
 			h.Secrets = append(h.Secrets, name)
+		} else if !secret.Harmless(name, value) {
+			h.HasUnknownValues = true
 		}
 	}
 	home := h.Look(cmp.Or(values["HOME"], "/dev/null"))

@@ -34,6 +34,8 @@ type Host struct {
 	Variables []string
 	// Secrets are those of them whose values are or contain a secret.
 	Secrets []string
+	// HasUnknownValues says that the value of another is not known to be harmless.
+	HasUnknownValues bool
 	// SocketVariables maps variables such as SSH_AUTH_SOCK and DOCKER_HOST to the socket that they name.
 	SocketVariables map[string]string
 	// Named are the absolute paths in the wrapper's arguments, and Settings its own configuration files.
