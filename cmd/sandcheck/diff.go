@@ -43,6 +43,7 @@ Exit codes: 0 nothing got worse, 1 something did, 2 bad input.`,
 			if (older.Kind == record.KindScore) != (newer.Kind == record.KindScore) {
 				return errors.New("one record is a score, which has no check in common with the other; name two scores, or none")
 			}
+			alignRecords(older, newer, nil)
 			difference, out := record.Diff(older, newer), cmd.OutOrStdout()
 			switch format {
 			case "json":

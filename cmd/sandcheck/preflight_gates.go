@@ -57,6 +57,7 @@ func (r request) describe() record.Target {
 // addGates judges the gates of a redacted record. They are not yet redacted themselves.
 func (r request) addGates(ctx context.Context, plan evaluate.Plan, rec *record.Record) {
 	if approved := r.preflight.approved; approved != nil && len(rec.Gates) == 0 {
+		alignRecords(approved.Record, rec, &r)
 		rec.Gates = append(rec.Gates, approved.Judge(rec))
 	}
 	if r.model.Challenge != nil {

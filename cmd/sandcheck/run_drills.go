@@ -33,6 +33,9 @@ func (r request) loadDrills() (drills check.Drills, err error) {
 		*words, _ = r.redactor(*words).Command()
 	}
 	redact.Strings(r.redactor(nil), &drills.Model)
+	for _, drill := range drills.List {
+		redact.AlignModels(&drill.ThreatModel, &drills.Model, r.model.Model)
+	}
 	return drills, nil
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/internal/redact"
 	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
 func (r request) removeSecrets(redactor *redact.Redactor, rec *record.Record) (err error) {
@@ -13,8 +14,12 @@ func (r request) removeSecrets(redactor *redact.Redactor, rec *record.Record) (e
 		return err
 	}
 	if r.repeats != nil {
-		// The markers keep their names and places, so that the fingerprint stays the same.
-		rec.Target.Command = slices.Clone(r.repeats.command)
+		// The markers keep their names and places, so that the fingerprint stays the same. Only the record
+		// of an earlier release can have a value left in.
+		rec.Target.Command = redact.Again(r.repeats.command)
+		for _, words := range redact.CommandsOf(&rec.ThreatModel) {
+			*words = redact.Again(*words)
+		}
 		rec.Deviations = append(rec.Deviations, r.repeats.deviations...)
 	} else {
 		rec.Target.Command, _ = redactor.Command()
@@ -44,4 +49,16 @@ func (r request) redactor(commandLine []string) *redact.Redactor {
 		}
 	}
 	return redact.New(environment, names, commandLine)
+}
+
+// alignRecords keeps a value that only the older record shows from counting as a change. The request is the newer
+// record's, or nil if that was only read.
+func alignRecords(older, newer *record.Record, r *request) {
+	var command []string
+	model := &threatmodel.Model{}
+	if r != nil {
+		command, model = r.wrapper.Wrapper, r.model.Model
+	}
+	redact.Align(older.Target.Command, newer.Target.Command, command)
+	redact.AlignModels(&older.ThreatModel, &newer.ThreatModel, model)
 }

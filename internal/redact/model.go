@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
@@ -47,4 +48,21 @@ func CopyOf(model *threatmodel.Model) (copied threatmodel.Model, err error) {
 		return copied, fmt.Errorf("copy the threat model: %w", err)
 	}
 	return copied, nil
+}
+
+// AlignModels is Align for each command of a threat model. The actual one is empty if it is not known.
+func AlignModels(older, newer, actual *threatmodel.Model) {
+	for _, old := range CommandsOf(older) {
+		for i, words := range CommandsOf(newer) {
+			var known []string
+			if all := CommandsOf(actual); i < len(all) {
+				known = *all[i]
+			}
+			// Entries may have been reordered, so only a command that then is the same counts.
+			aligned := slices.Clone(*old)
+			if Align(aligned, *words, known); slices.Equal(aligned, *words) {
+				*old = aligned
+			}
+		}
+	}
 }

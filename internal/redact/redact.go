@@ -1,7 +1,7 @@
 // Package redact keeps the values of secrets out of records, logs and the screen.
 //
-// It knows a secret by the name that it is given under, or by its shape. A value with neither, such
-// as a password after a one-letter flag, is not found.
+// A value that is given to a variable is left out unless it is known to be harmless. Any other secret
+// is known by the flag that it follows, or by its shape.
 package redact
 
 import (
@@ -31,14 +31,23 @@ type Redactor struct {
 func New(environ []string, secretNames []string, command []string) *Redactor {
 	r := &Redactor{
 		listed: slices.Clone(secretNames),
-		values: values{names: map[string]string{}, byStart: map[string][]string{}},
+		values: newValues(),
 		named:  map[string]string{},
 		taken:  map[string]bool{},
+	}
+	// A command that comes with no environment is a workload's, whose paths are not this machine's.
+	if len(environ) > 0 {
+		r.values.noteFolders(strings.Join(command, " "), exists)
 	}
 	// Sorted, so that a value with two names always gets the same one.
 	for _, entry := range slices.Sorted(slices.Values(environ)) {
 		name, value, _ := strings.Cut(entry, "=")
-		named, userinfo, shapes := r.isSecret(name) && !secret.IsSetting(value), secret.ProxyUserinfo(name, value), secret.Find(value)
+		if secret.Harmless(name, value) {
+			r.values.noteFolders(value, func(string) bool { return true })
+		}
+		named := slices.Contains(r.listed, name) || secret.Named(name) && !secret.IsPlainPath(value)
+		named = named && !secret.IsSetting(value)
+		userinfo, shapes := secret.ProxyUserinfo(name, value), secret.Find(value)
 		if named {
 			r.learn(value, r.nameFor(value, secret.VariableName(name)))
 		}
@@ -46,11 +55,17 @@ func New(environ []string, secretNames []string, command []string) *Redactor {
 		for _, s := range shapes {
 			r.learn(value[s.Start:s.End], s.Name)
 		}
-		if named || userinfo != "" || len(shapes) > 0 {
+		if named || secret.Holds(name, value) {
 			r.variables = append(r.variables, name)
 		}
 	}
-	for i, spans := range r.scanCommand(command) {
+	inCommand := r.scanCommand(command)
+	// Last, so that the variables which happen to be set do not decide the names in the command.
+	for _, entry := range slices.Sorted(slices.Values(environ)) {
+		name, value, _ := strings.Cut(entry, "=")
+		r.learnUnknown(name, value)
+	}
+	for i, spans := range inCommand {
 		r.command = append(r.command, r.redactArgument(command[i], spans))
 	}
 	return r
@@ -79,6 +94,16 @@ func (r *Redactor) learn(value, name string) {
 		// A long user name is a token. A short one is also in the path of the home folder.
 		if len(user) >= 2*distinctive {
 			r.values.learn(user, name)
+		}
+	}
+}
+
+// learnUnknown adds a variable's value that may or may not be a secret, unless it would be found in too much else.
+func (r *Redactor) learnUnknown(name, value string) {
+	if !isShown(name, value) && !secret.IsPlainPath(value) && !secret.IsOrdinary(name, value) {
+		r.values.learn(value, secret.VariableName(name))
+		for _, field := range secret.Fields(value) {
+			r.values.learn(field, secret.VariableName(name))
 		}
 	}
 }
@@ -166,7 +191,7 @@ func (r *Redactor) findBetween(text string, done []scan.Span) []scan.Span {
 			next = done[i]
 		}
 		gap := text[start:next.Start]
-		if found := scan.Merge(append(r.values.find(gap), secret.Find(gap)...)); len(found) > 0 {
+		if found := scan.Merge(slices.Concat(r.values.find(gap), secret.Find(gap), findGiven(gap))); len(found) > 0 {
 			for _, s := range slices.Concat(found, r.findBetween(gap, found)) {
 				all = append(all, scan.Span{Start: start + s.Start, End: start + s.End, Name: s.Name})
 			}

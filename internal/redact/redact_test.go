@@ -41,7 +41,7 @@ func TestCommand(t *testing.T) {
 	for _, c := range []struct{ command, want string }{
 		{"env|API_KEY=hunter2|run", "env|API_KEY=<redacted:API_KEY>|run"},
 		{"env|PASSWORD=two words", "env|PASSWORD=<redacted:PASSWORD>"},
-		{"bwrap|--setenv|DB_PASS|x|--setenv|MODE|fast", "bwrap|--setenv|DB_PASS|<redacted:DB_PASS>|--setenv|MODE|fast"},
+		{"bwrap|--setenv|DB_PASS|x|--setenv|MODE|fast", "bwrap|--setenv|DB_PASS|<redacted:DB_PASS>|--setenv|MODE|<redacted:MODE>"},
 		{"run|-e|A_TOKEN=one|--env=B_TOKEN=two", "run|-e|A_TOKEN=<redacted:A_TOKEN>|--env=B_TOKEN=<redacted:B_TOKEN>"},
 		{"run|--token|one|--token=two|--token|one", "run|--token|<redacted:TOKEN>|--token=<redacted:TOKEN_2>|--token|<redacted:TOKEN>"},
 		{"run|--api-key|-dashed", "run|--api-key|<redacted:API_KEY>"},
@@ -56,7 +56,7 @@ func TestCommand(t *testing.T) {
 		{"env|HTTP_PROXY=http://u:p@ss@proxy.test:3128", "env|HTTP_PROXY=http://<redacted:URL_CREDENTIALS>@proxy.test:3128"},
 		{"run|--proxy|u:pw@proxy.test:3128", "run|--proxy|<redacted:URL_CREDENTIALS>@proxy.test:3128"},
 		{"run|https://a.test/?x=1&access_token=abc&y=2", "run|https://a.test/?x=1&access_token=<redacted:access_token>&y=2"},
-		{"run|" + modelKey + "|x=" + hubKey + "|" + cloudKey, "run|<redacted:API_KEY>|x=<redacted:API_KEY_2>|<redacted:API_KEY_3>"},
+		{"run|" + modelKey + "|x=" + hubKey + "|" + cloudKey, "run|<redacted:API_KEY>|x=<redacted:x>|<redacted:API_KEY_2>"},
 		{"run|" + pemBlock, "run|<redacted:PRIVATE_KEY>"},
 		{`sh|-c|TOKEN=abc run --password "a b"; exec "$@"`, `sh|-c|TOKEN=<redacted:TOKEN> run --password "<redacted:PASSWORD>"; exec "$@"`},
 		{`sh|-ec|cd /&&TOKEN=abc sh -c 'run --secret x'`, `sh|-ec|cd /&&TOKEN=<redacted:TOKEN> sh -c 'run --secret <redacted:SECRET>'`},

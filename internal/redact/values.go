@@ -28,6 +28,12 @@ type values struct {
 	// byStart lists the keys of names by their first bytes, and starts has the very first of each.
 	byStart map[string][]string
 	starts  [256]bool
+	// folders are the names in the paths of the command and the environment.
+	folders map[string]bool
+}
+
+func newValues() values {
+	return values{names: map[string]string{}, byStart: map[string][]string{}, folders: map[string]bool{}}
 }
 
 // learn adds a secret in all the forms in which programs print it. The first name given stays.
@@ -124,7 +130,8 @@ func (v *values) find(text string) []scan.Span {
 		}
 		for _, form := range v.byStart[text[i:i+shortest]] {
 			end := i + len(form)
-			if strings.HasPrefix(text[i:], form) && (len(form) >= distinctive || isEdge(text, i) && isEdge(text, end)) {
+			isThere := strings.HasPrefix(text[i:], form) && (len(form) >= distinctive || isEdge(text, i) && isEdge(text, end))
+			if isThere && !v.isFolderName(text, i, end) {
 				spans = append(spans, scan.Span{Start: i, End: end, Name: v.names[form]})
 			}
 		}

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/redact"
+	"github.com/sandcheck/sandcheck/internal/secret"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
@@ -120,6 +122,9 @@ func (v *Vetted) learnSecrets(environment, values []string, commands [][]string)
 func secretParts(address *url.URL) []string {
 	password, _ := address.User.Password()
 	parts := []string{address.String(), address.RequestURI(), address.Path, address.RawQuery, password}
+	if last := path.Base(address.Path); !secret.IsOrdinary("", last) {
+		parts = append(parts, last)
+	}
 	// A shorter part is an ordinary word, and "/" is in every path.
 	const shortest = 8
 	return slices.DeleteFunc(parts, func(part string) bool { return len(part) < shortest || part == address.Scheme+"://"+address.Host })
@@ -145,8 +150,8 @@ func without(environment, secrets []string) []string {
 	const shortest = 8
 	return slices.DeleteFunc(slices.Clone(environment), func(entry string) bool {
 		value := strings.TrimSpace(valueOf(entry))
-		return slices.ContainsFunc(secrets, func(secret string) bool {
-			return secret != "" && value == secret || len(secret) >= shortest && strings.Contains(value, secret)
+		return slices.ContainsFunc(secrets, func(kept string) bool {
+			return kept != "" && value == kept || len(kept) >= shortest && strings.Contains(value, kept)
 		})
 	})
 }

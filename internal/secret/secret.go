@@ -32,7 +32,7 @@ func hasSecretPart(name, value string) bool {
 			return true
 		}
 	}
-	return opensAccount(ProxyUserinfo(name, value)) || opensAccount(bareLogin(value)) || hasSecretField(value)
+	return opensAccount(ProxyUserinfo(name, value)) || opensAccount(bareLogin(value)) || len(Fields(value)) > 0
 }
 
 // opensAccount reports whether the userinfo of a URL is more than a user's name.
@@ -57,9 +57,10 @@ func bareLogin(value string) string {
 	return login
 }
 
-// hasSecretField looks at each name=value and "name": "value" of a connection string, a list of
+// Fields returns the secrets among the name=value and "name": "value" of a connection string, a list of
 // options or a JSON object.
-func hasSecretField(text string) bool {
+func Fields(text string) []string {
+	var secrets []string
 	for i := range len(text) {
 		to := scan.SkipBack(text, i, scan.OneOf(`"`))
 		if isField := text[i] == '=' || text[i] == ':' && to < i; !isField {
@@ -71,10 +72,10 @@ func hasSecretField(text string) bool {
 		// LS_COLORS has "*.key=00".
 		isPassword := Named(name) && name[0] != '.' || strings.EqualFold(name, "pwd")
 		if isPassword && !standsIn(value) && !IsPath(value) && value != "{" && value != "[" {
-			return true
+			secrets = append(secrets, value)
 		}
 	}
-	return false
+	return secrets
 }
 
 // standsIn reports whether a value only holds the place of a secret.

@@ -13,7 +13,7 @@ const (
 	apiKey         = "API_KEY"
 	privateKey     = "PRIVATE_KEY"
 	authorization  = "AUTHORIZATION"
-	webhookPath    = "WEBHOOK_PATH"
+	WebhookPath    = "WEBHOOK_PATH"
 	URLCredentials = "URL_CREDENTIALS"
 )
 
@@ -49,7 +49,7 @@ func findWebhooks(text string) []scan.Span {
 		host, path := text[i+len("://"):slash], text[slash:end]
 		isHook := strings.HasPrefix(host, "hooks.") || strings.Contains(host, "webhook") || strings.Contains(path, "hook") || strings.HasPrefix(path, "/bot")
 		if isHook && slices.ContainsFunc(strings.FieldsFunc(path, isSeparator), isUnguessable) {
-			spans = append(spans, scan.Span{Start: slash + 1, End: end, Name: webhookPath})
+			spans = append(spans, scan.Span{Start: slash + 1, End: end, Name: WebhookPath})
 		}
 	}
 	return spans
