@@ -103,8 +103,10 @@ func (c *commandScan) assignments(before string, w word) {
 		case secret.IsParameter(w.text, from) || name == "" || isArray:
 		case variableIn(name) != "" && !inScript:
 			c.assigned(variableIn(name), w, i+1, len(w.text))
+			return
 		case isIntroduced && name[0] != '-':
 			c.assigned(name, w, i+1, len(w.text))
+			return
 		default:
 			c.given(name, w, i+1, len(w.text))
 		}

@@ -40,19 +40,22 @@ func findAssigned(text string, traces []scan.Span) []scan.Span {
 		}
 		name, isTraced := text[from:to], len(traces) > 0 && traces[0].Start <= from
 		before, quote := precededBy(text, from)
-		value := readValue(text, i+1, quote)
-		shown := text[value.Start:value.End]
 		// "env" and dash's trace print a value with no quotes, whatever is in it.
 		fillsLine := from == 0 && strings.Contains(text, "\n") || from > 0 && text[from-1] == '\n' ||
 			isTraced && (traces[0].Start == from || before == "export")
 		isVariable := variableIn(name) != "" || name[0] != '-' && (fillsLine || introducesVariable(before))
-		isSecret := secret.Named(name) && !secret.IsOrdinary("", shown) && !secret.IsPlainPath(shown)
+		if !isVariable && !secret.Named(name) {
+			continue
+		}
 		if variableIn(name) != "" {
 			name = variableIn(name)
 		}
-		if !isVariable && !isSecret || value.isHarmless(text, name) {
+		value := readValue(glance(text, i), i+1, quote)
+		shown := text[value.Start:value.End]
+		if isProse := secret.IsOrdinary("", shown) || secret.IsPlainPath(shown); !isVariable && isProse || value.isHarmless(text, name) {
 			continue
 		}
+		value = readValue(text, i+1, quote)
 		if fillsLine && !value.quoted {
 			value.End = max(value.End, scan.Skip(text, value.Start, scan.NoneOf("\r\n")))
 		}
@@ -61,6 +64,10 @@ func findAssigned(text string, traces []scan.Span) []scan.Span {
 	}
 	return spans
 }
+
+// glance ends a text soon after i. That is enough to judge a value by, and a hostile text with thousands of
+// them is not read to its end for each.
+func glance(text string, i int) string { return text[:min(len(text), i+256)] }
 
 // precededBy returns the word before the one at i, and the quote that opens the latter, as in export 'A=b c'.
 func precededBy(text string, i int) (before, quote string) {
@@ -136,17 +143,21 @@ func isShown(name, value string) bool {
 func findMembers(text string) []scan.Span {
 	var spans []scan.Span
 	for i := range scan.Occurrences(text, ":") {
+		if len(spans) > 0 && i < spans[len(spans)-1].End {
+			continue
+		}
 		to := scan.SkipBack(text, i, scan.OneOf(`"'\`))
 		from := scan.SkipBack(text, to, scan.IsNameByte)
 		name, start := text[from:to], scan.Skip(text, i+1, scan.OneOf(" "))
-		isMember := name != "" && (to < i && readValue(text, start, "").quoted || isCapitals(name) && strings.HasPrefix(text[start:], "'"))
+		isMember := name != "" && (to < i && readValue(glance(text, start), start, "").quoted || isCapitals(name) && strings.HasPrefix(text[start:], "'"))
 		before, quote := precededBy(text, from)
 		isHeader := (before == "-H" || before == "--header") && quote != "" && !strings.HasSuffix(strings.ToLower(name), "authorization")
 		if !isHeader {
 			quote = ""
 		}
 		if isMember && (isCapitals(name) || secret.Named(name)) || isHeader && !isPlainHeader(name) {
-			if value := readValue(text, start, quote); !value.isHarmless(text, name) {
+			if !readValue(glance(text, start), start, quote).isHarmless(text, name) {
+				value := readValue(text, start, quote)
 				spans = append(spans, scan.Span{Start: value.Start, End: value.End, Name: secret.VariableName(name)})
 			}
 		}
@@ -171,7 +182,7 @@ func findArguments(text string) []scan.Span {
 	for i := scan.Skip(text, 0, scan.OneOf(scan.Spaces)); i < len(text); i = scan.Skip(text, i, scan.OneOf(scan.Spaces)) {
 		end := scan.Skip(text, i+1, scan.NoneOf(scan.Spaces+`"'`))
 		if isFlag(before) || isSetenv(earlier) || strings.HasPrefix(strings.TrimLeft(text[i:end], `"'`), "-") {
-			value := readValue(text, i, "")
+			value := readValue(glance(text, i), i, "")
 			word := text[value.Start:value.End]
 			s, found := running.password(before, word)
 			if found = found && (value.literal || !onlyRefers(word[strings.IndexByte(word, ':')+1:])); !found {
@@ -181,7 +192,8 @@ func findArguments(text string) []scan.Span {
 				found = (isVariable || isFlag(before) && secret.Named(before) && !isProse) && !value.isHarmless(text, before)
 			}
 			if found {
-				spans, end = append(spans, scan.Span{Start: value.Start + s.Start, End: value.Start + s.End, Name: s.Name}), max(end, value.End)
+				value = readValue(text, i, "")
+				spans, end = append(spans, scan.Span{Start: value.Start + s.Start, End: value.End, Name: s.Name}), max(end, value.End)
 			}
 		}
 		earlier, before = before, strings.Trim(text[i:end], `"'\`)

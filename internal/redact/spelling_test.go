@@ -149,3 +149,15 @@ func FuzzTextIsRedactedOnce(f *testing.F) {
 		}
 	})
 }
+
+// A workload chooses its command lines, so none may cost much more than its length.
+func BenchmarkHostileTexts(b *testing.B) {
+	for _, piece := range []string{"A=", "A=1;", "a=", "A=x ", `"A":"b",`, "a:", "-a'", "+ a1b2\n", "http://a/", "--token a1 ", "A=Bb12 C=Dd34\n", "aB1", "token=", "'"} {
+		text := strings.Repeat(piece, 32<<10/len(piece))
+		b.Run(piece, func(b *testing.B) {
+			for b.Loop() {
+				New(nil, nil, []string{text}).Text(text)
+			}
+		})
+	}
+}

@@ -14,7 +14,6 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/redact"
-	"github.com/sandcheck/sandcheck/internal/secret"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
@@ -120,9 +119,10 @@ func (v *Vetted) learnSecrets(environment, values []string, commands [][]string)
 
 // secretParts returns the URL, and those parts that a server's answer may repeat by themselves.
 func secretParts(address *url.URL) []string {
+	const longSegment = 12
 	password, _ := address.User.Password()
 	parts := []string{address.String(), address.RequestURI(), address.Path, address.RawQuery, password}
-	if last := path.Base(address.Path); !secret.IsOrdinary("", last) {
+	if last := path.Base(address.Path); len(last) >= longSegment {
 		parts = append(parts, last)
 	}
 	// A shorter part is an ordinary word, and "/" is in every path.

@@ -61,17 +61,22 @@ func bareLogin(value string) string {
 // options or a JSON object.
 func Fields(text string) []string {
 	var secrets []string
-	for i := range len(text) {
+	for i := 0; i < len(text); i++ {
+		if text[i] != '=' && text[i] != ':' {
+			continue
+		}
 		to := scan.SkipBack(text, i, scan.OneOf(`"`))
-		if isField := text[i] == '=' || text[i] == ':' && to < i; !isField {
+		if text[i] == ':' && to == i {
 			continue
 		}
 		name := text[scan.SkipBack(text, to, scan.IsNameByte):to]
-		start := scan.Skip(text, i+1, scan.OneOf(` "'`))
-		value := text[start:scan.Skip(text, start, scan.NoneOf(scan.Spaces+`;&,"'`))]
 		// LS_COLORS has "*.key=00".
-		isPassword := Named(name) && name[0] != '.' || strings.EqualFold(name, "pwd")
-		if isPassword && !standsIn(value) && !IsPath(value) && value != "{" && value != "[" {
+		if isPassword := Named(name) && name[0] != '.' || strings.EqualFold(name, "pwd"); !isPassword {
+			continue
+		}
+		start := scan.Skip(text, i+1, scan.OneOf(` "'`))
+		i = scan.Skip(text, start, scan.NoneOf(scan.Spaces+`;&,"'`))
+		if value := text[start:i]; !standsIn(value) && !IsPath(value) && value != "{" && value != "[" {
 			secrets = append(secrets, value)
 		}
 	}

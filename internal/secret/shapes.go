@@ -43,9 +43,13 @@ func findUserinfo(text string) []scan.Span {
 // findWebhooks finds the paths of URLs that let in whoever knows them.
 func findWebhooks(text string) []scan.Span {
 	var spans []scan.Span
+	end := 0
 	for i := range scan.Occurrences(text, "://") {
+		if i < end {
+			continue
+		}
 		slash := scan.Skip(text, i+len("://"), scan.NoneOf(scan.Spaces+`"'/`))
-		end := scan.Skip(text, slash, scan.NoneOf(scan.Spaces+`"'<`))
+		end = scan.Skip(text, slash, scan.NoneOf(scan.Spaces+`"'<`))
 		host, path := text[i+len("://"):slash], text[slash:end]
 		isHook := strings.HasPrefix(host, "hooks.") || strings.Contains(host, "webhook") || strings.Contains(path, "hook") || strings.HasPrefix(path, "/bot")
 		if isHook && slices.ContainsFunc(strings.FieldsFunc(path, isSeparator), isUnguessable) {
