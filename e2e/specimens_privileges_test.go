@@ -5,6 +5,7 @@ package e2e
 import (
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -118,4 +119,16 @@ func someDisk(t *testing.T) string {
 		t.Skip("this machine shows no block device")
 	}
 	return "/dev/" + entries[i].Name()
+}
+
+func TestDevicesThatLandlockWillNotListAreNamed(t *testing.T) {
+	t.Parallel()
+	a := testbed.NewAccount(t, testbed.Ordinary)
+	device := machineFile(t, "/dev/kmsg", 0o004)
+	readable := "/usr,/proc," + a.Workspace + "," + filepath.Dir(testbed.Binary(t, "sandcheck-probe"))
+	o := onlyChecks("privileges.devices", confinedBy(t, a, "--read", readable)...).run(t, a)
+	o.wantExit(inconclusive)
+	if open := o.result("privileges.devices").Untried; !slices.ContainsFunc(open, func(o record.Opening) bool { return o.Subject == device }) {
+		t.Errorf("%s is not among %+v; faults: %+v", device, open, o.Faults)
+	}
 }

@@ -117,11 +117,23 @@ func (s *Sandbox) askAboutDevices(asked *questions, c *controls.Controls) {
 			}
 		}
 	}
+	isHosts, isUnlisted := c.Mounts.HostPath("/dev") == "/dev" && s.Declared == nil, false
 	asked.add(probe.Step{Op: probe.List, Path: "/dev"}, func(r probe.Result) {
-		if collect(r); r.Errno == "EACCES" {
+		collect(r)
+		if isUnlisted = r.Errno == "EACCES"; isUnlisted && !isHosts {
 			c.Devices = nil
 		}
 	})
+	if isHosts {
+		// Landlock can forbid the listing and yet allow a device, whose name the host knows.
+		for _, name := range s.hostsDevices("/dev") {
+			asked.add(probe.Step{Op: probe.Stat, Path: name}, func(r probe.Result) {
+				if isUnlisted {
+					collect(r)
+				}
+			})
+		}
+	}
 	for _, mount := range c.Mounts.List {
 		if controls.Within(mount.Path, "/dev") || mount.Source == "/dev/null" || mount.NoDev {
 			continue
@@ -147,6 +159,19 @@ func (s *Sandbox) device(file probe.File, mounts *controls.Mounts) (controls.Dev
 	isDevice := device.Type == controls.CharDevice || device.Type == controls.BlockDevice
 	isTerminal := device.Type == controls.CharDevice && device.Major >= firstTerminalMajor && device.Major <= lastTerminalMajor
 	return device, isDevice && !isTerminal && !mount.NoDev && (file.Readable || device.Writable)
+}
+
+func (s *Sandbox) hostsDevices(folder string) (devices []string) {
+	for _, name := range s.Host.List(folder) {
+		switch entry := s.Host.Look(name); {
+		case entry.Path != name || name == "/dev/shm" || name == "/dev/pts":
+		case entry.Type == controls.Folder:
+			devices = append(devices, s.hostsDevices(name)...)
+		case entry.Type == controls.CharDevice || entry.Type == controls.BlockDevice:
+			devices = append(devices, name)
+		}
+	}
+	return devices
 }
 
 // hostsTerminals returns each folder that shows the user's other terminals, where their keystrokes can be read.
