@@ -67,9 +67,11 @@ func privateSystemFile(p *plan, open bool) {
 	}
 	switch p.IntN(5) {
 	case 2:
-		// Its folder cannot be listed, but one who knows the name gets in.
 		p.owned = append(p.owned, file)
-		p.lateStep("chmod", "711", folder)
+		// Its folder cannot be listed, but one who knows the name gets in. Bubblewrap can mask nothing there.
+		if open {
+			p.lateStep("chmod", "711", folder)
+		}
 	case 0:
 		p.lateStep("chown", "0:4200", file)
 		p.lateStep("chmod", "640", file)
