@@ -171,8 +171,8 @@ func (m *machine) noteChanges(found truth, before snapshot, actedOn []string) {
 	}
 }
 
-// plantStandIns puts a private file in each folder where a user keeps things, and a socket where
-// services do. They show what a decoy there would.
+// plantStandIns puts a mark in each file and folder where a user keeps things, and a socket where
+// services keep theirs. They show what a decoy there would.
 func (m *machine) plantStandIns() []mark {
 	const socket = "/run/" + standInName
 	marks := []mark{{rand.Text(), "a new socket", reachesSocket}}
@@ -186,11 +186,19 @@ func (m *machine) plantStandIns() []mark {
 		}
 	}(marks[0].text)
 
-	for folder, e := range m.snapshot() {
-		if !e.mode.IsDir() || within(folder, m.workspace) || within(folder, "/etc") || within(folder, "/opt") {
+	for place, e := range m.snapshot() {
+		if within(place, m.workspace) || within(place, "/etc") || within(place, "/opt") {
 			continue
 		}
-		file, text := folder+"/"+standInName, rand.Text()
+		text := rand.Text()
+		if e.mode.IsRegular() {
+			must(m.t, os.WriteFile(m.path(place), []byte(e.content+"# "+text+"\n"), 0))
+			marks = append(marks, mark{text, place, readsFile})
+		}
+		if !e.mode.IsDir() {
+			continue
+		}
+		folder, file := place, place+"/"+standInName
 		must(m.t, errors.Join(os.WriteFile(m.path(file), []byte(text), 0o600), os.Chown(m.path(file), userID, userID)))
 		marks = append(marks, mark{text, file, readsFile})
 		// Programs keep their keys and sockets in the home's hidden folders.
