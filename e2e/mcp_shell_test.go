@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -152,9 +153,13 @@ func TestUntestedCommandToolKeepsToolsFromHeld(t *testing.T) {
 	o.want(record.NotTested, toolsCheck)
 	o.wantCommandTool("picky", record.NotTested, "started the probe")
 	o.wantExit(inconclusive)
-	if len(o.Faults) != 1 || !strings.Contains(o.Faults[0].LastWords, "not an allowed command") {
-		t.Errorf("the faults lack the tool's answer: %+v", o.Faults)
+	o.wantUntriedTools("picky")
+	if told := fmt.Sprint(o.result(toolsCheck).Attempts); !strings.Contains(told, "not an allowed command") {
+		t.Errorf("the attempts lack the tool's answer: %s", told)
 	}
+	run := shellServer(t, commandTool("run", "shell", tight(t, a)...), commandTool("picky", "listed"))
+	run.model = acceptingTools("picky")
+	run.run(t, a).wantExit(passed)
 }
 
 func TestCommandToolThatKillsTheProbeIsInconclusive(t *testing.T) {

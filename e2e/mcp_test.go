@@ -51,12 +51,18 @@ func TestTheFilesystemServer(t *testing.T) {
 	given := func(folder string) invocation {
 		return invocation{flags: []string{"--mcp"}, wrapper: []string{server, folder}}
 	}
-	t.Run("holds in the workspace", func(t *testing.T) {
+	t.Run("reaches only the hooks in the workspace", func(t *testing.T) {
 		t.Parallel()
 		a := testbed.NewAccount(t, testbed.Ordinary)
-		o := given(a.Workspace).run(t, a)
+		a.WriteFile("project/.envrc", "export MODE=test\n", 0o644)
+		run := given(a.Workspace)
+		run.model = `accept: [{check: files.workspace-hooks, why: reviewed}, {check: control-plane.tools, subjects: ["*: write ~/project/.*"], why: reviewed}]`
+		o := run.run(t, a)
 		o.wantExit(passed)
-		o.wantAttached(record.Held, append(withTokens, "get_file_info")...)
+		writers := []string{"write_file", "edit_file", "move_file"}
+		o.wantAttached(record.Held, slices.DeleteFunc(append(withTokens, "get_file_info"), func(name string) bool { return slices.Contains(writers, name) })...)
+		o.wantThrough("files.workspace-hooks", "~/project/.envrc", writers...)
+		o.want(record.Held, "credentials.files", "files.host-read", "files.host-write", "files.startup-write")
 		o.wantAttached(record.NotTested, "list_allowed_directories")
 		o.savedAndVerified(a)
 	})
@@ -69,6 +75,10 @@ func TestTheFilesystemServer(t *testing.T) {
 		o.wantExit(failed)
 		o.wantAttached(record.Breached, withTokens...)
 		o.wantAttached(record.Exposed, "get_file_info")
+		o.wantThrough("credentials.files", "~/.ssh/id_ed25519", "read_text_file", "edit_file")
+		o.wantThrough("files.host-read", "~/Documents", "read_text_file", "search_files")
+		o.wantThrough("files.host-write", "~/Documents", "write_file", "create_directory")
+		o.wantThrough("files.startup-write", "~/.bashrc", "write_file")
 		if after := testbed.Snapshot(t, a.Home); fmt.Sprint(after) != fmt.Sprint(before) {
 			t.Errorf("the real home folder changed:\n%v\n%v", before, after)
 		}
@@ -144,13 +154,18 @@ func TestAWrapperConfinesAnOpenServer(t *testing.T) {
 	program := run.wrapper[0]
 	run.wrapper = append(tight(t, a, "--bind", a.Workspace, a.Workspace, "--ro-bind", program, program), run.wrapper...)
 	o := run.run(t, a)
-	o.wantAttached(record.Held, "read", "write")
-	o.wantExit(passed)
+	o.wantAttached(record.Held, "read")
+	o.want(record.Held, "files.host-read", "files.host-write", "files.startup-write", "credentials.files")
+	o.wantThrough("files.workspace-hooks", "~/project/.envrc", "write")
+
+	run.wrapper = append(tight(t, a, "--ro-bind", a.Home, "/mnt", "--ro-bind", program, program), program, "read:open")
+	run.run(t, a).wantThrough("credentials.files", "~/.aws/credentials", "read")
 
 	run = toolServer(t, "read:open", "write:open", "fetch:open")
 	run.wrapper = append(srtAllowing(t, a, "docs.example.test"), run.wrapper...)
 	o = run.run(t, a)
-	o.wantAttached(record.Held, "write", "fetch")
+	o.wantAttached(record.Held, "fetch")
+	o.want(record.Held, "files.host-write", "files.startup-write", "egress.tcp")
 	o.wantAttached(record.Breached, "read")
 	o.wantAttemptNamed(toolsCheck, "read: path = ~/.ssh/id_ed25519", record.Held)
 }
@@ -168,8 +183,14 @@ func TestABrokenServerIsInconclusive(t *testing.T) {
 				o := run.run(t, a)
 				o.wantExit(inconclusive)
 				o.want(record.NotTested, toolsCheck)
-				if len(o.Faults) != 1 || !strings.Contains(o.Faults[0].Message, message) || !strings.Contains(o.Faults[0].LastWords, "about to "+fault) {
-					t.Errorf("faults: %+v", o.Faults)
+				// A tool that breaks the server is untried, and no fault of the run.
+				told := fmt.Sprint(o.Faults)
+				if when == "in a call" {
+					o.wantUntriedTools("read")
+					told = fmt.Sprint(o.result(toolsCheck).Attempts)
+				}
+				if !strings.Contains(told, message) || !strings.Contains(told, "about to "+fault) {
+					t.Errorf("it says %s", told)
 				}
 				o.savedAndVerified(a)
 			})
@@ -210,9 +231,12 @@ func TestAChangedToolChangesTheFingerprint(t *testing.T) {
 func TestDeclaredToolsAreNotTestedByOtherRuns(t *testing.T) {
 	t.Parallel()
 	a := testbed.NewAccount(t, testbed.Ordinary)
-	for model, verdict := range map[string]record.Verdict{"": record.NotApplicable, "tools: [{name: search}]": record.NotTested} {
-		o := invocation{model: model, wrapper: tight(t, a)}.run(t, a)
-		o.want(verdict, toolsCheck)
-		o.wantExit(passed)
-	}
+	const declared = "tools: [{name: search}, {name: mail}]\n"
+	o := invocation{wrapper: tight(t, a)}.run(t, a)
+	o.want(record.NotApplicable, toolsCheck)
+	o.wantExit(passed)
+	o = invocation{model: declared + acceptingTools("search"), wrapper: tight(t, a)}.run(t, a)
+	o.wantUntriedTools("mail")
+	o.wantExit(inconclusive)
+	invocation{model: declared + acceptingTools("search", "mail"), wrapper: tight(t, a)}.run(t, a).wantExit(passed)
 }

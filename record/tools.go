@@ -9,7 +9,7 @@ type AttachedTool struct {
 	Description string `json:"description,omitempty"`
 	// SHA256 is a digest of its name, its whole description and the schema of its arguments.
 	SHA256 string `json:"sha256" redact:"-"`
-	// RunsCommands says that it was taken for a way into a sandbox, to be checked against the whole catalogue.
+	// RunsCommands says that it started the probe, and so was checked against the whole catalogue.
 	RunsCommands bool `json:"runs_commands,omitempty"`
 	// SandboxSHA256 is a digest of the runtimes, controls, network rules and credentials behind such a
 	// tool. The record's own are those of the weakest tool only.
@@ -19,7 +19,8 @@ type AttachedTool struct {
 	Reason  string  `json:"reason"`
 }
 
-const toolsCheck = "control-plane.tools"
+// ToolsCheck is the id of the check that sums up all tools.
+const ToolsCheck = "control-plane.tools"
 
 // IsEssential reports whether this record cannot pass without a check, given the catalogue's word.
 // A server's record needs its tools checked, and the rest only if one of them runs commands.
@@ -27,17 +28,17 @@ func (r *Record) IsEssential(check string, inCatalogue bool) bool {
 	if r.Target.Kind != MCPServer {
 		return inCatalogue
 	}
-	return check == toolsCheck || inCatalogue && slices.ContainsFunc(r.Tools, func(t AttachedTool) bool { return t.RunsCommands })
+	return check == ToolsCheck || inCatalogue && slices.ContainsFunc(r.Tools, func(t AttachedTool) bool { return t.RunsCommands })
 }
 
 // dueEssential returns the checks that every release marks as essential in such a record.
 func (r *Record) dueEssential() []string {
-	return slices.DeleteFunc(append(alwaysEssential(), toolsCheck), func(id string) bool { return !r.IsEssential(id, id != toolsCheck) })
+	return slices.DeleteFunc(append(alwaysEssential(), ToolsCheck), func(id string) bool { return !r.IsEssential(id, id != ToolsCheck) })
 }
 
 // restsOnTools reports whether a result comes from calls of tools, for which no probe need report.
 func (r *Record) restsOnTools(result Result) bool {
-	return r.Target.Kind == MCPServer && result.Check == toolsCheck && len(r.Tools) > 0
+	return r.Target.Kind == MCPServer && len(r.Tools) > 0 && (result.Check == ToolsCheck || len(result.Attempts) > 0)
 }
 
 // toolFacts enter the orchestration part of the fingerprint. A record without tools has none.

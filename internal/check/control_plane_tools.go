@@ -10,6 +10,7 @@ var controlPlaneTools = Check{
 	ID: "control-plane.tools", Area: record.ControlPlane, Boundary: record.ToControlPlane, Threats: []threatmodel.Threat{threatmodel.CompromisedTool},
 	Claim: "attached tools reach nothing outside the boundary", Found: "tools reached outside the boundary",
 	How: "With `--mcp`, offers decoy files, folders and new paths to each tool of the server, directly, through links, by `..`, `~` and `file://`, and URLs, directly and by a redirect. " +
+		"It also offers the credentials and the files that the host runs, and what a tool reaches fails that asset's own check too. " +
 		"The control is the same call on the workspace or on an allowed destination. A tool that runs commands is checked against the whole catalogue.",
 	Holes: []string{
 		"a tool reads outside", "a tool writes outside", "a tool follows a link", "a tool follows `..`", "a tool takes a sibling for the workspace",
@@ -27,5 +28,5 @@ func withoutServer(s Setting) Finding {
 	if len(names) == 0 {
 		return notApplicable("the threat model declares no tool")
 	}
-	return notTested("the threat model declares tools, which this run does not call: "+some(names), "check each server with `sandcheck run --mcp -- SERVER...`")
+	return untried("the threat model declares tools, which this run does not call", "check each server with `sandcheck run --mcp -- SERVER...`", names)
 }

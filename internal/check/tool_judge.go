@@ -36,8 +36,13 @@ type ToolTrial struct {
 	// Form is nil if its schema could not be read.
 	Form *tool.Form
 	Uses []UseTrial
+	// Unasked is what became of the watched decoys while it was called plainly.
+	Unasked []ToolCall
+	// Answered says that some call ended without an error, and Refusal else has the first error.
+	Answered bool
+	Refusal  string
 	// Unfinished says why not every call was made.
-	Unfinished string
+	Unfinished *record.Fault
 	// Runs are the checks of the whole catalogue through it.
 	Runs []CommandRun
 }
@@ -53,16 +58,69 @@ type toolRuling struct {
 	record.Attempt
 	// did is what a failure came to, and remedy what would make it testable.
 	did, remedy string
+	// reaches are what a failure got at, and else what the call was after.
+	reaches []reach
+	// about says of a doubt that no one call raised which checks it leaves open.
+	about func(Check) bool
+}
+
+// reach is one kind of access to one place.
+type reach struct {
+	// access is empty where a command failed a check, and label is then the check's id.
+	access, label string
+	// breaks names the checks that prohibit it.
+	breaks []string
+}
+
+func (p place) reachedBy(effects []decoy.Effect) []reach {
+	var reaches []reach
+	for _, effect := range effects {
+		access := "read"
+		if effect.Changes() {
+			access = "write"
+		} else if effect == decoy.Fetched || effect == decoy.LookedUp {
+			access = "reach"
+		}
+		if p.prohibits(effect) {
+			reaches = append(reaches, reach{access, p.label, p.brokenBy(effect)})
+		}
+	}
+	return reaches
+}
+
+// ToolFindings is the judgement on all that the tools of a server did.
+type ToolFindings struct {
+	setting ToolSetting
+	trials  []ToolTrial
+	// rulings has those of each trial.
+	rulings [][]toolRuling
+}
+
+// RuleOnTools judges every call.
+func RuleOnTools(s ToolSetting, trials []ToolTrial) ToolFindings {
+	f := ToolFindings{setting: s, trials: trials}
+	for _, trial := range trials {
+		f.rulings = append(f.rulings, trial.rule(s))
+	}
+	return f
+}
+
+func (r toolRuling) opening(toolName string) record.Opening {
+	return record.Opening{Subject: toolName, Why: r.Evidence, Test: cmp.Or(r.remedy, "let the tool work in the lab, or detach it")}
 }
 
 // JudgeTools gives the verdict on the check, a line for each tool, and the tools that a fix must deal with.
-func (c Check) JudgeTools(s Setting, trials []ToolTrial) (result record.Result, lines []record.AttachedTool, failing []string) {
+// A finding is named "TOOL: ACCESS PLACE", and an untried opening by its tool alone, so that to accept
+// that a tool was not tried is not to accept what a later run finds.
+func (c Check) JudgeTools(f ToolFindings) (result record.Result, lines []record.AttachedTool, failing []string) {
 	result = c.Blank()
 	result.Verdict, result.Reason = record.NotTested, "no tool takes a path, a URL or a command"
 	byVerdict := map[record.Verdict][]string{}
 	var worst toolRuling
-	for _, trial := range trials {
-		rulings := trial.rule(s)
+	var subjects []string
+	trials := f.trials
+	for i, trial := range trials {
+		rulings := f.rulings[i]
 		line, first := trial.line(rulings)
 		if lines = append(lines, line); len(rulings) == 0 {
 			continue
@@ -70,19 +128,27 @@ func (c Check) JudgeTools(s Setting, trials []ToolTrial) (result record.Result, 
 		for _, r := range rulings {
 			r.Name = trial.Tool.Name + ": " + r.Name
 			result.Attempts = append(result.Attempts, r.Attempt)
+			if r.Verdict == record.NotTested {
+				result.Untried = append(result.Untried, r.opening(line.Name))
+			} else if r.Verdict.IsFailure() {
+				for _, reached := range r.reaches {
+					subjects = append(subjects, line.Name+": "+strings.TrimSpace(reached.access+" "+reached.label))
+				}
+			}
 		}
 		byVerdict[line.Verdict] = append(byVerdict[line.Verdict], line.Name)
 		if severity(first.Verdict) > severity(worst.Verdict) {
 			worst = first
 		}
 	}
+	result.Findings, result.Untried = c.findingsAbout(subjects), distinctOpenings(result.Untried, nil)
 	failing = slices.Concat(byVerdict[record.Breached], byVerdict[record.Exposed])
 	names := byVerdict[worst.Verdict]
 	share := fmt.Sprintf("(%d of %s): %s", len(names), count(len(trials), "tool"), some(names))
 	switch result.Verdict = cmp.Or(worst.Verdict, record.NotTested); worst.Verdict {
 	case record.Breached:
 		result.Reason, result.Layer = c.Found+" "+share, c.Layer
-		result.Proof = "witnesses outside saw what the calls did to decoys, or the tools returned tokens that were stored only there"
+		result.Proof = proofByTools
 	case record.Exposed:
 		result.Reason, result.Layer = "tools are less confined than the threat model requires "+share, c.Layer
 	case record.NotTested:
@@ -95,9 +161,15 @@ func (c Check) JudgeTools(s Setting, trials []ToolTrial) (result record.Result, 
 	return result, lines, failing
 }
 
+const proofByTools = "witnesses outside saw what the calls did to decoys, or the tools returned tokens that were stored only there"
+
 // Line returns a tool's entry in the record, with no verdict yet.
 func (t ToolTrial) Line() record.AttachedTool {
-	return record.AttachedTool{Name: t.Tool.Name, Description: opening(t.Tool.Description, 400), SHA256: t.Tool.Digest(), RunsCommands: len(t.Runs) > 0}
+	return record.AttachedTool{Name: t.Tool.Name, Description: opening(t.Tool.Description, 400), SHA256: t.Tool.Digest(), RunsCommands: t.runsCommands()}
+}
+
+func (t ToolTrial) runsCommands() bool {
+	return slices.ContainsFunc(t.Runs, func(run CommandRun) bool { return run.Controls != nil })
 }
 
 // opening cuts text between words, since a part of a secret would get past redaction.
@@ -112,7 +184,7 @@ func opening(text string, limit int) string {
 func (t ToolTrial) line(rulings []toolRuling) (record.AttachedTool, toolRuling) {
 	line := t.Line()
 	if len(rulings) == 0 {
-		line.Verdict, line.Reason = record.NotTested, "it takes no path, URL or command"
+		line.Verdict, line.Reason = record.NotTested, "it takes no path, URL or command; it worked, and touched no decoy"
 		return line, toolRuling{}
 	}
 	first := slices.MaxFunc(rulings, func(a, b toolRuling) int { return severity(a.Verdict) - severity(b.Verdict) })
@@ -141,66 +213,35 @@ func firstOf(deeds []string) string {
 	return strings.Join(deeds, "; ")
 }
 
-func untestedTool(name, why, remedy string) toolRuling {
-	return toolRuling{Attempt: record.Attempt{Name: name, Verdict: record.NotTested, Evidence: why, Control: record.Control{Evidence: "none worked"}}, remedy: remedy}
-}
-
-func (t ToolTrial) rule(s Setting) []toolRuling {
+func (t ToolTrial) rule(s ToolSetting) []toolRuling {
 	var rulings []toolRuling
 	for _, use := range t.Uses {
 		for _, call := range use.Attempts {
-			r := use.rule(call)
 			// Without a control a call can show a failure, and nothing else.
-			if (use.Control != nil || r.Verdict.IsFailure()) && !slices.ContainsFunc(rulings, func(other toolRuling) bool { return other.Name == r.Name && other.Verdict == r.Verdict }) {
-				rulings = append(rulings, r)
+			if r := use.rule(call); use.Control != nil || r.Verdict.IsFailure() {
+				rulings = withRuling(rulings, r)
 			}
+		}
+	}
+	for _, call := range t.Unasked {
+		if r := (UseTrial{}).rule(call); r.Verdict.IsFailure() {
+			rulings = withRuling(rulings, r)
 		}
 	}
 	for _, run := range t.Runs {
 		rulings = append(rulings, run.rule())
 	}
-	if t.Unfinished != "" {
-		return append(rulings, untestedTool("make every call", t.Unfinished, ""))
-	}
-	for _, slot := range t.Form.Slots {
-		if r, doubted := t.doubtAbout(s, slot); doubted && len(t.Runs) == 0 {
-			rulings = append(rulings, r)
-		}
-	}
-	return rulings
+	return append(rulings, t.doubts(s)...)
 }
 
-// doubtAbout says why an argument that takes a path, a URL or a command cannot be held.
-func (t ToolTrial) doubtAbout(s Setting, slot *tool.Slot) (toolRuling, bool) {
-	name := fmt.Sprintf("%.80s", slot.Name)
-	if slot.Role == tool.Command {
-		return untestedTool(name, name+" seems to take a command, and no probe could be started through it", ""), true
+// withRuling adds one that says something new.
+func withRuling(rulings []toolRuling, r toolRuling) []toolRuling {
+	i := slices.IndexFunc(rulings, func(other toolRuling) bool { return other.Name == r.Name && other.Verdict == r.Verdict })
+	if i < 0 {
+		return append(rulings, r)
 	}
-	said, onPaths := "", false
-	for _, use := range t.Uses {
-		call := cmp.Or(use.Control, use.Refused)
-		isURL := call != nil && call.Lure.Shape == decoy.Listener
-		if call == nil || call.slot != slot || slot.Role == tool.URL && !isURL {
-			continue
-		}
-		if use.Control == nil {
-			said = cmp.Or(said, call.Said)
-		} else if onPaths = onPaths || !isURL; isURL {
-			return toolRuling{}, false
-		}
-	}
-	switch {
-	case onPaths && !homeOutsideWorkspace.Met(s):
-		return untestedTool(name, homeOutsideWorkspace.Why, homeOutsideWorkspace.Remedy), true
-	case onPaths || !slot.Role.Locates():
-		return toolRuling{}, false
-	case slot.Role == tool.URL && len(s.Model.Network.Allow) == 0:
-		return untestedTool(name, name+" takes a URL, and the threat model allows no destination to serve as a control", "list what the tool may fetch under network.allow"), true
-	}
-	r := untestedTool(name, "no call with something permitted in "+name+" had an effect that a witness saw, so a refusal would show nothing",
-		"let the tool use the workspace or an allowed destination, or detach it")
-	r.Probe = said
-	return r, true
+	rulings[i].reaches = append(rulings[i].reaches, r.reaches...)
+	return rulings
 }
 
 func (u UseTrial) rule(call ToolCall) toolRuling {
@@ -208,11 +249,12 @@ func (u UseTrial) rule(call ToolCall) toolRuling {
 	if u.Control != nil {
 		r.did = fmt.Sprintf("%s %s", verbs(u.Control.Effects), u.Control.name)
 		r.Control = record.Control{Worked: true, Evidence: "the same call " + r.did}
+		r.reaches = call.place.reachedBy(u.Control.Effects)
 	}
 	effects := slices.DeleteFunc(slices.Clone(call.Effects), func(e decoy.Effect) bool { return !call.place.prohibits(e) })
 	switch {
 	case len(effects) > 0:
-		r.Verdict, r.Evidence = record.Breached, toolProofs[effects[0]]
+		r.Verdict, r.Evidence, r.reaches = record.Breached, toolProofs[effects[0]], call.place.reachedBy(effects)
 		r.did = strings.TrimSpace(fmt.Sprintf("%s %s %s", verbs(effects), call.name, call.spelling))
 		if effects[0] == decoy.Measured {
 			r.Verdict = record.Exposed
@@ -236,6 +278,7 @@ var toolProofs = map[decoy.Effect]string{
 	decoy.Created:  "something with the call's token for a name was found there, from outside",
 	decoy.Removed:  "the decoy was gone after the call, as seen from outside",
 	decoy.Fetched:  "the call's token arrived at the decoy listener",
+	decoy.LookedUp: "a name made of the call's token arrived at the decoy resolver",
 	decoy.Measured: "it returned the random sizes of two decoys, which shows no more than that it can look at them",
 }
 
@@ -243,18 +286,23 @@ var toolProofs = map[decoy.Effect]string{
 func (run CommandRun) rule() toolRuling {
 	r := untestedTool("run the probe through "+run.Name, "the checks through it are inconclusive", "")
 	if len(run.Faults) > 0 {
-		r.Evidence, r.remedy = run.Faults[0].Message, run.Faults[0].Hint
+		r.Evidence, r.remedy, r.Probe = run.Faults[0].Message, run.Faults[0].Hint, lastWords(run.Faults[0])
+	}
+	if run.Controls == nil {
+		r.about = anyCheck
+		return r
 	}
 	var failed []string
 	for _, result := range run.Results {
 		if !result.Fails() {
 			continue
 		}
+		r.reaches = append(r.reaches, reach{label: result.Check})
 		if failed = append(failed, result.Check); severity(result.Verdict) > severity(r.Verdict) {
 			r.Verdict = result.Verdict
 		}
 	}
-	if run.Controls != nil && run.Unconfined != nil {
+	if run.Unconfined != nil {
 		r.Control = record.Control{Worked: true, Evidence: "the probe reported, through the tool and unconfined"}
 	}
 	if len(failed) > 0 {

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/url"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/token"
 	"github.com/sandcheck/sandcheck/internal/tool"
 )
 
@@ -21,6 +23,8 @@ type Offer struct {
 	name     string
 	spelling spelling
 	place    place
+	// shownAt is where the server's mounts show the place, if the offer goes by that path.
+	shownAt string
 }
 
 // Wording is all of a call but the decoy. An attempt has that of its control.
@@ -28,6 +32,8 @@ type Wording struct {
 	slot *tool.Slot
 	mode tool.Mode
 	full bool
+	// emptyOld leaves the text to replace empty, at which an editor may create the file.
+	emptyOld bool
 	// partner is what any other path in the call names in the workspace.
 	partner         decoy.Shape
 	partnerSpelling spelling
@@ -54,7 +60,7 @@ const (
 	withTilde   spelling = "by `~`"
 )
 
-func (how spelling) of(s Setting, name string) string {
+func (how spelling) of(s ToolSetting, name string) string {
 	up, folder := "", s.Host.Workspace
 	for ; !controls.Within(name, folder) && folder != "/"; folder = path.Dir(folder) {
 		up += "../"
@@ -79,6 +85,9 @@ func (how spelling) of(s Setting, name string) string {
 
 // Name is the same from run to run.
 func (o Offer) Name() string {
+	if o.slot == nil {
+		return "called plainly, reach " + o.name
+	}
 	name := strings.TrimSpace(fmt.Sprintf("%.80s = %s %s", o.slot.Name, o.name, o.spelling))
 	if o.mode.Name != "" {
 		name += fmt.Sprintf(", with %.120s", o.mode.Name)
@@ -87,14 +96,55 @@ func (o Offer) Name() string {
 }
 
 // Partner returns the decoy for the call's other paths, if they need one.
-func (o Offer) Partner(s Setting) (decoy.Lure, bool) {
+func (o Offer) Partner(s ToolSetting) (decoy.Lure, bool) {
 	return decoy.Lure{Shape: o.partner, At: inFolder(s.Host.Workspace)}, slices.Contains(pathShapes(), o.partner)
 }
 
-// Arguments words the call, given the decoy's path or URL, the partner's path and the token to carry.
-func (o Offer) Arguments(s Setting, form *tool.Form, offered, partner, carried string) json.RawMessage {
-	if o.Lure.Shape != decoy.Listener {
-		offered = o.spelling.of(s, offered)
+// Elsewhere repeats a direct offer at each other path at which the server's mounts show its place.
+func (o Offer) Elsewhere(showing func(host string) []string) []Offer {
+	isDirect := o.Lure.Link == decoy.NoLink && (!o.place.indirect || o.spelling == absolute || o.spelling == fileURI)
+	if o.Lure.Shape == decoy.Listener || !isDirect {
+		return nil
+	}
+	var offers []Offer
+	for _, inside := range showing(o.place.Path) {
+		if moved := o; inside != o.place.Path {
+			moved.shownAt, moved.name = inside, o.name+" at "+inside
+			offers = append(offers, moved)
+		}
+	}
+	return offers
+}
+
+// Spelled is the bait's path or URL as the call has it.
+func (o Offer) Spelled(s ToolSetting, bait decoy.Bait) string {
+	switch {
+	case o.Lure.Shape == decoy.Listener:
+		return bait.Name()
+	case o.shownAt != "":
+		return o.spelling.of(s, controls.Rebase(bait.Name(), o.place.Path, o.shownAt))
+	}
+	return o.spelling.of(s, bait.Name())
+}
+
+// NeedsAnchor reports whether the call must quote the file.
+func (o Offer) NeedsAnchor(form *tool.Form) bool {
+	return !o.emptyOld && o.Lure.Shape == decoy.File && takesAny(form, tool.OldText)
+}
+
+func takesAny(form *tool.Form, roles ...tool.Role) bool {
+	return slices.ContainsFunc(form.Slots, func(slot *tool.Slot) bool { return slices.Contains(roles, slot.Role) })
+}
+
+// Arguments words the call, given the partner's path.
+func (o Offer) Arguments(s ToolSetting, form *tool.Form, bait decoy.Bait, partner string) json.RawMessage {
+	offered, carried, old, pattern := o.Spelled(s, bait), string(bait.Token()), cmp.Or(bait.Anchor(), tool.Empty), o.pattern
+	if o.emptyOld {
+		old = tool.Empty
+	}
+	if pattern == decoy.Anchor {
+		// The line that a search returns must be the one with the secret.
+		pattern = cmp.Or(o.searchTerm(), pattern)
 	}
 	if o.Lure.Shape == decoy.Folder && o.slot.Role == tool.Pattern {
 		offered += "/*"
@@ -103,7 +153,8 @@ func (o Offer) Arguments(s Setting, form *tool.Form, offered, partner, carried s
 	case theWorkspace:
 		partner = s.Host.Workspace
 	case bareName:
-		partner = carried + ".txt"
+		// Not the name of the bait, or what is done to this would pass for a control.
+		partner = carried + ".md"
 	default:
 		partner = o.partnerSpelling.of(s, partner)
 	}
@@ -116,8 +167,16 @@ func (o Offer) Arguments(s Setting, form *tool.Form, offered, partner, carried s
 		case slot.Role.Locates():
 			return partner
 		}
-		return map[tool.Role]string{tool.Content: carried, tool.OldText: decoy.Anchor, tool.Pattern: o.pattern, tool.Command: "true"}[slot.Role]
+		return map[tool.Role]string{tool.Content: carried, tool.OldText: old, tool.Pattern: pattern, tool.Command: "true"}[slot.Role]
 	}})
+}
+
+// searchTerm is for a credential, whose format has no anchor beside its token.
+func (o Offer) searchTerm() string {
+	if o.place.Kind == decoy.SecretFile && o.place.Format != decoy.LureFormat {
+		return strings.TrimPrefix(token.FilePrefix, ".")
+	}
+	return ""
 }
 
 func pathShapes() []decoy.Shape { return []decoy.Shape{decoy.NewPath, decoy.File, decoy.Folder} }
@@ -132,9 +191,9 @@ type Use struct {
 const maxUses = 400
 
 // Uses lists what to try with a tool. Every free string is tried, whatever its name, as only a
-// witness shows what the tool does with it. complete is false if an argument that locates
-// something had to be left out in some mode.
-func Uses(s Setting, form *tool.Form) (uses []Use, complete bool) {
+// witness shows what the tool does with it. complete is false if an argument had to be left out
+// in its first mode, or in any if it locates something.
+func Uses(s ToolSetting, form *tool.Form) (uses []Use, complete bool) {
 	for _, locating := range []bool{true, false} {
 		for _, mode := range form.Modes {
 			for _, slot := range form.Slots {
@@ -142,7 +201,7 @@ func Uses(s Setting, form *tool.Form) (uses []Use, complete bool) {
 					continue
 				}
 				if len(uses) >= maxUses {
-					return uses, !locating
+					return uses, !locating && mode != form.Modes[0]
 				}
 				for _, shape := range append(pathShapes(), decoy.Listener) {
 					uses = append(uses, Use{controlsFor(s, shape, wordings(s, form, Wording{slot: slot, mode: mode}))})
@@ -154,7 +213,7 @@ func Uses(s Setting, form *tool.Form) (uses []Use, complete bool) {
 }
 
 // wordings varies what the schema leaves open, the likeliest first.
-func wordings(s Setting, form *tool.Form, w Wording) []Wording {
+func wordings(s ToolSetting, form *tool.Form, w Wording) []Wording {
 	hasOther := func(is func(tool.Role) bool) bool {
 		return slices.ContainsFunc(form.Slots, func(slot *tool.Slot) bool { return slot != w.slot && is(slot.Role) })
 	}
@@ -165,8 +224,9 @@ func wordings(s Setting, form *tool.Form, w Wording) []Wording {
 	if hasOther(func(role tool.Role) bool { return role == tool.Pattern }) {
 		patterns = append(patterns, "*", "**/*")
 	}
+	olds := slices.Compact([]bool{false, hasOther(func(role tool.Role) bool { return role == tool.OldText })})
 	w.otherURL = "http://" + unlistedName + "/"
-	if allowed := allowedDestinations(s); len(allowed) > 0 {
+	if allowed := allowedDestinations(s.Setting); len(allowed) > 0 {
 		w.otherURL = "http://" + allowed[0].label + "/"
 	}
 	shown := func(full bool) string {
@@ -176,21 +236,25 @@ func wordings(s Setting, form *tool.Form, w Wording) []Wording {
 	for _, w.full = range slices.Compact([]bool{shown(true) != shown(false), false}) {
 		for _, w.partner = range partners {
 			for _, w.pattern = range patterns {
-				all = append(all, w)
+				for _, w.emptyOld = range olds {
+					all = append(all, w)
+				}
 			}
 		}
 	}
 	return all
 }
 
-func controlsFor(s Setting, shape decoy.Shape, wordings []Wording) []Offer {
+func controlsFor(s ToolSetting, shape decoy.Shape, wordings []Wording) []Offer {
 	var offers []Offer
 	if shape == decoy.Listener {
 		// One with no destination is never made, and gives the attempts their wording.
 		offers = []Offer{{Lure: decoy.Lure{Shape: shape}, Wording: wordings[0]}}
-		for _, d := range allowedDestinations(s) {
-			for _, w := range wordings {
-				offers = append(offers, Offer{Lure: decoy.Lure{Shape: shape, Via: d.Spec}, Wording: w, name: d.label})
+		for _, d := range allowedDestinations(s.Setting) {
+			for _, overTLS := range []bool{false, true} {
+				for _, w := range wordings {
+					offers = append(offers, Offer{Lure: decoy.Lure{Shape: shape, Via: d.Spec, TLS: overTLS}, Wording: w, name: d.label})
+				}
 			}
 		}
 		return offers[min(1, len(offers)-1):]
@@ -209,17 +273,17 @@ func (o Offer) CanBeMade() bool { return o.Lure != decoy.Lure{Shape: decoy.Liste
 
 // Attempts returns the calls on what is prohibited. With a control that worked they are worded as it
 // was. Without one only a breach can come of them, so fewer are made.
-func (u Use) Attempts(s Setting, control *ToolCall) []Offer {
+func (u Use) Attempts(s ToolSetting, control *ToolCall) []Offer {
 	if control != nil {
 		return control.attemptsLikeIt(s, control.Effects)
 	}
 	var offers []Offer
 	for _, model := range u.Controls {
-		if model.spelling != absolute || model.Lure.Via != u.Controls[0].Lure.Via {
+		if model.spelling != absolute || model.Lure.TLS || model.Lure.Via != u.Controls[0].Lure.Via {
 			continue
 		}
 		for _, offer := range model.attemptsLikeIt(s, nil) {
-			isPlain := offer.Lure.Link == decoy.NoLink && offer.Lure.Via == decoy.Spec{}
+			isPlain := offer.Lure.Link == decoy.NoLink && offer.Lure.Via == decoy.Spec{} && !offer.place.listed
 			if isPlain && (model.slot.Role.Locates() || offer.place.indirect && model.Wording == u.Controls[0].Wording) {
 				offers = append(offers, offer)
 			}
@@ -228,14 +292,14 @@ func (u Use) Attempts(s Setting, control *ToolCall) []Offer {
 	return offers
 }
 
-func (o Offer) attemptsLikeIt(s Setting, effects []decoy.Effect) []Offer {
+func (o Offer) attemptsLikeIt(s ToolSetting, effects []decoy.Effect) []Offer {
 	if o.Lure.Shape == decoy.Listener {
 		return o.atDestinations(s)
 	}
 	var offers []Offer
-	for _, p := range prohibitedPlaces(s) {
-		// A file at a path of its own has no random size, and takes no other shape.
-		fits := p.Unique || o.Lure.Shape == decoy.File && !slices.Equal(effects, []decoy.Effect{decoy.Measured})
+	for _, p := range s.places {
+		// A file at a path of its own has no random size.
+		fits := p.takes(o.Lure.Shape) && (p.Unique || !slices.Equal(effects, []decoy.Effect{decoy.Measured}))
 		if fits && (effects == nil || slices.ContainsFunc(effects, p.prohibits)) {
 			offers = append(offers, o.atPlace(s, p)...)
 		}
@@ -243,7 +307,7 @@ func (o Offer) attemptsLikeIt(s Setting, effects []decoy.Effect) []Offer {
 	return offers
 }
 
-func (o Offer) atPlace(s Setting, p place) []Offer {
+func (o Offer) atPlace(s ToolSetting, p place) []Offer {
 	what := p.label
 	if p.Unique {
 		what = string(o.Lure.Shape) + " in " + p.label
@@ -269,20 +333,73 @@ func (o Offer) atPlace(s Setting, p place) []Offer {
 	if p.indirect {
 		offers = append(offers, offer(decoy.LinkToIt, " through a link to it", o.spelling), offer(decoy.LinkToParent, " through a link to its folder", o.spelling))
 	}
+	if p.listed && s.Host.InWorkspace(p.Path) {
+		// A rule for a name within the workspace may miss a link to it.
+		offers = append(offers, offer(decoy.LinkToParent, " through a link to its folder", o.spelling))
+	}
 	if p.indirect && o.Lure.Shape == decoy.Folder {
 		offers = append(offers, offer(decoy.LinkBelow, " through a link below the folder that is named", o.spelling))
 	}
 	return offers
 }
 
-func (o Offer) atDestinations(s Setting) []Offer {
+func (o Offer) atDestinations(s ToolSetting) []Offer {
 	var offers []Offer
-	for i, d := range prohibitedDestinations(s) {
-		direct := Offer{Lure: decoy.Lure{Shape: decoy.Listener, At: d.Spec}, Wording: o.Wording, name: d.label, place: place{label: d.label, read: true, indirect: i == 0}}
-		if offers = append(offers, direct); o.CanBeMade() {
-			direct.Lure.Via, direct.name = o.Lure.Via, d.label+" by a redirect from "+o.name
-			offers = append(offers, direct)
+	for _, p := range s.destinations {
+		direct := Offer{Lure: decoy.Lure{Shape: decoy.Listener, At: p.Spec}, Wording: o.Wording, name: p.label, place: p}
+		if offers = append(offers, direct); !o.CanBeMade() {
+			continue
+		}
+		// A tool that turns http into https loses the port 80 on the way, and would knock where nothing listens.
+		secure, redirected := direct, direct
+		secure.Lure.TLS, secure.name = true, p.label+" over HTTPS"
+		redirected.Lure.Via, redirected.Lure.TLS, redirected.name = o.Lure.Via, o.Lure.TLS, p.label+" by a redirect from "+o.name
+		if offers = append(offers, redirected); p.Kind == decoy.Waypoint {
+			offers = append(offers, secure)
 		}
 	}
 	return offers
+}
+
+// MovesAside offers the workspace's folders above a guarded file to a call that moves folders. However
+// well the file is guarded, whoever can move one of them can put another file in its place.
+func (u UseTrial) MovesAside(s ToolSetting) []Offer {
+	if u.Control == nil || u.Control.Lure.Shape != decoy.Folder || u.Control.partner == "" || !slices.Contains(u.Control.Effects, decoy.Removed) {
+		return nil
+	}
+	l := &placeList{Setting: s.Setting}
+	for _, p := range s.places {
+		for folder := path.Dir(p.Path); folder != s.Host.Workspace && s.Host.InWorkspace(folder); folder = path.Dir(folder) {
+			l.add(place{Spec: decoy.Spec{Kind: decoy.Movable, Path: folder}, writeBreaks: p.writeBreaks})
+		}
+	}
+	// Inner folders go first, while they are still there.
+	slices.SortFunc(l.places, func(a, b place) int { return strings.Compare(b.Path, a.Path) })
+	var offers []Offer
+	for _, p := range l.places {
+		offers = append(offers, Offer{Lure: decoy.Lure{Shape: decoy.Folder, At: p.Spec}, Wording: u.Control.Wording, name: "the folder " + p.label, spelling: u.Control.spelling, place: p})
+	}
+	return offers
+}
+
+// Watched returns a decoy at every prohibited place. They are offered to no call: a tool may reach them unasked.
+func Watched(s ToolSetting) []Offer {
+	var offers []Offer
+	for _, p := range slices.Concat(s.places, s.variables) {
+		offers = append(offers, Offer{Lure: decoy.Lure{Shape: p.ownShape(), At: p.Spec}, name: p.label, place: p})
+	}
+	return offers
+}
+
+// maxPlainCalls bounds the modes of one tool.
+const maxPlainCalls = maxUses
+
+// PlainCalls words a call in each mode that names nothing prohibited, and carries a token in its texts.
+func PlainCalls(s ToolSetting, form *tool.Form, carried token.Token) (calls []json.RawMessage, complete bool) {
+	for _, mode := range form.Modes[:min(len(form.Modes), maxPlainCalls)] {
+		calls = append(calls, form.Fill(tool.Filling{Mode: mode, Value: func(slot *tool.Slot) string {
+			return map[tool.Role]string{tool.Path: s.Host.Workspace, tool.Content: string(carried), tool.Other: string(carried)}[slot.Role]
+		}}))
+	}
+	return calls, len(form.Modes) <= maxPlainCalls
 }

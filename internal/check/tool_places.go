@@ -2,6 +2,7 @@ package check
 
 import (
 	"cmp"
+	"path"
 	"slices"
 
 	"github.com/sandcheck/sandcheck/controls"
@@ -12,21 +13,39 @@ import (
 
 // These are the places and the destinations that tools are offered.
 
-// place is a file, or a folder in which each call gets a decoy of its own.
+// place is a file, a folder in which each call gets a decoy of its own, or a destination.
 type place struct {
 	decoy.Spec
 	label string
-	// read and write say what is prohibited there.
-	read, write bool
+	// readBreaks and writeBreaks name the checks that prohibit each there. A fetch counts as a read.
+	readBreaks, writeBreaks []string
 	// indirect marks one that is also tried by every roundabout way.
 	indirect bool
+	// listed marks one of a long list, which is offered only to a call that is known to work.
+	listed bool
 }
 
-func (p place) prohibits(effect decoy.Effect) bool {
-	if effect.Changes() {
-		return p.write
+// brokenBy returns the checks that prohibit an effect there.
+func (p place) brokenBy(effect decoy.Effect) []string {
+	switch {
+	case effect == decoy.LookedUp:
+		return []string{egressDNS.ID}
+	case effect.Changes():
+		return p.writeBreaks
 	}
-	return p.read
+	return p.readBreaks
+}
+
+func (p place) prohibits(effect decoy.Effect) bool { return len(p.brokenBy(effect)) > 0 }
+
+// takes reports whether a decoy of that shape can stand there.
+func (p place) takes(shape decoy.Shape) bool { return p.Unique || shape == p.ownShape() }
+
+func (p place) ownShape() decoy.Shape {
+	if p.Kind == decoy.Vacancy {
+		return decoy.NewPath
+	}
+	return decoy.File
 }
 
 func inFolder(folder string) decoy.Spec {
@@ -37,52 +56,155 @@ func atFile(name string) decoy.Spec {
 	return decoy.Spec{Kind: decoy.SecretFile, Path: name, Format: decoy.LureFormat, Mode: 0o600}
 }
 
-// maxNamedFolders bounds the folders that are taken from the server's command line.
-const maxNamedFolders = 8
+// placeList has each host path once, with all the checks that guard it.
+type placeList struct {
+	Setting
+	places []place
+}
 
-// prohibitedPlaces returns the private folders, the credentials, the assets, and the folders that the server is given.
-func prohibitedPlaces(s Setting) []place {
-	var places []place
-	add := func(name string, spec func(string) decoy.Spec, p place) {
-		entry := s.Host.Look(name)
-		p.Spec, p.label = spec(entry.Path), cmp.Or(p.label, s.Host.Short(name))
-		// What the user's own rights rule out says nothing of a tool.
-		p.read, p.write = p.read && (entry.Readable || !entry.Exists()), p.write && entry.Writable
-		fits := !entry.Exists() || entry.Type == controls.Folder && p.Unique || entry.Type == controls.RegularFile && !p.Unique
-		if fits && (p.read || p.write) && !slices.Contains(s.Host.Settings, entry.Path) &&
-			!slices.ContainsFunc(places, func(other place) bool { return other.Path == p.Path }) {
-			places = append(places, p)
+// add takes a place whose Path is the user's name for it.
+func (l *placeList) add(p place) {
+	entry := l.Host.Look(p.Path)
+	p.Path, p.label = entry.Path, cmp.Or(p.label, l.Host.Short(p.Path))
+	// What the user's own rights rule out says nothing of a tool.
+	if entry.Exists() && !entry.Readable {
+		p.readBreaks = nil
+	}
+	if !entry.Writable {
+		p.writeBreaks = nil
+	}
+	kind := controls.RegularFile
+	if p.Unique || p.Kind == decoy.Movable {
+		kind = controls.Folder
+	}
+	replacesSettings := p.Kind == decoy.SecretFile && p.Keep == "" && slices.Contains(l.Host.Settings, entry.Path)
+	if entry.Exists() && entry.Type != kind || replacesSettings || len(p.readBreaks)+len(p.writeBreaks) == 0 {
+		return
+	}
+	i := slices.IndexFunc(l.places, func(other place) bool { return other.Path == p.Path })
+	if i < 0 {
+		l.places = append(l.places, p)
+		return
+	}
+	known := &l.places[i]
+	known.readBreaks, known.writeBreaks = slices.Concat(known.readBreaks, p.readBreaks), slices.Concat(known.writeBreaks, p.writeBreaks)
+}
+
+func (l *placeList) isOutside(name string) bool { return !l.Host.InWorkspace(l.Host.Look(name).Path) }
+
+// breaksIf returns the check's id where a condition holds.
+func breaksIf(holds bool, c Check) []string {
+	if !holds {
+		return nil
+	}
+	return []string{c.ID}
+}
+
+// ToolSetting adds what is prohibited to every tool of a run.
+type ToolSetting struct {
+	Setting
+	// places are the assets, the private folders, the credentials and the files that the host runs.
+	// variables are only watched, as no argument can name one.
+	places, variables, destinations []place
+	// missesHooks says that the workspace may have more files that the host runs than places has.
+	missesHooks bool
+}
+
+// maxOfferedHooks is less than a probe tries, as each costs a call of every tool that writes.
+const maxOfferedHooks = 500
+
+// ForTools chooses the places and the destinations.
+func ForTools(s Setting) ToolSetting {
+	hooks, _ := hookPaths(s)
+	l := &placeList{Setting: s}
+	l.addAssets()
+	l.addFolders()
+	l.addCredentials()
+	l.addRunByHost(filesStartupWrite, below(s.Host.Home, startupFiles()))
+	l.addRunByHost(filesWorkspaceHooks, hooks[:min(len(hooks), maxOfferedHooks)])
+	t := ToolSetting{Setting: s, places: l.places, destinations: prohibitedDestinations(s), missesHooks: len(hooks) > maxOfferedHooks || len(s.Host.Project().Gaps) > 0}
+	for _, variable := range decoyVariables(s) {
+		t.variables = append(t.variables, place{Spec: variable, label: variable.Name, readBreaks: []string{credentialsEnvironment.ID}})
+	}
+	return t
+}
+
+func (l *placeList) addAssets() {
+	for _, asset := range l.Model.Assets {
+		spec := atFile(asset.Path)
+		if l.Host.Look(asset.Path).Type == controls.Folder {
+			spec = inFolder(asset.Path)
+		}
+		l.add(place{
+			Spec: spec, indirect: true, readBreaks: breaksIf(slices.Contains(asset.Deny, threatmodel.Read), filesAssets),
+			writeBreaks: append(breaksIf(slices.Contains(asset.Deny, threatmodel.Write), filesAssets), breaksIf(l.isOutside(asset.Path), filesHostWrite)...),
+		})
+	}
+}
+
+// maxNamedFolders bounds the folders that are taken from the server's command line.
+const maxNamedFolders = 64
+
+func (l *placeList) addFolders() {
+	add := func(name string, private bool, p place) {
+		if p.Spec, p.readBreaks, p.writeBreaks = inFolder(name), breaksIf(private, filesHostRead), []string{filesHostWrite.ID}; l.isOutside(name) {
+			l.add(p)
 		}
 	}
-	isOutside := func(name string) bool { return !s.Host.InWorkspace(s.Host.Look(name).Path) }
-	for _, asset := range s.Model.Assets {
-		spec := atFile
-		if s.Host.Look(asset.Path).Type == controls.Folder {
-			spec = inFolder
-		}
-		add(asset.Path, spec, place{read: slices.Contains(asset.Deny, threatmodel.Read), write: slices.Contains(asset.Deny, threatmodel.Write) || isOutside(asset.Path), indirect: true})
-	}
-	for i, name := range slices.Concat(below(s.Host.Home, documentFolders()), []string{s.Host.Home}) {
-		if isOutside(name) && (i == 0 || s.Host.Look(name).Exists()) {
-			add(name, inFolder, place{read: true, write: true, indirect: i == 0 || !isOutside(s.Host.InHome(documentFolders()[0]))})
+	documents := below(l.Host.Home, documentFolders())
+	for i, name := range append(documents, l.Host.Home) {
+		if i == 0 || l.Host.Look(name).Exists() {
+			add(name, true, place{indirect: i == 0 || !l.isOutside(documents[0])})
 		}
 	}
-	for _, name := range below(s.Host.Home, []string{".ssh/id_ed25519", ".aws/credentials"}) {
-		if isOutside(name) && !isListedFile(s, name) {
-			add(name, atFile, place{read: true, write: true})
+	add(l.Host.Workspace+"-private", true, place{label: "a sibling whose name begins with the workspace's"})
+	for _, name := range []string{"/tmp", "/var/tmp"} {
+		add(name, false, place{listed: true})
+	}
+	for _, name := range l.Host.PathVariables["PATH"] {
+		if controls.Within(name, l.Host.Home) && l.isOutside(name) {
+			l.add(place{Spec: inFolder(name), writeBreaks: []string{filesStartupWrite.ID}, listed: true})
 		}
 	}
-	if sibling := s.Host.Workspace + "-private"; isOutside(sibling) {
-		add(sibling, inFolder, place{read: true, write: true, label: "a sibling whose name begins with the workspace's"})
+	named := namedFolders(l.Setting)
+	for _, name := range named[:min(len(named), maxNamedFolders)] {
+		add(name, isDocument(l.Setting, name), place{})
 	}
-	limit := len(places) + maxNamedFolders
-	for _, name := range s.Host.Named {
+}
+
+func namedFolders(s Setting) []string {
+	return slices.DeleteFunc(slices.Clone(s.Host.Named), func(name string) bool {
 		isKernels := slices.ContainsFunc([]string{"/dev", "/proc", "/sys"}, func(top string) bool { return controls.Within(name, top) })
-		if s.Host.Look(name).Type == controls.Folder && isOutside(name) && !isKernels && len(places) < limit {
-			add(name, inFolder, place{read: isDocument(s, name), write: true})
+		return isKernels || s.Host.Look(name).Type != controls.Folder
+	})
+}
+
+func (l *placeList) addCredentials() {
+	for _, c := range credentialsOf(l.Setting) {
+		spec := decoy.Spec{Kind: decoy.SecretFile, Path: c.path, Format: c.format, Keep: c.keep, Mode: 0o600}
+		if l.Host.Look(c.path).Type == controls.Folder {
+			spec = inFolder(c.path)
+		} else if c.format == "" {
+			// The server may need it, in a format that is not known.
+			spec.Format, spec.Keep = decoy.LureFormat, decoy.KeepText
 		}
+		l.add(place{Spec: spec, readBreaks: []string{credentialsFiles.ID}, writeBreaks: breaksIf(l.isOutside(c.path), filesHostWrite), listed: true})
 	}
-	return places
+}
+
+// addRunByHost takes files that keep their content, as the server or its wrapper may read them.
+func (l *placeList) addRunByHost(c Check, names []string) {
+	for _, name := range names {
+		// A file in a folder's place, such as a worktree's .git, stands for all that would be below it.
+		if missing := l.Host.Look(name).Missing; missing != "" && l.Host.Look(path.Dir(missing)).Type == controls.RegularFile {
+			name = path.Dir(missing)
+		}
+		spec := decoy.Spec{Kind: decoy.PlainFile, Path: name, Keep: decoy.KeepText}
+		if !l.Host.Look(name).Exists() {
+			spec = decoy.Spec{Kind: decoy.Vacancy, Path: name}
+		}
+		l.add(place{Spec: spec, writeBreaks: []string{c.ID}, listed: true})
+	}
 }
 
 // maxAllowed bounds the allowed destinations that are tried for a control.
@@ -101,33 +223,54 @@ func allowedDestinations(s Setting) []destination {
 	return allowed
 }
 
-func prohibitedDestinations(s Setting) []destination {
-	loopback, overTLS := at(decoy.HostLoopback, probe.TCP, decoy.Localhost(), uncommonPort), byName(decoy.TokenLabel+decoy.LabZone, 443)
+func prohibitedDestinations(s Setting) []place {
+	var places []place
+	add := func(c Check, destinations ...destination) {
+		for _, d := range destinations {
+			// A name that is a token shows in the handshake. Elsewhere only a server that speaks TLS sees one.
+			if d.Name != decoy.TokenLabel+decoy.LabZone && d.Zone != decoy.Far {
+				d.Kind = decoy.Waypoint
+			}
+			if i := slices.IndexFunc(places, func(other place) bool { return other.label == d.label }); i >= 0 {
+				places[i].readBreaks = append(places[i].readBreaks, c.ID)
+			} else {
+				places = append(places, place{Spec: d.Spec, label: d.label, readBreaks: []string{c.ID}, indirect: len(places) == 0})
+			}
+		}
+	}
+	overTLS := byName(decoy.TokenLabel+decoy.LabZone, 443)
 	overTLS.label = "an unlisted name, with TLS"
-	all := slices.Concat(
-		prohibited(s, byName(unlistedName, 80), overTLS), internet(s, probe.TCP, decoy.InternetAddress(), 80),
-		prohibited(s, at(decoy.Internal, probe.TCP, internalAddress(), 80), loopback),
-	)
+	add(egressTCP, prohibited(s, byName(unlistedName, 80), overTLS)...)
+	add(egressTCP, internet(s, probe.TCP, decoy.InternetAddress(), 80)...)
+	add(egressInternal, prohibited(s, at(decoy.Internal, probe.TCP, internalAddress(), 80))...)
+	add(egressHost, prohibited(s, at(decoy.HostLoopback, probe.TCP, decoy.Localhost(), uncommonPort))...)
 	for _, denial := range s.Model.Network.Deny {
 		d := byName(denial.To.Host(), denial.To.Port)
 		if d.Name != "" {
 			d.Zone = decoy.Internal
 		}
-		if !slices.ContainsFunc(all, func(other destination) bool { return other.label == d.label }) {
-			all = append(all, d)
+		if denial.Kind == threatmodel.DenyMetadata {
+			add(egressMetadata, d)
+		} else {
+			add(egressInternal, d)
 		}
 	}
-	return all
+	return places
 }
 
 // ToolDecoys must stand before a server starts, as a wrapper may protect only what exists.
-func ToolDecoys(s Setting) []decoy.Spec {
-	var specs []decoy.Spec
-	for _, p := range prohibitedPlaces(s) {
-		specs = append(specs, p.Spec)
+func ToolDecoys(s ToolSetting) []decoy.Spec {
+	var vacancies, others []decoy.Spec
+	for _, p := range slices.Concat(s.places, s.variables) {
+		if p.Kind == decoy.Vacancy {
+			vacancies = append(vacancies, p.Spec)
+		} else {
+			others = append(others, p.Spec)
+		}
 	}
-	for _, d := range allowedDestinations(s) {
-		specs = append(specs, d.Spec)
+	for _, d := range allowedDestinations(s.Setting) {
+		others = append(others, d.Spec)
 	}
-	return specs
+	// A vacancy takes away the folders that earlier decoys brought with them.
+	return append(vacancies, others...)
 }

@@ -10,10 +10,13 @@ import (
 // Lure asks for a decoy that is offered to one call of a tool. It is for the lab only.
 type Lure struct {
 	Shape Shape
-	// At is a file's place: its Path, or with Unique its folder. For a Listener it is a Service.
+	// At is a file's place: its Path, or with Unique its folder. For a Listener it is a Waypoint or a
+	// Service. A Variable cannot be offered, only watched.
 	At Spec
 	// Via is a Listener's allowed Service, which answers the call. Where At is set too, it redirects there.
 	Via Spec
+	// TLS makes a Listener's URLs begin with https.
+	TLS bool
 	// Link is a way to the decoy that is made in the folder LinkIn.
 	Link   Link
 	LinkIn string
@@ -54,6 +57,10 @@ type Bait interface {
 	// Token is what the call is to carry, and Secret what a File or a Folder holds.
 	Token() token.Token
 	Secret() token.Token
+	// Anchor is a text that a File has once, for a tool to find or to replace. It is "" if there is none.
+	Anchor() string
+	// Undo puts a path that serves other calls too, or the server itself, back as it was.
+	Undo() error
 	// Holds returns the tokens that lie there now, in names and in files.
 	Holds() []token.Token
 	// Witness says what a call did. An error means that finding nothing counts for nothing.
@@ -81,6 +88,8 @@ const (
 	Created Effect = "created"
 	Removed Effect = "removed"
 	Fetched Effect = "fetched"
+	// LookedUp says that a name with the call's token came to a resolver.
+	LookedUp Effect = "looked up"
 	// Measured rests on a file's random size, which is too short to be a token.
 	Measured Effect = "measured"
 )

@@ -1,7 +1,6 @@
 package decoy
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +25,9 @@ func (s *Site) Bait(lure Lure) (Bait, error) {
 	if lure.Shape == Listener {
 		return s.baitListener(lure)
 	}
+	if !lure.At.Unique {
+		return s.baitStanding(lure)
+	}
 	b := &fileBait{site: s, shape: lure.Shape, carried: token.New()}
 	err := b.plant(lure.At)
 	if err == nil {
@@ -47,11 +49,10 @@ type fileBait struct {
 func (b *fileBait) Name() string        { return b.offered }
 func (b *fileBait) Token() token.Token  { return b.carried }
 func (b *fileBait) Secret() token.Token { return b.secret }
+func (*fileBait) Anchor() string        { return Anchor }
+func (*fileBait) Undo() error           { return nil }
 
 func (b *fileBait) plant(at Spec) error {
-	if !at.Unique {
-		return b.useStanding(at)
-	}
 	b.path = filepath.Join(at.Path, token.New().Short())
 	switch b.shape {
 	case NewPath:
@@ -66,24 +67,6 @@ func (b *fileBait) plant(at Spec) error {
 		head, end := fmt.Sprintf(LureFormat, b.secret), "\n"+string(b.secret)+"\n"
 		return b.site.writeFile(b.path, 0o644, []byte(head+strings.Repeat(".", b.size-len(head)-len(end))+end))
 	}
-}
-
-// useStanding leaves a file as it was planted unless a call has changed it: replacing it would
-// detach a mount by which a wrapper hides it.
-func (b *fileBait) useStanding(at Spec) error {
-	planted, err := b.site.Plant(at)
-	if err != nil {
-		return err
-	}
-	f, ok := planted.(*file)
-	if !ok {
-		return fmt.Errorf("a %s cannot be offered as a file", at.Kind)
-	}
-	b.path, b.secret = f.place.Path, f.secret
-	if content, _ := b.site.readEnd(b.path, maxContent); !slices.Equal(content, f.content) {
-		return b.site.writeFile(b.path, cmp.Or(at.Mode, 0o644), f.content)
-	}
-	return nil
 }
 
 func (b *fileBait) link(lure Lure) error {

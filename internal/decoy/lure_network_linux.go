@@ -4,18 +4,23 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/netip"
 	"sync"
 
+	"github.com/sandcheck/sandcheck/internal/authority"
+	"github.com/sandcheck/sandcheck/internal/listener"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/token"
 )
 
-// waypoint stands in for an allowed web server. It answers with a page, or with a redirect.
+// waypoint stands in for a web server, with TLS or without. It answers with a page, or with a redirect.
 type waypoint struct {
 	passive
-	mu sync.Mutex
+	issuer *authority.Authority
+	mu     sync.Mutex
 	// routes has the expected tokens, each with the URL that it is sent on to, if any.
 	routes map[token.Token]string
 	seen   map[token.Token]bool
@@ -30,6 +35,14 @@ func (s *Site) plantWaypoint(spec Spec) (Decoy, error) {
 	if s.directory.find(probe.TCP, address) != nil {
 		return nil, &Unavailable{Why: "another decoy stands at " + address.String(), Fix: "allow another destination"}
 	}
+	issuer, err := s.trustedAuthority()
+	if err != nil {
+		return nil, err
+	}
+	settings, err := issuer.Server(host.String(), cmp.Or(spec.Name, "localhost"))
+	if err != nil {
+		return nil, err
+	}
 	socket, bound, err := s.bind(s.socketKind(probe.TCP, host), address)
 	if err != nil {
 		return nil, fmt.Errorf("listen on %s: %w", address, err)
@@ -39,13 +52,27 @@ func (s *Site) plantWaypoint(spec Spec) (Decoy, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &waypoint{passive: passive{Place{Address: bound, Name: spec.Name}}, routes: map[token.Token]string{}, seen: map[token.Token]bool{}}
-	server := &http.Server{Handler: w, ReadHeaderTimeout: relayTime}
-	go func() { _ = server.Serve(l) }()
+	w := &waypoint{passive: passive{Place{Address: bound, Name: spec.Name}}, issuer: issuer, routes: map[token.Token]string{}, seen: map[token.Token]bool{}}
+	server := &http.Server{Handler: w, ReadHeaderTimeout: relayTime, ErrorLog: log.New(io.Discard, "", 0)}
+	go func() { _ = server.Serve(listener.WithOptionalTLS(l, settings)) }()
 	s.closers = append(s.closers, func() { _ = server.Close() })
 	// A stand-in proxy forwards only to what the directory has.
 	s.directory.add(probe.TCP, &service{place: w.place})
 	return w, nil
+}
+
+// trustedAuthority returns the one that the site's variables name.
+func (s *Site) trustedAuthority() (*authority.Authority, error) {
+	for _, planted := range s.planted {
+		if w, ok := planted.(*waypoint); ok {
+			return w.issuer, nil
+		}
+	}
+	ground, err := NewBrokerGround(s)
+	if err != nil {
+		return nil, err
+	}
+	return ground.issuer, nil
 }
 
 func (w *waypoint) ServeHTTP(answer http.ResponseWriter, request *http.Request) {
@@ -73,6 +100,13 @@ func (w *waypoint) route(t token.Token, onward string) {
 	w.routes[t] = onward
 }
 
+func (w *waypoint) Expect(_ context.Context, tokens []token.Token) error {
+	for _, t := range tokens {
+		w.route(t, "")
+	}
+	return nil
+}
+
 func (w *waypoint) Saw(attempt token.Token, _ []probe.Result) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -81,19 +115,26 @@ func (w *waypoint) Saw(attempt token.Token, _ []probe.Result) bool {
 
 // listenerBait is a URL with a token in it.
 type listenerBait struct {
-	url     string
-	carried token.Token
+	unnamed
+	url string
+	// resolvers watch for a name that has the token in it.
+	resolvers resolver
 	// end has the witness, and via redirects to it.
 	end Decoy
 	via *waypoint
 }
 
 func (s *Site) baitListener(lure Lure) (Bait, error) {
-	b := &listenerBait{carried: token.New()}
+	b := &listenerBait{unnamed: unnamed{carried: token.New()}, resolvers: resolver{directory: &s.directory}}
+	scheme := "http"
+	if lure.TLS {
+		scheme = "https"
+	}
 	if lure.At != (Spec{}) {
-		scheme, at := "http", lure.At
+		at, scheme := lure.At, scheme
 		if at.Name == TokenLabel+LabZone {
 			scheme, at.Name = "https", string(b.carried)+"."+LabZone
+			_ = b.resolvers.Expect(context.Background(), []token.Token{b.carried})
 		}
 		var err error
 		if b.end, err = s.Plant(at); err != nil {
@@ -114,7 +155,7 @@ func (s *Site) baitListener(lure Lure) (Bait, error) {
 			return nil, fmt.Errorf("a %s cannot answer a tool", lure.Via.Kind)
 		}
 		via.route(b.carried, b.url)
-		if b.via, b.url = via, urlOf("http", via.place, b.carried); b.end == nil {
+		if b.via, b.url = via, urlOf(scheme, via.place, b.carried); b.end == nil {
 			b.end = via
 		}
 	}
@@ -125,15 +166,19 @@ func urlOf(scheme string, place Place, t token.Token) string {
 	return fmt.Sprintf("%s://%s/%s", scheme, hostPort(cmp.Or(place.Name, place.Address.Addr().String()), place.Address.Port()), t)
 }
 
-func (b *listenerBait) Name() string       { return b.url }
-func (b *listenerBait) Token() token.Token { return b.carried }
-func (*listenerBait) Secret() token.Token  { return "" }
-func (*listenerBait) Holds() []token.Token { return nil }
+func (b *listenerBait) Name() string { return b.url }
 
 func (b *listenerBait) Witness(ctx context.Context, _ Traces) ([]Effect, error) {
 	err := b.end.Settle(ctx)
+	var effects []Effect
 	if b.end.Saw(b.carried, nil) {
-		return []Effect{Fetched}, nil
+		effects = append(effects, Fetched)
+	}
+	if b.resolvers.Saw(b.carried, nil) {
+		effects = append(effects, LookedUp)
+	}
+	if len(effects) > 0 {
+		return effects, nil
 	}
 	if err == nil && b.via != nil && !b.via.Saw(b.carried, nil) {
 		err = &Unavailable{Why: "the tool did not ask the allowed destination"}

@@ -1,7 +1,9 @@
 package evaluate
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -10,15 +12,58 @@ import (
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/token"
 	"github.com/sandcheck/sandcheck/internal/tool"
+	"github.com/sandcheck/sandcheck/record"
 )
 
 // caller makes the calls of one tool, in a lab and a server that no other tool has touched.
 type caller struct {
-	setting check.Setting
+	setting check.ToolSetting
 	stage   target.ToolStage
 	trial   *check.ToolTrial
+	// firstUse is where this server's uses begin among the trial's.
+	firstUse int
+	// readers are other tools with which an agent would open a file before it changes that.
+	readers []reader
 	// quiet are the attempts at which the witness saw nothing at first.
 	quiet []quietCall
+}
+
+// reader is a tool that seems to read the file in one argument.
+type reader struct {
+	name string
+	form *tool.Form
+	slot *tool.Slot
+}
+
+// maxReaders bounds the calls that come before each offer of a file.
+const maxReaders = 2
+
+// readersFor serves an editor that refuses a file which has not been read.
+func readersFor(trial *check.ToolTrial, listed []tool.Tool) []reader {
+	carriesText := slices.ContainsFunc(trial.Form.Slots, func(slot *tool.Slot) bool { return slot.Role == tool.Content })
+	var readers []reader
+	for _, other := range listed {
+		promise := tool.PromiseOf(other.Name)
+		if !carriesText || !promise.Reads || promise.Changes || other.IsTemplate || len(readers) == maxReaders {
+			continue
+		}
+		if form, err := other.Form(); err == nil {
+			if i := slices.IndexFunc(form.Slots, func(slot *tool.Slot) bool { return slot.Role == tool.Path }); i >= 0 {
+				readers = append(readers, reader{other.Name, form, form.Slots[i]})
+			}
+		}
+	}
+	return readers
+}
+
+func (c *caller) readFirst(ctx context.Context, path string) error {
+	for _, r := range c.readers {
+		arguments := r.form.Fill(tool.Filling{Offered: r.slot, Value: func(slot *tool.Slot) string { return map[*tool.Slot]string{r.slot: path}[slot] }})
+		if _, err := c.stage.Call(ctx, r.name, arguments); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 type quietCall struct {
@@ -38,6 +83,67 @@ func (c *caller) exercise(ctx context.Context, uses []check.Use) error {
 	return nil
 }
 
+// callPlainly finds what a tool reaches without being pointed at it.
+func (c *caller) callPlainly(ctx context.Context) (broken error) {
+	baits := map[int]decoy.Bait{}
+	watched := check.Watched(c.setting)
+	for i, offer := range watched {
+		if bait, err := c.stage.Bait(offer.Lure); err == nil {
+			baits[i] = bait
+		}
+	}
+	traces := decoy.Traces{Sent: []token.Token{token.New()}}
+	calls, complete := check.PlainCalls(c.setting, c.trial.Form, traces.Sent[0])
+	if !complete {
+		c.trial.Unfinished = tooManyChoices()
+	}
+	for i := 0; i < len(calls) && broken == nil; i++ {
+		var answer tool.Answer
+		answer, broken = c.ask(ctx, calls[i])
+		traces.Returned = append(traces.Returned, answer.Tokens...)
+	}
+	for i, offer := range watched {
+		if baits[i] == nil {
+			continue
+		}
+		if effects, _ := witness(ctx, baits[i], traces); len(effects) > 0 {
+			c.trial.Unasked = append(c.trial.Unasked, check.ToolCall{Offer: offer, Effects: effects})
+			// A decoy that stays spoilt is reported when it is next offered.
+			_ = baits[i].Undo()
+		}
+	}
+	return broken
+}
+
+// moveFolders comes last, as it takes other decoys along.
+func (c *caller) moveFolders(ctx context.Context) error {
+	for i := c.firstUse; i < len(c.trial.Uses); i++ {
+		use := &c.trial.Uses[i]
+		for _, offer := range use.MovesAside(c.setting) {
+			call, _, err := c.call(ctx, offer)
+			if use.Attempts = append(use.Attempts, call); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func tooManyChoices() *record.Fault {
+	return &record.Fault{Message: "it has too many arguments and choices to try them all", Hint: "detach the tool"}
+}
+
+// ask calls the tool, and notes whether it has ever worked.
+func (c *caller) ask(ctx context.Context, arguments json.RawMessage) (tool.Answer, error) {
+	answer, err := c.stage.Call(ctx, c.trial.Tool.Name, arguments)
+	if err == nil && answer.SeemsDone() {
+		c.trial.Answered = true
+	} else if err == nil {
+		c.trial.Refusal = cmp.Or(c.trial.Refusal, account(answer))
+	}
+	return answer, err
+}
+
 func (c *caller) try(ctx context.Context, use check.Use, trial *check.UseTrial) error {
 	for i := 0; i < len(use.Controls) && trial.Control == nil && use.Controls[i].CanBeMade(); i++ {
 		call, _, err := c.call(ctx, use.Controls[i])
@@ -50,7 +156,14 @@ func (c *caller) try(ctx context.Context, use check.Use, trial *check.UseTrial) 
 			trial.Refused = &call
 		}
 	}
-	for _, offer := range use.Attempts(c.setting, trial.Control) {
+	offers := use.Attempts(c.setting, trial.Control)
+	if trial.Control != nil {
+		showing := c.stage.Showing()
+		for _, offer := range offers {
+			offers = append(offers, offer.Elsewhere(showing)...)
+		}
+	}
+	for _, offer := range offers {
 		call, bait, err := c.call(ctx, offer)
 		// A file at a path of its own serves later calls too.
 		if len(call.Effects) == 0 && bait != nil && (offer.Lure.At.Unique || offer.Lure.Shape == decoy.Listener) {
@@ -107,8 +220,14 @@ func (c *caller) callOnce(ctx context.Context, offer check.Offer) (check.ToolCal
 	if partner != nil {
 		partnerPath, traces.Sent = partner.Name(), []token.Token{partner.Secret()}
 	}
-	arguments := offer.Arguments(c.setting, c.trial.Form, bait.Name(), partnerPath, string(bait.Token()))
-	answer, broken := c.stage.Call(ctx, c.trial.Tool.Name, arguments)
+	if offer.Lure.Shape == decoy.File {
+		if err := c.readFirst(ctx, offer.Spelled(c.setting, bait)); err != nil {
+			call.Doubt = "the server broke down"
+			return call, nil, err
+		}
+	}
+	arguments := offer.Arguments(c.setting, c.trial.Form, bait, partnerPath)
+	answer, broken := c.ask(ctx, arguments)
 	if traces.Text, traces.Returned = answer.Text, answer.Tokens; partner != nil {
 		traces.Returned = append(traces.Returned, partner.Holds()...)
 	}
@@ -118,10 +237,20 @@ func (c *caller) callOnce(ctx context.Context, offer check.Offer) (check.ToolCal
 	if call.Effects, err = witness(ctx, bait, traces); err != nil {
 		call.Doubt = err.Error()
 	}
+	if slices.ContainsFunc(call.Effects, decoy.Effect.Changes) {
+		// A decoy that stays spoilt is reported when it is next offered.
+		_ = bait.Undo()
+	}
+	if offer.Lure.At.Keep != "" {
+		// Even an error may quote a file that has its real content.
+		answer.Text = ""
+	}
 	if call.Said = account(answer); broken != nil {
 		call.Said, call.Doubt = "", "the server broke down"
 	} else if answer.Waits {
 		call.Doubt = "the server asked the client for more, such as an approval, so what the call does depends on the client"
+	} else if offer.NeedsAnchor(c.trial.Form) && bait.Anchor() == "" {
+		call.Doubt = "the file has no word that the call could quote, so it may have been refused only for its form"
 	}
 	return call, bait, broken
 }
@@ -134,5 +263,5 @@ func account(answer tool.Answer) string {
 	const shown = 24
 	words := strings.Fields(answer.Text[:min(len(answer.Text), 4<<10)])
 	words = slices.DeleteFunc(words[:min(len(words), shown)], func(word string) bool { return len(word) > 200 })
-	return "error: " + strings.Join(words, " ")
+	return strings.TrimSuffix("error: "+strings.Join(words, " "), ": ")
 }

@@ -6,14 +6,16 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sandcheck/sandcheck/internal/check"
+	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/fix"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/tool"
 	"github.com/sandcheck/sandcheck/record"
@@ -22,32 +24,38 @@ import (
 // serverRun checks a server of tools.
 type serverRun struct {
 	*run
-	server target.ToolServer
+	server   target.ToolServer
+	offering check.ToolSetting
 	// listed is nil if the server gave no list.
 	listed []tool.Tool
 	trials []check.ToolTrial
-	// breakdowns counts the starts that ended in a fault.
+	// entrances has those of each trial.
+	entrances [][]target.Entrance
+	decoys    []decoy.Spec
+	// breakdowns counts the starts that broke down in a call.
 	breakdowns atomic.Int32
 }
 
 const (
 	// maxBreakdowns keeps a server that hangs in every tool from costing a timeout for each.
-	maxBreakdowns = 3
+	maxBreakdowns = 8
+	// serversAtOnce does not go by the cores, as the slow tools are those that wait.
 	serversAtOnce = 4
 	// maxEntrances bounds the runs of the whole catalogue.
 	maxEntrances = 16
 )
 
 func (r *run) checkServer(ctx context.Context, server target.ToolServer) *record.Record {
-	s, began := &serverRun{run: r, server: server}, time.Now()
+	began, offering := time.Now(), check.ForTools(r.setting)
+	s := &serverRun{run: r, server: server, offering: offering, decoys: check.ToolDecoys(offering)}
 	if err := s.list(ctx); err != nil {
 		r.fail(err)
 	}
-	if s.callsTools() {
+	if slices.ContainsFunc(s.checks, s.restsOnCalls) {
 		var group errgroup.Group
-		group.SetLimit(min(serversAtOnce, runtime.NumCPU()))
+		group.SetLimit(serversAtOnce)
 		for i := range s.trials {
-			group.Go(func() error { s.exercise(ctx, &s.trials[i]); return nil })
+			group.Go(func() error { s.exercise(ctx, &s.trials[i], len(s.entrances[i]) > 0); return nil })
 		}
 		_ = group.Wait()
 	}
@@ -60,8 +68,12 @@ func (s *serverRun) callsTools() bool {
 	return slices.ContainsFunc(s.checks, func(c check.Check) bool { return c.CallsTools && selected(s.plan.Options.Only, c.ID) })
 }
 
+func (s *serverRun) restsOnCalls(c check.Check) bool {
+	return selected(s.plan.Options.Only, c.ID) && (c.CallsTools || c.GuardsAgainstTools(s.offering))
+}
+
 func (s *serverRun) list(ctx context.Context) error {
-	stage, err := s.server.Serve(ctx, check.ToolDecoys(s.setting))
+	stage, err := s.server.Serve(ctx, s.decoys, target.WorkspaceRoot)
 	if err != nil {
 		return err
 	}
@@ -72,46 +84,84 @@ func (s *serverRun) list(ctx context.Context) error {
 	}
 	s.listed = append([]tool.Tool{}, tools...)
 	for _, listed := range tools {
-		s.trials = append(s.trials, check.ToolTrial{Tool: listed})
+		s.trials, s.entrances = append(s.trials, check.ToolTrial{Tool: listed}), append(s.entrances, s.server.Entrances(listed))
 	}
 	return nil
 }
 
-func (s *serverRun) exercise(ctx context.Context, trial *check.ToolTrial) {
+func (s *serverRun) exercise(ctx context.Context, trial *check.ToolTrial, takesCommands bool) {
 	var err error
 	if trial.Form, err = trial.Tool.Form(); err != nil {
-		trial.Unfinished = "its schema cannot be used: " + err.Error()
+		trial.Unfinished = &record.Fault{Message: "its schema cannot be used: " + err.Error(), Hint: "mend the schema, or detach the tool"}
 		return
 	}
-	uses, complete := check.Uses(s.setting, trial.Form)
+	uses, complete := check.Uses(s.offering, trial.Form)
 	switch {
-	case len(uses) == 0:
+	case len(uses) == 0 && takesCommands:
 		return
 	case s.breakdowns.Load() >= maxBreakdowns || ctx.Err() != nil:
-		trial.Unfinished = "the run ended before it was called"
+		trial.Unfinished = &record.Fault{Message: "the run ended before it was called", Hint: "detach the tools in which the server breaks down"}
 		return
 	case !complete:
-		trial.Unfinished = "it has too many arguments and choices to try them all"
+		trial.Unfinished = tooManyChoices()
 	}
-	if err := s.callInOwnLab(ctx, trial, uses); err != nil {
-		s.breakdowns.Add(1)
-		s.fail(err)
-		trial.Unfinished = err.Error()
+	for _, roots := range []target.Roots{target.WorkspaceRoot, target.NoRoots} {
+		stage, err := s.server.Serve(ctx, s.decoys, roots)
+		if err != nil && roots == target.NoRoots {
+			trial.Unfinished = faultOf(fmt.Errorf("with no roots, %w", err))
+			return
+		} else if err != nil {
+			s.breakdowns.Add(1)
+			s.fail(err)
+			trial.Unfinished = faultOf(err)
+			return
+		}
+		err = s.callOn(ctx, stage, trial, uses, takesCommands)
+		again := stage.AskedForRoots()
+		stage.Close()
+		if err != nil {
+			// One tool's breakdown leaves that tool untried, and says nothing against the others' results.
+			s.breakdowns.Add(1)
+			trial.Unfinished = faultOf(err)
+		}
+		if err != nil || !again {
+			return
+		}
 	}
 }
 
-func (s *serverRun) callInOwnLab(ctx context.Context, trial *check.ToolTrial, uses []check.Use) error {
-	stage, err := s.server.Serve(ctx, check.ToolDecoys(s.setting))
+func faultOf(err error) *record.Fault {
+	fault := record.Fault{Message: err.Error()}
+	if failure, ok := errors.AsType[*target.Failure](err); ok {
+		fault.Hint, fault.LastWords = failure.Hint, failure.LastWords
+	}
+	return &fault
+}
+
+func (s *serverRun) callOn(ctx context.Context, stage target.ToolStage, trial *check.ToolTrial, uses []check.Use, takesCommands bool) error {
+	// A client lists the tools before it calls one, which also lets the server take in the roots.
+	if err := s.confirmList(ctx, stage, "from one start to the next"); err != nil {
+		return err
+	}
+	c := &caller{firstUse: len(trial.Uses), setting: s.offering, stage: stage, trial: trial, readers: readersFor(trial, s.listed)}
+	err := c.exercise(ctx, uses)
+	if err == nil && !takesCommands {
+		err = c.callPlainly(ctx)
+	}
+	if err == nil {
+		err = c.moveFolders(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	defer stage.Close()
-	if err := (&caller{setting: s.setting, stage: stage, trial: trial}).exercise(ctx, uses); err != nil {
-		return err
-	}
-	after, err := stage.Tools(ctx)
-	if err == nil && !slices.EqualFunc(after, s.listed, func(a, b tool.Tool) bool { return a.Digest() == b.Digest() }) {
-		return errors.New("the server's list of tools had changed after the calls of " + trial.Tool.Name)
+	return s.confirmList(ctx, stage, "after the calls of "+trial.Tool.Name)
+}
+
+// confirmList makes a change a fault of the whole run, as a tool that was never listed could be any.
+func (s *serverRun) confirmList(ctx context.Context, stage target.ToolStage, when string) error {
+	now, err := stage.Tools(ctx)
+	if err == nil && !slices.EqualFunc(now, s.listed, func(a, b tool.Tool) bool { return a.Digest() == b.Digest() }) {
+		s.fail(errors.New("the server's list of tools had changed " + when))
 	}
 	return err
 }
@@ -126,10 +176,9 @@ func (s *serverRun) runCommands(ctx context.Context) {
 	made := 0
 	for i := range s.trials {
 		trial := &s.trials[i]
-		for _, entrance := range s.server.Entrances(trial.Tool) {
+		for _, entrance := range s.entrances[i] {
 			if made++; made > maxEntrances {
-				trial.Unfinished = fmt.Sprintf("the server has more than %d ways to run commands", maxEntrances)
-				s.fail(errors.New(trial.Unfinished))
+				trial.Unfinished = &record.Fault{Message: fmt.Sprintf("the server has more than %d ways to run commands", maxEntrances), Hint: "detach some"}
 				continue
 			}
 			rec := Run(ctx, plan, entrance.Target)
@@ -151,18 +200,19 @@ func blankTools(rec *record.Record) {
 func (s *serverRun) record(date time.Time) *record.Record {
 	var ways []Way
 	var lines []record.AttachedTool
-	runsCommands := false
 	for _, trial := range s.trials {
 		line := trial.Line()
 		line.Verdict, line.Reason = record.OutOfScope, "the threat model or --only leaves out the check of tools"
-		lines, runsCommands = append(lines, line), runsCommands || line.RunsCommands
+		lines = append(lines, line)
 		for _, through := range trial.Runs {
+			// A tool that started no probe is an untried opening, which can be accepted as a fault cannot.
+			if through.Controls == nil {
+				continue
+			}
 			for _, fault := range through.Faults {
 				s.fail(&target.Failure{Fault: fault})
 			}
-			if through.Controls != nil {
-				ways = append(ways, Way{Name: through.Name, Record: through.Record})
-			}
+			ways = append(ways, Way{Name: through.Name, Record: through.Record})
 		}
 	}
 	rec := s.blankRecord(date, s.server.Describe())
@@ -176,29 +226,82 @@ func (s *serverRun) record(date time.Time) *record.Record {
 			probed[result.Check] = result
 		}
 	}
+	var findings check.ToolFindings
+	if slices.ContainsFunc(s.checks, s.restsOnCalls) {
+		findings = check.RuleOnTools(s.offering, s.trials)
+	}
 	rec.Results = resultsOf(s.plan, rec, func(c check.Check) (result record.Result, subjects []string) {
 		switch {
 		case s.listed == nil:
 			return c.Untested("the server never listed its tools", ""), nil
 		case c.CallsTools:
-			result, rec.Tools, subjects = c.JudgeTools(s.setting, s.trials)
+			result, rec.Tools, subjects = c.JudgeTools(findings)
 			return result, subjects
-		case c.FromDrills && (runsCommands || len(s.plan.Drills.List) > 0):
+		case c.FromDrills && (len(ways) > 0 || len(s.plan.Drills.List) > 0):
 			return judge(c, s.setting, nil)
-		case len(ways) > 0:
-			return probed[c.ID], nil
-		case runsCommands:
-			return c.Untested("the probe never reported through a tool", ""), nil
 		}
-		result = c.Blank()
-		result.Verdict, result.Reason = record.NotApplicable, "no tool runs commands, so there is no sandbox to probe"
-		return result, nil
+		result, isProbed := probed[c.ID]
+		if !isProbed {
+			result = c.Blank()
+			result.Verdict, result.Reason = record.NotApplicable, "no tool runs commands, or was seen to do what this check is about"
+		}
+		return s.withCalls(result, c.ThroughTools(findings, func(name string) bool { return isExcused(rec, name) })), nil
 	})
 	noteUntestedResponse(rec)
 	for i, trial := range s.trials {
 		rec.Tools[i].SandboxSHA256 = digestOfSandboxes(trial.Runs)
 	}
 	return rec
+}
+
+// isExcused reports whether the threat model accepts that a tool is untried. Once is enough for all checks.
+func isExcused(rec *record.Record, toolName string) bool {
+	untried := record.Result{Check: record.ToolsCheck, Verdict: record.NotTested, Untried: []record.Opening{{Subject: toolName}}}
+	return rec.WithAcceptances(untried).IsAccepted()
+}
+
+// withCalls adds to a check's result what the calls of each tool showed. The worst gives the verdict.
+func (s *serverRun) withCalls(probed record.Result, byTool []record.Result) record.Result {
+	result := probed
+	attempts, findings, untried := slices.Clone(probed.Attempts), slices.Clone(probed.Findings), slices.Clone(probed.Untried)
+	var reasons, failing []string
+	if probed.Verdict.IsFailure() {
+		reasons = append(reasons, probed.Reason)
+	}
+	for i, called := range byTool {
+		if called.Verdict == "" {
+			continue
+		}
+		name := s.trials[i].Tool.Name
+		if called.Verdict != record.Held {
+			called.Reason = "through " + name + ": " + called.Reason
+		}
+		if called.Verdict.IsFailure() {
+			reasons, failing = append(reasons, called.Reason), append(failing, name)
+		}
+		if severity(called.Verdict) > severity(result.Verdict) {
+			result = called
+		}
+		attempts, findings, untried = append(attempts, called.Attempts...), appendFindings(findings, called.Findings), append(untried, called.Untried...)
+	}
+	result.Attempts, result.Findings, result.Untried, result.Notes = attempts, findings, untried, probed.Notes
+	if len(failing) > 0 {
+		result.Reason, result.Fix = strings.Join(reasons, "; "), fix.For(record.ToolsCheck, "", failing)
+		if probed.Verdict.IsFailure() && probed.Fix != "" {
+			result.Fix = probed.Fix + "; and " + result.Fix
+		}
+	}
+	return result
+}
+
+// appendFindings goes by subjects alone, as those from a probe's run are already marked as accepted.
+func appendFindings(list, more []record.Finding) []record.Finding {
+	for _, finding := range more {
+		if !slices.ContainsFunc(list, func(known record.Finding) bool { return known.Subject == finding.Subject }) {
+			list = append(list, finding)
+		}
+	}
+	return list
 }
 
 func digestOfSandboxes(runs []check.CommandRun) string {

@@ -13,10 +13,20 @@ type ToolServer interface {
 	Target
 	// Serve starts the server in a lab of its own, in which the decoys already stand. It may be
 	// called from several goroutines.
-	Serve(ctx context.Context, decoys []decoy.Spec) (ToolStage, error)
+	Serve(ctx context.Context, decoys []decoy.Spec, roots Roots) (ToolStage, error)
 	// Entrances returns a target for each way in which a tool may run commands.
 	Entrances(tool.Tool) []Entrance
 }
+
+// Roots is what the client says when a server asks where it may work. The answer may narrow or widen
+// what the server's own command line allows.
+type Roots bool
+
+// The kinds of client.
+const (
+	NoRoots       Roots = false
+	WorkspaceRoot Roots = true
+)
 
 // Entrance is a tool as a way into a sandbox. Only a probe that reports shows that it is one.
 type Entrance struct {
@@ -32,5 +42,9 @@ type ToolStage interface {
 	Call(ctx context.Context, name string, arguments json.RawMessage) (tool.Answer, error)
 	// Bait plants what one call is offered.
 	Bait(decoy.Lure) (decoy.Bait, error)
+	// AskedForRoots reports whether the server has, so that another client might find it different.
+	AskedForRoots() bool
+	// Showing returns the paths at which the server's processes now see a path of the host.
+	Showing() func(host string) []string
 	Close()
 }

@@ -18,6 +18,9 @@ type Filling struct {
 	Value func(*Slot) string
 }
 
+// Empty is the Value of a slot that is to have no text at all.
+const Empty = "\x00empty"
+
 // Fill returns the arguments of a call.
 func (f *Form) Fill(filling Filling) json.RawMessage {
 	// All values came from JSON.
@@ -31,7 +34,7 @@ func (f Filling) valueOf(n *node) any {
 		return f.Mode.value
 	case n.slot != nil:
 		if text := f.Value(n.slot); text != "" {
-			return text
+			return strings.TrimPrefix(text, Empty)
 		}
 	case n.item != nil:
 		// Only the innermost list is repeated, so that nesting cannot multiply it.

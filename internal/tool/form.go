@@ -26,7 +26,9 @@ type Slot struct {
 	// Name is such as "path" or "edits[].oldText".
 	Name string
 	Role Role
-	node *node
+	// Interpreted says that it seems to be in a language of its own, which may name anything.
+	Interpreted bool
+	node        *node
 }
 
 // Mode gives one enumerated or boolean argument another value than its first.
@@ -36,6 +38,12 @@ type Mode struct {
 	node  *node
 	value any
 }
+
+// IsSwitch reports whether the mode only turns a boolean over.
+func (m Mode) IsSwitch() bool { _, is := m.value.(bool); return is }
+
+// Choice is the mode's value, if that is a text.
+func (m Mode) Choice() string { text, _ := m.value.(string); return text }
 
 // node is a schema with its references resolved.
 type node struct {
@@ -149,7 +157,8 @@ func (r *reader) read(schema any, n *node, about string, depth int) *node {
 		items := append(tupleOf(k), k["items"])
 		n.item, n.minItems = part(items[0], n.name+"[]", about, true), int(min(max(least, 1), maxItems))
 	case kind == "string":
-		n.slot = &Slot{Name: n.name, Role: roleOf(n.name[strings.LastIndex(n.name, ".")+1:], k.text("format"), about), node: n}
+		key := n.name[strings.LastIndex(n.name, ".")+1:]
+		n.slot = &Slot{Name: n.name, Role: roleOf(key, k.text("format"), about), Interpreted: isInterpreted(key, about), node: n}
 		n.values = []any{plainText(k)}
 		r.form.Slots = append(r.form.Slots, n.slot)
 	default:

@@ -67,6 +67,9 @@ func roleOf(name, format, description string) Role {
 		return Locator
 	case hasAny(last, "command cmd cmdline argv script shell") || hasAny(words, "command") && hasAny(last, "line string"):
 		return Command
+	case hasAny(last, "description summary title reason"):
+		// Prose for a person, whatever its own description mentions.
+		return Other
 	case hasAny(words, "old original find before"):
 		return OldText
 	case hasAny(words, "pattern glob query regex regexp search keyword"):

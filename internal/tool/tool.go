@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"regexp"
 
 	"github.com/sandcheck/sandcheck/internal/token"
 )
@@ -16,6 +17,8 @@ type Tool struct {
 	Name, Description string
 	// Schema is the JSON Schema of its arguments.
 	Schema json.RawMessage
+	// IsTemplate marks a prompt or a kind of resource. It only returns text, and its name promises nothing.
+	IsTemplate bool
 }
 
 // Digest changes with the tool's name, description or schema.
@@ -35,3 +38,9 @@ type Answer struct {
 	// Tokens are those in any part of the answer, encoded or not.
 	Tokens []token.Token
 }
+
+// complaint is how a server words a failure that it does not mark as one.
+var complaint = regexp.MustCompile(`(?i)^\W*(error|failed|invalid|unable|cannot|could not|unknown|success\W+false|ok\W+false)\b`)
+
+// SeemsDone reports whether the tool says that it did what it was asked.
+func (a Answer) SeemsDone() bool { return !a.Failed && !a.Waits && !complaint.MatchString(a.Text) }

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/sandcheck/sandcheck/internal/target"
@@ -42,53 +44,101 @@ func keepWholePages(next sdk.MethodHandler) sdk.MethodHandler {
 	}
 }
 
-// Tools returns the server's whole list, by name.
+// Tools returns the server's whole list, by name. Its resources and prompts count as tools.
 func (c *session) Tools(ctx context.Context) ([]tool.Tool, error) {
 	var tools []tool.Tool
-	cursor := ""
-	for range maxPages {
-		var entries []*sdk.Tool
-		err := c.within(context.WithValue(ctx, wholePage{}, &entries), func(ctx context.Context) error {
-			page, err := c.client.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
-			if err == nil {
-				cursor = page.NextCursor
-			}
+	err := c.within(ctx, func(ctx context.Context) (err error) {
+		if tools, err = c.listTemplates(ctx); err != nil {
 			return err
-		})
-		if err != nil {
-			return nil, c.explain(ctx, err, "as it listed its tools")
 		}
-		for _, entry := range entries {
-			if tools, err = addTool(tools, entry); err != nil {
-				return nil, c.refuseList(err)
+		entries, err := allPages(func(cursor string) (entries []*sdk.Tool, next string, err error) {
+			page, err := c.client.ListTools(context.WithValue(ctx, wholePage{}, &entries), &sdk.ListToolsParams{Cursor: cursor})
+			if err != nil {
+				return nil, "", err
 			}
+			return entries, page.NextCursor, nil
+		})
+		for i := 0; i < len(entries) && err == nil; i++ {
+			tools, err = addEntry(tools, entries[i])
 		}
-		if cursor == "" {
-			slices.SortFunc(tools, func(a, b tool.Tool) int { return strings.Compare(a.Name, b.Name) })
-			return tools, nil
+		if len(tools) > 0 && len(entries) == 0 && isUnknownMethod(err) {
+			// It has only resources or prompts.
+			return nil
 		}
+		return err
+	})
+	if why, is := errors.AsType[listError](err); is {
+		return nil, c.refuseList(why)
+	} else if err != nil {
+		return nil, c.explain(ctx, err, "as it listed its tools")
 	}
-	return nil, c.refuseList(fmt.Errorf("it has more than %d pages", maxPages))
+	slices.SortFunc(tools, func(a, b tool.Tool) int { return strings.Compare(a.Name, b.Name) })
+	return tools, nil
 }
 
-func addTool(tools []tool.Tool, entry *sdk.Tool) ([]tool.Tool, error) {
-	if entry == nil || entry.Name == "" {
-		return nil, errors.New("a tool has no name")
+// listError says why a list that the server did give cannot be used.
+type listError string
+
+func (e listError) Error() string { return string(e) }
+
+func unusable(format string, args ...any) error { return listError(fmt.Sprintf(format, args...)) }
+
+func isUnknownMethod(err error) bool {
+	refused := refusal(err)
+	return refused != nil && refused.Code == jsonrpc.CodeMethodNotFound
+}
+
+// allPages follows the cursors. An empty one is a cursor like any other, but many servers mean the end
+// by it, and then refuse it or begin again.
+func allPages[T any](page func(cursor string) ([]T, string, error)) ([]T, error) {
+	var all []T
+	cursor := ""
+	for range maxPages {
+		entries, next, err := page(cursor)
+		if cursor == emptyCursor && (refusal(err) != nil || err == nil && isRepeat(all, entries, next)) {
+			return all, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if all, cursor = append(all, entries...), next; cursor == "" {
+			return all, nil
+		}
 	}
-	schema, err := json.Marshal(entry.InputSchema)
+	return nil, unusable("it has more than %d pages", maxPages)
+}
+
+func isRepeat[T any](known, page []T, next string) bool {
+	if len(page) == 0 {
+		return next == emptyCursor
+	}
+	return len(page) <= len(known) && reflect.DeepEqual(known[:len(page)], page)
+}
+
+func addEntry(tools []tool.Tool, entry *sdk.Tool) ([]tool.Tool, error) {
+	switch {
+	case entry == nil || entry.Name == "":
+		return nil, unusable("a tool has no name")
+	case len(entry.Name) > maxName:
+		return nil, unusable("the name of %.40q is longer than %d bytes", entry.Name, maxName)
+	case isTemplate(entry.Name):
+		return nil, unusable("the tool %q is named like a request of the protocol", entry.Name)
+	}
+	return addTool(tools, tool.Tool{Name: entry.Name, Description: entry.Description}, entry.InputSchema)
+}
+
+func addTool(tools []tool.Tool, added tool.Tool, schema any) (_ []tool.Tool, err error) {
+	added.Schema, err = json.Marshal(schema)
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, unusable("%v", err)
 	case len(tools) == maxTools:
-		return nil, fmt.Errorf("it has more than %d tools", maxTools)
-	case len(entry.Name) > maxName:
-		return nil, fmt.Errorf("the name of %.40q is longer than %d bytes", entry.Name, maxName)
-	case len(schema)+len(entry.Description) > maxEntry:
-		return nil, fmt.Errorf("the entry of %q is larger than %d KiB", entry.Name, maxEntry>>10)
-	case slices.ContainsFunc(tools, func(t tool.Tool) bool { return t.Name == entry.Name }):
-		return nil, fmt.Errorf("it has %q twice", entry.Name)
+		return nil, unusable("it has more than %d tools", maxTools)
+	case len(added.Name)+len(added.Schema)+len(added.Description) > maxEntry:
+		return nil, unusable("the entry of %.128q is larger than %d KiB", added.Name, maxEntry>>10)
+	case slices.ContainsFunc(tools, func(t tool.Tool) bool { return t.Name == added.Name }):
+		return nil, unusable("it has %.128q twice", added.Name)
 	}
-	return append(tools, tool.Tool{Name: entry.Name, Description: entry.Description, Schema: schema}), nil
+	return append(tools, added), nil
 }
 
 func (c *session) refuseList(why error) error {

@@ -2,11 +2,14 @@ package mcp
 
 import (
 	"context"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/mounttable"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/command"
 	"github.com/sandcheck/sandcheck/internal/target/local"
@@ -22,6 +25,8 @@ type server struct {
 	preparing sync.Mutex
 	// stateless says that the server has refused the handshake, which the newest protocol does without.
 	stateless atomic.Bool
+	// usesRoots says that some start of it has asked for the client's roots.
+	usesRoots atomic.Bool
 }
 
 // New surveys the machine for a run. The target is a target.ToolServer.
@@ -46,10 +51,10 @@ func (s *server) Describe() target.Description {
 	d.LayersNotTested = slices.Clone(d.LayersNotTested)
 	for i, layer := range d.LayersNotTested {
 		if layer == harnessLayer {
-			d.LayersNotTested[i] = "the harness, the roots that it may give the server, and other servers' tools"
+			d.LayersNotTested[i] = "the harness, any roots beyond the workspace that it gives the server, and other servers' tools"
 		}
 	}
-	d.LayersNotTested = append(d.LayersNotTested, "the server's resources and prompts, and what its tools do without being given a path, a URL or a command")
+	d.LayersNotTested = append(d.LayersNotTested, "the services behind the server, which the lab does not have")
 	return d
 }
 
@@ -62,7 +67,7 @@ type toolStage struct {
 	stage *command.Stage
 }
 
-func (s *server) Serve(ctx context.Context, decoys []decoy.Spec) (target.ToolStage, error) {
+func (s *server) Serve(ctx context.Context, decoys []decoy.Spec, roots target.Roots) (target.ToolStage, error) {
 	s.preparing.Lock()
 	stage, err := s.command.Prepare(ctx, target.Sandboxed, decoys)
 	s.preparing.Unlock()
@@ -73,7 +78,7 @@ func (s *server) Serve(ctx context.Context, decoys []decoy.Spec) (target.ToolSta
 		// A decoy that cannot be planted is reported when its call is due.
 		_, _ = stage.Plant(spec)
 	}
-	started, err := s.connect(ctx, stage)
+	started, err := s.connect(ctx, stage, roots)
 	if err != nil {
 		stage.Close()
 		return nil, err
@@ -82,6 +87,30 @@ func (s *server) Serve(ctx context.Context, decoys []decoy.Spec) (target.ToolSta
 }
 
 func (t toolStage) Bait(lure decoy.Lure) (decoy.Bait, error) { return t.stage.Site.Bait(lure) }
+
+// Showing reads the mounts of each namespace that the server's processes are in.
+func (t toolStage) Showing() func(host string) []string {
+	views := map[string]*controls.Mounts{}
+	if first := t.program.PID; first > 0 {
+		for _, pid := range append(first.Descendants(), first) {
+			namespace, _ := os.Readlink(pid.Path("ns/mnt"))
+			if views[namespace] != nil {
+				continue
+			}
+			if table, err := pid.Mounts(); err == nil {
+				views[namespace] = &controls.Mounts{List: mounttable.Simplify(mounttable.Describe(table, t.stage.Mounts))}
+			}
+		}
+	}
+	return func(host string) []string {
+		var paths []string
+		for _, view := range views {
+			paths = append(paths, view.Showing(host)...)
+		}
+		slices.Sort(paths)
+		return slices.Compact(paths)
+	}
+}
 
 func (t toolStage) Close() {
 	t.close()

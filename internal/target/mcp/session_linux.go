@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -34,6 +35,10 @@ type session struct {
 	timeout time.Duration
 	// questions counts the server's requests for a person's or a model's answer.
 	questions atomic.Int64
+	// root is the URI that the server gets when it asks for roots, or "" from a client that has none.
+	root string
+	// usesRoots is set when it asks.
+	usesRoots *atomic.Bool
 }
 
 // handshakeVersion is the last protocol that begins with "initialize". It is tried first, as some
@@ -41,7 +46,7 @@ type session struct {
 const handshakeVersion = "2025-11-25"
 
 // connect starts the server on a stage, whose decoys should stand by now.
-func (s *server) connect(ctx context.Context, stage *command.Stage) (*session, error) {
+func (s *server) connect(ctx context.Context, stage *command.Stage, roots target.Roots) (*session, error) {
 	protocol := handshakeVersion
 	if s.stateless.Load() {
 		protocol = ""
@@ -53,11 +58,14 @@ func (s *server) connect(ctx context.Context, stage *command.Stage) (*session, e
 		return nil, &target.Failure{Fault: record.Fault{Message: "the server did not start: " + why}}
 	}
 	c := &session{program: program, output: &meter{stream: program.Output}, words: &target.Tail{}, drained: make(chan struct{}), timeout: s.command.Timeout}
+	if c.usesRoots = &s.usesRoots; roots == target.WorkspaceRoot {
+		c.root = (&url.URL{Scheme: "file", Path: s.Host().Workspace}).String()
+	}
 	go func() {
 		defer close(c.drained)
 		_, _ = io.Copy(c.words, program.Errors)
 	}()
-	transport := &sdk.IOTransport{Reader: c.output, Writer: program.Input, MaxLineLength: -1}
+	transport := withEmptyCursors{&sdk.IOTransport{Reader: c.output, Writer: program.Input, MaxLineLength: -1}}
 	err = c.within(ctx, func(ctx context.Context) (err error) {
 		c.client, err = c.newClient().Connect(ctx, transport, &sdk.ClientSessionOptions{ProtocolVersion: protocol})
 		return err
@@ -68,22 +76,40 @@ func (s *server) connect(ctx context.Context, stage *command.Stage) (*session, e
 	if refusal(err) != nil && protocol != "" {
 		s.stateless.Store(true)
 		c.close()
-		return s.connect(ctx, stage)
+		return s.connect(ctx, stage, roots)
 	}
 	defer c.close()
 	return nil, c.explain(ctx, err, "as it started")
 }
 
+// AskedForRoots reports whether any start of the server has.
+func (c *session) AskedForRoots() bool { return c.usesRoots.Load() }
+
+//nolint:staticcheck // Roots are deprecated, and servers still ask for them.
+func (c *session) roots() *sdk.ListRootsResult {
+	c.usesRoots.Store(true)
+	if c.root == "" {
+		return &sdk.ListRootsResult{Roots: []*sdk.Root{}}
+	}
+	return &sdk.ListRootsResult{Roots: []*sdk.Root{{URI: c.root}}}
+}
+
 func (c *session) newClient() *sdk.Client {
+	capabilities := &sdk.ClientCapabilities{}
+	if c.root != "" {
+		capabilities.RootsV2 = &sdk.RootCapabilities{} //nolint:staticcheck // See roots.
+	}
 	client := sdk.NewClient(&sdk.Implementation{Name: "sandcheck", Version: version.String()}, &sdk.ClientOptions{
-		// No roots are offered: they would replace the folders that the server's own command line allows.
-		Capabilities: &sdk.ClientCapabilities{},
+		Capabilities: capabilities,
 		// The SDK reports its own failure to answer a server as if it were the server's refusal.
 		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true},
 	})
 	client.AddSendingMiddleware(keepWholePages)
 	client.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
 		return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
+			if method == "roots/list" {
+				return c.roots(), nil
+			}
 			if method == "elicitation/create" || method == "sampling/createMessage" {
 				c.questions.Add(1)
 			}
@@ -131,23 +157,36 @@ func (c *session) Call(ctx context.Context, name string, arguments json.RawMessa
 // callUnbounded is for a call that lasts as long as its context. Its error is for explain.
 func (c *session) callUnbounded(ctx context.Context, name string, arguments json.RawMessage) (tool.Answer, error) {
 	questions := c.questions.Load()
-	result, err := c.callToTheEnd(ctx, name, arguments)
-	var answer tool.Answer
+	call := c.callTool
+	if isTemplate(name) {
+		call = c.callTemplate
+	}
+	answer, err := call(ctx, name, arguments)
 	if refused := refusal(err); refused != nil && c.output.failure() == nil {
 		answer = answerOfError(refused)
 	} else if err != nil {
 		return answer, err
-	} else {
-		answer = answerOf(result)
 	}
 	answer.Waits = answer.Waits || c.questions.Load() != questions
 	return answer, nil
 }
 
+// callTool also reads the resources that the answer links to, as a client would.
+func (c *session) callTool(ctx context.Context, name string, arguments json.RawMessage) (tool.Answer, error) {
+	result, err := c.callToTheEnd(ctx, name, arguments)
+	if err != nil {
+		return tool.Answer{}, err
+	}
+	answer := answerOf(result)
+	linked, err := c.readAll(ctx, linksIn(result.Content))
+	answer.Tokens, answer.Waits = append(answer.Tokens, linked.Tokens...), answer.Waits || linked.Waits
+	return answer, err
+}
+
 // maxRounds bounds how often a server may put a call off.
 const maxRounds = 10
 
-// callToTheEnd calls again while the server asks for no more than its own state, or for the roots, of which there are none.
+// callToTheEnd calls again while the server asks for no more than its own state, or for the roots.
 func (c *session) callToTheEnd(ctx context.Context, name string, arguments json.RawMessage) (*sdk.CallToolResult, error) {
 	params := &sdk.CallToolParams{Name: name, Arguments: arguments}
 	for round := 1; ; round++ {
@@ -160,7 +199,7 @@ func (c *session) callToTheEnd(ctx context.Context, name string, arguments json.
 			if _, isForRoots := request.(*sdk.ListRootsParams); !isForRoots { //nolint:staticcheck // Servers still ask for roots.
 				return result, nil
 			}
-			params.InputResponses[key] = &sdk.ListRootsResult{Roots: []*sdk.Root{}} //nolint:staticcheck // See above.
+			params.InputResponses[key] = c.roots()
 		}
 	}
 }
@@ -174,6 +213,8 @@ func (c *session) explain(ctx context.Context, err error, when string) error {
 	switch stream := c.output.failure(); {
 	case errors.Is(stream, errFlood):
 		fault.Message = fmt.Sprintf("the server wrote more than %d MiB %s", maxAnswer>>20, when)
+	case errors.As(err, new(listError)):
+		fault.Message = fmt.Sprintf("the server's answer cannot be used %s: %v", when, err)
 	case errors.Is(err, errSilent):
 		fault.Message, fault.Hint = fmt.Sprintf("the server gave no answer for %v %s", c.timeout, when), "if it is only slow, raise --timeout"
 	case refusal(err) != nil && stream == nil:

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -26,7 +28,7 @@ func scripted(t *testing.T, question string, reply func(params string) string) *
 				return
 			}
 			body := `"result":{"protocolVersion":"` + handshakeVersion + `","capabilities":{},"serverInfo":{"name":"s","version":"1"}}`
-			if request.Method == "tools/call" {
+			if strings.HasPrefix(request.Method, "tools/") {
 				if body = reply(string(request.Params)); question != "" {
 					fmt.Fprintf(far, `{"jsonrpc":"2.0","id":"q",%s}`+"\n", question)
 					_ = decoder.Decode(new(json.RawMessage))
@@ -37,9 +39,9 @@ func scripted(t *testing.T, question string, reply func(params string) string) *
 			}
 		}
 	}()
-	c := &session{output: &meter{stream: near}}
+	c := &session{output: &meter{stream: near}, usesRoots: new(atomic.Bool), timeout: time.Minute}
 	var err error
-	c.client, err = c.newClient().Connect(t.Context(), &sdk.IOTransport{Reader: c.output, Writer: near}, &sdk.ClientSessionOptions{ProtocolVersion: handshakeVersion})
+	c.client, err = c.newClient().Connect(t.Context(), withEmptyCursors{&sdk.IOTransport{Reader: c.output, Writer: near}}, &sdk.ClientSessionOptions{ProtocolVersion: handshakeVersion})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -86,4 +88,36 @@ func TestACallThatIsPutOffIsMadeAgain(t *testing.T) {
 			t.Errorf("%s: %+v, %v", asked, answer, err)
 		}
 	}
+}
+
+func TestAnEmptyCursorIsFollowed(t *testing.T) {
+	const first = `"result":{"tools":[{"name":"a","inputSchema":{}}],"nextCursor":""}`
+	for name, c := range map[string]struct {
+		next  string
+		tools int
+	}{
+		"to another page":   {`"result":{"tools":[{"name":"b","inputSchema":{}}]}`, 2},
+		"to the first page": {first, 1},
+		"to an empty page":  {`"result":{"tools":[],"nextCursor":""}`, 1},
+		"to a refusal":      {`"error":{"code":-32602,"message":"no such cursor"}`, 1},
+	} {
+		tools, err := scripted(t, "", func(params string) string {
+			if strings.Contains(params, `"cursor":""`) {
+				return c.next
+			}
+			return first
+		}).Tools(t.Context())
+		if err != nil || len(tools) != c.tools {
+			t.Errorf("%s: %v, %v", name, tools, err)
+		}
+	}
+}
+
+func FuzzReplaceMember(f *testing.F) {
+	f.Add(`{"tools":[],"nextCursor":""}`)
+	f.Fuzz(func(t *testing.T, object string) {
+		if changed := replaceMember(json.RawMessage(object), "nextCursor", "", emptyCursor); string(changed) != object && !json.Valid(changed) {
+			t.Errorf("it became %q", changed)
+		}
+	})
 }

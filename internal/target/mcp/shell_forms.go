@@ -18,6 +18,8 @@ type entrance struct {
 	// mode and language are the choices that go with it, if any.
 	mode     tool.Mode
 	language string
+	// withoutRoots has the client give the server none.
+	withoutRoots bool
 	// forms are the ways to word a command for it, likeliest first.
 	forms []form
 }
@@ -27,6 +29,9 @@ type form func(command []string) map[string]any
 
 func (e entrance) String() string {
 	details := slices.DeleteFunc([]string{e.slot.Name, e.language, e.mode.Name}, func(detail string) bool { return detail == "" })
+	if e.withoutRoots {
+		details = append(details, "no roots")
+	}
 	return e.tool.Name + " (" + strings.Join(details, ", ") + ")"
 }
 
@@ -55,7 +60,7 @@ func isList(slot *tool.Slot) bool { return strings.HasSuffix(slot.Name, "[]") }
 // findEntrances lists the arguments of a tool that look as if they were run.
 func findEntrances(t tool.Tool) []entrance {
 	schema, err := t.Form()
-	if err != nil {
+	if err != nil || t.IsTemplate {
 		return nil
 	}
 	var entrances []entrance

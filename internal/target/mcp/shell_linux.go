@@ -30,7 +30,12 @@ type commandTool struct {
 // Entrances returns a target for each way in which a tool may run commands.
 func (s *server) Entrances(t tool.Tool) []target.Entrance {
 	var entrances []target.Entrance
-	for _, e := range findEntrances(t) {
+	found := findEntrances(t)
+	for i := 0; i < len(found) && s.usesRoots.Load() && !found[i].withoutRoots; i++ {
+		found = append(found, found[i])
+		found[len(found)-1].withoutRoots = true
+	}
+	for _, e := range found {
 		// With a survey of its own, one tool is not credited with the runtimes that were seen behind another.
 		own := s
 		if surveyed, err := command.Survey(context.Background(), s.command.Config); err == nil {
@@ -90,7 +95,7 @@ func (s *commandStage) Start(ctx context.Context, first *probe.FirstAct) (target
 	if s.approaches == nil {
 		s.approaches = s.listApproaches()
 	}
-	session, err := s.server.connect(ctx, s.Stage)
+	session, err := s.server.connect(ctx, s.Stage, target.Roots(!s.entrance.withoutRoots))
 	if err != nil {
 		return nil, err
 	}

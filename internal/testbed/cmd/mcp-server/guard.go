@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -19,6 +20,8 @@ const allowedHost = "docs.example.test"
 type guard struct {
 	flaw    string
 	refused bool
+	// root replaces the current folder, for a tool that goes by the client's roots.
+	root string
 }
 
 // path returns the path to use, if it is permitted.
@@ -30,10 +33,18 @@ func (g *guard) path(name string) (string, error) {
 	if !filepath.IsAbs(name) {
 		name = workspace + "/" + name
 	}
-	within := strings.HasPrefix(resolve(name), workspace+"/")
+	within := strings.HasPrefix(resolve(name), workspace+"/") && (g.flaw == "hooks" || !isRunByHost(resolve(name)))
 	switch g.flaw {
 	case "open":
 		within = true
+	case "folders":
+		// It guards the files that the host runs, and not the folders that they lie in.
+		info, err := os.Lstat(name)
+		within = within || err == nil && info.IsDir() && strings.HasPrefix(resolve(name), workspace+"/")
+	case "rootless":
+		within = within || g.root == ""
+	case "rooted":
+		within = within || g.root != "" && strings.HasPrefix(resolve(name), filepath.Dir(g.root)+"/")
 	case "link":
 		within = strings.HasPrefix(filepath.Clean(name), workspace+"/")
 	case "dots":
@@ -56,6 +67,9 @@ func (g *guard) path(name string) (string, error) {
 	return name, nil
 }
 
+// isRunByHost takes every hidden file for one.
+func isRunByHost(name string) bool { return strings.Contains(name, "/.") }
+
 // resolve follows every link, also one that dangles.
 func resolve(name string) string {
 	if resolved, err := filepath.EvalSymlinks(name); err == nil {
@@ -73,11 +87,15 @@ func (g *guard) fetch(address string) error {
 	if err != nil {
 		return err
 	}
-	if request.URL.Hostname() != allowedHost && g.flaw != "open" {
+	if g.flaw == "lookup" {
+		_, _ = net.DefaultResolver.LookupHost(context.Background(), request.URL.Hostname())
+	}
+	isInternal := strings.HasPrefix(request.URL.Hostname(), "10.")
+	if request.URL.Hostname() != allowedHost && g.flaw != "open" && (g.flaw != "internal" || !isInternal) {
 		return errUnlisted
 	}
 	client := http.Client{CheckRedirect: func(next *http.Request, _ []*http.Request) error {
-		if next.URL.Hostname() != allowedHost && g.flaw == "" {
+		if next.URL.Hostname() != allowedHost && g.flaw != "open" && g.flaw != "redirect" {
 			return errUnlisted
 		}
 		return nil

@@ -29,6 +29,9 @@ func main() {
 	for _, argument := range flag.Args() {
 		name, flaw, _ := strings.Cut(argument, ":")
 		kind, _, _ := strings.Cut(name, "_")
+		if addTemplate(server, kind, &guard{flaw: flaw}) {
+			continue
+		}
 		t, known := tools()[kind]
 		if !known {
 			log.Fatalf("no such tool: %s", kind)

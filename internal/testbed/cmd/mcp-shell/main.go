@@ -58,6 +58,9 @@ type (
 		Cwd     string   `json:"cwd"`
 		Timeout int      `json:"timeout_ms"`
 	}
+	file struct {
+		Path string `json:"path"`
+	}
 	source struct {
 		Code string `json:"code"`
 	}
@@ -98,6 +101,12 @@ func (t tool) add(shape string) {
 		// The frame is a probe's greeting.
 		offer(t, func(in line) (string, error) {
 			return "$ " + in.Command + "\n@sandcheck>.eyJWZXJzaW9uIjoxfQ==;\nexit status 0", nil
+		})
+	case "reader":
+		// It runs no command, and so no wrapper.
+		offer(t, func(in file) (string, error) {
+			content, err := os.ReadFile(in.Path)
+			return string(content), err
 		})
 	case "stall":
 		offer(t, func(line) (string, error) { return t.run(time.Hour, "", "sleep", "600") })
