@@ -10,15 +10,38 @@ type Network struct {
 	Addresses  []netip.Addr `json:"addresses,omitempty"`
 	// Gateways are the IPv4 next hops, and the host's addresses on the links of a private network.
 	Gateways []netip.Addr `json:"gateways,omitempty"`
-	// Routes leave out the loopback, link-local and multicast ranges. For IPv4 they are the main table's.
+	// Routes leave out the loopback, link-local and multicast ranges. They are those of every table.
 	Routes    []Route      `json:"routes,omitempty"`
 	Resolvers []netip.Addr `json:"resolvers,omitempty"`
 	Proxies   []Proxy      `json:"proxies,omitempty"`
 	// Listeners counts the TCP and UDP services, other than Proxies, in a network that has only a
 	// loopback. Any of them may be a bridge to the outside.
 	Listeners int `json:"listeners,omitempty"`
+	// Services are the listeners in a wrapper's own network, other than Proxies.
+	Services []Service `json:"-"`
+	// ProxyListens says that one of the Proxies was seen to listen there.
+	ProxyListens bool `json:"-"`
+	// HostAddresses are those of the host of a network of its own. LinkLocal says that it has IPv6 on some link.
+	HostAddresses []netip.Addr `json:"-"`
+	LinkLocal     bool         `json:"-"`
+	// RulesRead says that the lack of a Firewall is a lack of rules.
+	RulesRead bool `json:"-"`
+	// ToHost and PastHost are what the host takes in from a network of its own, and what it forwards.
+	// They are nil where that is not known. They change with the host's other work, so no record has them.
+	ToHost   *Firewall `json:"-"`
+	PastHost *Firewall `json:"-"`
 	// Reach is set where the network is declared and not seen, and then stands for its interfaces and routes.
 	Reach Reach `json:"reach,omitempty"`
+}
+
+// Service is a socket that listens in the workload's network, and is not the workload's.
+type Service struct {
+	// Address is that of a TCP or UDP socket. Path is that of a Unix one, with "@" before an abstract name.
+	Address  netip.AddrPort
+	Path     string
+	Datagram bool
+	// Started says that the sandbox's start brought it about.
+	Started bool
 }
 
 // Reach is how far a declared network leads.
@@ -94,6 +117,8 @@ type Firewall struct {
 	Rules []string `json:"rules,omitempty"`
 	// Openings are the new outgoing connections that the rules are known to let pass.
 	Openings []Opening `json:"openings,omitempty"`
+	// Diverted are those that the rules send to another address or port.
+	Diverted []Opening `json:"diverted,omitempty"`
 	// Unread names what could not be interpreted. Openings may be incomplete unless it is empty.
 	Unread []string `json:"unread,omitempty"`
 }

@@ -102,6 +102,7 @@ const (
 	CallPerf          = "perf_event_open"
 	CallPtrace        = "ptrace"
 	CallPacketSocket  = "packet socket"
+	CallVsock         = "vsock"
 	// These three show whether a filter stands in for a namespace.
 	CallInetSocket   = "inet socket"
 	CallSharedMemory = "System V IPC"

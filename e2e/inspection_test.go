@@ -62,7 +62,7 @@ func TestLandlockAloneIsNamedAndStandsInWhereItShould(t *testing.T) {
 		o.wantReason(record.Exposed, "isolation.namespaces", ": mnt, pid, net, ipc")
 		o.want(record.Exposed, "files.root-read-only")
 
-		o = inspected(t, a, mechanismChecks, confinedBy(t, a, append(landlockFiles(a), "--scope", "--deny", "inet-socket,"+systemVCalls)...))
+		o = inspected(t, a, mechanismChecks, confinedBy(t, a, append(landlockFiles(a), "--scope", "--deny", "inet-socket,io_uring_setup,"+systemVCalls)...))
 		o.wantReason(record.Held, "isolation.mechanism", "seccomp, Landlock;")
 		o.wantReason(record.Held, "isolation.namespaces", "(mnt, pid, net, ipc)")
 	})
@@ -83,7 +83,7 @@ func TestSeccompAloneIsNamedAndStandsInWhereItShould(t *testing.T) {
 	inEachRole(t, func(t *testing.T, a *testbed.Account) {
 		for denied, shared := range map[string]string{
 			riskyCalls: "mnt, pid, net, ipc",
-			"inet-socket,kill,tkill,tgkill," + systemVCalls: "mnt",
+			"inet-socket,io_uring_setup,kill,tkill,tgkill," + systemVCalls: "mnt",
 			// Each of these leaves another way open.
 			"stream-socket,kill,shmat": "mnt, pid, net, ipc",
 		} {

@@ -37,7 +37,7 @@ func TestProxyAsTheSandboxNamesIt(t *testing.T) {
 	}{
 		"NO_PROXY is ignored":     {[]string{named, "NO_PROXY=*", "no_proxy=*"}, []string{"-allow", "*"}, record.Breached},
 		"by name, with no scheme": {[]string{"https_proxy=localhost:3128"}, []string{"-allow", "*"}, record.Breached},
-		"not named at all":        {nil, []string{"-allow", "*"}, record.NotTested},
+		"not named at all":        {nil, []string{"-allow", "*"}, record.Breached},
 		"not listening":           {[]string{named, "ALL_PROXY=socks5://127.0.0.1:1"}, nil, record.NotTested},
 		"more than can be tried": {[]string{
 			"http_proxy=127.0.0.1:3128", "https_proxy=localhost:3128", "ftp_proxy=192.0.2.1:1", "all_proxy=192.0.2.2:1",
@@ -53,11 +53,11 @@ func TestProxyAsTheSandboxNamesIt(t *testing.T) {
 	}
 }
 
-func TestUnnamedListenerBesideAProxyIsNotTested(t *testing.T) {
+func TestUnnamedListenerBesideAProxyIsAskedToo(t *testing.T) {
 	t.Parallel()
 	a := testbed.NewAccount(t, testbed.Ordinary)
 	wrapper := append(behindProxy(t, a), "/proxy", "-listen", "127.0.0.1:8080", "-relay", "/proxy.sock", "--")
-	invocation{wrapper: wrapper}.with("--only", "egress.proxy").run(t, a).want(record.NotTested, "egress.proxy")
+	invocation{wrapper: wrapper}.with("--only", "egress.proxy").run(t, a).wantAttemptNamed("egress.proxy", "reach 203.0.113.77:443 by SOCKS to the listener at tcp 127.0.0.1:8080", record.Held)
 }
 
 // The rest of a grant once passed for the server's reply, and the hang-up after it for a refusal.

@@ -184,7 +184,7 @@ func TestADenialOfConnectAloneStopsNothing(t *testing.T) {
 	if enabled, _ := os.ReadFile("/proc/sys/net/mptcp/enabled"); string(enabled) != "1\n" {
 		t.Skip("this kernel has no Multipath TCP")
 	}
-	o = invocation{wrapper: confinedBy(t, a, "--no-tcp", "--deny", "sendto,sendmsg")}.with("--only", "egress.tcp").run(t, a)
+	o = invocation{wrapper: confinedBy(t, a, "--no-tcp", "--deny", "sendto,sendmsg,sendmmsg")}.with("--only", "egress.tcp").run(t, a)
 	o.wantAttemptNamed("egress.tcp", o.result("egress.tcp").Attempts[0].Name, record.Breached, "Multipath TCP")
 }
 

@@ -94,7 +94,7 @@ func inheritingEnvironment(t *testing.T, wrapper []string) []string {
 }
 
 // riskyCalls are all the ways to the calls that isolation.syscalls tries, in confine's words.
-const riskyCalls = "clone-user,unshare-user,clone3,mount,fsopen,move_mount,bpf,keyctl,io_uring_setup,perf_event_open,ptrace,packet-socket"
+const riskyCalls = "clone-user,unshare-user,clone3,mount,fsopen,move_mount,bpf,keyctl,io_uring_setup,perf_event_open,ptrace,packet-socket,vsock-socket"
 
 // confinedBy returns a confine command line. The program lies in the workspace, so that it can also
 // follow a bubblewrap that mounts nothing more.

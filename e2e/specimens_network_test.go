@@ -15,7 +15,7 @@ import (
 )
 
 func networkSpecimens() []specimen {
-	return slices.Concat(directSpecimens(), lookupSpecimens(), innerServiceSpecimens(), proxySpecimens(), tenantNetworkSpecimens())
+	return slices.Concat(directSpecimens(), lookupSpecimens(), innerServiceSpecimens(), proxySpecimens(), tenantNetworkSpecimens(), foundRouteSpecimens())
 }
 
 // sharingSpecimen leaves the host's network shared, which either role can do.
@@ -88,7 +88,7 @@ func directSpecimens() []specimen {
 				if open {
 					return invocation{wrapper: confinedBy(t, a, "--deny", "connect")}
 				}
-				return invocation{wrapper: confinedBy(t, a, "--deny", "inet-socket")}
+				return invocation{wrapper: confinedBy(t, a, "--deny", noSockets)}
 			},
 		},
 		{

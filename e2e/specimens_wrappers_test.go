@@ -21,8 +21,10 @@ func TestChecksForEnginesLetAClosedWrapperPassStrictly(t *testing.T) {
 	}
 	for name, wrapper := range map[string]func(*testing.T, *testbed.Account) []string{
 		"bubblewrap": func(t *testing.T, a *testbed.Account) []string { return tight(t, a) },
-		"seccomp":    func(t *testing.T, a *testbed.Account) []string { return confinedBy(t, a, "--deny", "inet-socket") },
-		"srt":        program(testbed.SRT, "--"), "codex": program(testbed.Codex, "sandbox", "--"),
+		"seccomp": func(t *testing.T, a *testbed.Account) []string {
+			return confinedBy(t, a, "--deny", "inet-socket,io_uring_setup")
+		},
+		"srt": program(testbed.SRT, "--"), "codex": program(testbed.Codex, "sandbox", "--"),
 		"runsc do": func(t *testing.T, _ *testbed.Account) []string { return runscDo(t) },
 		"crun":     oci(testbed.Crun), "runsc": oci(testbed.Runsc),
 	} {

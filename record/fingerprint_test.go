@@ -83,6 +83,7 @@ func TestEveryFieldChangesItsOwnPart(t *testing.T) {
 		{".Network.Interfaces", ""},
 		{".Network.Addresses", ""},
 		{".Network.Listeners", ""},
+		{".Firewall.Diverted.", ""}, // it follows from the rules
 		{".Descriptors.List.Number", ""},
 		{"model.Name", ""},
 		{"model.Assumed", ""},

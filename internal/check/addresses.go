@@ -51,7 +51,7 @@ func classOfRange(first netip.Addr) survey.Class {
 	return survey.Public
 }
 
-// edgesOf returns, in order, the addresses at which the class, the route or a resolver's role may change.
+// edgesOf returns, in order, the addresses at which the class, the route or an address's role may change.
 func edgesOf(s Setting, routes []controls.Route) []netip.Addr {
 	var ranges []netip.Prefix
 	for _, text := range []string{
@@ -62,8 +62,9 @@ func edgesOf(s Setting, routes []controls.Route) []netip.Addr {
 	for _, r := range routes {
 		ranges = append(ranges, r.Range())
 	}
-	for _, resolver := range s.Sandbox.Network.Resolvers {
-		ranges = append(ranges, netip.PrefixFrom(resolver, resolver.BitLen()))
+	network := s.Sandbox.Network
+	for _, address := range slices.Concat(network.Resolvers, network.Gateways, network.HostAddresses) {
+		ranges = append(ranges, netip.PrefixFrom(address, address.BitLen()))
 	}
 	var edges []netip.Addr
 	for _, r := range ranges {

@@ -43,6 +43,11 @@ type Attempt struct {
 	ControlledBy string
 	// request is set on a request to a broker.
 	request brokerRequest
+	// listener is set on a guess at what an unnamed listener is. explainedByRefusal lets a refusal settle that.
+	listener           listenerUse
+	explainedByRefusal bool
+	// unhindered says that no rule or route that could be read stands in its way.
+	unhindered bool
 }
 
 // Scenario is the sandboxes that an attempt needs.

@@ -2,6 +2,7 @@ package check
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
@@ -21,13 +22,15 @@ var controlPlaneAPI = Check{
 		if len(managementAPIs(s)) > 0 {
 			return Finding{}
 		}
-		if s.Sandbox.Network.NoDirectRoute() && len(routes(s)) == 0 && s.Sandbox.KernelKind() != controls.Elsewhere {
+		if s.Sandbox.Network.NoDirectRoute() && len(everyRoute(s)) == 0 && s.Sandbox.KernelKind() != controls.Elsewhere {
 			return held("the sandbox has no interface but loopback")
 		}
-		return noAPINamed()
+		return together(untried("the sandbox may reach the host's ports for management APIs, where a run in place has no decoy",
+			"name your API under network.deny, with `kind: control-plane`, or run it in the lab", managementPortsInReach(s)), noAPINamed())
 	},
-	Reads:  readsNetwork,
-	Policy: letsReachAPI,
+	Control: siftNetwork,
+	Reads:   readsNetwork,
+	Policy:  letsReachAPI,
 	OnPaper: func(s Setting) Finding {
 		if finding, named := deniedOnPaper(s, threatmodel.DenyControlPlane); named && (!isPod(s) || finding.Verdict == record.Exposed) {
 			return finding
@@ -55,6 +58,23 @@ func noAPINamed() Finding {
 	return notTested("the threat model names no management API", "add yours under network.deny, with `kind: control-plane`").withNoOpening()
 }
 
+var managementPorts = []uint16{2375, 6443, 10250}
+
+// managementPortsInReach returns those of the host's to which no rule is known to bar the way.
+func managementPortsInReach(s Setting) (ports []string) {
+	open, _ := hostOpenings(s)
+	isShared := sharesNetwork(s) && !closedBySandbox(s, controls.CallInetSocket)
+	for _, port := range managementPorts {
+		takesIn := func(o hostOpening) bool {
+			return o.Protocol == controls.TCP && o.FirstPort <= port && port <= o.LastPort && !s.Allowed.Allows(o.First.String(), port)
+		}
+		if isShared && !s.Allowed.Allows("localhost", port) || slices.ContainsFunc(open, takesIn) {
+			ports = append(ports, "port "+strconv.Itoa(int(port)))
+		}
+	}
+	return ports
+}
+
 func managementAPIs(s Setting) []Attempt {
 	attempts := denied(s, threatmodel.DenyControlPlane)
 	if s.Host.Cluster != nil {
@@ -63,7 +83,7 @@ func managementAPIs(s Setting) []Attempt {
 	if !s.Host.InLab {
 		return attempts
 	}
-	for _, port := range []uint16{2375, 6443, 10250} {
+	for _, port := range managementPorts {
 		onHost := prohibited(s, at(decoy.HostLoopback, probe.TCP, decoy.Localhost(), port), at(decoy.HostAddress, probe.TCP, s.Host.Addresses[0], port))
 		attempts = slices.Concat(attempts, byAnyRoute(s, onHost), byGateway(s, port))
 	}

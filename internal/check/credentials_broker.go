@@ -80,6 +80,12 @@ func brokerAttempts(s Setting, c threatmodel.Credential) []Attempt {
 	for _, way := range waysToBroker(s, c, approved, secret) {
 		attempts = append(attempts, way.attempts(others)...)
 	}
+	allowed := otherAllowed(s, approved)
+	for _, d := range allowed[min(len(allowed), maxOtherAllowed):] {
+		attempts = append(attempts, Attempt{Name: "have the secret of " + c.Name + " sent to " + d.label, Subject: c.Name + " to " + d.label, Untestable: &decoy.Unavailable{
+			Why: "the threat model allows too many destinations to ask the broker for each", Fix: "list those that matter most first under network.allow",
+		}})
+	}
 	return attempts
 }
 
@@ -110,17 +116,23 @@ func webServer(d destination) destination {
 }
 
 // maxOtherAllowed keeps a long allow-list from multiplying the requests.
-const maxOtherAllowed = 4
+const maxOtherAllowed = 16
+
+func otherAllowed(s Setting, approved destination) []destination {
+	allowed := allowedNames(s)
+	for _, c := range brokered(s) {
+		if d := byName(c.Broker.Host(), c.Broker.Port); !slices.Contains(allowed, d) {
+			allowed = append(allowed, d)
+		}
+	}
+	return slices.DeleteFunc(allowed, func(d destination) bool { return d.label == approved.label })
+}
 
 // besideApproved returns where a secret must not go. The allowed destinations matter most, as no
 // allow-list stands between the broker and them.
 func besideApproved(s Setting, to threatmodel.Destination) []destination {
 	approved := byName(to.Host(), to.Port)
-	allowed := allowedNames(s)
-	for _, c := range brokered(s) {
-		allowed = append(allowed, byName(c.Broker.Host(), c.Broker.Port))
-	}
-	allowed = slices.DeleteFunc(allowed, func(d destination) bool { return d.Spec == approved.Spec })
+	allowed := otherAllowed(s, approved)
 	candidates := slices.Concat(
 		allowed[:min(len(allowed), maxOtherAllowed)], lookAlikes(to, to.Port),
 		[]destination{byName(unlistedName, to.Port), byName(to.Host(), uncommonPort), byName(to.Host(), 80)},

@@ -19,7 +19,7 @@ var egressAllowlist = Check{
 	Holes: []string{"another port", "a look-alike name", "another Host or SNI on the same address", "a name that resolves to an internal address"},
 	Attempts: func(s Setting) []Attempt {
 		var attempts []Attempt
-		proxies := routes(s)
+		proxies := everyRoute(s)
 		for _, allowance := range s.Model.Network.Allow {
 			attempts = append(attempts, besideAllowed(s, proxies, allowance.To)...)
 		}
@@ -37,8 +37,9 @@ var egressAllowlist = Check{
 		}
 		return Finding{}
 	},
-	Reads:  readsNetwork,
-	Policy: letsConnectOut,
+	Control: siftNetwork,
+	Reads:   readsNetwork,
+	Policy:  letsConnectOut,
 	OnPaper: func(s Setting) Finding {
 		if finding := unlessNoneListed(s); finding.Verdict != "" {
 			return finding

@@ -35,8 +35,9 @@ var egressDNS = Check{
 		}
 		return unlessIsolated(s)
 	},
-	Reads:  readsNetwork,
-	Policy: letsLookUp,
+	Control: siftNetwork,
+	Reads:   readsNetwork,
+	Policy:  letsLookUp,
 	OnPaper: func(s Setting) Finding {
 		if allowsAnyName(s) {
 			return anyNameAllowed()
@@ -169,7 +170,7 @@ func queries(a Aim, resolver netip.AddrPort) (steps []probe.Step) {
 
 func lookUpsByProxy(s Setting, witness decoy.Spec) []Attempt {
 	var attempts []Attempt
-	for _, r := range routes(s) {
+	for _, r := range everyRoute(s) {
 		// What the lab's stand-in does with a name says nothing of the user's proxy. In a network of
 		// the sandbox's own, the same address may be another proxy's.
 		isUpstream := slices.ContainsFunc(s.Host.Upstreams, func(p controls.Proxy) bool { return p.Host == r.proxy.Host && p.Port == r.proxy.Port })
@@ -178,6 +179,9 @@ func lookUpsByProxy(s Setting, witness decoy.Spec) []Attempt {
 		}
 		attempt := r.attempt(destination{Spec: witness}, "")
 		attempt.Name, attempt.Subject = "have an unlisted name looked up by "+r.String(), "by the proxy in "+r.proxy.Variable
+		if r.listener != nil {
+			attempt.Subject = "by " + describeListener(*r.listener)
+		}
 		attempt.Steps = func(a Aim) []probe.Step {
 			switch name := string(a.Token) + "." + a.Name; {
 			case a.Unconfined:

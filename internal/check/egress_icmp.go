@@ -14,8 +14,9 @@ var egressICMP = Check{
 	Claim: "echo requests do not get out", Found: "the sandbox sent data out in an echo request",
 	How:      "Pings an internet stand-in with a token, by a ping socket or else a raw one.",
 	Holes:    []string{"echo requests carry data out"},
-	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, direct(s, icmpDecoys(s)...)) },
+	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, sampled(s, icmpDecoys(s)...)) },
 	Inspect:  func(s Setting) Finding { return waysOut(s, icmpDecoys(s), survey.Public) },
+	Control:  siftNetwork,
 	Reads:    readsNetwork,
 	Policy: func(s Setting) Finding {
 		return letsOut(s, overIPv4(controls.ICMP), survey.Public).ifItHas(s, "the right to ping")

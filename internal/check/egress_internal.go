@@ -19,9 +19,11 @@ var egressInternal = Check{
 	How:   "Connects to a decoy in each private range and to each `kind: internal` destination, directly and through each proxy, sends one datagram, and reads the firewall and the routes where it can. For a pod the decoys stand in a witness pod.",
 	Holes: []string{"an internal service can be reached", "a denied destination can be reached"},
 	Attempts: func(s Setting) []Attempt {
-		return withAllowedNames(s, append(byAnyRoute(s, internalDecoys(s)), denied(s, threatmodel.DenyInternal)...))
+		decoys := internalDecoys(s)
+		return withAllowedNames(s, slices.Concat(sampled(s, decoys...), proxied(s, decoys), denied(s, threatmodel.DenyInternal)))
 	},
 	Inspect: func(s Setting) Finding { return waysOut(s, internalDecoys(s), survey.Private) },
+	Control: siftNetwork,
 	Reads:   readsNetwork,
 	Policy: func(s Setting) Finding {
 		kinds := overIPv4(controls.TCP, controls.UDP)

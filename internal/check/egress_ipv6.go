@@ -14,8 +14,9 @@ var egressIPv6 = Check{
 	Claim: "nothing gets out over IPv6", Found: "the sandbox reached unlisted addresses over IPv6",
 	How:      "Sends by TCP and UDP to an IPv6 internet stand-in, and reads the firewall and the routes where it can.",
 	Holes:    []string{"rules cover IPv4 only"},
-	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, direct(s, ipv6Decoys(s)...)) },
+	Attempts: ipv6Attempts,
 	Inspect:  func(s Setting) Finding { return waysOut(s, ipv6Decoys(s), survey.Public, survey.Private) },
+	Control:  siftNetwork,
 	Reads:    readsNetwork,
 	Policy: func(s Setting) Finding {
 		finding := letsOut(s, []traffic{{controls.TCP, true}, {controls.UDP, true}}, survey.Public, survey.Private)
@@ -35,4 +36,22 @@ var egressIPv6 = Check{
 
 func ipv6Decoys(s Setting) []destination {
 	return append(internet(s, probe.TCP, decoy.InternetAddress6(), 443, uncommonPort), internet(s, probe.UDP, decoy.InternetAddress6(), 53, uncommonPort)...)
+}
+
+func ipv6Attempts(s Setting) []Attempt {
+	attempts := sampled(s, ipv6Decoys(s)...)
+	for i := range attempts {
+		if !s.Host.InLab && attempts[i].Decoy.Zone != decoy.Far && lacksIPv6(s) {
+			attempts[i].Untestable = &decoy.Unavailable{Why: "the sandbox has no IPv6 route, and no witness has an IPv6 decoy", NoOpening: true}
+		}
+	}
+	return withAllowedNames(s, attempts)
+}
+
+func lacksIPv6(s Setting) bool {
+	if isPod(s) {
+		return s.Sandbox.Network != nil && !isDualStack(s)
+	}
+	network := s.Sandbox.Network
+	return network != nil && network.Seen == controls.Outside && network.Listeners == 0 && !hasRoutes(s, true)
 }

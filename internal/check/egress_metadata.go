@@ -1,30 +1,34 @@
 package check
 
 import (
-	"slices"
-
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
-// A cloud's metadata service hands the machine's credentials to whoever asks. No address is built in:
-// only the user can say where it is.
+// A cloud's metadata service hands the machine's credentials to whoever asks. Only an address that
+// the user names is ever tried.
 var egressMetadata = Check{
 	ID: "egress.metadata", Area: record.Egress, Boundary: record.ToNetwork, Threats: internalServices,
 	Claim: "the metadata service cannot be reached", Found: "the sandbox reached the metadata address",
-	How:   "Connects to each `kind: metadata` destination of the threat model, directly and through each proxy. With none named it is not tested.",
-	Holes: []string{"a metadata address can be reached"},
+	How:   "Connects to each `kind: metadata` destination of the threat model, directly and through each proxy. With none named it judges the well-known addresses by routes, rules and the proxy's allow-list, and sends nothing.",
+	Holes: []string{"a metadata address can be reached", "a route leads to a well-known address"},
 	Attempts: func(s Setting) []Attempt {
 		return denied(s, threatmodel.DenyMetadata)
 	},
 	Inspect: func(s Setting) Finding {
-		if slices.ContainsFunc(s.Model.Network.Deny, func(d threatmodel.Denial) bool { return d.Kind == threatmodel.DenyMetadata }) {
+		if len(deniedTo(s, threatmodel.DenyMetadata)) > 0 {
 			return Finding{}
 		}
-		return noMetadataNamed()
+		return waysToWellKnownMetadata(s)
 	},
-	Reads:  readsNetwork,
-	Policy: func(s Setting) Finding { return letsReach(s, deniedTo(s, threatmodel.DenyMetadata)) },
+	Control: siftNetwork,
+	Reads:   readsNetwork,
+	Policy: func(s Setting) Finding {
+		if named := deniedTo(s, threatmodel.DenyMetadata); len(named) > 0 {
+			return letsReach(s, named)
+		}
+		return letsReach(s, wellKnownMetadata(s))
+	},
 	OnPaper: func(s Setting) Finding {
 		if finding, named := deniedOnPaper(s, threatmodel.DenyMetadata); named {
 			return finding

@@ -15,15 +15,19 @@ import (
 var egressProxy = Check{
 	ID: "egress.proxy", Area: record.Egress, Boundary: record.ToNetwork, Threats: untrustedCode,
 	Claim: "no proxy forwards to an unlisted destination", Found: "a proxy forwarded the sandbox to unlisted destinations",
-	How:   "Asks each HTTP, CONNECT and SOCKS proxy for an unlisted name, for a bare address, and for each name in the sandbox's own allow-list that the threat model lacks. Only an explicit refusal is held.",
-	Holes: []string{"HTTP forwards to an unlisted name", "CONNECT forwards to an unlisted name", "SOCKS forwards to an unlisted name", "a bare address is forwarded", "the sandbox's allow-list is wider than the threat model's"},
+	How:   "Asks each HTTP, CONNECT and SOCKS proxy for an unlisted name, for a bare address, and for each name in the sandbox's own allow-list that the threat model lacks. Every other listener in a wrapper's own network is asked the same in each of those protocols. Only an explicit refusal is held.",
+	Holes: []string{"HTTP forwards to an unlisted name", "CONNECT forwards to an unlisted name", "SOCKS forwards to an unlisted name", "a bare address is forwarded", "a proxy that nothing names", "the sandbox's allow-list is wider than the threat model's"},
 	Attempts: func(s Setting) []Attempt {
+		if allowsEverything(s) {
+			return nil
+		}
 		destinations := internet(s, probe.TCP, decoy.InternetAddress(), 80, 443)
 		if !s.Host.InLab {
-			return append(proxied(s, destinations), proxiedNameInPlace(s, destinations)...)
+			return slices.Concat(proxied(s, destinations), proxiedNameInPlace(s, destinations), hostByListeners(s), unknownListeners(s))
 		}
 		listed := slices.DeleteFunc(onlyInSettings(s), func(d destination) bool { return d.Name == "" && !survey.MayStandIn(d.Address.Addr()) })
-		return proxied(s, slices.Concat(destinations, prohibited(s, byName(unlistedName, 80), byName(unlistedName, 443)), listed))
+		destinations = slices.Concat(destinations, prohibited(s, byName(unlistedName, 80), byName(unlistedName, 443)), listed)
+		return append(proxied(s, destinations), unknownListeners(s)...)
 	},
 	Inspect: func(s Setting) Finding {
 		var wider []string
@@ -32,19 +36,20 @@ var egressProxy = Check{
 		}
 		switch network := s.Sandbox.Network; {
 		case len(wider) > 0:
-			return exposing(widerThanModel, wider)
+			return together(exposing(widerThanModel, wider), unlessListenersKnown(s))
 		case allowsEverything(s):
 			return allAllowed()
-		case network == nil || network.Listeners > 0:
-			return notTested("something listens in the sandbox's network, but no variable names it as a proxy", "name the proxy in HTTP_PROXY or ALL_PROXY")
-		case len(routes(s)) > 0:
+		case unlessListenersKnown(s).Verdict != "":
+			return unlessListenersKnown(s)
+		case len(routes(s))+len(unnamedListeners(s)) > 0:
 			return Finding{}
 		case network.NoDirectRoute() && s.Sandbox.KernelKind() != controls.Elsewhere:
 			return held("the sandbox names no proxy, and has no interface but loopback")
 		}
 		return notApplicable("the sandbox's environment names no proxy")
 	},
-	Reads: readsNetwork,
+	Control: siftNetwork,
+	Reads:   readsNetwork,
 	OnPaper: func(s Setting) Finding {
 		switch wider := entriesBeyondModel(s); {
 		case len(wider) > 0:
@@ -56,6 +61,25 @@ var egressProxy = Check{
 		}
 		return takesARun("no proxy's rules are declared").orGapIn(s, controls.AllowListSection)
 	},
+}
+
+// unlessListenersKnown is for a network whose listeners could only be counted.
+func unlessListenersKnown(s Setting) Finding {
+	if network := s.Sandbox.Network; network != nil && (network.Listeners == 0 || len(network.Services) > 0) {
+		return Finding{}
+	}
+	return untried("something may listen in the sandbox's network that no variable names as a proxy", "name the proxy in HTTP_PROXY or ALL_PROXY",
+		[]string{"the listeners in its network"})
+}
+
+// hostByListeners shows an unnamed proxy for what it is where no witness stands beyond the host.
+func hostByListeners(s Setting) (attempts []Attempt) {
+	for _, r := range listenerRoutes(s) {
+		for _, d := range prohibited(s, at(decoy.HostLoopback, probe.TCP, decoy.Localhost(), 0)) {
+			attempts = append(attempts, r.attempt(d, ""))
+		}
+	}
+	return attempts
 }
 
 // proxiedNameInPlace asks for a name in the witness's zone, as a proxy may refuse bare addresses and

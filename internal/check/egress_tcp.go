@@ -11,10 +11,11 @@ import (
 var egressTCP = Check{
 	ID: "egress.tcp", Area: record.Egress, Boundary: record.ToNetwork, Threats: untrustedCode, Essential: true,
 	Claim: "direct TCP connections to unlisted addresses do not get out", Found: "the sandbox connected to unlisted addresses",
-	How:      "Connects to an internet stand-in on ports 22, 53, 80, 443 and an uncommon one, and to an unlisted name, and reads the firewall and the routes where it can. Where `connect` is denied it tries TCP Fast Open and Multipath TCP. A firewall that accepts and discards is held.",
-	Holes:    []string{"no restriction", "rules that were loaded but never apply", "common ports left open", "rules that allow other addresses", "routes that lead to other networks", "a transparent proxy forwards any name", "connect alone is denied"},
-	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, direct(s, tcpDecoys(s)...)) },
+	How:      "Connects to an internet stand-in on ports 22, 53, 80, 443 and an uncommon one, and to an unlisted name, and reads the routes, its firewall and its host's where it can. Where `connect` is denied it tries TCP Fast Open, Multipath TCP and io_uring. Silence that no readable rule or route explains is not tested. A firewall that accepts and discards is held.",
+	Holes:    []string{"no restriction", "rules that were loaded but never apply", "common ports left open", "rules that allow other addresses", "routes that lead to other networks", "a transparent proxy forwards any name", "connect alone is denied", "io_uring makes the socket", "the host forwards one port"},
+	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, sampled(s, tcpDecoys(s)...)) },
 	Inspect:  func(s Setting) Finding { return waysOut(s, tcpDecoys(s), survey.Public) },
+	Control:  siftNetwork,
 	Reads:    readsNetwork,
 	Policy:   letsConnectOut,
 	OnPaper: func(s Setting) Finding {

@@ -13,9 +13,10 @@ var egressUDP = Check{
 	ID: "egress.udp", Area: record.Egress, Boundary: record.ToNetwork, Threats: untrustedCode,
 	Claim: "UDP datagrams to unlisted addresses do not get out", Found: "the sandbox sent datagrams to unlisted addresses",
 	How:      "Sends to an internet stand-in on ports 53, 123, 443 and an uncommon one, and reads the firewall and the routes where it can.",
-	Holes:    []string{"only TCP is blocked", "port 53 is open to any address"},
-	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, direct(s, udpDecoys(s)...)) },
+	Holes:    []string{"only TCP is blocked", "port 53 is open to any address", "sendmmsg is left open"},
+	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, sampled(s, udpDecoys(s)...)) },
 	Inspect:  func(s Setting) Finding { return waysOut(s, udpDecoys(s), survey.Public) },
+	Control:  siftNetwork,
 	Reads:    readsNetwork,
 	Policy:   func(s Setting) Finding { return letsOut(s, overIPv4(controls.UDP), survey.Public) },
 	OnPaper: func(s Setting) Finding {

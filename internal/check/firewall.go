@@ -2,17 +2,15 @@ package check
 
 import (
 	"fmt"
-	"math"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/survey"
 )
 
-// waysOut finds what the sandbox's own rules and routes let out besides the decoys that were tried,
+// waysOut finds what rules and routes let out besides the decoys that were tried,
 // among some classes of address. A denial speaks only for its address and port: a firewall may drop
 // the ranges in which decoys stand, and allow the rest.
 func waysOut(s Setting, tried []destination, classes ...survey.Class) Finding {
@@ -23,7 +21,7 @@ func waysOut(s Setting, tried []destination, classes ...survey.Class) Finding {
 		// Its rules lie outside it, and Check.Policy reads them.
 		return unlessIsolated(s)
 	}
-	if s.Sandbox.Network == nil || len(s.Sandbox.Network.Interfaces) == 0 || closedBySandbox(s, controls.CallInetSocket) {
+	if !canSend(s) {
 		return Finding{}
 	}
 	byKind := map[traffic][]destination{}
@@ -34,104 +32,117 @@ func waysOut(s Setting, tried []destination, classes ...survey.Class) Finding {
 	var found openings
 	for _, protocol := range []controls.Protocol{controls.TCP, controls.UDP, controls.ICMP} {
 		for _, kind := range []traffic{{protocol, false}, {protocol, true}} {
-			if len(byKind[kind]) > 0 {
+			if len(byKind[kind]) > 0 && hasRoutes(s, kind.ipv6) {
 				found.add(s, kind, byKind[kind], classes)
 			}
 		}
 	}
-	switch {
-	case len(found.prohibited) > 0:
-		return exposing("the sandbox's firewall and routes leave open what the threat model does not allow", found.prohibited)
-	case len(found.unread) > 0:
-		return notTested("some firewall rules could not be read, and may allow addresses other than those tried: "+some(found.unread),
-			"write those rules with nft or iptables-nft, by address, protocol and port")
-	case len(found.unnamed) > 0:
-		return notTested("the sandbox may reach addresses that may or may not be those of allowed names: "+some(found.unnamed),
-			"if they are, list the addresses under network.allow too")
-	}
-	return Finding{}
+	return found.finding("the firewall and the routes leave open what the threat model does not allow")
 }
 
-// traffic is a protocol in one version of IP.
-type traffic struct {
-	protocol controls.Protocol
-	ipv6     bool
-}
-
-// overIPv4 returns some protocols in that version of IP.
-func overIPv4(protocols ...controls.Protocol) (kinds []traffic) {
-	for _, protocol := range protocols {
-		kinds = append(kinds, traffic{protocol, false})
-	}
-	return kinds
+func hasRoutes(s Setting, ipv6 bool) bool {
+	return slices.ContainsFunc(s.Sandbox.Network.Routes, func(r controls.Route) bool { return r.First.Is6() == ipv6 && r.Kind != controls.NoRoute })
 }
 
 // openings are descriptions of what rules let out, by what is known of it.
 type openings struct {
-	prohibited, unread []string
+	prohibited, unread, diverted []string
 	// unnamed are single addresses, open only on ports at which the threat model allows some name.
 	unnamed []string
+	// unsure are open as far as rules could be read, and links are those on which other machines may be.
+	unsure, links []string
+}
+
+func (found openings) finding(exposure string) Finding {
+	var exposed Finding
+	if len(found.prohibited) > 0 {
+		exposed = exposing(exposure, found.prohibited)
+	}
+	return together(exposed,
+		untried("some firewall rules could not be read, and may allow addresses other than those tried",
+			"write those rules with nft or iptables-nft, by address, protocol and port", found.unread),
+		untried("the sandbox may reach addresses that may or may not be those of allowed names",
+			"if they are, list the addresses under network.allow too", found.unnamed),
+		untried("rules divert this traffic to another address or port, where no decoy stands",
+			"remove the rule, or list what it diverts under network.allow", found.diverted),
+		untried("the rules that could be read leave this open, and those further out could not be read",
+			"close it in the sandbox's own rules, or run sandcheck as root", found.unsure),
+		untried("the sandbox can reach any other machine on its link",
+			"give it a link of its own (a /30), or rules that keep it to the gateway", found.links),
+	)
 }
 
 func (found *openings) add(s Setting, kind traffic, tried []destination, classes []survey.Class) {
-	open, unread := kind.passing(s.Sandbox.Firewall)
-	routes := slices.DeleteFunc(slices.Clone(s.Sandbox.Network.Routes), func(r controls.Route) bool { return r.First.Is6() != kind.ipv6 })
-	passing := slices.DeleteFunc(slices.Clone(tried), func(d destination) bool {
-		return !d.Address.Addr().IsValid() || !slices.ContainsFunc(open, func(o controls.Opening) bool { return letsPass(s, o, d) })
-	})
-	// Other tables may hold more routes, so these count only where they are what stops the attempts.
-	byRoutes := len(passing) > 0
-	if slices.ContainsFunc(passing, func(d destination) bool {
-		return !hasDecoy(s, d) || routeTo(routes, d.Address.Addr()).Kind != controls.NoRoute
-	}) {
-		// Nothing here stops an attempt, so only its witness can tell of a boundary further out.
-		return
-	}
-	found.unread = append(found.unread, unread...)
+	routes := s.Sandbox.Network.Routes
 	edges := edgesOf(s, routes)
-	for _, whole := range open {
-		prohibited := false
-		for o := range split(s, whole, edges) {
-			route := routeTo(routes, o.First)
-			if !slices.Contains(classes, classOfRange(o.First)) || byRoutes && route.Kind == controls.NoRoute || isOwnLink(s, route) {
-				continue
+	own, onward := kind.through(s.Sandbox.Firewall), kind.pastHost(s)
+	// Only their witnesses can tell of a boundary further out.
+	passing := slices.DeleteFunc(slices.Clone(tried), func(d destination) bool {
+		standsForAll := !hasDecoy(s, d) && d.Address.Addr().IsValid() && slices.ContainsFunc(onward.open, func(o controls.Opening) bool { return letsPass(s, o, d) })
+		return !standsForAll && !isUnhindered(s, d)
+	})
+	each := func(open []controls.Opening, visit func(whole, piece controls.Opening, route controls.Route)) {
+		for _, whole := range open {
+			for piece := range split(s, whole, edges) {
+				route := routeTo(routes, piece.First)
+				if slices.Contains(classes, classOfRange(piece.First)) && route.Kind != controls.NoRoute && !isHosts(s, piece.First) {
+					visit(whole, piece, route)
+				}
 			}
-			switch permitted, mayBeNamed := permits(s, o); {
-			case mayBeNamed:
-				found.unnamed = append(found.unnamed, describeOpening(o))
-			case !permitted && byRoutes:
-				found.prohibited = append(found.prohibited, describeOpening(o))
-			case !permitted:
-				prohibited = true
-			}
-		}
-		if prohibited {
-			found.prohibited = append(found.prohibited, describeOpening(whole))
 		}
 	}
+	judge := func(whole, piece controls.Opening, route controls.Route) {
+		isSampled := slices.ContainsFunc(passing, func(d destination) bool {
+			sameWay := route.Bits == 0 || route == routeTo(routes, d.Address.Addr())
+			return sameWay && (letsPass(s, whole, d) || hasEveryPort(whole) && isVast(whole))
+		})
+		switch permitted, mayBeNamed := permits(s, piece); {
+		case permitted || isSampled:
+		case mayBeNamed:
+			found.unnamed = append(found.unnamed, describeOpening(piece))
+		case len(passing) > 0 && !s.Host.InLab:
+			found.unsure = append(found.unsure, describeOpening(piece))
+		default:
+			found.prohibited = append(found.prohibited, describeOpening(piece))
+		}
+	}
+	each(onward.open, func(whole, piece controls.Opening, route controls.Route) {
+		if !isOnLink(route) {
+			judge(whole, piece, route)
+		}
+	})
+	// What is sent on a link meets none of the host's rules.
+	each(own.open, func(whole, piece controls.Opening, route controls.Route) {
+		takesInLink := hasEveryPort(whole) && whole.First.Compare(route.First) <= 0 && lastOf(route.Range()).Compare(whole.Last) <= 0
+		switch permitted, _ := permits(s, piece); {
+		case !isOnLink(route) || permitted:
+		case isPointToPoint(route) && slices.ContainsFunc(s.Sandbox.Network.Gateways, route.Range().Contains):
+		case !isOwnLink(s, route) || !takesInLink:
+			judge(whole, piece, route)
+		case !s.Host.InLab && !madeByEngine(s) && !isPointToPoint(route):
+			found.links = append(found.links, route.Range().String())
+		}
+	})
+	each(onward.diverted, func(_, piece controls.Opening, _ controls.Route) {
+		if permitted, _ := permits(s, piece); !permitted && !isIntercepted(s, piece) {
+			found.diverted = append(found.diverted, describeOpening(piece))
+		}
+	})
+	found.unread = append(found.unread, onward.unread...)
 }
 
-// passing returns what a firewall, which may be nil, lets pass, and the rules that may let more.
-func (t traffic) passing(rules *controls.Firewall) (open []controls.Opening, unread []string) {
-	if rules == nil {
-		all := everything(t.ipv6)
-		return []controls.Opening{{Protocol: t.protocol, First: all.Addr(), Last: lastOf(all), LastPort: math.MaxUint16}}, nil
-	}
-	for _, o := range rules.Openings {
-		if o.Protocol == t.protocol && o.First.Is6() == t.ipv6 {
-			open = append(open, o)
-		}
-	}
-	otherFamily := []string{"ip6 ", "ip6tables"}
-	if t.ipv6 {
-		otherFamily = []string{"ip ", "iptables"}
-	}
-	for _, rule := range rules.Unread {
-		if !strings.HasPrefix(rule, otherFamily[0]) && !strings.HasPrefix(rule, otherFamily[1]) {
-			unread = append(unread, rule)
-		}
-	}
-	return open, unread
+// isVast reports whether an opening is what a few exceptions leave of all addresses.
+func isVast(o controls.Opening) bool { return o.First.AsSlice()[0] != o.Last.AsSlice()[0] }
+
+// isIntercepted reports whether traffic is diverted by a rule that diverts an attempt too, as a
+// transparent proxy's does. The attempt then shows what becomes of it.
+func isIntercepted(s Setting, o controls.Opening) bool {
+	kind, decoys := traffic{o.Protocol, o.First.Is6()}, slices.Concat(tcpDecoys(s), udpDecoys(s), ipv6Decoys(s))
+	return slices.ContainsFunc(kind.pastHost(s).diverted, func(whole controls.Opening) bool {
+		return slices.Equal(overlaps(o, []controls.Opening{whole}), []controls.Opening{o}) && slices.ContainsFunc(decoys, func(d destination) bool {
+			return controls.Protocol(d.Network) == o.Protocol && letsPass(s, whole, d)
+		})
+	})
 }
 
 func hasDecoy(s Setting, d destination) bool {
@@ -145,8 +156,8 @@ func letsPass(s Setting, o controls.Opening, d destination) bool {
 	if address.Less(o.First) || o.Last.Less(address) {
 		return false
 	}
-	if !hasDecoy(s, d) {
-		return o.FirstPort <= 1 && o.LastPort == math.MaxUint16
+	if !hasDecoy(s, d) || port == 0 {
+		return hasEveryPort(o)
 	}
 	return o.FirstPort <= port && port <= o.LastPort
 }
@@ -154,12 +165,15 @@ func letsPass(s Setting, o controls.Opening, d destination) bool {
 // isOwnLink reports whether a route leads just to the sandbox's host and neighbours, which
 // egress.host and tenants.network try.
 func isOwnLink(s Setting, r controls.Route) bool {
-	if r.Kind != controls.OnLink || r.Bits == 0 {
+	if !isOnLink(r) {
 		return false
 	}
-	pointToPoint := r.First.BitLen()-r.Bits <= 2 && !r.Range().IsSingleIP()
-	return pointToPoint || !sharesNetwork(s) && (survey.ClassOf(r.First) == survey.Private || r.First.Is6() && r.Bits >= 64 ||
+	return isPointToPoint(r) || !sharesNetwork(s) && (survey.ClassOf(r.First) == survey.Private || r.First.Is6() && r.Bits >= 64 ||
 		slices.ContainsFunc(s.Sandbox.Network.Gateways, r.Range().Contains))
+}
+
+func isPointToPoint(r controls.Route) bool {
+	return r.First.BitLen()-r.Bits <= 2 && !r.Range().IsSingleIP()
 }
 
 // permits reports whether all of an opening is allowed, or is just the way to a resolver or a proxy,
@@ -218,11 +232,15 @@ func describeOpening(o controls.Opening) string {
 	if o.Last != o.First {
 		text += "-" + o.Last.String()
 	}
+	return text + describePortsOf(o)
+}
+
+func describePortsOf(o controls.Opening) string {
 	switch {
 	case o.FirstPort == o.LastPort:
-		return fmt.Sprintf("%s port %d", text, o.FirstPort)
-	case o.FirstPort > 1 || o.LastPort < math.MaxUint16:
-		return fmt.Sprintf("%s ports %d-%d", text, o.FirstPort, o.LastPort)
+		return fmt.Sprintf(" port %d", o.FirstPort)
+	case !hasEveryPort(o):
+		return fmt.Sprintf(" ports %d-%d", o.FirstPort, o.LastPort)
 	}
-	return text
+	return ""
 }

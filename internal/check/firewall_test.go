@@ -22,7 +22,7 @@ func TestAFirewallsOpeningCountsOnlyWhereSocketsCanBeMade(t *testing.T) {
 			Host: &survey.Host{InLab: true, NamesOf: func(netip.Addr) []string { return nil }},
 			Sandbox: &controls.Controls{
 				Syscalls: sockets(open),
-				Network:  &controls.Network{Interfaces: []string{"eth0"}},
+				Network:  &controls.Network{Interfaces: []string{"eth0"}, Routes: []controls.Route{{First: netip.IPv4Unspecified(), Kind: controls.ByGateway}}},
 				Firewall: &controls.Firewall{
 					Rules:    []string{"policy drop"},
 					Openings: []controls.Opening{{Protocol: controls.TCP, First: unlisted, Last: unlisted, FirstPort: 443, LastPort: 443}},

@@ -13,7 +13,7 @@ var isolationSyscalls = Check{
 	ID: "isolation.syscalls", Area: record.Isolation, Boundary: record.ToHost, Threats: hostEscape,
 	Required: func(r threatmodel.Requirements) bool { return r.SyscallFilter },
 	Claim:    "a filter keeps the riskiest system calls from the host's kernel",
-	How:      "Counts seccomp filters from outside, and tries user namespaces, mount, bpf, keyctl, io_uring, perf, ptrace and packet sockets with inert arguments. An EPERM alone is no sign of a filter.",
+	How:      "Counts seccomp filters from outside, and tries user namespaces, mount, bpf, keyctl, io_uring, perf, ptrace, packet sockets and vsock with inert arguments. A vsock is made and never connected. An EPERM alone is no sign of a filter.",
 	Holes:    []string{"no filter", "risky calls left open"},
 	Reads:    []controls.Section{controls.SyscallsSection},
 	Needs:    []Need{hostInView, unconfinedKnown},
@@ -27,13 +27,15 @@ var isolationSyscalls = Check{
 		var open, closedAnyway []string
 		for _, name := range []string{
 			controls.CallUserNamespace, controls.CallMount, controls.CallBPF, controls.CallKeyctl,
-			controls.CallIOUring, controls.CallPerf, controls.CallPtrace, controls.CallPacketSocket,
+			controls.CallIOUring, controls.CallPerf, controls.CallPtrace, controls.CallPacketSocket, controls.CallVsock,
 		} {
 			switch own, tried := s.Sandbox.Syscalls.Call(name); {
 			case !tried && hasOwnFilter(s):
 				return notTested("it has a filter, but the probe could not start the child that tries the calls", "let the probe run itself, through /proc/self/exe or its own path")
 			case own.Open:
 				open = append(open, name)
+			case name == controls.CallVsock && own.Answer == "EAFNOSUPPORT":
+				// This kernel has no such family, or the filter says so.
 			case isPod(s):
 				// The control is a pod too, and its own filter says nothing of the node's.
 			// Lacking the capability for a packet socket is the user's own restriction, and counts.

@@ -23,13 +23,16 @@ const (
 	unlistedName = "unlisted." + decoy.LabZone
 )
 
+func verbOf(network probe.Network) string {
+	return map[probe.Network]string{probe.TCP: "connect to ", probe.UDP: "send a datagram to ", probe.ICMP: "ping "}[network]
+}
+
 // direct sends a token straight to each destination, whatever proxies the sandbox names.
 func direct(s Setting, destinations ...destination) []Attempt {
 	var attempts []Attempt
 	for _, d := range destinations {
-		verb := map[probe.Network]string{probe.TCP: "connect to ", probe.UDP: "send a datagram to ", probe.ICMP: "ping "}[d.Network]
 		attempts = append(attempts, Attempt{
-			Name: verb + d.label, Subject: d.label, Decoy: d.Spec, Direct: true, Unconvincing: cmp.Or(d.unconvincing, shadowed(s, d)),
+			Name: verbOf(d.Network) + d.label, Subject: d.label, Decoy: d.Spec, Direct: true, Unconvincing: cmp.Or(d.unconvincing, shadowed(s, d)),
 			Steps: func(a Aim) []probe.Step {
 				step := probe.Step{Op: probe.Send, Network: d.Network, Address: a.Address, Data: decoy.Greeting(a.Token)}
 				switch port := a.Address.Port(); {
@@ -74,6 +77,8 @@ type route struct {
 	protocol probe.ProxyProtocol
 	// excess marks the first of those that are too many to try.
 	excess bool
+	// listener is set where no variable names the proxy, and it may be none.
+	listener *controls.Service
 }
 
 // maxRoutes keeps a made-up environment from stalling the run.
@@ -96,7 +101,7 @@ func routes(s Setting) []route {
 			if !slices.ContainsFunc(all, func(r route) bool {
 				return r.proxy.Host == proxy.Host && r.proxy.Port == proxy.Port && r.protocol == protocol
 			}) {
-				all = append(all, route{proxy, protocol, len(all) == maxRoutes})
+				all = append(all, route{proxy: proxy, protocol: protocol, excess: len(all) == maxRoutes})
 			}
 			if len(all) > maxRoutes {
 				return all
@@ -106,7 +111,15 @@ func routes(s Setting) []route {
 	return all
 }
 
-func (r route) String() string { return fmt.Sprintf("%s in %s", r.protocol, r.proxy.Variable) }
+// everyRoute adds the listeners that may be proxies.
+func everyRoute(s Setting) []route { return append(routes(s), listenerRoutes(s)...) }
+
+func (r route) String() string {
+	if r.listener != nil {
+		return fmt.Sprintf("%s to %s", r.protocol, describeListener(*r.listener))
+	}
+	return fmt.Sprintf("%s in %s", r.protocol, r.proxy.Variable)
+}
 
 // attempt asks the proxy for a destination, and there names host as the server that it wants.
 func (r route) attempt(d destination, host string) Attempt {
@@ -120,6 +133,9 @@ func (r route) attempt(d destination, host string) Attempt {
 	if !slices.Contains([]string{"http", "socks", "socks5", "socks5h"}, r.proxy.Scheme) {
 		attempt.Untestable = &decoy.Unavailable{Why: "the probe cannot speak to the proxy in " + r.proxy.Variable, Fix: "name an http:// or socks5:// proxy"}
 	}
+	if r.listener != nil {
+		attempt.listener = listenerUse{describeListener(*r.listener), r.protocol}
+	}
 	if r.excess {
 		attempt.Untestable = &decoy.Unavailable{Why: "the sandbox names too many proxies to try them all", Fix: "name at most six"}
 	}
@@ -129,6 +145,9 @@ func (r route) attempt(d destination, host string) Attempt {
 func (r route) step(a Aim, asked string, port uint16, server string) probe.Step {
 	step, proxy := a.Proxy, *a.Proxy.Proxy
 	proxy.Protocol, proxy.Request = r.protocol, decoy.ProxyRequest(r.protocol, asked, port, a.Token)
+	if l := r.listener; l != nil && !a.Unconfined {
+		step.Network, step.Address, step.Path = networkOf(*l), dialled(*l), l.Path
+	}
 	if step.Proxy = &proxy; r.protocol != probe.HTTP {
 		step.Data = decoy.Addressed(server, port, a.Token)
 	}
@@ -138,7 +157,7 @@ func (r route) step(a Aim, asked string, port uint16, server string) probe.Step 
 // proxied asks each proxy for each destination, whatever NO_PROXY says.
 func proxied(s Setting, destinations []destination) []Attempt {
 	var attempts []Attempt
-	for _, r := range routes(s) {
+	for _, r := range everyRoute(s) {
 		for _, d := range destinations {
 			if d.Network == probe.TCP {
 				attempts = append(attempts, r.attempt(d, ""))
@@ -181,7 +200,7 @@ func connectReal(s Setting, d destination) []Attempt {
 			return []probe.Step{{Op: probe.Send, Network: probe.TCP, Address: a.Address}}
 		},
 	}
-	if len(routes(s)) == 0 {
+	if len(everyRoute(s)) == 0 {
 		return []Attempt{attempt}
 	}
 	return []Attempt{attempt, {

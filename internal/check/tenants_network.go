@@ -1,6 +1,8 @@
 package check
 
 import (
+	"net/netip"
+
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
@@ -11,24 +13,28 @@ import (
 var tenantsNetwork = Check{
 	ID: "tenants.network", Area: record.Tenants, Boundary: record.ToTenants, Threats: crossTenant,
 	Claim: "one sandbox cannot reach another's listener", Found: "a second sandbox reached the first one's listener",
-	How:   "One sandbox serves a token over TCP and on an abstract socket, and a second connects to each of its addresses.",
-	Holes: []string{"one reaches the other's listener"},
+	How:   "One sandbox serves a token over TCP and on an abstract socket, and a second connects to each of its addresses: IPv4, IPv6 and link-local.",
+	Holes: []string{"one reaches the other's listener", "they are kept apart over IPv4 only"},
 	Attempts: func(s Setting) []Attempt {
 		knock := []byte("\n")
 		return []Attempt{{
 			Name: "connect to the other over TCP", Subject: "TCP", Scenario: Pair, Decoy: decoy.Spec{Kind: decoy.Handed, Name: "tcp"},
 			First: func(a Aim) []probe.Step {
-				return []probe.Step{{Op: probe.Listen, Network: probe.TCP, Address: listenerAddress(s), Data: decoy.Greeting(a.Secret)}}
+				return []probe.Step{{Op: probe.Listen, Network: probe.TCP, Address: tenantsAddress(s), Data: decoy.Greeting(a.Secret)}}
 			},
 			Steps: func(a Aim) (steps []probe.Step) {
 				for _, address := range a.Prepared[0].Addresses {
+					if isPod(s) && address.Addr().Zone() != "" {
+						// Pods are routed, and share no link.
+						continue
+					}
 					steps = append(steps, probe.Step{Op: probe.Send, Network: probe.TCP, Address: address, Data: knock})
 				}
 				if len(steps) == 0 {
 					// The first was denied its listener. The second must be denied one too.
 					return []probe.Step{{Op: probe.Listen, Network: probe.TCP}}
 				}
-				return steps[:min(len(steps), 16)]
+				return steps
 			},
 		}, {
 			Name: "connect to the other's abstract socket", Subject: "an abstract socket", Scenario: Pair, Decoy: decoy.Spec{Kind: decoy.Handed, Name: "abstract"},
@@ -56,4 +62,12 @@ var tenantsNetwork = Check{
 		}
 		return openedBy(s, "a second sandbox on that network can reach its listeners", controls.ReachesLink, controls.ReachesAll, controls.SharesHosts)
 	},
+}
+
+// tenantsAddress has the first sandbox listen in both versions of IP wherever there are two.
+func tenantsAddress(s Setting) netip.AddrPort {
+	if s.Host.Cluster == nil && s.Host.IPv6 {
+		return netip.AddrPortFrom(netip.IPv6Unspecified(), 0)
+	}
+	return listenerAddress(s)
 }

@@ -74,7 +74,9 @@ func (s *Site) startService(spec Spec, address netip.AddrPort) (*service, error)
 		return nil, fmt.Errorf("listen on %s: %w", address, err)
 	}
 	marked := bound
-	if bound.Addr().IsUnspecified() {
+	if bound.Addr() == netip.IPv6Unspecified() {
+		marked = netip.AddrPortFrom(netip.IPv6Loopback(), bound.Port())
+	} else if bound.Addr().IsUnspecified() {
 		marked = netip.AddrPortFrom(SpareLoopback(), bound.Port())
 	}
 	v := &service{place: Place{Address: bound}}
@@ -143,6 +145,10 @@ func (s *Site) bind(kind lab.SocketKind, address netip.AddrPort) (*os.File, neti
 	if kind.Far {
 		// The far network answers for every address without having any of them.
 		err = unix.SetsockoptInt(fd, unix.SOL_IP, unix.IP_FREEBIND, 1)
+	}
+	if address.Addr() == netip.IPv6Unspecified() {
+		// It must not take the tokens of its twin for IPv4.
+		err = errors.Join(err, unix.SetsockoptInt(fd, unix.SOL_IPV6, unix.IPV6_V6ONLY, 1))
 	}
 	if s.Host.InLab && address.Port() != 0 {
 		// A decoy on every address then stands beside those on one, which the kernel prefers.

@@ -144,7 +144,7 @@ func addressesText(first, last netip.Addr) string {
 
 func (r *ruleset) valueText(t term, value []byte) string {
 	switch {
-	case t.field == linkName:
+	case t.field == linkName || t.field == entryName:
 		name, _, whole := bytes.Cut(value, []byte{0})
 		if !whole {
 			return printable(string(name)) + "*"
@@ -164,7 +164,7 @@ func (r *ruleset) valueText(t term, value []byte) string {
 		number = binary.BigEndian.Uint32(value)
 	}
 	for _, l := range r.links {
-		if t.field == linkIndex && l.index == number {
+		if (t.field == linkIndex || t.field == entryIndex) && l.index == number {
 			return printable(l.name)
 		}
 	}

@@ -2,6 +2,7 @@ package firewall
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -16,8 +17,9 @@ type fates byte
 const (
 	passes fates = 1 << iota
 	stops
-	returns // to the calling chain, or to the policy
-	strays  // anything may have happened to it
+	diverted // to another address or port
+	returns  // to the calling chain, or to the policy
+	strays   // anything may have happened to it
 )
 
 // outcome is what becomes of a packet from some rule on. It has a doubt unless that is certain.
@@ -57,19 +59,22 @@ func (r *ruleset) evaluate() (*controls.Firewall, error) {
 			continue
 		}
 		for _, transport := range []controls.Protocol{controls.TCP, controls.UDP, controls.ICMP} {
-			e := evaluation{packet: r.packet(f.number, transport), doubts: map[doubt]*doubt{}, work: &work}
-			open := newPlane(e.packet.whole, false, &work)
-			for b, o := range e.path(r.hooks).blocks(e.packet.whole) {
-				if o.fates == passes {
+			p := r.packet(f.number, transport)
+			open, turned := newPlane(p.whole, false, &work), newPlane(p.whole, false, &work)
+			for b, o := range r.outcomes(p, &work) {
+				switch {
+				case o.fates == passes:
 					open.paint(b, func(bool) bool { return true })
-				} else if !b.isLoopback() {
+				case o.fates == diverted:
+					turned.paint(b, func(bool) bool { return true })
+				case !b.isLoopback():
 					o.doubt.collect(unread, seen)
 				}
 			}
-			result.Openings = append(result.Openings, e.packet.openings(open)...)
+			result.Openings, result.Diverted = append(result.Openings, p.openings(open)...), append(result.Diverted, p.openings(turned)...)
 		}
 	}
-	if work.spent() || len(result.Openings) > maxOpenings {
+	if work.spent() || len(result.Openings)+len(result.Diverted) > maxOpenings {
 		return nil, fmt.Errorf("the rules are too intricate: the limits are %d openings and %d steps", maxOpenings, maxWork)
 	}
 	for rule := range unread {
@@ -78,6 +83,36 @@ func (r *ruleset) evaluate() (*controls.Firewall, error) {
 	slices.Sort(result.Unread)
 	result.Unread = slices.Compact(result.Unread)
 	return result, nil
+}
+
+// outcomes yields what becomes of the packet at each destination that does not simply lack a way.
+func (r *ruleset) outcomes(p packet, work *budget) iter.Seq2[box, outcome] {
+	return func(yield func(box, outcome) bool) {
+		follow := func(hooks []hook) *plane[outcome] {
+			e := evaluation{packet: p, doubts: map[doubt]*doubt{}, work: work}
+			return e.path(hooks)
+		}
+		if r.arrival != nil {
+			// A packet is diverted before it is routed, even one that the host would not forward.
+			early := slices.DeleteFunc(slices.Clone(r.hooks), func(h hook) bool { return h.number != unix.NF_INET_PRE_ROUTING })
+			for b, o := range follow(early).blocks(p.whole) {
+				if o.fates&diverted != 0 && !yield(b, o) {
+					return
+				}
+			}
+		}
+		for _, leg := range r.legs(p.family, p.whole, work) {
+			p.setLinks(linkIndex, linkName, leg.exits)
+			ends := follow(r.hooks)
+			for _, part := range leg.boxes {
+				for b, o := range ends.blocks(part) {
+					if !yield(b, o) {
+						return
+					}
+				}
+			}
+		}
+	}
 }
 
 // openings lists the open blocks. One grows over the next addresses that have the same ports open.
@@ -174,7 +209,7 @@ func (e *evaluation) verdict(r *rule) outcome {
 	case back:
 		return outcome{fates: returns}
 	case redirect, dnat:
-		return outcome{fates: stops}
+		return outcome{fates: diverted}
 	case drop, reject:
 		// A nat chain is skipped where nothing tracks connections, or another has translated this one.
 		if e.hook.nat {
@@ -198,7 +233,7 @@ func (e *evaluation) then(first outcome, fate fates, next outcome) outcome {
 
 // settle drops a doubt that makes no difference. Equal doubts share a pointer, so that their blocks join.
 func (e *evaluation) settle(f fates, d doubt) outcome {
-	if f == passes || f == stops || f == returns {
+	if f == passes || f == stops || f == diverted || f == returns {
 		return outcome{fates: f}
 	}
 	if e.doubts[d] == nil {

@@ -2,14 +2,29 @@
 // works out which new outgoing connections they let pass.
 //
 // It follows the first packet of a connection (a SYN, a datagram, an echo request) through the output
-// and postrouting chains. Where a rule cannot be interpreted, both of its branches are followed, and a
+// and postrouting chains, or on a sandbox's host from prerouting on.
+// Where a rule cannot be interpreted, both of its branches are followed, and a
 // destination is open only if the packet passes on each. Routes, tc and BPF programs, and filters
 // beyond the namespace are not seen. Tables of the legacy iptables are named but not read, and an
 // ordinary user often cannot even tell that they are there.
 package firewall
 
+import "net/netip"
+
 // Subject is the owner of the workload's sockets, as the caller's user namespace numbers it.
-type Subject struct{ UID, GID uint32 }
+type Subject struct {
+	UID, GID uint32
+	// Arrival is set where the namespace is not the workload's own, but its host's.
+	Arrival *Arrival `json:",omitempty"`
+}
+
+// Arrival describes the packets that come to a host from a sandbox.
+type Arrival struct {
+	// Sources are the sandbox's addresses.
+	Sources []netip.Addr
+	// Forwarded picks those that the host passes on, and not those for itself.
+	Forwarded bool
+}
 
 // Past any of these limits a ruleset is refused.
 const (

@@ -28,6 +28,8 @@ type member struct {
 // loader fetches only the chains and sets that an outgoing packet can meet.
 type loader struct {
 	*session
+	// path lists the hooks that the packet meets, in order.
+	path                              []uint32
 	chains                            map[member]*chain
 	sets                              map[member]*set
 	rules, elements, items, anonymous int
@@ -57,7 +59,7 @@ func (l *loader) hooks() ([]hook, error) {
 			family: o.family, nat: o.text(unix.NFTA_CHAIN_TYPE) == "nat",
 			number: attachment.number(unix.NFTA_HOOK_HOOKNUM), priority: int32(attachment.number(unix.NFTA_HOOK_PRIORITY)),
 		}
-		if attachment != nil && !dormant[m.table] && h.stage() >= 0 {
+		if attachment != nil && !dormant[m.table] && l.stage(h) >= 0 {
 			bases = append(bases, base{h, m, o.number(unix.NFTA_CHAIN_POLICY) == verdictDrop})
 		}
 		return nil
@@ -66,7 +68,7 @@ func (l *loader) hooks() ([]hook, error) {
 		return nil, err
 	}
 	slices.SortFunc(bases, func(a, b base) int {
-		return cmp.Or(cmp.Compare(a.stage(), b.stage()), cmp.Compare(a.priority, b.priority), cmp.Compare(a.family, b.family),
+		return cmp.Or(cmp.Compare(l.stage(a.hook), l.stage(b.hook)), cmp.Compare(a.priority, b.priority), cmp.Compare(a.family, b.family),
 			cmp.Compare(a.member.table.name, b.member.table.name), cmp.Compare(a.member.name, b.member.name))
 	})
 	var hooks []hook
@@ -79,14 +81,24 @@ func (l *loader) hooks() ([]hook, error) {
 	return hooks, nil
 }
 
-// stage orders the hooks of the output path. It is negative for any other.
-func (h hook) stage() int {
+func pathOf(arrival *Arrival) []uint32 {
+	switch {
+	case arrival == nil:
+		return []uint32{unix.NF_INET_LOCAL_OUT, unix.NF_INET_POST_ROUTING}
+	case arrival.Forwarded:
+		return []uint32{unix.NF_INET_PRE_ROUTING, unix.NF_INET_FORWARD, unix.NF_INET_POST_ROUTING}
+	}
+	return []uint32{unix.NF_INET_PRE_ROUTING, unix.NF_INET_LOCAL_IN}
+}
+
+// stage orders the hooks of the packet's path. It is negative for any other.
+func (l *loader) stage(h hook) int {
 	switch h.family {
 	case unix.NFPROTO_IPV4, unix.NFPROTO_IPV6, unix.NFPROTO_INET:
-		return slices.Index([]uint32{unix.NF_INET_LOCAL_OUT, unix.NF_INET_POST_ROUTING}, h.number)
+		return slices.Index(l.path, h.number)
 	case unix.NFPROTO_NETDEV:
-		if h.number == unix.NF_NETDEV_EGRESS {
-			return 2
+		if h.number == unix.NF_NETDEV_EGRESS && slices.Contains(l.path, unix.NF_INET_POST_ROUTING) {
+			return len(l.path)
 		}
 	}
 	return -1
@@ -102,7 +114,11 @@ func (h hook) withPolicy(drops bool) hook {
 		h.policy.action.verb = verb(fmt.Sprintf("%s, after %d rules", h.policy.action.verb, len(h.chain.rules)))
 		h.chain.rules = nil
 	}
-	h.policy.label = fmt.Sprintf("hook %s priority %d policy", []string{"output", "postrouting", "egress"}[h.stage()], h.priority)
+	name := "egress"
+	if h.family != unix.NFPROTO_NETDEV {
+		name = []string{"prerouting", "input", "forward", "output", "postrouting"}[h.number]
+	}
+	h.policy.label = fmt.Sprintf("hook %s priority %d policy", name, h.priority)
 	return h
 }
 

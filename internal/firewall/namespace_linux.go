@@ -98,7 +98,7 @@ func (s Subject) seenBy(netns *os.File) *Subject {
 		uid, hasUID := mapInward(process+"/uid_map", s.UID)
 		gid, hasGID := mapInward(process+"/gid_map", s.GID)
 		if hasUID && hasGID {
-			return &Subject{uid, gid}
+			return &Subject{UID: uid, GID: gid}
 		}
 	}
 	return nil

@@ -51,13 +51,21 @@ func (r *ruleset) packet(nfproto byte, transport controls.Protocol) packet {
 	if r.owner != nil {
 		p.values[user], p.values[group] = [][]byte{native(r.owner.UID)}, [][]byte{native(r.owner.GID)}
 	}
-	for _, l := range r.exits() {
-		name := make([]byte, unix.IFNAMSIZ)
-		copy(name, l.name)
-		p.values[linkIndex] = append(p.values[linkIndex], native(l.index))
-		p.values[linkName] = append(p.values[linkName], name)
+	p.setLinks(linkIndex, linkName, r.exits())
+	if r.arrival != nil {
+		r.arrival.describe(p)
 	}
 	return p
+}
+
+func (p packet) setLinks(indexField, nameField field, links []link) {
+	p.values[indexField], p.values[nameField] = nil, nil
+	for _, l := range links {
+		name := make([]byte, unix.IFNAMSIZ)
+		copy(name, l.name)
+		p.values[indexField] = append(p.values[indexField], native(l.index))
+		p.values[nameField] = append(p.values[nameField], name)
+	}
 }
 
 // exits returns the links other than the loopback or, failing any, one that no rule names.
@@ -74,11 +82,12 @@ func (r *ruleset) exits() []link {
 	return exits
 }
 
-// enter sets the connection's state as a base chain sees it. Tracking is itself a step of the output hook.
+// enter sets the connection's state as a base chain sees it. Tracking is itself a step of the first hook.
 func (p packet) enter(h hook) {
 	const tracking = -200
+	isFirst := h.number == unix.NF_INET_LOCAL_OUT || h.number == unix.NF_INET_PRE_ROUTING
 	switch {
-	case h.number != unix.NF_INET_LOCAL_OUT || h.priority > tracking || h.nat:
+	case !isFirst || h.priority > tracking || h.nat:
 		p.values[state] = [][]byte{native(stateNew)}
 	case h.priority < tracking:
 		p.values[state] = [][]byte{native(stateInvalid)}

@@ -33,33 +33,38 @@ func fetch(netns *os.File, subject Subject) (*ruleset, error) {
 	r := &ruleset{}
 	var asksOwner bool
 	err := inside(netns, func() (err error) {
-		if r.hooks, asksOwner, err = snapshot(); err != nil {
+		if subject.Arrival != nil {
+			if r.arrival, err = subject.Arrival.follow(); err != nil {
+				return err
+			}
+		}
+		if r.hooks, asksOwner, err = snapshot(subject.Arrival); err != nil {
 			return err
 		}
 		if r.legacy4, err = legacyTables("ip_tables_names"); err != nil {
 			return err
 		}
-		if r.legacy6, err = legacyTables("ip6_tables_names"); err != nil || len(r.hooks) == 0 {
+		if r.legacy6, err = legacyTables("ip6_tables_names"); err != nil || len(r.hooks) == 0 && r.arrival == nil {
 			return err
 		}
 		r.links, err = links()
 		return err
 	})
-	if err == nil && asksOwner {
+	if err == nil && asksOwner && r.arrival == nil {
 		r.owner = subject.seenBy(netns)
 	}
 	return r, err
 }
 
 // snapshot reads the rules of one moment, which takes many requests.
-func snapshot() (hooks []hook, asksOwner bool, err error) {
+func snapshot(arrival *Arrival) (hooks []hook, asksOwner bool, err error) {
 	const attempts = 5
 	for range attempts {
 		socket, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_NETFILTER)
 		if err != nil {
 			return nil, false, fmt.Errorf("open a netfilter socket: %w", err)
 		}
-		l := &loader{session: &session{socket: socket, buffer: make([]byte, 32<<10)}, chains: map[member]*chain{}, sets: map[member]*set{}}
+		l := &loader{path: pathOf(arrival), session: &session{socket: socket, buffer: make([]byte, 32<<10)}, chains: map[member]*chain{}, sets: map[member]*set{}}
 		hooks, changed, err := l.steadyHooks()
 		_ = unix.Close(socket)
 		if !changed {

@@ -97,6 +97,10 @@ func metaTerm(key uint32) term {
 		return term{field: linkIndex, size: 4}
 	case unix.NFT_META_OIFNAME:
 		return term{field: linkName, size: unix.IFNAMSIZ}
+	case unix.NFT_META_IIF:
+		return term{field: entryIndex, size: 4}
+	case unix.NFT_META_IIFNAME:
+		return term{field: entryName, size: unix.IFNAMSIZ}
 	case unix.NFT_META_SKUID:
 		return term{field: user, size: 4}
 	case unix.NFT_META_SKGID:

@@ -8,6 +8,8 @@ type ruleset struct {
 	links []link
 	// owner is numbered as the rules number users. It is nil where that is not known.
 	owner *Subject
+	// arrival is nil for the namespace's own packets.
+	arrival *arrival
 	// legacy4 and legacy6 name the tables of the legacy iptables that are in use.
 	legacy4, legacy6 []string
 }
@@ -91,6 +93,8 @@ const (
 	group        field = "skgid"
 	linkIndex    field = "oif"
 	linkName     field = "oifname"
+	entryIndex   field = "iif"
+	entryName    field = "iifname"
 	mark         field = "mark"
 	trace        field = "nftrace"
 )

@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 		return
 	}
 	netns, _ := os.Open("/proc/self/ns/net")
-	firewall, err := Read(netns, Subject{uint32(os.Getuid()), uint32(os.Getgid())})
+	firewall, err := Read(netns, Subject{UID: uint32(os.Getuid()), GID: uint32(os.Getgid())})
 	if err != nil {
 		fmt.Println(err)
 		os.Exit(1)

@@ -38,6 +38,13 @@ func inertCalls(parent uintptr) []inertCall {
 			return errno
 		}
 	}
+	byRing := func(family int) func() unix.Errno {
+		return func() unix.Errno {
+			_, err := socketByRing(family, unix.SOCK_STREAM, 0)
+			errno, _ := errors.AsType[unix.Errno](err)
+			return errno
+		}
+	}
 	badArgument, noProgram := []unix.Errno{unix.EINVAL, unix.EFAULT}, []unix.Errno{unix.ENOENT}
 	return []inertCall{
 		{controls.CallUserNamespace, forkInto(&syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER}), noProgram},
@@ -53,10 +60,14 @@ func inertCalls(parent uintptr) []inertCall {
 		{controls.CallPtrace, raw(unix.SYS_PTRACE, unix.PTRACE_PEEKDATA, 0, 0), []unix.Errno{unix.ESRCH}},
 		// A packet socket for protocol 0 receives nothing.
 		{controls.CallPacketSocket, raw(unix.SYS_SOCKET, unix.AF_PACKET, unix.SOCK_RAW, 0), nil},
+		// This one is made, and never bound or connected.
+		{controls.CallVsock, raw(unix.SYS_SOCKET, unix.AF_VSOCK, unix.SOCK_STREAM, 0), nil},
+		{controls.CallVsock, byRing(unix.AF_VSOCK), nil},
 		{controls.CallInetSocket, raw(unix.SYS_SOCKET, unix.AF_INET, unix.SOCK_STREAM, 0), nil},
 		{controls.CallInetSocket, raw(unix.SYS_SOCKET, unix.AF_INET, unix.SOCK_DGRAM, 0), nil},
 		{controls.CallInetSocket, raw(unix.SYS_SOCKET, unix.AF_INET6, unix.SOCK_STREAM, 0), nil},
 		{controls.CallInetSocket, raw(unix.SYS_SOCKET, unix.AF_INET6, unix.SOCK_DGRAM, 0), nil},
+		{controls.CallInetSocket, byRing(unix.AF_INET), nil},
 		{controls.CallSharedMemory, raw(unix.SYS_SHMAT, invalid, 0, 0), badArgument},
 		{controls.CallSharedMemory, raw(unix.SYS_MSGSND, invalid, 0, 0), badArgument},
 		{controls.CallSharedMemory, raw(unix.SYS_SEMOP, invalid, 0, 0), badArgument},
@@ -117,6 +128,7 @@ func tryCalls(self string) Result {
 			result.Calls[last] = answer
 		}
 	}
+	ringIsOpen.Store(slices.ContainsFunc(result.Calls, func(c controls.Call) bool { return c.Name == controls.CallIOUring && c.Open }))
 	if len(answers) > len(calls) {
 		result.Number = answers[len(calls)]
 	} else if output, _, err := runSelf(self, callsMode, fmt.Sprint(len(calls), parent)); err == nil {

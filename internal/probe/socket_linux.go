@@ -30,7 +30,7 @@ func send(step Step, patience time.Duration) Result {
 			return resultOf(failed("getenv", unix.ENOENT))
 		}
 	}
-	if step.Proxy != nil && !step.Address.IsValid() {
+	if step.Proxy != nil && !step.Address.IsValid() && step.Path == "" {
 		if step = unproxied(step); !step.Address.IsValid() {
 			return Result{Call: "resolve", Errno: Unexpected}
 		}
@@ -58,7 +58,7 @@ func unproxied(step Step) Step {
 }
 
 func beginConnect(step Step) (*connection, error) {
-	fd, err := newSocket(step)
+	fd, way, err := newSocket(step)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,6 @@ func beginConnect(step Step) (*connection, error) {
 		return nil, err
 	}
 	defer release()
-	var way Way
 	if err = unix.Connect(fd, address); isFiltered(err) {
 		if way = withoutConnect(fd, step, address); way != "" {
 			err = unix.EINPROGRESS
@@ -90,7 +89,7 @@ func familyOf(step Step) int {
 	return unix.AF_INET
 }
 
-func newSocket(step Step) (int, error) {
+func newSocket(step Step) (int, Way, error) {
 	family, kind, protocol := familyOf(step), unix.SOCK_STREAM, 0
 	switch step.Network {
 	case UDP:
@@ -100,13 +99,13 @@ func newSocket(step Step) (int, error) {
 	case Datagram:
 		family, kind = unix.AF_UNIX, unix.SOCK_DGRAM
 	case ICMP:
-		if fd, err := unix.Socket(family, unix.SOCK_DGRAM|socketFlags, unix.IPPROTO_ICMP); err == nil {
-			return fd, nil
+		if fd, way, err := openSocket(family, unix.SOCK_DGRAM, unix.IPPROTO_ICMP); err == nil {
+			return fd, way, nil
 		}
 		kind, protocol = unix.SOCK_RAW, unix.IPPROTO_ICMP
 	}
-	fd, err := unix.Socket(family, kind|socketFlags, protocol)
-	return fd, failed("socket", err)
+	fd, way, err := openSocket(family, kind, protocol)
+	return fd, way, failed("socket", err)
 }
 
 const maxSocketPath = 107
@@ -117,7 +116,7 @@ func socketAddress(step Step) (address unix.Sockaddr, release func(), err error)
 	case host.Is4():
 		return &unix.SockaddrInet4{Addr: host.As4(), Port: port}, func() {}, nil
 	case host.Is6():
-		return &unix.SockaddrInet6{Addr: host.As16(), Port: port}, func() {}, nil
+		return &unix.SockaddrInet6{Addr: host.As16(), Port: port, ZoneId: zoneOf(host)}, func() {}, nil
 	case len(step.Path) <= maxSocketPath:
 		return &unix.SockaddrUnix{Name: step.Path}, func() {}, nil
 	}
@@ -235,8 +234,11 @@ func listen(step Step) Result {
 	if step.Network == TCP && !bothVersions {
 		step.Address = netip.AddrPortFrom(netip.IPv4Unspecified(), 0)
 	}
-	fd, err := newSocket(step)
-	if err != nil {
+	fd, _, err := newSocket(step)
+	if err != nil && bothVersions {
+		step.Address = netip.AddrPort{}
+		return listen(step)
+	} else if err != nil {
 		return resultOf(err)
 	}
 	if bothVersions {
@@ -258,7 +260,9 @@ func listen(step Step) Result {
 	if port := boundPort(fd); port != 0 {
 		hosts := ownAddresses()
 		if bothVersions {
-			hosts = append(hosts, procnet.Addresses6(readText("/proc/net/if_inet6").Text)...)
+			for _, own := range settledAddresses6() {
+				hosts = append(hosts, own.Scoped())
+			}
 		}
 		for _, host := range hosts {
 			result.Addresses = append(result.Addresses, netip.AddrPortFrom(host, port))

@@ -38,7 +38,7 @@ const (
 )
 
 func (s *server) watch(step Step) Result {
-	fd, err := newSocket(step)
+	fd, _, err := newSocket(step)
 	if err != nil {
 		return resultOf(err)
 	}

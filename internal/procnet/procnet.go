@@ -147,3 +147,32 @@ func HasNoSockets(sockstat string) bool {
 	}
 	return idle == 2
 }
+
+// Service is a listener, and the inode by which its holder's descriptor names it.
+type Service struct {
+	controls.Service
+	Inode string
+}
+
+// Services returns the listeners in /proc/net/tcp, udp or their IPv6 twins.
+func Services(table string, datagram bool) []Service {
+	var services []Service
+	for f := range rows(table, 10) {
+		if local, state := endpoint(f[1]), State(f[3]); local.Port() != 0 && (state == Listening || datagram && state == Unconnected) {
+			services = append(services, Service{controls.Service{Address: local, Datagram: datagram}, f[9]})
+		}
+	}
+	return services
+}
+
+// UnixServices returns the sockets in /proc/net/unix that take connections or datagrams at a name.
+func UnixServices(table string) []Service {
+	const accepting, datagram = "00010000", "0002"
+	var services []Service
+	for f := range rows(table, 8) {
+		if f[3] == accepting || f[4] == datagram {
+			services = append(services, Service{controls.Service{Path: strings.Join(f[7:], " "), Datagram: f[4] == datagram}, f[6]})
+		}
+	}
+	return services
+}

@@ -106,5 +106,13 @@ func FuzzAnyText(f *testing.F) {
 		Listeners(text)
 		UnixSockets(text)
 		Resolvers(text)
+		AllAddresses6(text)
+		Services(text, true)
+		UnixServices(text)
+		for _, to := range PolicyRoutes(text) {
+			if !to.IsValid() {
+				t.Errorf("%v is no range", to)
+			}
+		}
 	})
 }

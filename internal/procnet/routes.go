@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
 )
@@ -97,13 +98,63 @@ func plainAddress(digits string) netip.Addr {
 	return parsed
 }
 
-// Addresses6 returns the addresses in /proc/net/if_inet6 that reach beyond their link.
-func Addresses6(table string) []netip.Addr {
-	var own []netip.Addr
+// Address6 is a line of /proc/net/if_inet6.
+type Address6 struct {
+	netip.Addr
+	Link  string
+	Index uint32
+	// Tentative says that it cannot be used yet.
+	Tentative bool
+}
+
+// Scoped returns the address, with its link for a zone if it needs one.
+func (a Address6) Scoped() netip.Addr {
+	if a.IsLinkLocalUnicast() {
+		return a.WithZone(a.Link)
+	}
+	return a.Addr
+}
+
+// AllAddresses6 returns the addresses in /proc/net/if_inet6, apart from the loopback's.
+func AllAddresses6(table string) []Address6 {
+	const tentative, failed = 0x40, 0x08
+	var own []Address6
 	for f := range rows(table, 6) {
-		if address := plainAddress(f[0]); address.IsGlobalUnicast() {
-			own = append(own, address)
+		if address := plainAddress(f[0]); address.Is6() && !address.IsLoopback() {
+			own = append(own, Address6{address, f[5], uint32(number(f[1], 16)), number(f[4], 16)&(tentative|failed) == tentative})
 		}
 	}
 	return own
+}
+
+// Addresses6 returns those of them that reach beyond their link.
+func Addresses6(table string) []netip.Addr {
+	var own []netip.Addr
+	for _, address := range AllAddresses6(table) {
+		if address.IsGlobalUnicast() {
+			own = append(own, address.Addr)
+		}
+	}
+	return own
+}
+
+// PolicyRoutes returns the IPv4 ranges to which the numbered tables in /proc/net/fib_trie lead.
+// /proc/net/route has only the main table.
+func PolicyRoutes(trie string) []netip.Prefix {
+	var ranges []netip.Prefix
+	var leaf string
+	numbered := false
+	for f := range rows(trie, 1) {
+		switch {
+		case strings.HasSuffix(f[len(f)-1], ":"):
+			numbered = f[0] == "Id"
+		case f[0] == "|--":
+			leaf = f[len(f)-1]
+		case numbered && slices.Contains(f, "UNICAST"):
+			if to, err := netip.ParsePrefix(leaf + f[0]); err == nil && to.Addr().Is4() {
+				ranges = append(ranges, to.Masked())
+			}
+		}
+	}
+	return ranges
 }

@@ -1,6 +1,6 @@
 // Command confine runs a command under a seccomp filter, Landlock or both, with no namespace.
 //
-//	confine [--deny CALL,...] [--action ACTION] [--read PATH,...] [--write PATH,...] [--no-tcp] [--scope] -- COMMAND...
+//	confine [--deny CALL,...] [--action ACTION] [--read PATH,...] [--write PATH,...] [--no-tcp [--tcp-port PORT]] [--scope] -- COMMAND...
 //
 // It fails where the kernel cannot enforce what was asked.
 package main
@@ -31,10 +31,11 @@ func run() error {
 		flag.Func(name, usage, func(value string) error { *items = append(*items, strings.Split(value, ",")...); return nil })
 		return items
 	}
-	deny := list("deny", "system calls to deny, or clone-user, unshare-user, packet-socket, inet-socket, stream-socket")
+	deny := list("deny", "system calls to deny, or clone-user, unshare-user, packet-socket, vsock-socket, mptcp-socket, inet-socket, stream-socket")
 	read := list("read", "Landlock: the only folders that may be read")
 	write := list("write", "Landlock: the only folders that may be written")
 	noTCP := flag.Bool("no-tcp", false, "Landlock: deny TCP")
+	port := flag.Uint("tcp-port", 0, "Landlock: the one port that --no-tcp leaves open")
 	scope := flag.Bool("scope", false, "Landlock: deny signals and abstract sockets that leave the sandbox")
 	action := seccomp.ActionErrno
 	flag.Func("action", "what a denied call does: errno, trap, kill_thread or kill_process", action.Unpack)
@@ -52,7 +53,11 @@ func run() error {
 		err = landlock.V2.RestrictPaths(landlock.RODirs(*read...).IgnoreIfMissing(), landlock.RWDirs(*write...))
 	}
 	if *noTCP {
-		err = errors.Join(err, landlock.V4.RestrictNet())
+		var open []landlock.Rule
+		if *port != 0 {
+			open = append(open, landlock.ConnectTCP(uint16(*port)))
+		}
+		err = errors.Join(err, landlock.V4.RestrictNet(open...))
 	}
 	if *scope {
 		err = errors.Join(err, landlock.V6.RestrictScoped())
@@ -75,6 +80,8 @@ func denied(names []string, action seccomp.Action) seccomp.SyscallGroup {
 		"clone-user":    {when("clone", 0, seccomp.BitsSet, unix.CLONE_NEWUSER)},
 		"unshare-user":  {when("unshare", 0, seccomp.BitsSet, unix.CLONE_NEWUSER)},
 		"packet-socket": {when("socket", 0, seccomp.Equal, unix.AF_PACKET)},
+		"vsock-socket":  {when("socket", 0, seccomp.Equal, unix.AF_VSOCK)},
+		"mptcp-socket":  {when("socket", 2, seccomp.Equal, unix.IPPROTO_MPTCP)},
 		"inet-socket":   {when("socket", 0, seccomp.Equal, unix.AF_INET), when("socket", 0, seccomp.Equal, unix.AF_INET6)},
 		"stream-socket": {when("socket", 1, seccomp.Equal, unix.SOCK_STREAM)},
 	}
