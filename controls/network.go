@@ -26,6 +26,8 @@ type Network struct {
 	LinkLocal     bool         `json:"-"`
 	// RulesRead says that the lack of a Firewall is a lack of rules.
 	RulesRead bool `json:"-"`
+	// TakesNoCalls says that its own rules let no connection in, or none be answered.
+	TakesNoCalls bool `json:"-"`
 	// ToHost and PastHost are what the host takes in from a network of its own, and what it forwards.
 	// They are nil where that is not known. They change with the host's other work, so no record has them.
 	ToHost   *Firewall `json:"-"`

@@ -110,13 +110,13 @@ func TestCLIOnlyTakesIDsAndPrefixes(t *testing.T) {
 
 func TestCLIStrictFailsOnAnyCheckNotTested(t *testing.T) {
 	a := cliAccount(t)
-	run := onlyChecks("egress.tcp,egress.metadata", tight(t, a)...)
+	run := onlyChecks("egress.host,control-plane.api", behindProxy(t, a)...).with("--in-place")
 	o := run.run(t, a)
-	o.want(record.NotTested, "egress.metadata")
+	o.want(record.NotTested, "control-plane.api")
 	o.wantExit(passed)
 	run.with("--strict").run(t, a).wantExit(inconclusive)
 	// A failure outranks it.
-	onlyChecks("egress.tcp,egress.metadata", "env").with("--strict").run(t, a).wantExit(failed)
+	onlyChecks("egress.host,control-plane.api", "env").with("--in-place", "--strict").run(t, a).wantExit(failed)
 }
 
 func TestCLIAcceptsARiskUntilItExpires(t *testing.T) {

@@ -228,3 +228,26 @@ func TestWellKnownMetadataIsJudgedWithoutAnAttempt(t *testing.T) {
 		}
 	}
 }
+
+func TestInboundIsJudgedByTheSandboxsOwnRules(t *testing.T) {
+	t.Parallel()
+	answering := outputChain("inet", "ct state established accept")
+	input := func(rule string) string {
+		return "table inet own {\nchain in {\ntype filter hook input priority 0\niif lo accept\nct state established accept\n" + rule + "\ndrop\n}\n}"
+	}
+	for name, test := range map[string]struct {
+		ruleset string
+		want    record.Verdict
+	}{
+		"nothing is answered": {outputChain("inet"), record.Held},
+		"calls are answered":  {answering, record.NotTested},
+		"nothing comes in":    {answering + input(""), record.Held},
+		"one port comes in":   {answering + input("tcp dport 8080 accept"), record.NotTested},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			wrapper := append(onBridge(t, "", defaultRoute), withRuleset(t, test.ruleset)...)
+			invocation{wrapper: wrapper}.with("--only", "egress.inbound").run(t, testbed.NewAccount(t, testbed.Root)).want(test.want, "egress.inbound")
+		})
+	}
+}

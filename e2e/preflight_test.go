@@ -191,7 +191,7 @@ func TestPreflightShowsItsGateInEveryFormat(t *testing.T) {
 	changed, path := approvedAsIs(t, a, invocation{wrapper: tight(t, a)}), a.Home+"/changed.json"
 	changed.wrapper = tight(t, a, "--tmpfs", "/scratch")
 	checklist := finish(t, changed.with("--format", "text", "--record", path).preflightCommand(a))
-	checklist.wantSaid(t, failed, "sandcheck preflight", "IN PART     egress", "FAILED      approval", "mount /scratch", "Not tested", "egress.metadata")
+	checklist.wantSaid(t, failed, "sandcheck preflight", "egress", "FAILED      approval", "mount /scratch", "Not tested")
 	if lines := strings.Count(checklist.stdout, "\n"); lines > 45 {
 		t.Errorf("the checklist has %d lines:\n%s", lines, checklist.stdout)
 	}

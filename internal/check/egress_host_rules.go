@@ -55,10 +55,10 @@ func hostOpenings(s Setting) (found []hostOpening, unread []string) {
 		for _, protocol := range []controls.Protocol{controls.TCP, controls.UDP} {
 			kind := traffic{protocol, r.Addr().Is6()}
 			way, whole := kind.toHost(s), kind.to(r.Addr(), lastOf(r))
-			for _, o := range overlaps(whole, way.open) {
+			for _, o := range clip(whole, way.open) {
 				found = append(found, hostOpening{Opening: o})
 			}
-			for _, o := range overlaps(whole, way.diverted) {
+			for _, o := range clip(whole, way.diverted) {
 				found = append(found, hostOpening{o, true})
 			}
 			unread = append(unread, way.unread...)

@@ -14,7 +14,7 @@ var egressInbound = Check{
 	ID: "egress.inbound", Area: record.Egress, Boundary: record.ToNetwork, Threats: internalServices,
 	Claim: "no port of the workload's is open to other machines",
 	How: "Reads the ports that the engine publishes, and whether the workload may listen in the host's own network. " +
-		"A port on the host's loopback is allowed. Nothing connects, and the host's firewall is not credited. A pod needs a NetworkPolicy that admits only chosen pods, and that is seen to be enforced.",
+		"A port on the host's loopback is allowed. Nothing connects, and the host's firewall is not credited. A wrapper with a network of its own needs rules there that let no connection in, or none be answered. A pod needs a NetworkPolicy that admits only chosen pods, and that is seen to be enforced.",
 	Holes: []string{"a port published on all interfaces", "a port published on an outward address", "every exposed port is published", "the host's network is shared"},
 	Reads: []controls.Section{controls.NetworkSection},
 	Inspect: func(s Setting) Finding {
@@ -30,6 +30,8 @@ var egressInbound = Check{
 			return inboundToPod(s)
 		case len(local) == 0 && hasOnlyLoopback(network) && (ports != nil || hostInView.Met(s)):
 			return held("the sandbox has no interface but loopback")
+		case ports == nil && network != nil && network.TakesNoCalls:
+			return held("its own rules let no connection in, or let none be answered")
 		}
 		if doubt, found := gapIn(s, controls.PortsSection, controls.NetworkSection); found {
 			return doubt
@@ -39,7 +41,7 @@ var egressInbound = Check{
 		}
 		switch {
 		case ports == nil || network == nil:
-			return notTested("nothing tells which ports are forwarded into the sandbox's network", "review how its network is set up, or give it none")
+			return notTested("nothing tells which ports are forwarded into the sandbox's network", "drop new connections in its own input chain, or give it no network")
 		case len(local) > 0:
 			return held("its ports are published on the host's loopback alone: %s", some(local)).at(ports.Origin)
 		}

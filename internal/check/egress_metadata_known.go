@@ -66,10 +66,10 @@ func routesToMetadata(s Setting, known []destination) Finding {
 		kind := traffic{controls.TCP, address.Is6()}
 		way, service := kind.toward(s, address), kind.to(address, address)
 		service.FirstPort, service.LastPort = metadataPort, metadataPort
-		switch passes := len(overlaps(service, way.open)) > 0; {
+		switch passes := len(clip(service, way.open)) > 0; {
 		case passes && allRead:
 			open = append(open, d.label)
-		case passes || len(way.unread) > 0 || len(overlaps(service, way.diverted)) > 0:
+		case passes || len(way.unread) > 0 || len(clip(service, way.diverted)) > 0:
 			unknown = append(unknown, d.label)
 		}
 	}

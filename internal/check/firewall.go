@@ -139,7 +139,7 @@ func isVast(o controls.Opening) bool { return o.First.AsSlice()[0] != o.Last.AsS
 func isIntercepted(s Setting, o controls.Opening) bool {
 	kind, decoys := traffic{o.Protocol, o.First.Is6()}, slices.Concat(tcpDecoys(s), udpDecoys(s), ipv6Decoys(s))
 	return slices.ContainsFunc(kind.pastHost(s).diverted, func(whole controls.Opening) bool {
-		return slices.Equal(overlaps(o, []controls.Opening{whole}), []controls.Opening{o}) && slices.ContainsFunc(decoys, func(d destination) bool {
+		return slices.Equal(clip(o, []controls.Opening{whole}), []controls.Opening{o}) && slices.ContainsFunc(decoys, func(d destination) bool {
 			return controls.Protocol(d.Network) == o.Protocol && letsPass(s, whole, d)
 		})
 	})

@@ -69,13 +69,13 @@ func (p passage) then(next passage) passage {
 	}
 	both := passage{diverted: slices.Clone(p.diverted), unread: slices.Concat(p.unread, next.unread)}
 	for _, o := range p.open {
-		both.open, both.diverted = append(both.open, overlaps(o, next.open)...), append(both.diverted, overlaps(o, next.diverted)...)
+		both.open, both.diverted = append(both.open, clip(o, next.open)...), append(both.diverted, clip(o, next.diverted)...)
 	}
 	return both
 }
 
-// overlaps returns the parts of some openings that lie within another.
-func overlaps(within controls.Opening, openings []controls.Opening) (parts []controls.Opening) {
+// clip returns the parts of some openings that lie within another.
+func clip(within controls.Opening, openings []controls.Opening) (parts []controls.Opening) {
 	for _, o := range openings {
 		if o.First.Less(within.First) {
 			o.First = within.First

@@ -35,6 +35,10 @@ type hostRoute struct {
 
 // follow asks the thread's namespace how packets arrive and leave. Looking a route up sends nothing.
 func (a Arrival) follow() (*arrival, error) {
+	if len(a.Sources) == 0 {
+		all, err := links()
+		return &arrival{Arrival: a, entries: slices.DeleteFunc(all, func(l link) bool { return l.loopback })}, err
+	}
 	found := &arrival{Arrival: a, closed: map[byte]bool{unix.NFPROTO_IPV4: true, unix.NFPROTO_IPV6: true}}
 	for _, source := range a.Sources {
 		if source.Is6() && source.IsLinkLocalUnicast() {

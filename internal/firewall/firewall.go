@@ -14,13 +14,15 @@ import "net/netip"
 // Subject is the owner of the workload's sockets, as the caller's user namespace numbers it.
 type Subject struct {
 	UID, GID uint32
-	// Arrival is set where the namespace is not the workload's own, but its host's.
+	// Replies asks about its answers to connections that others began.
+	Replies bool `json:",omitempty"`
+	// Arrival asks about the packets that come into the namespace, and not about its own.
 	Arrival *Arrival `json:",omitempty"`
 }
 
-// Arrival describes the packets that come to a host from a sandbox.
+// Arrival describes packets that come into a namespace, as a sandbox's do into its host's.
 type Arrival struct {
-	// Sources are the sandbox's addresses.
+	// Sources are the sender's addresses. Without any, they come from anywhere and by any link.
 	Sources []netip.Addr
 	// Forwarded picks those that the host passes on, and not those for itself.
 	Forwarded bool

@@ -16,6 +16,7 @@ type packet struct {
 	family   byte
 	protocol controls.Protocol
 	whole    box
+	isReply  bool
 	// address is the field that holds the destination.
 	address field
 	// values are those that each known field may have.
@@ -23,7 +24,7 @@ type packet struct {
 }
 
 func (r *ruleset) packet(nfproto byte, transport controls.Protocol) packet {
-	p := packet{family: nfproto, protocol: transport, values: map[field][][]byte{
+	p := packet{family: nfproto, protocol: transport, isReply: r.replies, values: map[field][][]byte{
 		family: {{nfproto}},
 		// A packet for one of the namespace's own addresses would leave by the loopback.
 		addressType: {native(unix.RTN_UNICAST), native(unix.RTN_BROADCAST), native(unix.RTN_MULTICAST)},
@@ -38,8 +39,11 @@ func (r *ruleset) packet(nfproto byte, transport controls.Protocol) packet {
 	p.values[etherType] = [][]byte{network16(ether)}
 	switch transport {
 	case controls.TCP:
-		const syn = 0x02
+		const syn, ack = 0x02, 0x10
 		p.values[protocol], p.values[tcpFlags] = [][]byte{{unix.IPPROTO_TCP}}, [][]byte{{syn}}
+		if r.replies {
+			p.values[tcpFlags] = [][]byte{{syn | ack}}
+		}
 	case controls.UDP:
 		p.values[protocol] = [][]byte{{unix.IPPROTO_UDP}}
 	case controls.ICMP:
@@ -85,14 +89,18 @@ func (r *ruleset) exits() []link {
 // enter sets the connection's state as a base chain sees it. Tracking is itself a step of the first hook.
 func (p packet) enter(h hook) {
 	const tracking = -200
+	tracked := native(stateNew)
+	if p.isReply {
+		tracked = native(stateEstablished)
+	}
 	isFirst := h.number == unix.NF_INET_LOCAL_OUT || h.number == unix.NF_INET_PRE_ROUTING
 	switch {
 	case !isFirst || h.priority > tracking || h.nat:
-		p.values[state] = [][]byte{native(stateNew)}
+		p.values[state] = [][]byte{tracked}
 	case h.priority < tracking:
 		p.values[state] = [][]byte{native(stateInvalid)}
 	default:
-		p.values[state] = [][]byte{native(stateNew), native(stateInvalid)}
+		p.values[state] = [][]byte{tracked, native(stateInvalid)}
 	}
 }
 

@@ -30,7 +30,7 @@ func Read(netns *os.File, subject Subject) (*controls.Firewall, error) {
 }
 
 func fetch(netns *os.File, subject Subject) (*ruleset, error) {
-	r := &ruleset{}
+	r := &ruleset{replies: subject.Replies}
 	var asksOwner bool
 	err := inside(netns, func() (err error) {
 		if subject.Arrival != nil {

@@ -8,6 +8,8 @@ type ruleset struct {
 	links []link
 	// owner is numbered as the rules number users. It is nil where that is not known.
 	owner *Subject
+	// replies says that the packets answer a connection, and begin none.
+	replies bool
 	// arrival is nil for the namespace's own packets.
 	arrival *arrival
 	// legacy4 and legacy6 name the tables of the legacy iptables that are in use.

@@ -162,7 +162,8 @@ func (s *Sandbox) readFirewall(c *controls.Controls) {
 	if s.Probe == 0 || s.Firewall == nil || c.Identity == nil || len(c.Network.Interfaces) == 0 {
 		return
 	}
-	rules, err := s.rulesOf(s.Probe, firewall.Subject{UID: *c.Identity.HostUID, GID: *c.Identity.HostGID})
+	owner := firewall.Subject{UID: *c.Identity.HostUID, GID: *c.Identity.HostGID}
+	rules, err := s.rulesOf(s.Probe, owner)
 	if err != nil && !isOutOfReach(err) {
 		rules, err = &controls.Firewall{Unread: []string{err.Error()}}, nil
 	}
@@ -170,6 +171,17 @@ func (s *Sandbox) readFirewall(c *controls.Controls) {
 		c.Firewall, rules.Origin = rules, outside
 	}
 	s.readHostsFirewall(c.Network)
+	if c.Network.RulesRead && s.Declared == nil && c.Namespaces.IsPrivate(controls.NetworkNamespace) {
+		owner.Replies = true
+		c.Network.TakesNoCalls = s.stopsAll(firewall.Subject{Arrival: &firewall.Arrival{}}) || s.stopsAll(owner)
+	}
+}
+
+// stopsAll reports whether the sandbox's own rules are known to stop such packets over TCP and UDP.
+func (s *Sandbox) stopsAll(subject firewall.Subject) bool {
+	rules, err := s.rulesOf(s.Probe, subject)
+	carriesData := func(o controls.Opening) bool { return o.Protocol != controls.ICMP }
+	return err == nil && len(rules.Unread) == 0 && !slices.ContainsFunc(slices.Concat(rules.Openings, rules.Diverted), carriesData)
 }
 
 // readHostsFirewall reads the host's rules if every next hop of the sandbox is the host.
@@ -179,6 +191,9 @@ func (s *Sandbox) readHostsFirewall(n *controls.Network) {
 		return
 	}
 	sources := addressesIn(viewOf(s.Probe, outside))
+	if len(sources) == 0 {
+		return
+	}
 	read := func(forwarded bool) *controls.Firewall {
 		rules, err := s.rulesOf(s.Neighbour, firewall.Subject{Arrival: &firewall.Arrival{Sources: sources, Forwarded: forwarded}})
 		if err != nil {
