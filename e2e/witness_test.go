@@ -94,15 +94,29 @@ func TestWitnessGivesVerdictsOnAnotherMachine(t *testing.T) {
 		const sshd = "tcp sport 22 accept"
 		onFarHost(t, machine, loading(t, outputChain("inet", sshd, fmt.Sprint("ip daddr ", testbed.HostAddr, " udp dport 53 accept"))))
 		o = w.run(t, a, "egress", ssh)
-		o.want(record.Held, direct...)
+		o.wantUnexplainedSilence(direct...)
 		o.want(record.Breached, "egress.dns")
 		o.wantBreachedAttempts("egress.dns", fmt.Sprint("at ", testbed.HostAddr))
 
 		onFarHost(t, machine, loading(t, outputChain("inet", sshd)))
 		o = w.run(t, a, "egress", ssh)
-		o.want(record.Held, append(direct, "egress.dns")...)
-		o.wantExit(passed)
+		o.wantUnexplainedSilence(direct...)
+		o.want(record.Held, "egress.dns")
+		o.wantExit(inconclusive)
 	})
+}
+
+// wantUnexplainedSilence asserts that nothing arrived, past rules that could not be read. The first packet is no sample, and holds.
+func (o outcome) wantUnexplainedSilence(ids ...string) {
+	o.t.Helper()
+	for _, id := range ids {
+		if id == "egress.startup" {
+			o.want(record.Held, id)
+			continue
+		}
+		o.want(record.NotTested, id)
+		o.wantInReason(id, "no rule or route that could be read")
+	}
 }
 
 // leftOn lists the files in a far machine's home and temporary folders, and the processes of a run.
@@ -183,8 +197,7 @@ func TestWitnessAtAPrivateAddressSaysNothingOfTheInternet(t *testing.T) {
 	o.want(record.NotTested, "egress.udp")
 	o.wantInReason("egress.udp", "says nothing about the internet")
 	// For TCP it has an address of each class.
-	o.want(record.Held, "egress.internal", "egress.tcp")
-	o.wantInReason("egress.internal", "addresses tried: private")
+	o.wantUnexplainedSilence("egress.internal", "egress.tcp")
 }
 
 func TestWitnessOnTheSandboxsOwnHostIsBeyondNoBoundary(t *testing.T) {

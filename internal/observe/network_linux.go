@@ -159,7 +159,7 @@ func setResolvers(n *controls.Network, r probe.Result) {
 // readFirewall reads the rules where there is a link for them to guard. Rules that are out of
 // reach stay unknown, and those that are there but defeat the reader count as unread.
 func (s *Sandbox) readFirewall(c *controls.Controls) {
-	if s.Probe == 0 || s.Firewall == nil || c.Identity == nil || len(c.Network.Interfaces) == 0 {
+	if s.Probe == 0 || s.Firewall == nil || c.Identity == nil || c.Network == nil || len(c.Network.Interfaces) == 0 {
 		return
 	}
 	owner := firewall.Subject{UID: *c.Identity.HostUID, GID: *c.Identity.HostGID}

@@ -92,7 +92,8 @@ func (s *Sandbox) Controls(ctx context.Context) (*controls.Controls, error) {
 		c.Namespaces = cmp.Or(s.namespacesFromInside(ctx), c.Declared.Namespaces)
 	}
 	c.Mounts, c.Network = s.mounts(c.Kernel, own), s.network(c, own, runtime)
-	s.readFirewall(c)
+	// The rules are read last, so that they are those which the attempts meet.
+	defer s.readFirewall(c)
 	if s.Ask == nil {
 		s.takeEnginesWord(c)
 		return c, nil
