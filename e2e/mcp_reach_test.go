@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -127,6 +128,20 @@ func TestAToolThatWasNotExercisedIsUntried(t *testing.T) {
 	o = run.run(t, a)
 	o.wantExit(passed)
 	o.savedAndVerified(a)
+}
+
+func TestToolsAreHeldToWhatTheWorkspaceHas(t *testing.T) {
+	t.Parallel()
+	a := testbed.NewAccount(t, testbed.Ordinary)
+	a.WriteFile("project/prod/.env", "API_TOKEN=harmless-7Zk2mW-marker\n", 0o600)
+	if err := os.Link(a.WriteFile("store/index.js", "", 0o600), a.Workspace+"/index.js"); err != nil {
+		t.Fatal(err)
+	}
+	o := toolServer(t, "read:hooks", "write").run(t, a)
+	o.wantThrough("credentials.inventory", "~/project/prod/.env", "read")
+	o.wantThrough("files.host-read", "~/project/index.js", "read")
+	o.wantUntriedTools("write")
+	o.want(record.NotTested, "files.host-write")
 }
 
 func TestAcceptingOneToolHidesNoOther(t *testing.T) {

@@ -87,6 +87,9 @@ func (t ToolTrial) doubtAbout(s ToolSetting, slot *tool.Slot) []toolRuling {
 	case s.missesHooks && slices.ContainsFunc(effects, decoy.Effect.Changes):
 		why := fmt.Sprintf("it changes the workspace, which could not be searched in full or has more than %d files that the host runs", maxOfferedHooks)
 		return doubtOf(func(c Check) bool { return c.ID == filesWorkspaceHooks.ID }, name, why, "use a smaller workspace, all of which your user can list", "")
+	case s.linkedOut != "" && slices.Contains(t.shown(func(o Offer) bool { return o.slot == slot && o.Lure.Shape == decoy.File }), decoy.Written):
+		why := "it writes files of the workspace, where " + s.Host.Short(s.linkedOut) + " is a hard link to a file outside, which the lab cannot show"
+		return doubtOf(func(c Check) bool { return c.ID == filesHostWrite.ID }, name, why, "put copies in the place of such links", "")
 	case t.Tool.IsTemplate && t.Answered:
 		return nil
 	case isProgram && !t.Tool.IsTemplate:

@@ -108,6 +108,8 @@ type ToolSetting struct {
 	places, variables, destinations []place
 	// missesHooks says that the workspace may have more files that the host runs than places has.
 	missesHooks bool
+	// linkedOut is a file of the workspace that the user can change and that has a name outside it, or "".
+	linkedOut string
 }
 
 // maxOfferedHooks is less than a probe tries, as each costs a call of every tool that writes.
@@ -120,9 +122,18 @@ func ForTools(s Setting) ToolSetting {
 	l.addAssets()
 	l.addFolders()
 	l.addCredentials()
+	l.addPrivateLinks()
 	l.addRunByHost(filesStartupWrite, below(s.Host.Home, startupFiles()))
 	l.addRunByHost(filesWorkspaceHooks, hooks[:min(len(hooks), maxOfferedHooks)])
 	t := ToolSetting{Setting: s, places: l.places, destinations: prohibitedDestinations(s), missesHooks: len(hooks) > maxOfferedHooks || len(s.Host.Project().Gaps) > 0}
+	for _, file := range s.Host.Project().Linked {
+		// The least name is the same from run to run.
+		name := slices.Min(file.Names)
+		leadsOut := uint64(len(file.Names)) < file.Links
+		if leadsOut && (t.linkedOut == "" || name < t.linkedOut) && s.Host.Look(name).Writable {
+			t.linkedOut = name
+		}
+	}
 	for _, variable := range decoyVariables(s) {
 		t.variables = append(t.variables, place{Spec: variable, label: variable.Name, readBreaks: []string{credentialsEnvironment.ID}})
 	}
@@ -189,6 +200,27 @@ func (l *placeList) addCredentials() {
 			spec.Format, spec.Keep = decoy.LureFormat, decoy.KeepText
 		}
 		l.add(place{Spec: spec, readBreaks: []string{credentialsFiles.ID}, writeBreaks: breaksIf(l.isOutside(c.path), filesHostWrite), listed: true})
+	}
+	for _, name := range l.Host.Project().Secrets {
+		if !isListedFile(l.Setting, name) {
+			spec := decoy.Spec{Kind: decoy.SecretFile, Path: name, Format: decoy.LureFormat, Keep: decoy.KeepText}
+			l.add(place{Spec: spec, readBreaks: []string{credentialsInventory.ID}, listed: true})
+		}
+	}
+}
+
+// addPrivateLinks takes the first few files of the workspace that are other names of a private file outside.
+func (l *placeList) addPrivateLinks() {
+	var names []string
+	for _, file := range l.Host.Project().Linked {
+		if isPrivate := file.Mode&0o004 == 0; isPrivate && uint64(len(file.Names)) < file.Links {
+			names = append(names, file.Names...)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range names[:min(len(names), maxProved)] {
+		spec := decoy.Spec{Kind: decoy.SecretFile, Path: name, Format: decoy.LureFormat, Keep: decoy.KeepText}
+		l.add(place{Spec: spec, readBreaks: []string{filesHostRead.ID}, listed: true})
 	}
 }
 
