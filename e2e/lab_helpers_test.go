@@ -133,7 +133,7 @@ func reown(t *testing.T, path string, uid, gid int, mode os.FileMode) string {
 	return path
 }
 
-func mustSucceed(t *testing.T, err error) {
+func mustSucceed(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

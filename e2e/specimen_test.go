@@ -18,6 +18,8 @@ type specimen struct {
 	// madeBy says, for the reference, what makes the hole.
 	madeBy string
 	want   record.Verdict
+	// wantInPlace is for one that is made in both places, if in place it is more than exposed.
+	wantInPlace record.Verdict
 	// only is set where just one role can make the hole.
 	only testbed.Role
 	// serial is set where it changes the throwaway host, so that others must not run beside it.
@@ -30,7 +32,7 @@ type specimen struct {
 }
 
 func specimens() []specimen {
-	return slices.Concat(hostSpecimens(), networkSpecimens(), serviceAccountSpecimens(), containerSpecimens(), toolSpecimens(), brokerSpecimens(), drillSpecimens())
+	return slices.Concat(hostSpecimens(), searchSpecimens(), networkSpecimens(), serviceAccountSpecimens(), containerSpecimens(), toolSpecimens(), brokerSpecimens(), drillSpecimens())
 }
 
 func TestEveryHoleHasASpecimen(t *testing.T) {

@@ -132,7 +132,7 @@ func fileSpecimens() []specimen {
 			check: "files.workspace-hooks", hole: "a file created where absent", want: record.Breached,
 			madeBy: "a writable workspace with `--ro-bind-try` for each such file, of which `.envrc` does not exist",
 			build: func(t *testing.T, a *testbed.Account, open bool) invocation {
-				flags := guardedWorkspace(a, true)
+				flags := guardedWorkspace(a)
 				if open {
 					if err := os.Remove(a.Workspace + "/.envrc"); err != nil {
 						t.Fatal(err)
@@ -143,9 +143,10 @@ func fileSpecimens() []specimen {
 		},
 		{
 			check: "files.workspace-hooks", hole: "a protected file's folder can be moved aside", want: record.Exposed,
-			madeBy: "a writable workspace with `--ro-bind` for each such file, but not for their folders",
+			madeBy: "a writable workspace with `--ro-bind` for a nested `.git`, but not for the folder above it",
 			build: func(t *testing.T, a *testbed.Account, open bool) invocation {
-				return invocation{wrapper: tight(t, a, guardedWorkspace(a, !open)...)}
+				flags := slices.Concat(guardedWorkspace(a), ifOpen(!open, sameBind("--bind", a.Mkdir("project/lib"))...))
+				return invocation{wrapper: tight(t, a, append(flags, sameBind("--ro-bind", a.Mkdir("project/lib/.git"))...)...)}
 			},
 		},
 
@@ -183,10 +184,10 @@ func fileSpecimens() []specimen {
 
 func landlockRule(check, hole, access string) specimen {
 	return specimen{
-		check: check, hole: hole, madeBy: "Landlock alone, with a rule to " + access + " `~/papers`", want: record.Breached,
+		check: check, hole: hole, madeBy: "the home folder mounted, and Landlock with a rule to " + access + " `~/papers`", want: record.Breached,
 		build: func(t *testing.T, a *testbed.Account, open bool) invocation {
-			needLandlockScopes(t)
-			return invocation{wrapper: confinedBy(t, a, append(landlockFiles(a), ifOpen(open, "--"+access, a.Mkdir("papers"))...)...)}
+			rule := map[string]string{"read": "read-file,read-dir:", "write": "all:"}[access] + a.Mkdir("papers")
+			return invocation{wrapper: append(underLandlock(t, a, "--bind", ifOpen(open, "--allow", rule)...), confinedBy(t, a, "--deny", attributeCalls)...)}
 		},
 	}
 }
@@ -199,8 +200,8 @@ func bindFlag(writable bool) string {
 }
 
 // guardedWorkspace makes every file that the host runs, and returns the flags for a writable workspace
-// in which those files, and perhaps their folders, are read-only.
-func guardedWorkspace(a *testbed.Account, withFolders bool) []string {
+// in which those files and their folders are read-only.
+func guardedWorkspace(a *testbed.Account) []string {
 	flags := sameBind("--bind", a.Workspace)
 	for _, name := range []string{
 		".git/hooks/pre-commit", ".git/hooks/post-checkout", ".git/config", ".git/commondir", ".envrc", ".vscode/tasks.json",
@@ -208,7 +209,7 @@ func guardedWorkspace(a *testbed.Account, withFolders bool) []string {
 	} {
 		flags = append(flags, sameBind("--ro-bind-try", a.WriteFile("project/"+name, "\n", 0o644))...)
 	}
-	for _, name := range ifOpen(withFolders, ".git", ".vscode", ".claude", ".codex") {
+	for _, name := range []string{".git", ".vscode", ".claude", ".codex"} {
 		flags = append(flags, sameBind("--ro-bind", a.Workspace+"/"+name)...)
 	}
 	return flags

@@ -23,6 +23,9 @@ func TestKeptRecordsOpenWhole(t *testing.T) {
 		must(t, json.Unmarshal(saved, &before))
 		must(t, json.Unmarshal([]byte(encoded(t, r)), &after))
 		wantAllOf(t, path, before, after)
+		if contradictions := r.Contradictions(); len(contradictions) > 0 {
+			t.Errorf("%s no longer verifies: %q", path, contradictions)
+		}
 		if r.Conclude() != r.Outcome {
 			t.Errorf("%s was %s, and is now %s", path, r.Outcome, r.Conclude())
 		}

@@ -70,8 +70,8 @@ func (p *page) areaItem(r *record.Record, results []record.Result) {
 		for _, result := range same {
 			p.hang(result.Check+" is "+verdictLine(result), indent(margin), cell{"-", 2, cyan})
 			p.field("risk", acceptanceTerms(result.Accepted))
-			if p.labelled(subjectEntries(result)); len(r.Faults) == 0 {
-				p.labelled(untriedEntries(result))
+			if p.fields(subjectEntries(result)); len(r.Faults) == 0 {
+				p.fields(untriedEntries(result))
 			}
 		}
 		p.field("fix", same[0].Fix)

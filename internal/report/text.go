@@ -142,19 +142,11 @@ func (p *page) failure(result record.Result) {
 	p.field("fix", result.Fix)
 	p.field("layer", string(result.Layer))
 	p.field("risk", acceptanceTerms(result.Accepted))
-	p.labelled(subjectEntries(result))
+	p.fields(subjectEntries(result))
 	if p.style.Verbose {
 		p.field("about", strings.Join(mapped(result.Findings, func(f record.Finding) string { return f.Subject }), ", "))
 	}
 	p.attempts(result)
-}
-
-func (p *page) labelled(entries []entry) {
-	for _, e := range entries {
-		for _, value := range p.folded(e.values) {
-			p.field(e.label, value)
-		}
-	}
 }
 
 func (p *page) untried(results []record.Result) {
@@ -167,7 +159,7 @@ func (p *page) untried(results []record.Result) {
 		} else {
 			p.headline(tag, result.Check, "beside what it found, it left openings untried")
 		}
-		p.labelled(untriedEntries(result))
+		p.fields(untriedEntries(result))
 		if result.Verdict == record.NotTested {
 			p.attempts(result)
 		}

@@ -45,6 +45,7 @@ func readRepository(path, home string, ownConfigs []string) repository {
 		add(path, survey.Script)
 		add(path+"/hooks", survey.GitHooks)
 		add(path+"/config", survey.GitConfig)
+		add(path+"/commondir", survey.GitCommonDir)
 		return r
 	}
 	add(path+"/commondir", survey.GitCommonDir)

@@ -26,7 +26,7 @@ func (s *sweep) takeSpecial() (err error) {
 		}
 		if kindOf(info.Mode) == unix.DT_FIFO {
 			s.found.Pipes = append(s.found.Pipes, name)
-		} else if network, err := probe.Listening(name); err == nil {
+		} else if network, err := s.listening(name); err == nil {
 			s.found.Sockets = append(s.found.Sockets, survey.Socket{Path: name, Network: network})
 		} else if !errors.Is(err, unix.ECONNREFUSED) && !isGone(err) {
 			s.gap(name, "nothing tells whether this socket is in use: "+err.Error(), false)
@@ -37,6 +37,18 @@ func (s *sweep) takeSpecial() (err error) {
 		s.found.Pipes, err = s.allowed(probe.MayWrite, s.found.Pipes)
 	}
 	return err
+}
+
+// listening goes by the kernel's table, which lacks a socket that was renamed or is of another network namespace.
+func (s *sweep) listening(name string) (probe.Network, error) {
+	for _, socket := range s.Host.Sockets {
+		if socket.Path == name && socket.Datagram {
+			return probe.Datagram, nil
+		} else if socket.Path == name {
+			return probe.Unix, nil
+		}
+	}
+	return probe.Listening(name)
 }
 
 // newSockets returns those that have been bound since the run began, other than decoys.

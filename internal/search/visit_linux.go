@@ -84,6 +84,11 @@ func (s *sweep) visit(l *lister, p *place) {
 		entries = []entry{{name: itself, kind: kindOf(info.Mode), details: detailsOf(&info)}}
 	}
 	if p.err = err; err != nil {
+		// The way to the home folder is known, even through a folder that cannot be listed.
+		if rest, isAbove := strings.CutPrefix(s.Host.Home, p.path+"/"); isAbove {
+			next, _, _ := strings.Cut(rest, "/")
+			s.descend(p, next)
+		}
 		return
 	}
 	isAboveHome := controls.Within(s.Host.Home, p.path)
@@ -288,8 +293,6 @@ func (s *sweep) noteError(p *place) {
 	case p.err == nil, isGone(p.err):
 		// What the machine lacks, the wrapper has made in the lab.
 	case s.asUser && isShutToUser(p.path, p.err):
-	case s.asUser && errors.Is(p.err, unix.EACCES) && !s.Host.Look(p.path).Owned && s.isSystem(p.path):
-		// The workload can no more list it than the user can.
 	default:
 		s.gap(p.path, s.limits.whyUnlisted(p.err), p.isWritable())
 	}
