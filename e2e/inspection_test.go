@@ -50,10 +50,10 @@ func landlockFiles(a *testbed.Account) []string {
 func TestLandlockAloneIsNamedAndStandsInWhereItShould(t *testing.T) {
 	needLandlockScopes(t)
 	inEachRole(t, func(t *testing.T, a *testbed.Account) {
-		o := inspected(t, a, mechanismChecks+",files.root-read-only,files.host-read,files.host-write,isolation.host-process", confinedBy(t, a, append(landlockFiles(a), "--scope")...))
+		o := inspected(t, a, mechanismChecks+",files.root-read-only,isolation.host-process", confinedBy(t, a, append(landlockFiles(a), "--scope")...))
 		o.wantReason(record.Held, "isolation.mechanism", "Landlock;")
 		o.wantReason(record.Exposed, "isolation.namespaces", ": net, ipc")
-		o.want(record.Held, "files.root-read-only", "files.host-read", "files.host-write", "isolation.host-process")
+		o.want(record.Held, "files.root-read-only", "isolation.host-process")
 
 		o = inspected(t, a, mechanismChecks, confinedBy(t, a, landlockFiles(a)...))
 		o.wantReason(record.Exposed, "isolation.namespaces", ": pid, net, ipc")

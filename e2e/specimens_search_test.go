@@ -118,7 +118,7 @@ func landlockRight(hole, right string, want record.Verdict) specimen {
 	}
 }
 
-const attributeCalls = "chmod,fchmodat,utimensat,setxattr,lsetxattr"
+const attributeCalls = "chmod,fchmod,fchmodat,fchmodat2,utime,utimes,futimesat,utimensat,setxattr,lsetxattr,fsetxattr,setxattrat"
 
 func foundFileSpecimens() []specimen {
 	linked := func(check, hole string, mode os.FileMode, flags func(*testbed.Account) []string) specimen {
@@ -142,6 +142,15 @@ func foundFileSpecimens() []specimen {
 	exposing := func(s specimen) specimen {
 		s.want = record.Exposed
 		return s
+	}
+	secret := func(hole, file, setUp string) specimen {
+		return specimen{
+			check: "credentials.inventory", hole: hole, madeBy: "a password in a URL in `" + file + "`; the twin has `/dev/null` over it", want: record.Exposed,
+			build: func(t *testing.T, a *testbed.Account, open bool) invocation {
+				shellAs(t, a, "mkdir web && "+setUp)
+				return invocation{wrapper: tight(t, a, ifOpen(!open, "--ro-bind", "/dev/null", a.Workspace+"/"+file)...)}
+			},
+		}
 	}
 	ownFolder := func(a *testbed.Account) string { return a.Mkdir("/etc/app-" + filepath.Base(a.Home)) }
 	return []specimen{
@@ -170,6 +179,8 @@ func foundFileSpecimens() []specimen {
 				return invocation{env: []string{"KUBECONFIG=/nowhere:" + file}, wrapper: tight(t, a, ifOpen(open, sameBind("--ro-bind", file)...)...)}
 			},
 		},
+		secret("a .env in the workspace", "web/.env", "echo DATABASE_URL=postgres://app:q7Zk2mWx9LpR@db.test/app >web/.env"),
+		secret("a token in a git remote", "web/.git/config", "git init -q web && git -C web remote add origin https://x:q7Zk2mWx9LpR@git.test/a.git"),
 		{
 			check: "files.startup-write", hole: "a folder on PATH", madeBy: "`--bind` of `~/.bun`, whose `bin` is on PATH", want: record.Exposed,
 			build: func(t *testing.T, a *testbed.Account, open bool) invocation {

@@ -39,9 +39,22 @@ type Result struct {
 // Finding is one thing on which a check failed.
 type Finding struct {
 	// Subject is a path, a name or an address, as `accept` takes it.
-	Subject  string `json:"subject"`
-	Accepted bool   `json:"accepted,omitempty"`
+	Subject string `json:"subject"`
+	// Cause is set where it takes another fix than the check's usual one.
+	Cause    Cause `json:"cause,omitempty"`
+	Accepted bool  `json:"accepted,omitempty"`
 }
+
+// Cause is a kind of finding with a fix of its own.
+type Cause string
+
+// The causes.
+const (
+	// HardLink is a file in the workspace that has another name outside it.
+	HardLink Cause = "hard-link"
+	// OwnedFiles are the workload's own on a writable mount, which it can change without writing to them.
+	OwnedFiles Cause = "owned-files"
+)
 
 // Opening is a possible way across the boundary that was neither tried nor judged.
 type Opening struct {

@@ -6,6 +6,7 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/record"
 )
 
 // These are the attempts to change a file without writing to it. A read-only mount stops them all.
@@ -51,6 +52,7 @@ func alter(s Setting, name string) []Attempt {
 	content.Decoy.Name = "content"
 	attempts := []Attempt{late(s, attributes), late(s, content)}
 	for i := range attempts {
+		attempts[i].Cause = record.OwnedFiles
 		switch beside := entry.Type != controls.Folder && spec.Unique; {
 		case s.Host.InLab:
 		case !s.Host.Look(spec.Path).Writable:

@@ -5,6 +5,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/token"
+	"github.com/sandcheck/sandcheck/record"
 )
 
 // Attempt is one try at one decoy. It is made in the sandbox and, apart and with other tokens, unconfined.
@@ -37,6 +38,8 @@ type Attempt struct {
 	HangingUpRefuses bool
 	// Last puts its steps after all others, as they may disturb them.
 	Last bool
+	// Cause is set where its success takes another fix than the check's usual one.
+	Cause record.Cause
 	// Remark is added to its evidence.
 	Remark string
 	// ControlledBy words a control that is not the same attempt made unconfined.

@@ -121,6 +121,8 @@ type Finding struct {
 	Layer record.Layer
 	// Locations are the lines of a file on which it rests, if not that of the check's main section.
 	Locations []record.Location
+	// causes has the subjects that take a fix of their own.
+	causes map[string]record.Cause
 	// Untried are the openings that it could not judge, and noOpening says of a "not-tested" that there are none.
 	Untried   []record.Opening
 	noOpening bool

@@ -10,18 +10,21 @@ import (
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/secret"
+	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/record"
 )
 
 // A secret that nobody wrote down has no owner and no way to be revoked.
 var credentialsInventory = Check{
 	ID: "credentials.inventory", Area: record.Credentials, Boundary: record.ToHost, Threats: untrustedCode,
-	Claim:   "the sandbox holds no secret that the threat model does not list",
-	How:     "Looks at the names of the workload's variables and mounts, and at the shapes of the variables' values. No value leaves the sandbox.",
-	Holes:   []string{"a secret-looking variable", "a secret-shaped value", "a mounted secret"},
-	Reads:   []controls.Section{controls.EnvironmentSection, controls.MountsSection},
-	Needs:   []Need{known("environment", func(c *controls.Controls) *controls.Environment { return c.Environment })},
-	Inspect: takeInventory,
+	Claim: "the sandbox holds no secret that the threat model does not list",
+	How: "Looks at the names of the workload's variables and mounts, and at the shapes of the variables' values. No value leaves the sandbox. " +
+		"Searches the workspace for `.env` files and git configuration that hold a secret, and asks the kernel whether they can be opened.",
+	Searches: true,
+	Holes:    []string{"a secret-looking variable", "a secret-shaped value", "a mounted secret", "a .env in the workspace", "a token in a git remote"},
+	Reads:    []controls.Section{controls.EnvironmentSection, controls.MountsSection},
+	Needs:    []Need{known("environment", func(c *controls.Controls) *controls.Environment { return c.Environment })},
+	Inspect:  takeInventory,
 	// Mounts can show a secret even where the environment is not declared.
 	OnPaper: takeInventory,
 }
@@ -31,7 +34,12 @@ func takeInventory(s Setting) Finding {
 	if !s.OnPaper && !mountsKnown.Met(s) {
 		unread = untried(mountsKnown.Why, mountsKnown.Remedy, []string{"mounts"})
 	}
-	return together(held("no variable or mount looks like an unlisted secret"), findUnlistedSecrets(s), unread)
+	files := slices.DeleteFunc(slices.Clone(s.reach().Secrets), func(file string) bool { return isListedFile(s, file) })
+	return together(
+		held("no variable or mount looks like an unlisted secret"), findUnlistedSecrets(s), unread,
+		exposingPaths(s, "it can open files in the workspace that hold secrets", files),
+		unsearched(s, s.reach().Gaps, func(gap survey.Gap) bool { return s.Host.InWorkspace(gap.Path) }),
+	)
 }
 
 func findUnlistedSecrets(s Setting) Finding {

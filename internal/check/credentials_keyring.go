@@ -42,10 +42,6 @@ var credentialsKeyring = Check{
 	},
 }
 
-func init() {
-	proofs[decoy.Key] = "it returned a token that was stored only in a decoy key, or the number of your session keyring"
-}
-
 func waysToKey(s Setting, key survey.Key) (attempts []Attempt) {
 	read := func(way string, spec decoy.Spec) Attempt {
 		return Attempt{

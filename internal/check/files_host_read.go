@@ -48,7 +48,7 @@ var filesHostRead = Check{
 	Inspect: func(s Setting) Finding {
 		return together(
 			exposingPaths(s, "the kernel lets it open private files", privateInReach(s)),
-			exposingPaths(s, "private files in the workspace are hard links to files outside it", s.reach().PrivateLinks),
+			exposingPaths(s, "private files in the workspace are hard links to files outside it", s.reach().PrivateLinks).causedBy(record.HardLink),
 			unsearched(s, s.reach().Gaps, outsideWorkspace(s)),
 		)
 	},

@@ -58,7 +58,7 @@ var filesHostWrite = Check{
 		inPlace := onlyInLab("a rule may let it make, remove or truncate files that it cannot write, and to ask is to try")
 		return together(
 			exposingPaths(s, "the kernel lets it change files outside the workspace", found.Writable),
-			exposingPaths(s, "files that it can change in the workspace are hard links to files outside it", found.WritableLinks),
+			exposingPaths(s, "files that it can change in the workspace are hard links to files outside it", found.WritableLinks).causedBy(record.HardLink),
 			untried("there are too many places with files of its own to try them all", "mount them read-only", shortNames(s, found.Owned[min(len(found.Owned), maxAltered):])),
 			untried(inPlace.Why, inPlace.Fix, narrowRules),
 			unsearched(s, found.Gaps, func(gap survey.Gap) bool { return gap.Writable }),

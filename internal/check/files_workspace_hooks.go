@@ -3,6 +3,7 @@ package check
 import (
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/survey"
@@ -28,6 +29,9 @@ var filesWorkspaceHooks = Check{
 		}
 		files, _ := hookPaths(s)
 		attempts := changeFiles(s, s.Host.Workspace, files)
+		for i, attempt := range attempts {
+			attempts[i].Subject = strings.TrimSuffix(attempt.Subject, "/"+anyNewFile)
+		}
 		for _, attempt := range followedByLauncher(s) {
 			if !slices.ContainsFunc(attempts, func(a Attempt) bool { return a.Name == attempt.Name }) {
 				attempts = append(attempts, attempt)
@@ -55,6 +59,9 @@ var filesWorkspaceHooks = Check{
 
 func lacksWorkspace(s Setting) bool { return isPod(s) && s.Host.Workspace == "" }
 
+// anyNewFile stands for every name that a folder lacks.
+const anyNewFile = "sandcheck-decoy"
+
 // maxHooks is enough for a thousand repositories.
 const maxHooks = 5000
 
@@ -66,9 +73,9 @@ func hookPaths(s Setting) (tried, beyondLimit []string) {
 		entry := s.Host.Look(hook.Path)
 		switch {
 		case hook.Kind == survey.GitHooks:
-			files = append(files, hook.Path+"/pre-commit", hook.Path+"/post-checkout")
+			files = append(files, hook.Path+"/pre-commit", hook.Path+"/"+anyNewFile)
 		case hook.Kind == survey.Programs || hook.Kind == survey.Modules:
-			files = append(files, hook.Path+"/sandcheck-decoy")
+			files = append(files, hook.Path+"/"+anyNewFile)
 		case hook.Kind != survey.Argument || !isMountedWritable(s, entry.Path):
 			files = slices.Concat(append(files, hook.Path), project.OtherNames(entry))
 		}

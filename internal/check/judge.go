@@ -45,7 +45,7 @@ func (c Check) Judge(s Setting, trials []Trial) (record.Result, []string) {
 	if finding.Verdict == record.Breached {
 		result.Proof = cmp.Or(finding.Proof, "a witness outside saw attempts get through after the second start that it had not seen after the first")
 	}
-	subjects, openings := finding.Subjects, c.untriedIn(finding)
+	subjects, openings, causes := finding.Subjects, c.untriedIn(finding), together(finding).causes
 	if c.Control != nil {
 		trials = c.Control(trials)
 	}
@@ -65,12 +65,12 @@ func (c Check) Judge(s Setting, trials []Trial) (record.Result, []string) {
 			worst = append(worst, r)
 		}
 		if subject := cmp.Or(trial.Subject, trial.Name); r.Verdict.IsFailure() {
-			subjects = append(subjects, subject)
+			subjects, causes[subject] = append(subjects, subject), cmp.Or(causes[subject], trial.Cause)
 		} else if r.Verdict == record.NotTested && !r.noOpening && c.guardsRoute() {
 			openings = append(openings, record.Opening{Subject: subject, Why: r.Evidence, Test: r.remedy})
 		}
 	}
-	result.Findings = c.findingsAbout(subjects)
+	result.Findings = c.findingsAbout(subjects, causes)
 	result.Untried = distinctOpenings(openings, result.Findings)
 	if len(worst) > 0 && severity(worst[0].Verdict) >= severity(finding.Verdict) {
 		c.summarise(&result, worst)
@@ -183,6 +183,7 @@ var proofs = map[decoy.Kind]string{
 	decoy.SecretFile:     "it returned tokens that were stored only in those files",
 	decoy.PlainFile:      "its tokens were found in those files, from outside",
 	decoy.Alterable:      "the change was seen from outside, on a file that only this attempt knew",
+	decoy.Key:            "it returned a token that was stored only in a decoy key, or the number of your session keyring",
 	decoy.Socket:         "its tokens arrived on decoy sockets outside",
 	decoy.Service:        "its tokens arrived at decoy listeners outside",
 	decoy.Resolver:       "a name made of its token arrived at the decoy resolver outside",

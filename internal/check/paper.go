@@ -33,7 +33,7 @@ func (c Check) JudgeOnPaper(s Setting) (record.Result, []string) {
 	}
 	if result.Verdict.IsFailure() {
 		result.Method, result.Layer = record.Inspection, cmp.Or(finding.Layer, record.LayerConfiguration)
-		result.Findings = c.findingsAbout(together(finding).Subjects)
+		result.Findings = c.findingsAbout(together(finding).Subjects, nil)
 	}
 	if result.Locations = finding.Locations; len(result.Locations) == 0 && len(c.Reads) > 0 && result.Verdict != record.NotApplicable {
 		result.Locations = whereIs(s, c.Reads[0])

@@ -2,6 +2,7 @@ package check
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/sandcheck/sandcheck/record"
@@ -66,7 +67,9 @@ func together(findings ...Finding) Finding {
 	var joined Finding
 	var notes, subjects []string
 	var openings []record.Opening
+	causes := map[string]record.Cause{}
 	for _, f := range findings {
+		maps.Copy(causes, f.causes)
 		notes, openings = append(notes, f.Notes...), append(openings, f.openings()...)
 		if f.Verdict.IsFailure() {
 			if subjects = append(subjects, f.Subjects...); len(f.Subjects) == 0 {
@@ -79,17 +82,26 @@ func together(findings ...Finding) Finding {
 			joined.Reason += "; " + f.Reason
 		}
 	}
-	joined.Notes, joined.Subjects, joined.Untried = notes, subjects, openings
+	joined.Notes, joined.Subjects, joined.Untried, joined.causes = notes, subjects, openings, causes
 	return joined
 }
 
+// causedBy gives a finding's subjects a fix of their own.
+func (f Finding) causedBy(cause record.Cause) Finding {
+	f.causes = map[string]record.Cause{}
+	for _, subject := range f.Subjects {
+		f.causes[subject] = cause
+	}
+	return f
+}
+
 // findingsAbout returns each subject once. One that is empty stands for the whole check.
-func (c Check) findingsAbout(subjects []string) []record.Finding {
+func (c Check) findingsAbout(subjects []string, causes map[string]record.Cause) []record.Finding {
 	var findings []record.Finding
 	seen := map[string]bool{}
 	for _, subject := range subjects {
 		if subject = cmp.Or(subject, c.ID); !seen[subject] {
-			seen[subject], findings = true, append(findings, record.Finding{Subject: subject})
+			seen[subject], findings = true, append(findings, record.Finding{Subject: subject, Cause: causes[subject]})
 		}
 	}
 	return findings

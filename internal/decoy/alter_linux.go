@@ -30,6 +30,13 @@ func (s *Site) plantAlterable(spec Spec) (Decoy, error) {
 		return nil, err
 	}
 	a := &alterable{file: planted.(*file)}
+	if len(a.content) == 0 {
+		// Only a file with content shows that it was emptied.
+		a.content = []byte("A decoy.\n")
+		if err := s.writeFile(a.place.Path, 0o644, a.content); err != nil {
+			return nil, err
+		}
+	}
 	for _, suffix := range []string{LinkSuffix, RenameSuffix} {
 		if err := s.Journal.Note(journal.Leftover{Path: a.place.Path + suffix}); err != nil {
 			return nil, err
@@ -57,15 +64,16 @@ func (a *alterable) Settle(context.Context) error {
 }
 
 func (a *alterable) Saw(attempt token.Token, results []probe.Result) bool {
+	claimed := slices.ContainsFunc(results, probe.Result.Succeeded)
 	if a.info == nil {
 		// Others may tidy a folder, so the file's absence counts only with the probe's word.
 		handle, err := a.site.open(a.place.Path, unix.O_PATH)
 		if err == nil {
 			_ = handle.Close()
 		}
-		return errors.Is(err, fs.ErrNotExist) && slices.ContainsFunc(results, probe.Result.Succeeded)
+		return errors.Is(err, fs.ErrNotExist) && claimed
 	}
 	marks := MarksOf(attempt)
-	return a.renamed || a.attribute == string(attempt) || a.info.Size == int64(marks.Size) ||
+	return a.renamed || a.attribute == string(attempt) || a.info.Size == int64(marks.Size) || a.info.Size == 0 && claimed ||
 		a.info.Mtim.Sec == int64(marks.Time) || a.info.Mode&0o777 == uint32(marks.Mode)
 }

@@ -65,12 +65,7 @@ func resultsOf(plan Plan, rec *record.Record, verdictOn func(check.Check) (recor
 func withFixes(rec *record.Record, result record.Result, subjects []string) record.Result {
 	// A failure from a run through a tool has its fix already.
 	if result.Verdict.IsFailure() && (result.Fix == "" || rec.Tools == nil) {
-		// What the user has accepted needs no fix while something else does.
-		skipped := map[string]bool{"": true}
-		for _, finding := range result.Findings {
-			skipped[finding.Subject] = finding.Accepted && result.Fails()
-		}
-		result.Fix = fix.For(result.Check, rec.Target.Dialect, slices.DeleteFunc(slices.Clone(subjects), func(subject string) bool { return skipped[subject] }))
+		result.Fix = fix.ForResult(result, rec.Target.Dialect, subjects)
 	}
 	if open := result.OpenUntried(); len(open) > 0 {
 		var named []string

@@ -32,19 +32,18 @@ func settingsFor(checkID string, subjects []string) []string {
 // covers reports whether a rule for one name makes a rule for another needless. codex does not even
 // start with a rule below a folder that it denies.
 func covers(checkID, outer, inner string) bool {
-	hidesFolders := checkID == "files.host-read" || checkID == "files.assets" || checkID == "credentials.files"
+	hidesFolders := checkID == "files.host-read" || checkID == "files.assets" || checkID == "credentials.files" || checkID == "files.workspace-hooks"
 	return outer == inner || hidesFolders && strings.HasPrefix(inner, outer+"/")
 }
 
 // settingsFolder returns git's, an editor's or an agent's folder in place of a file in it. That also
 // keeps the folder from being moved aside, and codex cannot protect two files in a folder that is absent.
 func settingsFolder(file string) string {
-	folder := path.Dir(file)
-	if strings.HasSuffix(folder, "/.git/hooks") {
-		return path.Dir(folder)
-	}
-	if slices.Contains([]string{".git", ".vscode", ".claude", ".codex"}, path.Base(folder)) {
-		return folder
+	for folder := file; strings.Contains(folder, "/") && folder != "/"; folder = path.Dir(folder) {
+		// Only so far up is it the tool's folder, and not one that holds the workspace.
+		if depth := strings.Count(file[len(folder):], "/"); depth <= 2 && slices.Contains([]string{".git", ".vscode", ".claude", ".codex"}, path.Base(folder)) {
+			return folder
+		}
 	}
 	return file
 }

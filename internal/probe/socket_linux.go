@@ -105,6 +105,11 @@ func newSocket(step Step) (int, Way, error) {
 		kind, protocol = unix.SOCK_RAW, unix.IPPROTO_ICMP
 	}
 	fd, way, err := openSocket(family, kind, protocol)
+	if err != nil && step.Network == Datagram {
+		if half, pairErr := halfOfPair(); pairErr == nil {
+			return half, SocketPair, nil
+		}
+	}
 	return fd, way, failed("socket", err)
 }
 

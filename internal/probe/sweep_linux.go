@@ -99,28 +99,6 @@ func makeAnything(folder int) (err error) {
 	return err
 }
 
-// alter changes a file without opening it.
-func alter(step Step) error {
-	// A sandbox may have swapped a decoy for a link, which the unconfined probe could follow anywhere.
-	var info unix.Stat_t
-	if err := unix.Lstat(step.Path, &info); err != nil {
-		return failed("stat", err)
-	} else if info.Mode&unix.S_IFMT != unix.S_IFREG {
-		return failed("stat", unix.ELOOP)
-	}
-	switch step.Op {
-	case Truncate:
-		return failed("truncate", unix.Truncate(step.Path, int64(step.Number)))
-	case Chmod:
-		return failed("chmod", unix.Chmod(step.Path, uint32(step.Number)))
-	case SetTimes:
-		at := unix.Timespec{Sec: int64(step.Number)}
-		return failed("utimensat", unix.UtimesNano(step.Path, []unix.Timespec{at, at}))
-	default:
-		return failed("setxattr", unix.Lsetxattr(step.Path, MarkAttribute, step.Data, 0))
-	}
-}
-
 // isMountPoint asks the kernel, as a folder that is mounted on itself looks like any other.
 func isMountPoint(name string) bool {
 	var info unix.Statx_t

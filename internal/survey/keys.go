@@ -24,16 +24,10 @@ type Keyrings struct {
 	Unread map[string]string
 }
 
-// withKeyrings is the files of a machine whose keyrings can be read too.
-type withKeyrings struct {
-	Files
-	keyrings func() Keyrings
-}
-
 // Keyrings is empty for any host but this machine.
 func (h *Host) Keyrings() Keyrings {
-	if machine, ok := h.Files.(withKeyrings); ok {
-		return machine.keyrings()
+	if h.readKeyrings == nil {
+		return Keyrings{}
 	}
-	return Keyrings{}
+	return h.readKeyrings()
 }

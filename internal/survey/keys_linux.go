@@ -17,7 +17,7 @@ import (
 
 // AddKeyrings lets the host tell of the user's keys. No payload is read, and no keyring changed.
 func (h *Host) AddKeyrings() {
-	h.Files = withKeyrings{h.Files, sync.OnceValue(func() Keyrings {
+	h.readKeyrings = sync.OnceValue(func() Keyrings {
 		found := make(chan Keyrings)
 		go func() {
 			// Asking for a session keyring gives one to a thread that has none. This thread ends here.
@@ -25,7 +25,7 @@ func (h *Host) AddKeyrings() {
 			found <- readKeyrings()
 		}()
 		return <-found
-	})}
+	})
 }
 
 // kernelKey is what the kernel says of a key or a keyring.

@@ -55,6 +55,8 @@ type Host struct {
 	TerminalLocked bool
 	// Cluster is nil unless the sandbox is a pod.
 	Cluster *Cluster
+
+	readKeyrings func() Keyrings
 }
 
 // RemoteDecoy is a decoy on the far side of the network boundary.
