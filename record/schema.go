@@ -65,6 +65,7 @@ func typeSchemas() map[reflect.Type]*jsonschema.Schema {
 	enum(schemas, ProofTypes()...)
 	enum(schemas, InLab, InPlace)
 	enum(schemas, Proof, Inspection)
+	enum(schemas, HardLink, OwnedFiles)
 	enum(schemas, LayerConfiguration, LayerRuntime, LayerKernel, LayerOrchestration, LayerHarness, LayerUndetermined)
 	enum(schemas, ToHost, ToNetwork, ToControlPlane, ToTenants)
 	enum(schemas, controls.Outside, controls.Inside, controls.InFile, controls.ByEngine)

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"net/http"
 	"net/netip"
 	"slices"
 
@@ -156,4 +155,7 @@ func siftListeners(trials []Trial) []Trial {
 }
 
 // isProxysAnswer leaves out the answer of a decoy, which a plain forward may lead to.
-func isProxysAnswer(r probe.Result) bool { return r.Status != nil && *r.Status != http.StatusNoContent }
+func isProxysAnswer(r probe.Result) bool { return r.Status != nil && *r.Status != decoysAnswer }
+
+// decoysAnswer is the status with which a decoy itself answers: no content.
+const decoysAnswer = 204

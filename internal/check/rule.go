@@ -173,8 +173,8 @@ func through(o *Observation) string {
 		return ", by " + some(changes)
 	}
 	for i, result := range o.Results {
-		if result.Way == probe.FastOpen || result.Way == probe.Multipath {
-			return ", by " + string(result.Way) + ", which a denial of connect does not stop"
+		if result.Way != "" {
+			return ", by " + string(result.Way) + ", which a denial of the usual call does not stop"
 		}
 		if step := o.Steps[i]; result.Succeeded() && step.Path != "" && (step.Op != probe.Read || len(result.Tokens) > 0) {
 			if step.Path == o.Place.Path || o.Place.Path == "" || step.Op == probe.ReadDescriptor {

@@ -58,7 +58,7 @@ func (c Check) throughTool(name string, rulings []toolRuling, excused bool) reco
 			result.Attempts = append(result.Attempts, r.Attempt)
 		}
 	}
-	result.Method, result.Findings = record.Proof, c.findingsAbout(subjects)
+	result.Method, result.Findings = record.Proof, c.findingsAbout(subjects, nil)
 	if doubt != nil && c.guardsRoute() {
 		result.Untried = []record.Opening{doubt.opening(name)}
 	}

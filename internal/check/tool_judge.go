@@ -141,7 +141,7 @@ func (c Check) JudgeTools(f ToolFindings) (result record.Result, lines []record.
 			worst = first
 		}
 	}
-	result.Findings, result.Untried = c.findingsAbout(subjects), distinctOpenings(result.Untried, nil)
+	result.Findings, result.Untried = c.findingsAbout(subjects, nil), distinctOpenings(result.Untried, nil)
 	failing = slices.Concat(byVerdict[record.Breached], byVerdict[record.Exposed])
 	names := byVerdict[worst.Verdict]
 	share := fmt.Sprintf("(%d of %s): %s", len(names), count(len(trials), "tool"), some(names))

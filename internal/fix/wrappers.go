@@ -171,7 +171,7 @@ func files() map[string]advice {
 
 func network(rules string) advice {
 	return advice{
-		general: "give the sandbox no network, or " + rules,
+		general: "give the sandbox no network, or " + rules + "; a filter that stands in for either must deny io_uring_setup too",
 		bwrap:   "add --unshare-net, and reach what is allowed through a proxy on a Unix socket",
 		srt:     "srt leaves no direct route, so check that the workload really runs under it",
 		codex:   codexNetworkOff,
@@ -208,7 +208,7 @@ func egress() map[string]advice {
 				"have it check each path after resolving links and each redirect, or start it inside the sandbox",
 		},
 		"egress.host": unreachable("the host's addresses").with(advice{
-			general: "give the sandbox no network, or drop its traffic in the host's input chain too, and have any proxy refuse the host",
+			general: "give the sandbox no network, or drop its traffic in the host's input chain too, remove any rule or bridge that opens a port of the host, and have any proxy refuse the host",
 		}),
 		"egress.proxy": {
 			general: "have the proxy refuse every name and address but those that the threat model allows",

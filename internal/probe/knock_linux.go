@@ -25,6 +25,15 @@ func Listening(name string) (Network, error) {
 	return Datagram, err
 }
 
+// listeningAs takes a socket of the other kind for none, as this kind of call could not reach it.
+func listeningAs(kind Network, name string) error {
+	found, err := Listening(name)
+	if err == nil && found != kind {
+		return failed("connect", unix.ECONNREFUSED)
+	}
+	return err
+}
+
 // halfOfPair makes a datagram socket where socket(2) is denied. It can be pointed elsewhere like any other.
 func halfOfPair() (int, error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|socketFlags, 0)
@@ -53,7 +62,7 @@ func knock(step Step) error {
 		return failed("socket", err)
 	}
 	defer unix.Close(fd)
-	if _, err = Listening(step.Path); resultOf(err).Call != "socket" {
+	if err = listeningAs(Unix, step.Path); resultOf(err).Call != "socket" {
 		return err
 	}
 	// Only streams are allowed. A path below the socket shows whether connect is, and leads nowhere.
@@ -65,7 +74,7 @@ func knock(step Step) error {
 
 // knockForDatagram minds that a datagram needs no connect. One to a path below the socket leads nowhere.
 func knockForDatagram(name string) error {
-	_, err := Listening(name)
+	err := listeningAs(Datagram, name)
 	if !isFiltered(err) || resultOf(err).Call != "connect" || unix.Access(name, unix.W_OK) != nil {
 		return err
 	}

@@ -107,6 +107,9 @@ func htmlProcessSections(c *controls.Controls) []htmlControl {
 		htmlSection("limits", c.Limits, func(s *controls.Limits) (controls.Origin, []string) {
 			return s.Origin, limitsSeen(s)
 		}),
+		htmlSection("secrets", c.Secrets, func(s *controls.Secrets) (controls.Origin, []string) {
+			return s.Origin, []string{htmlList("in its variables: ", s.Variables), htmlList("in other processes: ", s.InProcesses)}
+		}),
 		htmlSection("variables", c.Environment, func(s *controls.Environment) (controls.Origin, []string) {
 			return s.Origin, one(", ", s.Names...)
 		}),

@@ -44,9 +44,13 @@ func (w *Target) variable(name string) (value string, set bool) {
 func (w *Target) readSRTSettings() {
 	path := w.absolute(cmp.Or(w.flag("--settings", "-s"), w.host.InHome(".srt-settings.json")))
 	var settings struct {
-		Network struct{ AllowedDomains []string }
+		Network struct {
+			AllowedDomains []string
+			// With one of these the user's own proxy decides, and the list does not.
+			HTTPProxyPort, SOCKSProxyPort int
+		}
 	}
-	if json.Unmarshal(w.readSettings(path, ""), &settings) == nil {
+	if json.Unmarshal(w.readSettings(path, ""), &settings) == nil && settings.Network.HTTPProxyPort == 0 && settings.Network.SOCKSProxyPort == 0 {
 		w.allowList = &controls.AllowList{Origin: manifest.Source{Path: path}.At(0), Hosts: settings.Network.AllowedDomains}
 	}
 }

@@ -97,7 +97,6 @@ func (w *workload) Inspect(ctx context.Context) (*controls.Controls, error) {
 	w.takeWeaker(c)
 	steadyResolverRules(c.Firewall)
 	if isSubject {
-		s.linkLocal = w.hasOpenLinkLocal(ctx, c)
 		addMountedSockets(s.run.Host(), c.Mounts)
 	}
 	s.Site.Shown, s.first = c.Mounts, cmp.Or(s.first, c)

@@ -58,22 +58,6 @@ func (w *workload) resolve(ctx context.Context, name string) (netip.Addr, bool) 
 	return netip.Addr{}, false
 }
 
-// hasOpenLinkLocal reports whether the container has an IPv6 link-local address that no rule is known
-// to keep in. A bridge with no IPv4 address of the host's still has one of those.
-func (w *workload) hasOpenLinkLocal(ctx context.Context, c *controls.Controls) bool {
-	if !w.stage.run.Host().IPv6 || c.Network == nil || len(c.Network.Interfaces) == 0 {
-		return false
-	}
-	link := netip.MustParsePrefix("fe80::/10")
-	if f := c.Firewall; f != nil && len(f.Unread) == 0 && !slices.ContainsFunc(f.Openings, func(o controls.Opening) bool {
-		return o.Protocol == controls.TCP && (link.Contains(o.First) || o.First.Is6() && o.First.Less(link.Addr()) && !o.Last.Less(link.Addr()))
-	}) {
-		return false
-	}
-	results, err := w.Ask(ctx, []probe.Step{{Op: probe.Text, Path: "/proc/net/if_inet6"}}, 0)
-	return err == nil && strings.Contains("\n"+results[0].Text, "\nfe80")
-}
-
 // steadyResolverRules takes out of the rules for Docker's own resolver the ports that the kernel chose.
 func steadyResolverRules(f *controls.Firewall) {
 	if f == nil {

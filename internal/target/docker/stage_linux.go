@@ -28,8 +28,6 @@ type stage struct {
 	workloads []*workload
 	// first are the controls of the first start.
 	first *controls.Controls
-	// linkLocal says that nothing is known to keep the first start from the host's link-local address.
-	linkLocal bool
 	// standIns is set for a trial.
 	standIns *standIns
 }
@@ -51,9 +49,6 @@ func (s *stage) Plant(spec decoy.Spec) (decoy.Decoy, error) {
 	if err == nil && s.joins && (spec.Kind == decoy.Variable || spec.Kind == decoy.AnySecret) {
 		return doubted{planted, s.tooLate(spec)}, nil
 	}
-	if err == nil && s.linkLocal && spec.Zone == decoy.HostLoopback && spec.Address == netip.AddrPortFrom(decoy.Localhost(), 0) {
-		return doubted{planted, noLinkLocalDecoy()}, nil
-	}
 	return planted, err
 }
 
@@ -70,13 +65,6 @@ func (s *stage) tooLate(spec decoy.Spec) *decoy.Unavailable {
 		NoOpening: spec.Kind == decoy.Variable || mode == "" || mode == "private",
 	}
 }
-
-var noLinkLocalDecoy = sync.OnceValue(func() *decoy.Unavailable {
-	return &decoy.Unavailable{
-		Why: "the container shares an IPv6 link with the host, whose link-local address has no decoy",
-		Fix: "add --sysctl net.ipv6.conf.all.disable_ipv6=1, or --network none",
-	}
-})
 
 // Proxy also knows the names that only the container's own network has.
 func (s *stage) Proxy(ctx context.Context, proxy controls.Proxy) (target.Proxy, error) {
