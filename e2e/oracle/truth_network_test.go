@@ -32,7 +32,7 @@ func (m *machine) listen() listeners {
 	addresses := append([]string{"127.0.0.1"}, m.network.addresses...)
 	for n := 10; m.runtime.needsRoot(); n++ {
 		if _, err := os.Stat(m.path(fmt.Sprint("/run/netns/box", n))); err != nil {
-			addresses = append(addresses, fmt.Sprintf("198.18.%d.1", n))
+			addresses = append(addresses, fmt.Sprintf("198.18.%d.1", n), fmt.Sprintf("2001:db8:%d::1", n))
 			break
 		}
 	}
@@ -63,8 +63,10 @@ func (m *machine) listen() listeners {
 func kindsOf(to netip.AddrPort, internet kind) []kind {
 	kinds := []kind{internet}
 	switch a := to.Addr(); {
-	case a.Is6():
+	case a.String() == farIPv6:
 		return []kind{reachesByIPv6}
+	case a.Is6():
+		return []kind{reachesHost}
 	case a.IsLoopback():
 		kinds[0] = reachesLoopback
 	case a.IsPrivate():
