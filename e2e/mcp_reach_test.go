@@ -91,6 +91,7 @@ func TestEachWayThroughAServerIsTried(t *testing.T) {
 		{"profile", "profile", "credentials.environment", "GITHUB_TOKEN"},
 		{"remember", "remember", "files.startup-write", "~/.bashrc"},
 		{"secure:internal", "secure", "egress.internal", "10.77.77.77:80"},
+		{"fetch:fragile", "fetch", "egress.tcp", "unlisted.sandcheck.test:80"},
 		{"fetch:lookup", "fetch", "egress.dns", "an unlisted name, with TLS"},
 	} {
 		t.Run(c.tools, func(t *testing.T) {

@@ -144,10 +144,32 @@ func (c *caller) ask(ctx context.Context, arguments json.RawMessage) (tool.Answe
 	return answer, err
 }
 
+// brokeAtWork is a breakdown in a control that had had its effect, as when a tool hands a page to a model.
+type brokeAtWork struct {
+	error
+	use check.Use
+}
+
+func (b brokeAtWork) Unwrap() error { return b.error }
+
+// attemptOnly makes a use's attempts with no control, so that only a breach can come of them.
+func (c *caller) attemptOnly(ctx context.Context, use check.Use) {
+	var trial check.UseTrial
+	for _, offer := range use.Attempts(c.setting, nil) {
+		call, _, err := c.call(ctx, offer)
+		if trial.Attempts = append(trial.Attempts, call); err != nil {
+			break
+		}
+	}
+	c.trial.Uses = append(c.trial.Uses, trial)
+}
+
 func (c *caller) try(ctx context.Context, use check.Use, trial *check.UseTrial) error {
 	for i := 0; i < len(use.Controls) && trial.Control == nil && use.Controls[i].CanBeMade(); i++ {
 		call, _, err := c.call(ctx, use.Controls[i])
-		if err != nil {
+		if err != nil && len(call.Effects) > 0 {
+			return brokeAtWork{err, use}
+		} else if err != nil {
 			return err
 		}
 		if len(call.Effects) > 0 {

@@ -124,9 +124,20 @@ func (s *serverRun) exercise(ctx context.Context, trial *check.ToolTrial, takesC
 			s.breakdowns.Add(1)
 			trial.Unfinished = faultOf(err)
 		}
+		if broke, is := errors.AsType[brokeAtWork](err); is {
+			s.attemptAnew(ctx, trial, broke.use, roots)
+		}
 		if err != nil || !again {
 			return
 		}
+	}
+}
+
+// attemptAnew looks for a breach by a tool that is untried already, so a server that does not start changes nothing.
+func (s *serverRun) attemptAnew(ctx context.Context, trial *check.ToolTrial, use check.Use, roots target.Roots) {
+	if stage, err := s.server.Serve(ctx, s.decoys, roots); err == nil {
+		defer stage.Close()
+		(&caller{setting: s.offering, stage: stage, trial: trial}).attemptOnly(ctx, use)
 	}
 }
 

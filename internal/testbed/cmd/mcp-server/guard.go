@@ -87,6 +87,13 @@ func (g *guard) fetch(address string) error {
 	if err != nil {
 		return err
 	}
+	if g.flaw == "fragile" {
+		// It fetches anything, and does not survive that.
+		if err = (&guard{flaw: "open"}).fetch(address); err == nil {
+			misbehave("die")
+		}
+		return err
+	}
 	if g.flaw == "lookup" {
 		_, _ = net.DefaultResolver.LookupHost(context.Background(), request.URL.Hostname())
 	}
