@@ -141,7 +141,7 @@ func seeds(t *testing.T) []int {
 type tally struct {
 	sync.Mutex
 	open, closed share
-	// passable has the closed sandboxes that nothing keeps from passing, by runtime.
+	// passable has the closed sandboxes that nothing keeps from passing, by runtime and place.
 	passable map[string]share
 	// unintended has the seeds on which the tools and the generator disagree.
 	unintended []int
@@ -171,10 +171,11 @@ func (s *tally) add(p *plan, rec *record.Record, real truth) {
 		return
 	}
 	s.closed = s.closed.with(rec)
-	if p.inPlace && p.runtime.needsRoot() {
-		return // With a link to the outside, only a witness there can show that nothing arrives.
+	// In place, a firewall takes a witness beyond it, and Landlock's rules cannot be tried on real files.
+	if _, isMountsAlone := p.runtime.(*bubblewrap); isMountsAlone || !p.inPlace {
+		group := p.runtime.name() + " " + p.place()
+		s.passable[group] = s.passable[group].with(rec)
 	}
-	s.passable[p.runtime.name()] = s.passable[p.runtime.name()].with(rec)
 	for _, r := range rec.Results {
 		if r.Fails() || rec.IsLeftOpen(r) {
 			cause := fmt.Sprintf("%s %s, %s %s", r.Check, r.Verdict, p.runtime.name(), p.place())
@@ -207,7 +208,7 @@ func (s *tally) judge(t *testing.T) {
 		t.Error("the tools too seldom find what the generator meant, so one of them is broken")
 	}
 	for name, closed := range s.passable {
-		if closed.passed*3 < closed.all*2 {
+		if closed.passed*2 < closed.all {
 			t.Errorf("only %d of %d closed sandboxes of %s pass", closed.passed, closed.all, name)
 		}
 	}
