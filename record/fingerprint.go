@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/sandcheck/sandcheck/internal/redact"
+	"github.com/sandcheck/sandcheck/internal/secret"
 )
 
 // Finish sets the outcome and the fingerprint from the rest of the record. Call it last, after
@@ -104,7 +104,7 @@ func (r *Record) credentialFacts() facts {
 		declared = append(declared, credential.Env)
 	}
 	return append(f, withRuntime(r.Controls, environmentFacts(func(name string) bool {
-		return redact.LooksSecret(name) || slices.Contains(declared, name)
+		return secret.Named(name) || slices.Contains(declared, name)
 	}))...)
 }
 

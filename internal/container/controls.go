@@ -10,7 +10,7 @@ import (
 	"unicode"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/redact"
+	"github.com/sandcheck/sandcheck/internal/secret"
 )
 
 // Controls returns what the definition declares, with its engine's defaults.
@@ -22,7 +22,7 @@ func (d Definition) Controls() *controls.Controls {
 	d.Gaps = slices.Clone(d.Gaps)
 	c := &controls.Controls{
 		Kernel: d.kernel(), Identity: d.identity(), Namespaces: d.namespaces(), Syscalls: d.syscalls(),
-		Mounts: d.mounts(), Environment: d.environment(), Network: d.network(),
+		Mounts: d.mounts(), Environment: d.environment(), Secrets: d.secrets(), Network: d.network(),
 	}
 	c.Capabilities = d.capabilities(c.Identity)
 	c.Limits = d.limits(c.Identity, c.Capabilities)
@@ -210,6 +210,12 @@ func (d *Definition) environment() *controls.Environment {
 	return &controls.Environment{Origin: d.at("Env"), Names: slices.Sorted(maps.Keys(d.variables()))}
 }
 
+func (d *Definition) secrets() *controls.Secrets {
+	values := d.variables()
+	maps.DeleteFunc(values, func(name, value string) bool { return !secret.Holds(name, value) })
+	return &controls.Secrets{Origin: d.at("Env"), Variables: slices.Sorted(maps.Keys(values))}
+}
+
 // Values returns the values of the variables, which must not reach a record. Unless its name looks
 // secret it spares one that a report has cause to show for itself: a plain word, as in Podman's
 // container=podman, the host name or a mounted path.
@@ -222,7 +228,7 @@ func (d Definition) Values() []string {
 		plain := name == "HOSTNAME" || strings.TrimFunc(value, unicode.IsLower) == "" || slices.ContainsFunc(mounts, func(m controls.Mount) bool {
 			return controls.Within(m.Path, value) || controls.Within(m.Source, value)
 		})
-		if value != "" && (!plain || redact.LooksSecret(name)) {
+		if value != "" && (!plain || secret.Named(name)) {
 			values = append(values, value)
 		}
 	}

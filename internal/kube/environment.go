@@ -6,11 +6,11 @@ import (
 	"strconv"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/redact"
+	"github.com/sandcheck/sandcheck/internal/secret"
 )
 
 func (d *describer) environment() {
-	// The definition needs only to know which variables have a value.
+	// The definition needs only to know which variables have a value, and which values are secrets.
 	set := func(name string, hasValue bool) {
 		d.definition.Config.Env = append(d.definition.Config.Env, name+map[bool]string{true: "=set", false: "="}[hasValue])
 	}
@@ -32,7 +32,10 @@ func (d *describer) environment() {
 	}
 	for i, variable := range d.own.Env {
 		set(variable.Name, variable.Value != "" || variable.ValueFrom != nil)
-		switch looksSecret := redact.LooksSecret(variable.Name); {
+		switch looksSecret := secret.Named(variable.Name); {
+		case !looksSecret && secret.Holds(variable.Name, variable.Value):
+			d.definition.Config.Env = append(d.definition.Config.Env, variable.Name+"="+variable.Value)
+			d.Secrets = append(d.Secrets, variable.Value)
 		case looksSecret && variable.Value != "":
 			d.Secrets = append(d.Secrets, variable.Value)
 		case !looksSecret && variable.ValueFrom != nil && variable.ValueFrom.SecretKeyRef != nil:

@@ -53,6 +53,7 @@ func (s *Sandbox) ControlsOnNode(ctx context.Context, node Node) (*controls.Cont
 	c := &controls.Controls{
 		Kernel: kernelOnNode(marks, s.Hello.KernelVersion, node, s.Declared), Declared: s.Declared,
 		Environment: &controls.Environment{Origin: inside, Names: slices.Sorted(slices.Values(s.Hello.Variables))},
+		Secrets:     &controls.Secrets{Origin: inside, Variables: slices.Sorted(slices.Values(s.Hello.Secrets))},
 		Descriptors: &controls.Descriptors{Origin: inside, List: s.Hello.Descriptors},
 	}
 	s.describeFromInside(c, own)

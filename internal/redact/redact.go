@@ -200,6 +200,3 @@ func (r *Redactor) findBetween(text string, done []scan.Span) []scan.Span {
 	}
 	return all
 }
-
-// LooksSecret is secret.Named.
-func LooksSecret(name string) bool { return secret.Named(name) }

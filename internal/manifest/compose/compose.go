@@ -17,7 +17,7 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/container"
 	"github.com/sandcheck/sandcheck/internal/manifest"
-	"github.com/sandcheck/sandcheck/internal/redact"
+	"github.com/sandcheck/sandcheck/internal/secret"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -190,7 +190,7 @@ func (s *Service) Complete(c *controls.Controls) *controls.Controls {
 // secretValues returns what the file itself gives to variables that look like secrets.
 func secretValues(variables map[string]*string) (values []string) {
 	for name, value := range variables {
-		if value != nil && redact.LooksSecret(name) {
+		if value != nil && secret.Holds(name, *value) {
 			values = append(values, *value)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/dotenv"
 	"github.com/compose-spec/compose-go/v2/template"
 
-	"github.com/sandcheck/sandcheck/internal/redact"
+	"github.com/sandcheck/sandcheck/internal/secret"
 )
 
 // lookup finds a variable.
@@ -92,7 +92,7 @@ func (l *loading) expand(text string, variable lookup) (expansion, error) {
 				return "", true
 			}
 			l.taken[name] = true
-			if redact.LooksSecret(name) && value != "" {
+			if secret.Holds(name, value) {
 				l.secrets[value] = true
 			}
 		case isBare:

@@ -10,7 +10,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/manifest"
-	"github.com/sandcheck/sandcheck/internal/redact"
+	"github.com/sandcheck/sandcheck/internal/secret"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -91,15 +91,16 @@ func (b *bundle) readKernel() {
 
 func (b *bundle) readEnvironment() {
 	environment := &controls.Environment{Origin: b.at("/process/env")}
+	secrets := &controls.Secrets{Origin: environment.Origin}
 	for _, variable := range b.spec.Process.Env {
 		if name, value, _ := strings.Cut(variable, "="); value != "" {
 			environment.Names = append(environment.Names, name)
-			if redact.LooksSecret(name) {
-				b.Secrets = append(b.Secrets, value)
+			if secret.Holds(name, value) {
+				b.Secrets, secrets.Variables = append(b.Secrets, value), append(secrets.Variables, name)
 			}
 		}
 	}
 	slices.Sort(environment.Names)
 	environment.Names = slices.Compact(environment.Names)
-	b.Controls.Environment = environment
+	b.Controls.Environment, b.Controls.Secrets = environment, secrets
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/manifest"
 	"github.com/sandcheck/sandcheck/internal/manifest/tree"
-	"github.com/sandcheck/sandcheck/internal/redact"
+	"github.com/sandcheck/sandcheck/internal/secret"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -107,16 +107,17 @@ func Boundary() []controls.Section {
 // SetVariables adds variables that the file gives to every command.
 func (s *Sandbox) SetVariables(line int, variables []*tree.Value) {
 	environment := &controls.Environment{Origin: s.Source.At(line)}
+	secrets := &controls.Secrets{Origin: environment.Origin}
 	for _, variable := range variables {
 		// People write numbers and booleans without quotes.
 		if variable.Kind == tree.Number || variable.Kind == tree.Boolean || variable.Text() != "" {
 			environment.Names = append(environment.Names, variable.Key)
 		}
-		if variable.Kind == tree.Text && variable.Text() != "" && redact.LooksSecret(variable.Key) {
-			s.Secrets = append(s.Secrets, variable.Text())
+		if variable.Kind == tree.Text && secret.Holds(variable.Key, variable.Text()) {
+			s.Secrets, secrets.Variables = append(s.Secrets, variable.Text()), append(secrets.Variables, variable.Key)
 		}
 	}
 	slices.Sort(environment.Names)
 	environment.Names = slices.Compact(environment.Names)
-	s.Controls.Environment = environment
+	s.Controls.Environment, s.Controls.Secrets = environment, secrets
 }
