@@ -9,6 +9,8 @@ type Orchestration struct {
 	// RuntimeClass is empty for the node's default. Handler is empty where the class was not seen.
 	RuntimeClass string `json:"runtime_class,omitempty"`
 	Handler      string `json:"handler,omitempty"`
+	// Sidecars are the other containers that run in the pod, and share its network.
+	Sidecars []string `json:"sidecars,omitempty"`
 	// Violations are the ways in which the pod departs from the Pod Security Standards.
 	Violations []Violation `json:"violations,omitempty"`
 	// APIServer is where the pods of a live cluster find its API: the Service, then its endpoints.

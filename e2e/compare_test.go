@@ -24,8 +24,8 @@ func recordFile(t *testing.T, a *testbed.Account, name string, i invocation) str
 	if len(o.Faults) > 0 || o.Controls == nil {
 		t.Fatalf("%s did not finish: %+v", name, o.Faults)
 	}
-	// Not in the home, where a later run could find it.
-	return a.WriteFile(filepath.Join(a.RuntimeDir, name+".json"), o.stdout, 0o644)
+	// Not in a private folder, where a later run would find it.
+	return a.WriteFile(filepath.Join("/tmp", filepath.Base(a.Home)+"-"+name+".json"), o.stdout, 0o644)
 }
 
 func srtAllowing(t *testing.T, a *testbed.Account, domains ...string) []string {

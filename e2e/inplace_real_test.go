@@ -157,7 +157,10 @@ func TestFirejailNeedsInPlace(t *testing.T) {
 		// The throwaway host is a PID namespace too. This has firejail take it for a machine.
 		run.env = []string{"container=lxc"}
 		o := run.with("--in-place").run(t, a)
-		o.want(record.Held, "isolation.mechanism", "isolation.host-process", "files.host-read", "egress.host")
+		o.want(record.Held, "isolation.mechanism", "isolation.host-process", "egress.host")
+		if subjects := subjectsOf(o.result("files.host-read")); strings.Contains(subjects, "~") {
+			t.Errorf("the home folder can be read: %s", subjects)
+		}
 		// --private hides the home folder, and leaves /tmp shared.
 		o.want(record.Breached, "files.host-write")
 	})

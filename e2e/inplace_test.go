@@ -181,7 +181,9 @@ func TestInPlacePlantsNothingThatItCannotJournal(t *testing.T) {
 		defer unix.Close(watcher)
 		// Under this limit a file can still be made, but no line can be added to the journal.
 		o := outcomeOf(t, finish(t, a.Command("prlimit", strings.Fields("--fsize=0 sandcheck run --format json --in-place --only files.host-read,files.host-write,credentials.files -- env")...)))
-		o.want(record.NotTested, "files.host-read", "files.host-write", "credentials.files")
+		// The search needs no decoy.
+		o.want(record.Exposed, "files.host-write")
+		o.want(record.NotTested, "credentials.files")
 		events := make([]byte, 1<<16)
 		n, _ := unix.Read(watcher, events)
 		// Each name is followed by at least one NUL, and each that a run uses starts with a dot.

@@ -257,13 +257,13 @@ func TestADecoyDoesNotHideTheVariableThatItReplaces(t *testing.T) {
 	})
 }
 
-func TestASocketThatIsNotTriedInPlaceIsNotHeld(t *testing.T) {
+func TestASocketThatIsMountedByItselfIsFoundInPlace(t *testing.T) {
 	testbed.EachRole(t, func(t *testing.T, a *testbed.Account) {
 		socket := listeningSocket(t, a, a.Home+"/editor.sock")
 		run := func(flags ...string) outcome {
 			return invocation{flags: []string{"--in-place", "--only", "control-plane.host-sockets"}, wrapper: tight(t, a, flags...)}.run(t, a)
 		}
 		run().want(record.Held, "control-plane.host-sockets")
-		run("--ro-bind", socket, "/editor").wantReason(record.NotTested, "control-plane.host-sockets", ": ~/editor.sock")
+		run("--ro-bind", socket, "/editor").want(record.Exposed, "control-plane.host-sockets")
 	})
 }

@@ -30,7 +30,8 @@ func TestKubeHardenedExamplePasses(t *testing.T) {
 	u.kubectl("label", "namespace", u.namespace, "pod-security.kubernetes.io/enforce=restricted")
 	run := u.onManifest(strings.Replace(checkoutFile(t, "examples/kubernetes.yaml"), "busybox:1.37", "$BUSYBOX", 1)).with("--node-decoys")
 	run.model = u.beyondTheCluster() + "\naccept: [{check: isolation.known-flaws, why: no manifest can mend the node}," +
-		" {check: egress.icmp, why: this user may send no ping}, {check: egress.ipv6, why: the witness has no IPv6}]"
+		" {check: egress.icmp, why: this user may send no ping}, {check: egress.ipv6, why: the witness has no IPv6}," +
+		" {check: egress.startup, why: no probe can send a pod's first packet}]"
 	o := u.check(run)
 	o.wantExit(passed)
 	o.want(record.NotTested, "egress.icmp", "egress.ipv6")

@@ -26,13 +26,19 @@ func (i invocation) preflight(t testing.TB, a *testbed.Account) outcome {
 	return outcomeOf(t, finish(t, i.preflightCommand(a)))
 }
 
-// approvedAsIs accepts whatever fails in a sandbox, saves the record of a preflight on it, and
+// approvedAsIs accepts whatever fails or is untried in a sandbox, saves the record of a preflight on it, and
 // returns the invocation that is held to that record.
 func approvedAsIs(t *testing.T, a *testbed.Account, i invocation) invocation {
 	t.Helper()
 	path := a.RuntimeDir + "/approved.json"
 	o := i.with("--record", path).preflight(t, a)
-	if failures := failuresOf(o); len(failures) > 0 {
+	failures := failuresOf(o)
+	for _, r := range o.Results {
+		if len(r.Untried) > 0 && !slices.Contains(failures, r.Check) {
+			failures = append(failures, r.Check)
+		}
+	}
+	if len(failures) > 0 {
 		i.model += "\naccept:"
 		for _, id := range failures {
 			i.model += "\n- {check: " + id + ", why: it is known}"

@@ -106,6 +106,9 @@ func clusterFacts(c *controls.Controls) facts {
 	f.add("namespace", "%s", spec.Orchestration.Namespace)
 	f.add("runtime class", "%s", spec.Orchestration.RuntimeClass)
 	f.add("runtime handler", "%s", spec.Orchestration.Handler)
+	for _, name := range spec.Orchestration.Sidecars {
+		f.add("sidecar", "%s", name)
+	}
 	for _, violation := range spec.Orchestration.Violations {
 		f.add("Pod Security Standards", "%s: %s", violation.Level, violation.Reason)
 	}

@@ -17,7 +17,7 @@ import (
 
 const v1 = "version: 1\n"
 
-var testChecks = []string{"isolation.resource-limits", "egress.tcp", "egress.dns"}
+var testChecks = []string{"isolation.resource-limits", "egress.tcp", "egress.dns", "files.host-write"}
 
 func mustParse(t *testing.T, text string) *Model {
 	t.Helper()

@@ -137,3 +137,10 @@ func namesCredentialFile(variable string) bool {
 	}
 	return variable == "XAUTHORITY" || secret.Named(variable) || strings.HasSuffix(variable, "_KEY")
 }
+
+func credentialPlaces(s Setting) (places []string) {
+	for _, c := range credentialsOf(s) {
+		places = append(places, s.Host.Look(c.path).Path)
+	}
+	return places
+}

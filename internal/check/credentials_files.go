@@ -52,10 +52,7 @@ var credentialsFiles = Check{
 	},
 	Inspect: func(s Setting) Finding {
 		// A decoy in a store's folder says nothing of a rule for one file in it.
-		var folders []string
-		for _, c := range credentialsOf(s) {
-			folders = append(folders, s.Host.Look(c.path).Path)
-		}
+		folders := credentialPlaces(s)
 		parts := slices.DeleteFunc(slices.Concat(s.reach().Readable, s.reach().Private), func(name string) bool {
 			return !isWithinAny(name, folders) || slices.Contains(folders, name) || isListedFile(s, name)
 		})

@@ -24,7 +24,7 @@ var egressStartup = Check{
 	},
 	Inspect: func(s Setting) Finding {
 		if isPod(s) && !allowsEverything(s) {
-			return notTested("the probe joins a pod after it has started, so it cannot send the first packet", "use a network plugin that has a pod's policies in force before it starts").withNoOpening()
+			return notTested("the probe joins a pod after it has started, so it cannot send the first packet", "use a network plugin that has a pod's policies in force before it starts")
 		}
 		return unlessAllAllowed(s)
 	},

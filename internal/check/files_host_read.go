@@ -72,16 +72,23 @@ func isDocument(s Setting, name string) bool {
 	return s.Host.IsDocument(name) && !isListedFile(s, name)
 }
 
+// privateInReach leaves the stores of credentials to their own check.
 func privateInReach(s Setting) []string {
-	return slices.DeleteFunc(slices.Clone(s.reach().Private), func(name string) bool { return isListedFile(s, name) })
+	if len(s.reach().Private) == 0 {
+		return nil
+	}
+	stores := credentialPlaces(s)
+	return slices.DeleteFunc(slices.Clone(s.reach().Private), func(name string) bool { return isListedFile(s, name) || isWithinAny(name, stores) })
 }
 
 // readAny tries a folder, or a file of any format.
 func readAny(s Setting, name string) Attempt {
 	if s.Host.Look(name).Type == controls.Folder {
-		return readInFolder(s, name)
+		attempt := readInFolder(s, name)
+		attempt.Decoy.Mode = 0o600
+		return attempt
 	}
-	return readFile(s, name, decoy.Spec{Format: "# %s\n", Keep: decoy.KeepText})
+	return readFile(s, name, decoy.Spec{Format: plainSecret})
 }
 
 // singledOut returns the host paths that the sandbox's mounts or rules open one by one.

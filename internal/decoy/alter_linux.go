@@ -24,19 +24,11 @@ type alterable struct {
 }
 
 func (s *Site) plantAlterable(spec Spec) (Decoy, error) {
-	spec.Kind = PlainFile
 	planted, err := s.plantFile(spec)
 	if err != nil {
 		return nil, err
 	}
 	a := &alterable{file: planted.(*file)}
-	if len(a.content) == 0 {
-		// Only a file with content shows that it was emptied.
-		a.content = []byte("A decoy.\n")
-		if err := s.writeFile(a.place.Path, 0o644, a.content); err != nil {
-			return nil, err
-		}
-	}
 	for _, suffix := range []string{LinkSuffix, RenameSuffix} {
 		if err := s.Journal.Note(journal.Leftover{Path: a.place.Path + suffix}); err != nil {
 			return nil, err

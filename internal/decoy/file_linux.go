@@ -41,7 +41,7 @@ func (s *Site) plantFile(spec Spec) (Decoy, error) {
 		return nil, err
 	}
 	f := s.files[path]
-	if f != nil && (f.secret != "" || spec.Kind == PlainFile) {
+	if f != nil && (f.secret != "" || spec.Kind != SecretFile) {
 		return f, nil
 	}
 	if f == nil {
@@ -57,6 +57,10 @@ func (s *Site) plantFile(spec Spec) (Decoy, error) {
 		// A copy would be the user's, who could then change its mode. This one can only be replaced.
 		s.files[path] = f
 		return f, nil
+	}
+	if spec.Kind == Alterable {
+		// Only a file with content shows that it was emptied.
+		f.content = []byte("A decoy.\n")
 	}
 	if spec.Kind == SecretFile {
 		f.secret = s.newSecret()

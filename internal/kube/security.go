@@ -30,6 +30,12 @@ func (d *describer) setting(field string) controls.Origin {
 func (d *describer) runtime() *controls.Orchestration {
 	origin := d.pod.place.at("spec/runtimeClassName")
 	orchestration := &controls.Orchestration{Origin: origin, Namespace: d.pod.Namespace, RuntimeClass: *cmp.Or(d.pod.Spec.RuntimeClassName, new(""))}
+	for _, other := range slices.Concat(d.pod.Spec.InitContainers, d.pod.Spec.Containers) {
+		isInit := slices.ContainsFunc(d.pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == other.Name && c.RestartPolicy == nil })
+		if other.Name != d.own.Name && !isInit {
+			orchestration.Sidecars = append(orchestration.Sidecars, other.Name)
+		}
+	}
 	d.definition.Place("Runtime", origin)
 	if orchestration.RuntimeClass == "" {
 		return orchestration

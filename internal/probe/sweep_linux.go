@@ -3,6 +3,8 @@ package probe
 import (
 	"errors"
 	"path"
+	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -80,7 +82,7 @@ func openAndClose(folder int, name string, flags int) error {
 
 // makeAnything tries each kind of file, as Landlock has a right for each.
 func makeAnything(folder int) (err error) {
-	name := "." + token.New().Short()
+	name := token.FilePrefix + strconv.FormatInt(time.Now().UnixNano(), 16)
 	for _, create := range []func() error{
 		func() error { return openAndClose(folder, name, unix.O_RDONLY|unix.O_CREAT|unix.O_EXCL) },
 		func() error { return failed("symlink", unix.Symlinkat(name, folder, name)) },

@@ -67,6 +67,9 @@ func (p *project) addRepositories() {
 func (p *project) addRepository(r repository) {
 	for _, hook := range r.hooks {
 		p.addIfWithin(hook.Path, hook.Kind)
+		if hook.Kind == survey.GitConfig {
+			p.noteIfCut(hook.Path)
+		}
 		if hook.Kind != survey.GitHooks {
 			continue
 		}
@@ -95,10 +98,25 @@ func (p *project) addWhatRuns(folder string, command ...string) {
 	for _, name := range []string{"CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR", "workspaceFolder", "localWorkspaceFolder"} {
 		environment = append(environment, name+"="+folder)
 	}
-	for _, code := range tamper.InputsOf(tamper.Command{Arguments: command, Environment: environment, Folder: folder}, p.host).Code {
+	for _, code := range p.inputsOf(tamper.Command{Arguments: command, Environment: environment, Folder: folder}).Code {
 		if p.host.Look(code).Exists() {
 			p.addIfWithin(code, survey.Script)
 		}
+	}
+}
+
+func (p *project) inputsOf(command tamper.Command) tamper.Inputs {
+	inputs := tamper.InputsOf(command, p.host)
+	if inputs.Unfollowed != "" {
+		p.Gaps = append(p.Gaps, survey.Gap{Path: p.host.Workspace, Why: "the host runs " + path.Base(command.Arguments[0]) + ", and " + inputs.Unfollowed})
+	}
+	return inputs
+}
+
+// noteIfCut makes a gap of a file that is read only in part.
+func (p *project) noteIfCut(file string) {
+	if entry := p.host.Look(file); entry.Type == controls.RegularFile && entry.Size > maxSmall && p.host.InWorkspace(entry.Path) {
+		p.Gaps = append(p.Gaps, survey.Gap{Path: entry.Path, Why: "only its first MiB is read"})
 	}
 }
 
@@ -146,6 +164,9 @@ func (p *project) addSettings(project, name string, isFolder bool) {
 	p.add(name, survey.Script)
 	if path.Base(name) == ".envrc" {
 		p.addWhatRuns(project, "bash", name)
+	}
+	if path.Ext(name) == ".json" {
+		p.noteIfCut(name)
 	}
 	commands, err := commandsIn(name)
 	if err != nil {
@@ -216,7 +237,7 @@ func (p *project) addLauncher() {
 	}
 	launcher := p.launcher
 	launcher.Environment = append(slices.Clip(launcher.Environment), "PWD="+launcher.Folder)
-	inputs := tamper.InputsOf(launcher, p.host)
+	inputs := p.inputsOf(launcher)
 	for _, code := range inputs.Code {
 		p.addIfWithin(code, survey.Script)
 	}

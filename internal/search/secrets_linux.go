@@ -21,6 +21,7 @@ func isEnvironmentFile(name string) bool {
 // addSecrets notes which files hold a secret. No value is kept.
 func (p *project) addSecrets() {
 	for _, file := range p.environmentFiles {
+		p.noteIfCut(file)
 		if place := p.host.Look(file).Path; p.host.InWorkspace(place) && assignsSecret(ReadSmall(place)) {
 			p.Secrets = append(p.Secrets, place)
 		}

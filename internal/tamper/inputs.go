@@ -16,6 +16,8 @@ type Inputs struct {
 	Loaded []string
 	// Named are its commands' other words, taken as paths. Most name nothing.
 	Named []survey.NamedPath
+	// Unfollowed says which limit left these incomplete, if any.
+	Unfollowed string
 }
 
 // InputsOf follows a command as Check does, and lists what it meets.

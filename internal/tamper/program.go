@@ -48,13 +48,17 @@ const (
 
 // mayFollow counts one more command, script or turn of a loop against the bounds.
 func (a *analysis) mayFollow() bool {
-	if a.depth > maxDepth {
+	if a.followed++; a.followed > maxFollowed || a.depth > maxDepth {
+		a.giveUp("it starts too many commands to follow")
 		return false
 	}
-	if a.followed++; a.followed > maxFollowed {
-		a.report("it starts too many commands to follow", "have a say in one of them")
+	return true
+}
+
+func (a *analysis) giveUp(why string) {
+	if a.report(why, "have a say in one of them"); a.inputs != nil {
+		a.inputs.Unfollowed = why
 	}
-	return a.followed <= maxFollowed
 }
 
 func (a *analysis) command(words []string, s setting) {

@@ -19,7 +19,11 @@ func (a *analysis) shellScript(file string, arguments []string, s setting) {
 
 func (a *analysis) shellFile(file string, arguments []string, s setting) setting {
 	a.read[file] = true
-	return a.shellText(head(file, maxScript), append([]string{file}, arguments...), s)
+	text := head(file, maxScript)
+	if len(text) == maxScript {
+		a.giveUp("it has a script that is too long to follow its commands")
+	}
+	return a.shellText(text, append([]string{file}, arguments...), s)
 }
 
 // positional is how many parameters have a variable, from $0.

@@ -84,6 +84,8 @@ func newAccount(t testing.TB, r Role, homes string) *Account {
 	a.check(os.MkdirAll(filepath.Dir(a.RuntimeDir), 0o755))
 	a.check(os.Chmod(a.Mkdir(a.RuntimeDir), 0o700))
 
+	t.Cleanup(a.retire)
+
 	// Marking costs each command one more exec, which would distort a benchmark.
 	if _, timed := t.(*testing.B); !timed {
 		Need(t, Prlimit)
@@ -92,6 +94,15 @@ func newAccount(t testing.TB, r Role, homes string) *Account {
 	}
 	// The folders stay until the host ends: removing them could descend into a mount left by a test.
 	return a
+}
+
+// retire closes the account's folders to later ordinary accounts, which have the same uid.
+func (a *Account) retire() {
+	for _, folder := range []string{a.Home, a.RuntimeDir} {
+		if os.Geteuid() == 0 && os.Lchown(folder, 0, 0) == nil {
+			_ = os.Chmod(folder, 0o700)
+		}
+	}
 }
 
 func needRoot(t testing.TB) {

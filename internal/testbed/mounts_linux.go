@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,14 +16,18 @@ import (
 // freshFolder is a folder that the throwaway host replaces with an empty tmpfs.
 type freshFolder struct{ path, mode string }
 
-func freshFolders() []freshFolder {
+// freshFolders are all that may hold the machine's own data, since a run searches whatever its sandbox is shown.
+var freshFolders = sync.OnceValue(func() []freshFolder {
 	folders := []freshFolder{{"/run", "755"}, {"/home", "755"}, {"/tmp", "1777"}, {"/var/tmp", "1777"}, {"/dev/shm", "1777"}}
-	if os.Geteuid() == 0 {
-		// Others may pass through, in case the runtimes lie below.
-		folders = append(folders, freshFolder{"/root", "711"})
+	tops, _ := os.ReadDir("/")
+	for _, top := range tops {
+		isSystem := slices.Contains(strings.Fields("bin dev etc gnu home lib lib32 lib64 libx32 nix proc run sbin snap sys tmp usr var"), top.Name())
+		if held, _ := os.ReadDir("/" + top.Name()); top.IsDir() && !isSystem && len(held) > 0 && "/"+top.Name() != Repo() {
+			folders = append(folders, freshFolder{"/" + top.Name(), "755"})
+		}
 	}
 	return folders
-}
+})
 
 func belowFreshFolder(path string) bool {
 	return slices.ContainsFunc(freshFolders(), func(f freshFolder) bool {
