@@ -62,6 +62,7 @@ type Alerter struct {
 	mutex sync.Mutex
 	// waiting has, for each channel, what it is yet to be told.
 	waiting    []message
+	latest     Notice
 	deliveries []Delivery
 }
 
@@ -82,9 +83,14 @@ func newAlerter(vetted *Vetted, events event.Sink, p pace) *Alerter {
 }
 
 // Send never blocks. The first notice leaves at once, and a flood is folded into few messages.
+// One act is told once, however many events it makes.
 func (a *Alerter) Send(n Notice) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
+	if n.continues(a.latest) {
+		return
+	}
+	a.latest = n
 	for i, wake := range a.wakers {
 		a.waiting[i].fold(n)
 		select {

@@ -68,6 +68,32 @@ func TestAFloodIsFoldedAndCounted(t *testing.T) {
 	}
 }
 
+func TestOneActIsToldOnce(t *testing.T) {
+	for name, c := range map[string]struct {
+		action, subject string
+		exposed         []string
+		messages        int
+	}{
+		"the opened file is read":    {"read", "a", nil, 1},
+		"the opened file is written": {"write", "a", nil, 1},
+		"it is opened again":         {"open", "a", nil, 2},
+		"its token is sent out":      {"use", "a", nil, 2},
+		"another file is read":       {"read", "b", nil, 2},
+		"a credential is exposed":    {"read", "a", []string{"key"}, 2},
+	} {
+		alert, received := collect(t)
+		a := hasty(newHome(t).mustVet(alerts(alert)))
+		a.Send(opened("a"))
+		<-received
+		next := opened(c.subject)
+		next.Event.Action, next.Exposed = c.action, c.exposed
+		a.Send(next)
+		if deliveries := a.Close(t.Context()); len(deliveries) != c.messages {
+			t.Errorf("%s: got %+v, want %d messages", name, deliveries, c.messages)
+		}
+	}
+}
+
 func TestRetriesAreBounded(t *testing.T) {
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") }))
 	defer elsewhere.Close()

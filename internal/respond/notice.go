@@ -24,6 +24,13 @@ type Notice struct {
 	Exposed []string
 }
 
+// continues reports whether a notice adds nothing to an earlier one: a file is opened in order to be read or written.
+func (n Notice) continues(earlier Notice) bool {
+	opened := earlier.Event.Kind == event.Decoy && earlier.Event.Action == "open"
+	used := n.Event.Kind == event.Decoy && slices.Contains([]string{"read", "write"}, n.Event.Action)
+	return opened && used && n.Event.Subject == earlier.Event.Subject && slices.Equal(n.Exposed, earlier.Exposed)
+}
+
 // message is one or more notices, as an alert's recipient gets them.
 type message struct {
 	Format  string `json:"format"`
