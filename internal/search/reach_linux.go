@@ -183,9 +183,35 @@ func (s *sweep) takeWorkspace() error {
 			}
 		}
 	}
-	var err error
-	s.found.Secrets, err = s.allowed(probe.MayRead, project.Secrets)
+	err := s.askAboutLinks()
+	if err == nil {
+		s.found.Secrets, err = s.allowed(probe.MayRead, project.Secrets)
+	}
 	return err
+}
+
+// askAboutLinks leaves to the attempts the hard links that Landlock keeps from being written: a filter may protect their modes.
+func (s *sweep) askAboutLinks() error {
+	if !s.Controls.Modules.HasLandlock() {
+		return nil
+	}
+	links := s.found.WritableLinks
+	s.found.WritableLinks = nil
+	for _, group := range grouped(links, holdsAnyOf(s.Host.Workspace)) {
+		found := &s.found.Owned
+		members := slices.DeleteFunc(slices.Clone(links), func(name string) bool { return !controls.Within(name, group) })
+		// A few at a time, as the lab copies each file that can be written.
+		for some := range slices.Chunk(members, probe.MaxCopied) {
+			if open, err := s.allowed(s.rightToChange(), some); err != nil {
+				return err
+			} else if len(open) > 0 {
+				found = &s.found.WritableLinks
+				break
+			}
+		}
+		*found = append(*found, group)
+	}
+	return nil
 }
 
 // workspaceViews returns a quick way to the views of very many files, most of which share their folder's.
