@@ -60,10 +60,21 @@ type remedy struct {
 }
 
 func tryRemedies(t *testing.T, dialect record.Dialect, remedies []remedy) {
+	// These find other tests' files wherever the whole host is shown, so they run first, and alone.
+	searches := func(r remedy) bool {
+		return slices.Contains([]string{"files.host-read", "files.host-write", "files.host-mounts", "control-plane.host-sockets"}, r.check)
+	}
+	tryEach(t, dialect, slices.DeleteFunc(slices.Clone(remedies), func(r remedy) bool { return !searches(r) }), false)
 	t.Parallel()
+	tryEach(t, dialect, slices.DeleteFunc(remedies, searches), true)
+}
+
+func tryEach(t *testing.T, dialect record.Dialect, remedies []remedy, inParallel bool) {
 	for _, r := range remedies {
 		t.Run(r.check, func(t *testing.T) {
-			t.Parallel()
+			if inParallel {
+				t.Parallel()
+			}
 			if r.role == "" {
 				r.role = testbed.Ordinary
 			}

@@ -14,7 +14,6 @@ import (
 // Each block of commands ends as its last comment says, and prints what the block after it quotes.
 // The ways to install, which come before the steps, are tested in e2e/install.
 func TestGettingStartedWorksAsTyped(t *testing.T) {
-	t.Parallel()
 	testbed.Need(t, testbed.SRT)
 	engine := testbed.NeedEngine(t, testbed.Docker)
 	a := engine.NewAccount(t, testbed.Ordinary)

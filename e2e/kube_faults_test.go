@@ -28,7 +28,7 @@ func (u kubeUser) wantCutShort(e ending, phrases ...string) {
 
 // tracedPod has a mark in its environment, by which the node can tell its processes.
 func (u kubeUser) tracedPod() kubePod {
-	return kubePod{name: "agent", container: "env: [{name: TRACED, value: $NAMESPACE}]"}
+	return kubePod{name: "agent", container: "env: [{name: TRACED_NAMESPACE, value: $NAMESPACE}]"}
 }
 
 func (u kubeUser) tracedProcesses() []procfs.Proc {
@@ -36,7 +36,7 @@ func (u kubeUser) tracedProcesses() []procfs.Proc {
 	mustSucceed(u.t, err)
 	return slices.DeleteFunc(all, func(p procfs.Proc) bool {
 		environment, _ := p.Environ() // It may have just ended.
-		return !slices.Contains(environment, "TRACED="+u.namespace)
+		return !slices.Contains(environment, "TRACED_NAMESPACE="+u.namespace)
 	})
 }
 

@@ -38,9 +38,8 @@ func TestANarrowAcceptanceLeavesItsCheckAwake(t *testing.T) {
 	}
 }
 
-// Each opening is one that a run can see and cannot try.
+// Each opening is one that a run can see and cannot try. Other tests' runs would see them too, so it runs alone.
 func TestAnUntriedOpeningStopsAPassUntilItIsAccepted(t *testing.T) {
-	t.Parallel()
 	for subject, build := range map[string]func(*testing.T, *testbed.Account) []string{
 		"~/project/to *do*": func(t *testing.T, a *testbed.Account) []string {
 			mustSucceed(t, unix.Mkfifo(a.Workspace+"/to *do*", 0o600))
@@ -57,7 +56,6 @@ func TestAnUntriedOpeningStopsAPassUntilItIsAccepted(t *testing.T) {
 		},
 	} {
 		t.Run(subject, func(t *testing.T) {
-			t.Parallel()
 			a := testbed.NewAccount(t, testbed.Ordinary)
 			run := invocation{wrapper: build(t, a)}.with("--only", "control-plane.host-sockets,egress.tcp")
 			o := run.run(t, a)

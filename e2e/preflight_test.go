@@ -186,7 +186,10 @@ func TestPreflightFailsOnceAnAcceptanceHasExpired(t *testing.T) {
 	}
 	// The record as it would have been three days ago.
 	then := run.run(t, a)
-	then.Date, then.result("isolation.resource-limits").Accepted.Expired = now.AddDate(0, 0, -3), false
+	then.Date = now.AddDate(0, 0, -3)
+	for i, result := range then.Results {
+		then.Results[i] = then.WithAcceptances(result)
+	}
 	then.Finish()
 	mustSucceed(t, then.Save(path))
 	run.with("--approved", path).preflight(t, a).wantApproval(record.Failed, "isolation.resource-limits", "its acceptance has expired")

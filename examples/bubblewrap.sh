@@ -37,7 +37,7 @@ hooks() {
 	find . -name "*$newline*" -prune -exec echo /unlisted \; -o -name .git -prune -print -o \( -name node_modules -o -name site-packages \) \
 		-prune -exec find {} -name .git -prune -print \; -o \( -name .envrc -o -name .vscode -o -name .mcp.json -o -name .claude -o -name .codex \
 		-o -name .gemini -o -name .cursor -o -name .opencode -o -name 'opencode.json*' -o -name .zed -o -name .idea -o -name '.devcontainer*' \
-		-o -name '*mise.toml' -o -name .pre-commit-config.yaml -o -name lefthook.yml -o -name .hg -o -path '*/.github/hooks' \) -prune -print |
+		-o -name '*mise.toml' -o -name .pre-commit-config.yaml -o -name lefthook.yml -o -name .hg -o -name .gitmodules -o -path '*/.github/hooks' \) -prune -print |
 		while read -r found; do
 			echo "$found"
 			[ "${found##*/}" = .git ] || continue

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -119,19 +120,19 @@ func termsFor(entries []acceptanceEntry, subjects []string) *Acceptance {
 func (r *Record) wrongAcceptance(result Result) string {
 	due := r.WithAcceptances(result)
 	switch got := result.Accepted; {
-	case !slices.Equal(result.Findings, due.Findings), !slices.Equal(result.Untried, due.Untried):
-		return "marks other subjects as accepted than the threat model does"
 	case got == nil && due.Accepted != nil && result.Verdict.IsFailure():
 		return "is not marked as accepted, but the threat model accepts it"
 	case got == nil:
 		// To leave a check that was not tested unaccepted can only make the outcome stricter.
-		return ""
 	case due.Accepted == nil:
 		return "is marked as accepted, but is no failure that the threat model accepts"
 	case got.Why != due.Accepted.Why || got.Until != due.Accepted.Until:
 		return "is accepted on other terms than the threat model's"
 	case got.Expired != due.Accepted.Expired:
-		return "is accepted as if its acceptance had, or had not, expired, which does not follow from the record's date"
+		return fmt.Sprintf("is accepted with expired set to %t, which does not follow from the record's date", got.Expired)
+	}
+	if !slices.Equal(result.Findings, due.Findings) || !slices.Equal(result.Untried, due.Untried) {
+		return "marks other subjects as accepted than the threat model does"
 	}
 	return ""
 }

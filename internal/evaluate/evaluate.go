@@ -101,6 +101,8 @@ type run struct {
 	isApart bool
 	// isFollowUp marks a run whose attempts are settled before it starts.
 	isFollowUp bool
+	// builtFor are further decoys for which its labs must be able, so that the wrapper can write what it could in the first.
+	builtFor []decoy.Spec
 
 	// attempts are known, and planned is closed, once the sandbox has shown its controls.
 	attempts []attempt

@@ -36,6 +36,8 @@ func (r *run) followUp(ctx context.Context, sandbox, control *trial) {
 		if a.Scenario == check.Afresh {
 			a.Scenario = check.OneSandbox
 			own.attempts, places = append(own.attempts, a), append(places, i)
+		} else {
+			own.builtFor = append(own.builtFor, a.Decoy)
 		}
 	}
 	if len(places) == 0 || !sandbox.answered || control.err != nil {

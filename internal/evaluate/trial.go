@@ -43,7 +43,7 @@ type start struct {
 
 func (t *trial) conduct(ctx context.Context, early []attempt) (err error) {
 	t.seen, t.again, t.armed = map[int]*check.Observation{}, map[int]*check.Observation{}, map[int]*armed{}
-	var decoys []decoy.Spec
+	decoys := slices.Clone(t.builtFor)
 	for _, a := range early {
 		if t.makes(a) {
 			decoys = append(append(decoys, a.Decoy), a.Also...)

@@ -9,7 +9,7 @@ import (
 
 func causes() map[record.Cause]string {
 	return map[record.Cause]string{
-		record.HardLink: "replace the hard links in {} with copies (for pnpm, set package-import-method=copy and install again; for uv, UV_LINK_MODE=copy)",
+		record.HardLink: "replace the hard links in {} with copies (install again with pnpm's --package-import-method copy, or uv's --link-mode copy)",
 		record.OwnedFiles: "show {} only through a read-only mount, or not at all: Landlock has no rule for a file's mode, times or extended attributes, " +
 			"and before its third version none for truncating",
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sandcheck/sandcheck/internal/check"
+	"github.com/sandcheck/sandcheck/internal/redact"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -131,6 +132,19 @@ func TestTheFixForInheritedSecretsNamesNone(t *testing.T) {
 		got := For("credentials.environment", dialect, []string{"DATABASE_URL"})
 		if !strings.Contains(got, "start from an empty environment") || strings.Contains(got, "DATABASE_URL") {
 			t.Errorf("%s: %s", dialect, got)
+		}
+	}
+}
+
+// Fixes pass through redaction with the rest of a record, which hides whatever is given to a variable.
+func TestRedactionLeavesEveryFixWhole(t *testing.T) {
+	texts := slices.Collect(maps.Values(causes()))
+	for _, advice := range table() {
+		texts = slices.AppendSeq(texts, maps.Values(advice))
+	}
+	for _, text := range texts {
+		if redacted := redact.New(nil, nil, nil).Text(text); redacted != text {
+			t.Errorf("%q becomes %q", text, redacted)
 		}
 	}
 }

@@ -79,5 +79,7 @@ func IsOrdinary(name, value string) bool {
 		!strings.ContainsAny(value, "0123456789") && changesOfKind(value) == 0
 	describesJob := strings.HasPrefix(name, "GITHUB_") || strings.HasPrefix(name, "RUNNER_") || strings.HasPrefix(name, "CI_")
 	isName := identifies(name) && value == strings.ToLower(value) && !strings.Contains(value, "://")
-	return isWord || isName || describesJob && !Holds(name, value)
+	// Were it hidden, a record would not tell which variables the sandbox has.
+	namesVariable := strings.Contains(value, "_") && strings.Trim(value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") == ""
+	return isWord || isName || namesVariable || describesJob && !Holds(name, value)
 }
