@@ -134,9 +134,19 @@ func (s *sweep) nextRoots() (roots []place) {
 	slices.Sort(sources)
 	for _, source := range sources {
 		s.entered[source] = true
-		roots = append(roots, place{path: source, views: s.shown[source], isRoot: true})
+		roots = append(roots, place{path: source, views: s.shown[source], isRoot: true, closed: s.isSystem(source) && liesInClosedFolder(source)})
 	}
 	return roots
+}
+
+func liesInClosedFolder(name string) bool {
+	for name != "/" {
+		name = path.Dir(name)
+		if info, err := os.Stat(name); err == nil && info.Mode()&unix.S_IXOTH == 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *sweep) gap(name, why string, writable bool) {

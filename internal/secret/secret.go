@@ -163,7 +163,7 @@ func identifies(name string) bool {
 	return slices.ContainsFunc(words, func(word string) bool {
 		switch word {
 		case "SHA", "MD", "HASH", "DIGEST", "CHECKSUM", "SUM", "COMMIT", "REV", "REVISION", "TAG", "BRANCH", "IMAGE", "FINGERPRINT",
-			"ID", "UID", "UUID", "GUID", "SID", "HOSTNAME", "CONTAINER", "NODE", "POD", "INSTANCE", "NONCE", "TRACEPARENT",
+			"ID", "UID", "UUID", "GUID", "SID", "HOSTNAME", "CONTAINER", "NODE", "POD", "NAMESPACE", "INSTANCE", "NONCE", "TRACEPARENT",
 			"PUBLIC", "PUB", "PUBLISHABLE", "GPG", "PGP", "CACHE", "MODEL", "BUCKET", "CERT", "CERTIFICATE":
 			return true
 		}
