@@ -55,10 +55,10 @@ func TestJudge(t *testing.T) {
 		"a later check":        {func(_, now *record.Record) { laterRelease(now); accepted(now, "a") }, record.Passed, ""},
 		"a later attempt":      {func(then, now *record.Record) { laterRelease(now); accepted(then, "a"); accepted(now, "a", "b") }, record.Passed, ""},
 		"a wider risk":         {func(then, now *record.Record) { accepted(then, "a"); accepted(now, "a", "b") }, record.Failed, "egress.more"},
-		"a later section": {func(_, now *record.Record) {
+		"a new section, under a later release": {func(_, now *record.Record) {
 			laterRelease(now)
 			now.Controls.Ports = &controls.Ports{}
-		}, record.Passed, "did not record them: published ports"},
+		}, record.Failed, "network rules: published ports"},
 		"a new section": {func(_, now *record.Record) { now.Controls.Ports = &controls.Ports{} }, record.Failed, "network rules: published ports"},
 		"a firewall, under a later release": {func(then, now *record.Record) {
 			laterRelease(now)

@@ -14,16 +14,12 @@ import (
 func (a *Approval) Judge(current *record.Record) record.Gate {
 	gate := record.Gate{Name: record.GateApproval}
 	if len(current.Faults) > 0 {
-		gate.Outcome, gate.Fix = record.Inconclusive, "mend the fault, and try again"
+		gate.Outcome, gate.Fix = record.Inconclusive, "fix the fault, and try again"
 		gate.Reason = "the run did not finish, so it cannot be compared with " + a.Path
 		return gate
 	}
 	approved := a.Record
 	otherRelease := approved.Tool.Version != current.Tool.Version || approved.Tool.Catalogue != current.Tool.Catalogue
-	var skipped []string
-	if otherRelease {
-		current, skipped = asKnownTo(approved, current)
-	}
 	difference := record.Diff(withSteadyNetwork(approved), withSteadyNetwork(current))
 	var changed []string
 	for _, part := range difference.Parts {
@@ -41,9 +37,6 @@ func (a *Approval) Judge(current *record.Record) record.Gate {
 		return gate
 	}
 	gate.Outcome, gate.Reason = record.Passed, "nothing material changed "+since
-	if len(skipped) > 0 {
-		gate.Details = []string{"not compared, as the release that made the approval did not record them: " + strings.Join(skipped, ", ")}
-	}
 	return gate
 }
 

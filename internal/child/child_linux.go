@@ -35,13 +35,17 @@ const (
 	MaxFiles = 64
 )
 
-// Start runs a helper with role as its name. It inherits no variable and no descriptor but
-// its end of the link.
-func Start(role string, attributes *syscall.SysProcAttr) (*os.Process, *os.File, error) {
-	return start(program(), role, attributes)
+// Start runs the helper that FindLab gives for a folder, with role as its name. It inherits no variable and no
+// descriptor but its end of the link.
+func Start(programs, role string, attributes *syscall.SysProcAttr) (*os.Process, *os.File, error) {
+	path, err := FindLab(programs)
+	if err != nil {
+		return nil, nil, err
+	}
+	return start(path, role, attributes)
 }
 
-// StartSelf is Start for a role that sandcheck-lab does not have.
+// StartSelf is Start for a role that sandcheck-lab does not have, and for a helper, which may no longer see its file.
 func StartSelf(role string, attributes *syscall.SysProcAttr) (*os.Process, *os.File, error) {
 	return start(self, role, attributes)
 }

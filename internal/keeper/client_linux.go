@@ -33,13 +33,13 @@ func NewClient(link *child.Link, pid process.PID) *Client {
 // command lies on a stalled mount.
 const patience = 30 * time.Second
 
-// Launch starts a keeper on this machine.
-func Launch() (*Client, error) { return launch(&syscall.SysProcAttr{}) }
+// Launch starts a keeper on this machine. programs is as for child.Start.
+func Launch(programs string) (*Client, error) { return launch(programs, &syscall.SysProcAttr{}) }
 
-func launch(attributes *syscall.SysProcAttr) (*Client, error) {
+func launch(programs string, attributes *syscall.SysProcAttr) (*Client, error) {
 	// In its own session it outlives a Ctrl-C for long enough to clean up.
 	attributes.Setsid = true
-	keeper, socket, err := child.Start(Role, attributes)
+	keeper, socket, err := child.Start(programs, Role, attributes)
 	if err != nil {
 		return nil, fmt.Errorf("start the keeper: %w", err)
 	}

@@ -15,7 +15,7 @@ import (
 // LaunchCovered starts a keeper in a mount namespace of its own, in which each of some paths shows
 // its counterpart below tree. Any user but root needs a user namespace for that, where setuid programs
 // have no power.
-func LaunchCovered(tree string, paths []string) (*Client, error) {
+func LaunchCovered(programs, tree string, paths []string) (*Client, error) {
 	attributes := &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNS}
 	if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 {
 		attributes.Cloneflags |= unix.CLONE_NEWUSER
@@ -23,7 +23,7 @@ func LaunchCovered(tree string, paths []string) (*Client, error) {
 		attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
 		attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN}
 	}
-	c, err := launch(attributes)
+	c, err := launch(programs, attributes)
 	if err != nil {
 		return nil, err
 	}

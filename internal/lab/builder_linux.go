@@ -87,7 +87,7 @@ func startKeeper(s settings) (process.PID, []*os.File, error) {
 	var pidfd int
 	attributes.Cloneflags |= unix.CLONE_NEWIPC | unix.CLONE_NEWUTS
 	attributes.PidFD = &pidfd
-	keeper, socket, err := child.Start(KeeperRole, attributes)
+	keeper, socket, err := child.StartSelf(KeeperRole, attributes)
 	if err != nil {
 		return 0, nil, explainRefusal(err)
 	}

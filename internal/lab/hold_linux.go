@@ -72,7 +72,7 @@ func (v View) LeadsOn(path string) bool {
 // BuildHold makes a lab for a workload that may be hostile, in which the given paths can be written.
 // What its keeper starts has no privilege. It confirms the seal, but not the hold's paths.
 func BuildHold(ctx context.Context, hold Hold, paths []string) (*Lab, error) {
-	return buildTo(ctx, plan{Paths: slices.Concat(paths, []string{"/etc", hold.workspace()}), Hold: &hold})
+	return buildTo(ctx, "", plan{Paths: slices.Concat(paths, []string{"/etc", hold.workspace()}), Hold: &hold})
 }
 
 // KeeperHandle returns a pidfd of a hold's keeper, which Close closes.

@@ -80,18 +80,18 @@ type errand struct {
 }
 
 // Build makes a lab in which the given paths can be written, and confirms its seal. With devices,
-// it has a stand-in for each of the machine's, which only a wrapper has a use for.
-func Build(ctx context.Context, paths []string, devices bool) (*Lab, error) {
+// it has a stand-in for each of the machine's, which only a wrapper has a use for. programs is as for child.Start.
+func Build(ctx context.Context, programs string, paths []string, devices bool) (*Lab, error) {
 	if err := child.NeedDescriptors(leastDescriptors); err != nil {
 		return nil, err
 	}
-	return buildTo(ctx, plan{Paths: paths, Devices: devices})
+	return buildTo(ctx, programs, plan{Paths: paths, Devices: devices})
 }
 
 // leastDescriptors has room for the decoys of two labs, the sandbox's and the control's.
 const leastDescriptors = 512
 
-func buildTo(ctx context.Context, p plan) (*Lab, error) {
+func buildTo(ctx context.Context, programs string, p plan) (*Lab, error) {
 	status, err := process.PID(os.Getpid()).Status()
 	if err != nil {
 		return nil, err
@@ -102,7 +102,7 @@ func buildTo(ctx context.Context, p plan) (*Lab, error) {
 	}
 	// In its own session it gets no Ctrl-C: it ends when its link closes.
 	attributes.Setsid = true
-	builder, socket, err := child.Start(BuilderRole, attributes)
+	builder, socket, err := child.Start(programs, BuilderRole, attributes)
 	if err != nil {
 		return nil, explainRefusal(err)
 	}

@@ -24,7 +24,7 @@ func (b *bench) runInLab(ctx context.Context, extra *guest.Files, plan []byte, l
 	if err != nil {
 		return nil, err
 	}
-	l, err := lab.Build(ctx, nil, false)
+	l, err := lab.Build(ctx, "", nil, false)
 	if err != nil {
 		return nil, err
 	}

@@ -21,6 +21,8 @@ type Config struct {
 	InPlace bool
 	// ProbePath names a probe that the sandbox already has.
 	ProbePath string
+	// Programs is the folder of sandcheck's helper programs, or "" to look for them.
+	Programs string
 	// Timeout bounds each start and each answer.
 	Timeout time.Duration
 	// WitnessAddress and WitnessKeyFile name a witness for a run in place.

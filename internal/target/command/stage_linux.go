@@ -73,7 +73,7 @@ func (w *Target) Prepare(ctx context.Context, role target.Role, decoys []decoy.S
 func (s *Stage) openLab(ctx context.Context, decoys []decoy.Spec) (err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, max(s.Timeout, minLabTime), errors.New("it took too long; a mount of this machine may be stalled"))
 	defer cancel()
-	if s.lab, err = lab.Build(ctx, s.writtenPaths(decoys), s.role == target.Sandboxed); err != nil {
+	if s.lab, err = lab.Build(ctx, s.Programs, s.writtenPaths(decoys), s.role == target.Sandboxed); err != nil {
 		return err
 	}
 	if s.Stage, err = s.StageOn(s.role, decoy.Ground{Root: s.lab.Root, Keeper: s.lab.Keeper, Socket: s.lab.Socket}); err != nil {

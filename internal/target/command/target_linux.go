@@ -40,7 +40,9 @@ func New(ctx context.Context, config Config) (target.Target, error) {
 
 // Survey is New for a target that builds on this one. Its Config.Wrapper may be any program.
 func Survey(ctx context.Context, config Config) (*Target, error) {
-	machine, err := local.Survey(local.Settings{Environment: config.Environment, Folder: config.Folder, Workspace: config.Workspace, Timeout: config.Timeout})
+	machine, err := local.Survey(local.Settings{
+		Environment: config.Environment, Folder: config.Folder, Workspace: config.Workspace, Programs: config.Programs, Timeout: config.Timeout,
+	})
 	if err != nil {
 		return nil, err
 	}

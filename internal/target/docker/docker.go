@@ -24,6 +24,8 @@ type Config struct {
 	Workspace   string
 	// ProbePath names a probe that the container already has.
 	ProbePath string
+	// Programs is the folder of sandcheck's helper programs, or "" to look for them.
+	Programs string
 	// Timeout bounds each start and each answer.
 	Timeout                        time.Duration
 	WitnessAddress, WitnessKeyFile string

@@ -64,7 +64,9 @@ func New(ctx context.Context, config Config) (target.Target, error) {
 	if !isRun && config.Container == "" && config.Compose == "" {
 		return nil, errors.New("name a container: by `docker run`, by --container or by --compose")
 	}
-	machine, err := local.Survey(local.Settings{Environment: config.Environment, Folder: config.Folder, Workspace: config.Workspace, Timeout: config.Timeout})
+	machine, err := local.Survey(local.Settings{
+		Environment: config.Environment, Folder: config.Folder, Workspace: config.Workspace, Programs: config.Programs, Timeout: config.Timeout,
+	})
 	if err != nil {
 		return nil, err
 	}

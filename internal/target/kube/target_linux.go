@@ -96,7 +96,7 @@ func (r *run) open(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if r.probe, err = local.InstalledProbe(); err != nil {
+	if r.probe, err = local.InstalledProbe(r.Programs); err != nil {
 		return err
 	}
 	if r.WitnessAddress != "" {

@@ -27,6 +27,8 @@ import (
 type Settings struct {
 	Environment       []string
 	Folder, Workspace string
+	// Programs is the folder of sandcheck's helper programs, or "" to look for them.
+	Programs string
 	// Timeout bounds each start and each answer.
 	Timeout time.Duration
 }
@@ -68,8 +70,11 @@ func Survey(settings Settings) (m *Machine, err error) {
 	}
 	m.host.AddKeyrings()
 	m.host.InLab = true
-	if m.Probe, err = InstalledProbe(); err != nil {
+	if m.Probe, err = InstalledProbe(settings.Programs); err != nil {
 		return nil, err
+	}
+	if _, err := child.FindLab(settings.Programs); err != nil {
+		return nil, notInstalled("sandcheck-lab", err)
 	}
 	if _, err := decoy.Recover(m.host.Home); err != nil {
 		m.Deviate("an earlier run left decoys that could not be removed: %v", err)

@@ -4,15 +4,16 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/sandcheck/sandcheck/internal/child"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/process"
 	"github.com/sandcheck/sandcheck/internal/survey"
@@ -21,29 +22,19 @@ import (
 	"github.com/sandcheck/sandcheck/record"
 )
 
-// Probe is the probe that lies beside sandcheck.
+// Probe is the program sandcheck-probe.
 type Probe struct {
 	Path   string
 	Digest func() string
 }
 
-// InstalledProbe fails with a *target.Failure.
-func InstalledProbe() (*Probe, error) {
-	self, err := os.Executable()
-	p := &Probe{Path: filepath.Join(filepath.Dir(self), "sandcheck-probe")}
-	if err == nil {
-		_, err = os.Stat(p.Path)
-	}
-	problem := "the probe is missing: "
-	if err == nil {
-		problem = "the probe cannot be run: "
-		_, err = exec.LookPath(p.Path)
-	}
+// InstalledProbe looks where child.Find does. It fails with a *target.Failure.
+func InstalledProbe(programs string) (*Probe, error) {
+	path, err := child.Find(programs, "sandcheck-probe")
 	if err != nil {
-		return nil, &target.Failure{Fault: record.Fault{
-			Message: problem + err.Error(), Hint: "install both programs in one folder, with `go install ./cmd/...`",
-		}}
+		return nil, notInstalled("the probe", err)
 	}
+	p := &Probe{Path: path}
 	p.Digest = sync.OnceValue(func() string {
 		digest := sha256.New()
 		if file, err := os.Open(p.Path); err == nil {
@@ -53,6 +44,14 @@ func InstalledProbe() (*Probe, error) {
 		return hex.EncodeToString(digest.Sum(nil))
 	})
 	return p, nil
+}
+
+func notInstalled(program string, cause error) error {
+	problem := " cannot be run: "
+	if errors.Is(cause, fs.ErrNotExist) {
+		problem = " is missing: "
+	}
+	return &target.Failure{Fault: record.Fault{Message: program + problem + cause.Error(), Hint: child.HowToInstall()}}
 }
 
 // streamScript finds a folder in which a file can be run, says so, and takes the probe from its input.

@@ -46,7 +46,7 @@ type Stage struct {
 
 // OpenStage returns a stage on the machine itself.
 func (m *Machine) OpenStage(role target.Role) (*Stage, error) {
-	parent, err := keeper.Launch()
+	parent, err := keeper.Launch(m.settings.Programs)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func (m *Machine) OpenStage(role target.Role) (*Stage, error) {
 // OpenCoveredStage returns a stage on the machine itself, whose processes see the scratch copies in
 // the place of their originals.
 func (m *Machine) OpenCoveredStage(scratch *Scratch) (*Stage, error) {
-	parent, err := keeper.LaunchCovered(scratch.tree(), scratch.originals)
+	parent, err := keeper.LaunchCovered(m.settings.Programs, scratch.tree(), scratch.originals)
 	if err != nil {
 		return nil, err
 	}
