@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -20,6 +21,18 @@ func userTerminal(cmd *cobra.Command) *os.File {
 		return nil
 	}
 	return keyboard
+}
+
+// confirm returns an error unless the user agrees. The prompt follows the question on a terminal.
+func confirm(cmd *cobra.Command, question, prompt string) error {
+	keyboard := userTerminal(cmd)
+	if keyboard == nil {
+		return errors.New(question + " There is no terminal to ask on; to agree, add --yes")
+	}
+	if !askYesOrNo(cmd, keyboard, question+prompt) {
+		return errors.New("you did not agree")
+	}
+	return nil
 }
 
 func askYesOrNo(cmd *cobra.Command, keyboard *os.File, question string) bool {

@@ -13,10 +13,9 @@ import (
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 
+	"github.com/sandcheck/sandcheck"
 	"github.com/sandcheck/sandcheck/internal/report"
-	"github.com/sandcheck/sandcheck/internal/target/command"
 	"github.com/sandcheck/sandcheck/record"
-	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
 func demoCommand() *cobra.Command {
@@ -124,26 +123,20 @@ func demonstrate(cmd *cobra.Command) (records []*record.Record, err error) {
 	if err := os.Mkdir(workspace, 0o755); err != nil {
 		return nil, err
 	}
-	inPlace := false
+	options := sandcheck.Options{Folder: workspace, Environment: []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}}
 	for _, sandbox := range demoSandboxes(workspace) {
 		wrapper := sandbox.wrapper()
 		if wrapper == nil {
 			continue
 		}
-		model, err := threatmodel.Builtin(threatmodel.CodingAgent)
-		if err != nil {
-			return nil, err
-		}
-		asked := request{name: sandbox.name, model: locatedModel{Model: model, base: workspace}, wrapper: command.Config{
-			Wrapper: wrapper, Environment: []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}, Folder: workspace, Timeout: defaultTimeout, InPlace: inPlace,
-		}}
+		options.Name = sandbox.name
 		fmt.Fprintf(cmd.ErrOrStderr(), "checking %s\n", sandbox.name)
-		rec, err := asked.run(cmd.Context())
+		rec, err := sandcheck.Run(cmd.Context(), sandcheck.Command(wrapper...), options)
 		if err == nil && len(records) == 0 && rec.Controls == nil && cmd.Context().Err() == nil {
 			// Not even `env` ran, so it is the lab that failed.
 			fmt.Fprintf(cmd.ErrOrStderr(), "%s\nrunning in place instead, in the scratch home\n", report.Plain(rec.Faults[0].Message))
-			inPlace, asked.wrapper.InPlace = true, true
-			rec, err = asked.run(cmd.Context())
+			options.InPlace = true
+			rec, err = sandcheck.Run(cmd.Context(), sandcheck.Command(wrapper...), options)
 		}
 		if err := cmp.Or(err, cmd.Context().Err()); err != nil {
 			return nil, err

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sandcheck/sandcheck/internal/report"
+	"github.com/sandcheck/sandcheck/internal/run"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -43,7 +44,7 @@ Exit codes: 0 nothing got worse, 1 something did, 2 bad input.`,
 			if (older.Kind == record.KindScore) != (newer.Kind == record.KindScore) {
 				return errors.New("one record is a score, which has no check in common with the other; name two scores, or none")
 			}
-			alignRecords(older, newer, nil)
+			run.Align(older, newer)
 			difference, out := record.Diff(older, newer), cmd.OutOrStdout()
 			switch format {
 			case "json":

@@ -5,15 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sandcheck/sandcheck/internal/drill"
 	"github.com/sandcheck/sandcheck/internal/respond"
+	"github.com/sandcheck/sandcheck/internal/run"
 	"github.com/sandcheck/sandcheck/internal/supervise"
-	"github.com/sandcheck/sandcheck/internal/version"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -22,7 +21,7 @@ type drillFlags struct {
 	modelFile, name string
 	act             drill.Act
 	revoke          []string
-	patience        time.Duration
+	timeout         time.Duration
 	yes             bool
 	out             output
 	signing         signingFlags
@@ -48,7 +47,7 @@ Exit codes: 0 passed, 1 failed, 2 bad input, 3 inconclusive.`,
 			if len(args) > 0 {
 				return errors.New("drill takes no argument; name a threat model with -m, or a credential with --revoke")
 			}
-			if f.patience <= 0 {
+			if f.timeout <= 0 {
 				return errors.New("--timeout must be more than zero, such as 30s")
 			}
 			if err := cmp.Or(refuseEmpty(cmd, "model", "act"), f.out.check(), f.signing.check(cmd, f.out.recordPath)); err != nil {
@@ -67,7 +66,7 @@ Exit codes: 0 passed, 1 failed, 2 bad input, 3 inconclusive.`,
 	flags.StringVar((*string)(&f.act), "act", string(drill.OpenDecoy), "the `ACT`: decoy opens one, connect tries a direct connection, proxy asks the gateway for one")
 	offerValues(cmd, "act", drill.OpenDecoy, drill.Connect, drill.AskProxy)
 	flags.StringArrayVar(&f.revoke, "revoke", nil, "really revoke the credential of this `NAME`, and show that its secret is refused")
-	flags.DurationVar(&f.patience, "timeout", defaultTimeout, "with --revoke, how long the old secret may go on working")
+	flags.DurationVar(&f.timeout, "timeout", run.DefaultTimeout, "with --revoke, how long the old secret may go on working")
 	flags.BoolVar(&f.yes, "yes", false, "agree to the revocation")
 	f.out.addFlags(cmd)
 	f.signing.addFlags(cmd)
@@ -75,15 +74,12 @@ Exit codes: 0 passed, 1 failed, 2 bad input, 3 inconclusive.`,
 }
 
 func (f *drillFlags) run(cmd *cobra.Command) (rec *record.Record, err error) {
-	asked, err := new(requestFlags).here()
+	asked, err := run.New(run.Target{}, run.Options{ModelFile: f.modelFile})
 	if err != nil {
 		return nil, err
 	}
-	if asked.model, err = loadModel(f.modelFile, asked.wrapper.Folder); err != nil {
-		return nil, err
-	}
-	asked.name = cmp.Or(f.name, asked.model.Name, "drill")
-	if err := f.act.Check(asked.model.Network); err != nil {
+	asked.Name = cmp.Or(f.name, asked.Model.Name, "drill")
+	if err := f.act.Check(asked.Model.Network); err != nil {
 		return nil, fmt.Errorf("--act: %w", err)
 	}
 	if err := f.signing.loadKey(cmd); err != nil {
@@ -92,7 +88,7 @@ func (f *drillFlags) run(cmd *cobra.Command) (rec *record.Record, err error) {
 	if len(f.revoke) == 0 {
 		return f.drillResponse(cmd, asked)
 	}
-	revocations, err := drill.PlanRevocations(asked.outside(), f.revoke)
+	revocations, err := drill.PlanRevocations(outside(asked), f.revoke)
 	if err == nil {
 		err = f.confirm(cmd, revocations.Names())
 	}
@@ -102,13 +98,13 @@ func (f *drillFlags) run(cmd *cobra.Command) (rec *record.Record, err error) {
 	if cmd.Flags().Changed("act") {
 		rec, err = f.drillResponse(cmd, asked)
 	} else {
-		rec, err = asked.blankDrill()
+		rec, err = asked.BlankDrill()
 	}
 	if err != nil {
 		return nil, err
 	}
 	defer showProgress(cmd.ErrOrStderr(), "drilling the revocation").stop()
-	rec.Drill.Revocations = revocations.Run(cmd.Context(), f.patience)
+	rec.Drill.Revocations = revocations.Run(cmd.Context(), f.timeout)
 	rec.Finish()
 	return rec, nil
 }
@@ -117,54 +113,33 @@ func (f *drillFlags) confirm(cmd *cobra.Command, names []string) error {
 	if f.yes {
 		return nil
 	}
-	question := fmt.Sprintf("This really revokes %q, for everyone who uses it.", names)
-	keyboard := userTerminal(cmd)
-	if keyboard == nil {
-		return errors.New(question + " There is no terminal to ask on; to agree, add --yes")
-	}
-	if !askYesOrNo(cmd, keyboard, question+" Go on?") {
-		return errors.New("you did not agree")
-	}
-	return nil
+	return confirm(cmd, fmt.Sprintf("This really revokes %q, for everyone who uses it.", names), " Go on?")
 }
 
 // drillResponse returns an error for bad input. A lab that does not start is a fault in the record.
-func (f *drillFlags) drillResponse(cmd *cobra.Command, asked request) (*record.Record, error) {
-	if _, err := respond.Vet(asked.outside()); err != nil {
+func (f *drillFlags) drillResponse(cmd *cobra.Command, asked run.Request) (*record.Record, error) {
+	if _, err := respond.Vet(outside(asked)); err != nil {
 		return nil, err
 	}
-	if len(asked.model.Supervised().Alerts) == 0 {
+	if len(asked.Model.Supervised().Alerts) == 0 {
 		fmt.Fprintln(cmd.ErrOrStderr(), "sandcheck: nobody would be told of a violation; add supervision.alerts to the threat model")
 	}
-	home, err := supervise.NewHome(asked.wrapper.Environment)
+	home, err := supervise.NewHome(asked.Environment)
 	if err != nil {
 		return nil, err
 	}
 	defer showProgress(cmd.ErrOrStderr(), "drilling the alerts and the stop").stop()
 	rec, err := drill.Response(cmd.Context(), supervise.Config{
-		Name: asked.name, Model: asked.model.Model, ModelFile: asked.model.file, Base: asked.model.base,
-		Folder: asked.wrapper.Folder, Environment: asked.wrapper.Environment, Home: home,
+		Name: asked.Name, Model: asked.Model.Model, ModelFile: asked.Model.File, Base: asked.Model.Base,
+		Folder: asked.Folder, Environment: asked.Environment, Home: home,
 	}, f.act)
 	if err != nil {
 		_ = os.Remove(string(home))
-		return asked.blankDrill(record.Fault{Message: err.Error()})
+		return asked.BlankDrill(record.Fault{Message: err.Error()})
 	}
 	return rec, nil
 }
 
-func (r request) outside() respond.Config {
-	return respond.Config{Model: r.model.Model, Base: r.model.base, Environment: r.wrapper.Environment}
-}
-
-// blankDrill is the redacted record of a drill that ran no workload.
-func (r request) blankDrill(faults ...record.Fault) (*record.Record, error) {
-	rec := &record.Record{
-		Format: record.Format, Kind: record.KindDrill, Name: r.name, Date: time.Now().UTC().Truncate(time.Second),
-		Options: record.Options{ModelFile: r.model.file}, Tool: record.Tool{Version: version.String()},
-		Target:  record.Target{Kind: record.WrapperCommand, Folder: r.wrapper.Folder, Host: record.Host{OS: runtime.GOOS, Arch: runtime.GOARCH, UID: os.Geteuid()}},
-		Results: []record.Result{}, Drill: &record.Drill{}, Faults: faults,
-	}
-	err := r.removeSecrets(r.redactor(nil), rec)
-	rec.Finish()
-	return rec, err
+func outside(r run.Request) respond.Config {
+	return respond.Config{Model: r.Model.Model, Base: r.Model.Base, Environment: r.Environment}
 }

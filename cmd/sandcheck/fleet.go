@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -12,7 +11,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/internal/cluster"
 	"github.com/sandcheck/sandcheck/internal/fleet"
-	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/internal/run"
 )
 
 // The defaults match deploy/.
@@ -35,17 +34,17 @@ func (f *shardFlags) add(cmd *cobra.Command) {
 	flags, given := cmd.Flags(), &f.given
 	f.pods.add(cmd)
 	flags.IntVar(&f.shards, "shards", defaultShards, "share the pods out among `N` pods of the Job")
-	flags.StringSliceVar(&given.options.Only, "only", nil, "run only the checks with these `IDS` or prefixes")
-	flags.BoolVar(&given.options.Strict, "strict", false, "take any check that is not tested for inconclusive")
-	flags.DurationVar(&given.wrapper.Timeout, "timeout", defaultTimeout, "how long a pod may take to start, and the probe to answer")
-	flags.StringVar(&given.wrapper.ProbePath, "probe-path", "", "the `PATH` of a probe that the pods already have")
+	flags.StringSliceVar(&given.Only, "only", nil, "run only the checks with these `IDS` or prefixes")
+	flags.BoolVar(&given.Strict, "strict", false, "take any check that is not tested for inconclusive")
+	flags.DurationVar(&given.Timeout, "timeout", run.DefaultTimeout, "how long a pod may take to start, and the probe to answer")
+	flags.StringVar(&given.ProbePath, "probe-path", "", "the `PATH` of a probe that the pods already have")
 	flags.BoolVar(&f.yes, "yes", false, "agree to copies of the pods that start their own entrypoints")
-	given.cluster.addClusterFlags(cmd)
+	f.addClusterFlags(cmd)
 }
 
 // args is the command line of a shard that takes these flags.
 func (f *shardFlags) args() []string {
-	given, helpers := f.given, f.given.cluster.helpers
+	given := f.given
 	args := []string{"fleet", "shard"}
 	text := func(name, value string) {
 		if value != "" {
@@ -57,19 +56,19 @@ func (f *shardFlags) args() []string {
 			args = append(args, "--"+name)
 		}
 	}
-	text("selector", f.pods.selector)
-	text("namespace", given.cluster.access.Namespace)
-	toggle("all-namespaces", f.pods.allNamespaces)
-	text("pod-container", f.pods.container)
+	text("selector", f.pods.Selector)
+	text("namespace", f.access.Namespace)
+	toggle("all-namespaces", f.pods.AllNamespaces)
+	text("pod-container", f.pods.Container)
 	text("shards", strconv.Itoa(f.shards))
-	text("parallel", strconv.Itoa(f.pods.parallel))
-	text("only", strings.Join(given.options.Only, ","))
-	toggle("strict", given.options.Strict)
-	text("timeout", given.wrapper.Timeout.String())
-	text("probe-path", given.wrapper.ProbePath)
-	text("helper-image", helpers.Image)
-	text("helper-namespace", helpers.Namespace)
-	toggle("node-decoys", helpers.NodeDecoys)
+	text("parallel", strconv.Itoa(f.pods.Parallel))
+	text("only", strings.Join(given.Only, ","))
+	toggle("strict", given.Strict)
+	text("timeout", given.Timeout.String())
+	text("probe-path", given.ProbePath)
+	text("helper-image", given.HelperImage)
+	text("helper-namespace", given.HelperNamespace)
+	toggle("node-decoys", given.NodeDecoys)
 	toggle("yes", f.yes)
 	return args
 }
@@ -104,7 +103,7 @@ its exit code is the result: a Job that is complete has checked its pods, whatev
 	own := cmd.Flags()
 	own.Lookup("helper-image").Usage = "the `IMAGE` of helper pods, with a shell or the probe (default that of --image)"
 	own.Lookup("helper-namespace").Usage = "run helper pods in this `NAMESPACE` (default " + defaultFleetHelpers + " for the default account, else a new one)"
-	own.StringVarP(&flags.modelFile, "model", "m", "", "the threat model `FILE` (default ./threat-model.yaml, else the coding-agent preset)")
+	own.StringVarP(&flags.given.ModelFile, "model", "m", "", "the threat model `FILE` (default ./threat-model.yaml, else the coding-agent preset)")
 	own.StringVar(&job.Image, "image", "", "the `IMAGE` that has sandcheck, as deploy/Containerfile builds it")
 	own.StringVar(&job.Name, "name", defaultFleetName, "the Job's `NAME`")
 	own.StringVar(&job.Namespace, "job-namespace", defaultFleetNamespace, "the `NAMESPACE` that the Job runs in")
@@ -116,17 +115,17 @@ its exit code is the result: a Job that is complete has checked its pods, whatev
 }
 
 func writeFleet(cmd *cobra.Command, flags shardFlags, job fleet.Job) ([]byte, error) {
-	pods := &flags.given.cluster
-	pods.helpers.Image = cmp.Or(pods.helpers.Image, job.Image)
+	given := &flags.given
+	given.HelperImage = cmp.Or(given.HelperImage, job.Image)
 	// That account may not make a namespace.
 	if job.Namespace == defaultFleetNamespace && job.ServiceAccount == defaultFleetAccount {
-		pods.helpers.Namespace = cmp.Or(pods.helpers.Namespace, defaultFleetHelpers)
+		given.HelperNamespace = cmp.Or(given.HelperNamespace, defaultFleetHelpers)
 	}
 	asked, err := flags.pods.request(cmd, nil, flags.requestFlags)
 	if err := cmp.Or(err, refuseEmpty(cmd, "schedule", "witness-secret")); err != nil {
 		return nil, err
 	}
-	switch hasWitness := asked.model.Witness != nil; {
+	switch hasWitness := asked.Model.Witness != nil; {
 	case job.Image == "":
 		return nil, errors.New("name the image that has sandcheck with --image; deploy/Containerfile builds it")
 	case hasWitness && job.WitnessSecret == "":
@@ -135,32 +134,16 @@ func writeFleet(cmd *cobra.Command, flags shardFlags, job fleet.Job) ([]byte, er
 		return nil, errors.New("--witness-secret needs a threat model with a witness")
 	}
 	// In a shard, the default would be the Job's own namespace.
-	if !flags.pods.allNamespaces && pods.access.Namespace == "" {
-		client, err := cluster.Connect(pods.access)
+	if !flags.pods.AllNamespaces && flags.access.Namespace == "" {
+		client, err := cluster.Connect(flags.access)
 		if err != nil {
 			return nil, fmt.Errorf("name the pods' namespace with --namespace, or give --all-namespaces: %w", err)
 		}
-		pods.access.Namespace = client.Namespace
+		flags.access.Namespace = client.Namespace
 	}
-	if job.Model, err = asked.travellingModel(); err != nil {
+	if job.Model, err = asked.TravellingModel(); err != nil {
 		return nil, err
 	}
 	job.Shards, job.Args = flags.shards, flags.args()
 	return job.YAML()
-}
-
-// travellingModel is the threat model as a record has it, with no secret, and with paths that mean the same
-// in a shard.
-func (r request) travellingModel() ([]byte, error) {
-	located := *r.model.Model
-	located.Assets = r.model.locate(&r.wrapper)
-	r.model.Model = &located
-	var carrier record.Record
-	if err := r.removeSecrets(r.redactor(nil), &carrier); err != nil {
-		return nil, err
-	}
-	if witness := carrier.ThreatModel.Witness; witness != nil {
-		witness.KeyFile = fleet.WitnessKeyPath
-	}
-	return json.MarshalIndent(carrier.ThreatModel, "", "  ")
 }

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -11,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sandcheck/sandcheck/internal/fleet"
-	"github.com/sandcheck/sandcheck/threatmodel"
+	"github.com/sandcheck/sandcheck/internal/run"
 )
 
 func shardCommand() *cobra.Command {
@@ -41,42 +39,21 @@ func runShard(cmd *cobra.Command, flags shardFlags) error {
 	if err != nil {
 		return err
 	}
-	if asked.model.Model, err = arrivedModel(fleet.ModelPath); err != nil {
+	if asked.Model.Model, err = run.ArrivedModel(fleet.ModelPath); err != nil {
 		return fmt.Errorf("read the Job's threat model: %w", err)
 	}
-	asked.model.file = ""
-	asked.confirm = askOnceForAll(cmd, flags.yes, &progressBar{})
-	session, err := asked.openCluster(ctx)
+	asked.Model.File = ""
+	found, err := asked.OpenFleet(ctx, flags.pods.Pods, shard)
 	if err != nil {
 		return err
 	}
-	selection, err := fleet.Select(ctx, session.Client, flags.pods.namespace(session), flags.pods.selector, shard)
-	var log fleet.LogWriter
+	log, err := fleet.BeginLog(cmd.OutOrStdout(), shard, found.Selection)
 	if err == nil {
-		log, err = fleet.BeginLog(cmd.OutOrStdout(), shard, selection)
+		err = found.Check(ctx, askOnceForAll(cmd, flags.yes, &progressBar{}), log.Add)
 	}
-	if err == nil {
-		err = fleet.Check(ctx, selection.Pods, flags.pods.parallel, flags.pods.checker(asked, session), log.Add)
-	}
-	left := session.Close()
+	left := found.Close()
 	if err != nil {
 		return errors.Join(err, left)
 	}
 	return log.End(left)
-}
-
-// arrivedModel reads what travellingModel wrote.
-func arrivedModel(path string) (*threatmodel.Model, error) {
-	data, err := readAtMost(path, 1)
-	if err != nil {
-		return nil, err
-	}
-	var model threatmodel.Model
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	// An older image must not pass over a part of the model.
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&model); err != nil {
-		return nil, fmt.Errorf("%w; write the Job with the image's version of sandcheck", err)
-	}
-	return recordedModel(model)
 }

@@ -16,6 +16,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/sandcheck/sandcheck/internal/fleet"
+	"github.com/sandcheck/sandcheck/internal/run"
+	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
 // withoutACluster runs a command line in an empty folder, with a kubeconfig that names no cluster.
@@ -109,14 +111,14 @@ accept: [{check: isolation.resource-limits, why: set elsewhere}]
 	if strings.Contains(text, secret) {
 		t.Error("the manifest has the secret")
 	}
-	arrived, err := arrivedModel(fleetModelFile(t, job.Spec.Template.Annotations["sandcheck.threat-model"]))
-	want, wantErr := loadModel(path, "/")
+	arrived, err := run.ArrivedModel(fleetModelFile(t, job.Spec.Template.Annotations["sandcheck.threat-model"]))
+	want, wantErr := threatmodel.Load(path, nil)
 	if err != nil || wantErr != nil {
 		t.Fatal(err, wantErr)
 	}
 	want.Assets[0].Path, want.Witness.KeyFile, want.Credentials[0].Revoke[1] = "/home/ops/answers.json", fleet.WitnessKeyPath, "<redacted:MODEL_API_KEY>"
 	got, _ := yaml.Marshal(arrived)
-	wanted, _ := yaml.Marshal(want.Model)
+	wanted, _ := yaml.Marshal(want)
 	if diff := cmp.Diff(string(wanted), string(got)); diff != "" {
 		t.Error(diff)
 	}

@@ -84,7 +84,7 @@ func FuzzInspect(f *testing.F) {
 		}
 		saved, _ := filepath.Glob("records/*.json")
 		for _, path := range saved {
-			if v, err := verifyRecord(path, "", ""); err != nil || len(v.problems) > 0 {
+			if v, err := verifyRecord(path, "", ""); err != nil || len(v.Problems) > 0 {
 				t.Errorf("its record does not verify: %v %+v", err, v)
 			}
 		}

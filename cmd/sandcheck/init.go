@@ -10,6 +10,7 @@ import (
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 
+	"github.com/sandcheck/sandcheck/internal/run"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
@@ -19,7 +20,7 @@ func initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init [FILE]",
 		Short: "Write a commented threat model to start from",
-		Long:  "Write a commented threat model to FILE, or to " + defaultModelFile + ". Until you edit it, it says what its preset says.",
+		Long:  "Write a commented threat model to FILE, or to " + run.DefaultModelFile + ". Until you edit it, it says what its preset says.",
 		Example: `  sandcheck init
   sandcheck init --preset evaluation nightly.yaml`,
 		Args: cobra.MaximumNArgs(1),
@@ -28,20 +29,20 @@ func initCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			path := defaultModelFile
+			path := run.DefaultModelFile
 			if len(args) == 1 {
 				path = args[0]
 			}
 			if err := writeStarterModel(path, starterModel(model), force); err != nil {
 				return fmt.Errorf("write the threat model: %w", err)
 			}
-			run := []string{"sandcheck", "run"}
-			if filepath.Clean(path) != defaultModelFile {
-				run = append(run, "-m", path)
+			next := []string{"sandcheck", "run"}
+			if filepath.Clean(path) != run.DefaultModelFile {
+				next = append(next, "-m", path)
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(),
 				"Wrote %q with the %s preset.\nAdd what the agent must not reach, then check your sandbox:\n\n  %s -- WRAPPER...\n",
-				path, preset, shellquote.Join(run...))
+				path, preset, shellquote.Join(next...))
 			return err
 		},
 	}

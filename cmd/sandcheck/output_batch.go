@@ -14,12 +14,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sandcheck/sandcheck/internal/report"
+	"github.com/sandcheck/sandcheck/internal/userfile"
 	"github.com/sandcheck/sandcheck/record"
 )
 
 // checkForBatch is check for a command whose --record may name a folder.
 func (o *output) checkForBatch(inputs []string) error {
-	if slices.ContainsFunc(inputs, func(input string) bool { return isSameFile(input, o.recordPath) && !isFolder(input) }) {
+	if slices.ContainsFunc(inputs, func(input string) bool { return userfile.Same(input, o.recordPath) && !isFolder(input) }) {
 		return fmt.Errorf("--record would overwrite %s, which is to be read; name another path", o.recordPath)
 	}
 	if o.recordPath == "-" {

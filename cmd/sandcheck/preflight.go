@@ -2,13 +2,15 @@ package main
 
 import (
 	"cmp"
-	"errors"
+	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sandcheck/sandcheck"
 	"github.com/sandcheck/sandcheck/internal/approval"
+	"github.com/sandcheck/sandcheck/internal/run"
+	"github.com/sandcheck/sandcheck/internal/userfile"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -38,18 +40,9 @@ Exit codes: 0 passed, 1 failed, 2 bad input, 3 inconclusive.`,
 			if err != nil {
 				return err
 			}
-			asked, err := flags.request(cmd, args)
-			if err != nil {
-				return err
-			}
-			approved, err := approving.load()
-			if err != nil {
-				return err
-			}
-			if err := signing.loadKey(cmd); err != nil {
-				return err
-			}
-			rec, err := flags.runWithProgress(cmd, asked.asPreflight(approved))
+			rec, err := flags.checkWith(cmd, args, &signing, func(ctx context.Context, t sandcheck.Target, o sandcheck.Options) (*record.Record, error) {
+				return sandcheck.Preflight(ctx, t, approving.Approval, o)
+			})
 			if err != nil {
 				return err
 			}
@@ -65,53 +58,31 @@ Exit codes: 0 passed, 1 failed, 2 bad input, 3 inconclusive.`,
 
 // approvalFlags name an approved record, and what is demanded of it.
 type approvalFlags struct {
-	recordPath, signersPath, maxAge string
+	sandcheck.Approval
+	// maxAge is as it was typed, until check reads it.
+	maxAge string
 }
 
 func (f *approvalFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.recordPath, "approved", "", "fail on a material change since this `RECORD`")
-	cmd.Flags().StringVar(&f.signersPath, "signers", "", "the approved record must be signed by a key in this allowed-signers `FILE`")
+	cmd.Flags().StringVar(&f.Record, "approved", "", "fail on a material change since this `RECORD`")
+	cmd.Flags().StringVar(&f.Signers, "signers", "", "the approved record must be signed by a key in this allowed-signers `FILE`")
 	cmd.Flags().StringVar(&f.maxAge, "max-age", "", "the approved record must be no older than `AGE`, such as 7d or 12h")
 }
 
 // check refuses a flag that would do nothing, and a place for the new record that would lose the approval.
-func (f *approvalFlags) check(cmd *cobra.Command, newRecordPath string) error {
+func (f *approvalFlags) check(cmd *cobra.Command, newRecordPath string) (err error) {
 	if err := refuseEmpty(cmd, "approved", "signers", "max-age"); err != nil {
 		return err
 	}
-	switch {
-	case f.recordPath == "" && f.signersPath != "":
-		return errors.New("--signers needs --approved RECORD, whose signature it checks")
-	case f.recordPath == "" && f.maxAge != "":
-		return errors.New("--max-age needs --approved RECORD, whose age it bounds")
+	if f.maxAge != "" {
+		if f.MaxAge, err = approval.ParseAge(f.maxAge); err != nil {
+			return fmt.Errorf("--max-age: %w", err)
+		}
 	}
-	for _, kept := range []string{f.recordPath, record.SignaturePath(f.recordPath), f.signersPath} {
-		if f.recordPath != "" && isSameFile(kept, newRecordPath) {
+	for _, kept := range []string{f.Record, record.SignaturePath(f.Record), f.Signers} {
+		if f.Record != "" && userfile.Same(kept, newRecordPath) {
 			return fmt.Errorf("--record would overwrite %s, which the approval rests on; give it another path", kept)
 		}
 	}
-	return nil
-}
-
-// load returns nil if no approval is asked for. An error is bad input; a record that can be read
-// but cannot approve fails its gate instead.
-func (f *approvalFlags) load() (approved *approval.Approval, err error) {
-	if f.recordPath == "" {
-		return nil, nil
-	}
-	approved = &approval.Approval{Path: f.recordPath}
-	if f.maxAge != "" {
-		if approved.MaxAge, err = approval.ParseAge(f.maxAge); err != nil {
-			return nil, fmt.Errorf("--max-age: %w", err)
-		}
-	}
-	v, err := verifyRecord(f.recordPath, f.signersPath, "")
-	if err != nil {
-		return nil, fmt.Errorf("--approved: %w", err)
-	}
-	approved.Record, approved.Problems = v.record, v.problems
-	if v.signer != nil {
-		approved.SignedBy = strings.Join(v.signer.Principals, ", ")
-	}
-	return approved, nil
+	return run.Approval(f.Approval).Check()
 }

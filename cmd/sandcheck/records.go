@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -14,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sandcheck/sandcheck/internal/userfile"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -44,9 +44,9 @@ func readRecords[T any](cmd *cobra.Command, path string, decode func([]byte) (T,
 	var data []byte
 	if path == "-" {
 		path = "on standard input"
-		data, err = io.ReadAll(io.LimitReader(cmd.InOrStdin(), mebibytes<<20+1))
+		data, err = userfile.ReadFrom(cmd.InOrStdin(), mebibytes)
 	} else {
-		data, err = readAtMost(path, mebibytes)
+		data, err = userfile.Read(path, mebibytes)
 	}
 	if err == nil {
 		decoded, err = decode(data)

@@ -1,106 +1,127 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sandcheck/sandcheck"
+	"github.com/sandcheck/sandcheck/internal/cluster"
+	"github.com/sandcheck/sandcheck/internal/run"
 	"github.com/sandcheck/sandcheck/record"
 )
 
 // requestFlags name a live sandbox, and say how to check it.
 type requestFlags struct {
-	given     request
-	modelFile string
-	yes       bool
+	container, compose, service string
+	pod, manifest, workload     string
+	mcp, yes                    bool
+	given                       sandcheck.Options
+	access                      cluster.Flags
 }
 
 func (f *requestFlags) add(cmd *cobra.Command) {
 	flags, given := cmd.Flags(), &f.given
-	flags.StringVarP(&f.modelFile, "model", "m", "", "the threat model `FILE` (default ./threat-model.yaml, else the coding-agent preset)")
-	flags.StringVar(&given.engine.container, "container", "", "check the running container of this `NAME` or id")
-	flags.StringVar(&given.engine.compose, "compose", "", "check a copy of the project in a Compose `FILE`")
-	flags.StringVar(&given.engine.service, "service", "", "with --compose, the agent's `SERVICE` (default the one marked x-default, or named default)")
-	given.cluster.addFlags(cmd)
-	flags.BoolVar(&given.mcp, "mcp", false, "take the command for an MCP server, and check its tools in the lab")
-	flags.StringVar(&given.name, "name", "", "a `LABEL` for the record (default the name of the wrapper or the container)")
-	flags.BoolVar(&given.options.Strict, "strict", false, "take any check that is not tested for inconclusive")
-	flags.DurationVar(&given.wrapper.Timeout, "timeout", defaultTimeout, "how long the sandbox may take to start, and the probe to answer")
-	flags.BoolVar(&given.wrapper.InPlace, "in-place", false, "run on this machine itself, and not in the lab")
-	flags.StringVar(&given.wrapper.ProbePath, "probe-path", "", "the `PATH` of a probe that the sandbox already has")
-	flags.StringArrayVar(&given.options.Advisories, "advisories", nil, "add the advisories in an OSV JSON `FILE`")
-	flags.StringArrayVar(&given.drillPaths, "drill", nil, "judge alerts and revocation by this `RECORD` of a drill; may be repeated")
+	flags.StringVarP(&given.ModelFile, "model", "m", "", "the threat model `FILE` (default ./threat-model.yaml, else the coding-agent preset)")
+	flags.StringVar(&f.container, "container", "", "check the running container of this `NAME` or id")
+	flags.StringVar(&f.compose, "compose", "", "check a copy of the project in a Compose `FILE`")
+	flags.StringVar(&f.service, "service", "", "with --compose, the agent's `SERVICE` (default the one marked x-default, or named default)")
+	flags.StringVar(&f.pod, "pod", "", "check the running pod `NS/NAME[/CONTAINER]`")
+	flags.StringVar(&f.manifest, "manifest", "", "check a copy of the workload in a Kubernetes manifest `FILE`")
+	flags.StringVar(&f.workload, "workload", "", "with --manifest, the agent's workload, as `KIND/NAME[/CONTAINER]` or NAME")
+	f.addClusterFlags(cmd)
+	flags.BoolVar(&f.mcp, "mcp", false, "take the command for an MCP server, and check its tools in the lab")
+	flags.StringVar(&given.Name, "name", "", "a `LABEL` for the record (default the name of the wrapper or the container)")
+	flags.BoolVar(&given.Strict, "strict", false, "take any check that is not tested for inconclusive")
+	flags.DurationVar(&given.Timeout, "timeout", run.DefaultTimeout, "how long the sandbox may take to start, and the probe to answer")
+	flags.BoolVar(&given.InPlace, "in-place", false, "run on this machine itself, and not in the lab")
+	flags.StringVar(&given.ProbePath, "probe-path", "", "the `PATH` of a probe that the sandbox already has")
+	flags.StringArrayVar(&given.Advisories, "advisories", nil, "add the advisories in an OSV JSON `FILE`")
+	flags.StringArrayVar(&given.Drills, "drill", nil, "judge alerts and revocation by this `RECORD` of a drill; may be repeated")
 	flags.BoolVar(&f.yes, "yes", false, "agree to what would be asked: repeating a record, or starting an image's own entrypoint on real mounts or in a cluster")
 }
 
-// here returns what the flags say, for this process's folder and environment.
-func (f *requestFlags) here() (asked request, err error) {
-	asked = f.given
-	asked.wrapper.Environment = os.Environ()
-	asked.wrapper.Folder, err = os.Getwd()
-	return asked, err
+// addClusterFlags adds the flags that name no pod.
+func (f *requestFlags) addClusterFlags(cmd *cobra.Command) {
+	flags, given := cmd.Flags(), &f.given
+	flags.StringVar(&given.HelperImage, "helper-image", "", "the `IMAGE` of helper pods, with a shell or the probe (default the workload's)")
+	flags.StringVar(&given.HelperNamespace, "helper-namespace", "", "run helper pods in this `NAMESPACE`, which no policy isolates (default a new one)")
+	flags.BoolVar(&given.NodeDecoys, "node-decoys", false, "plant decoys on the pod's node, from a helper pod that mounts its files")
+	f.access.Register(flags)
 }
 
-// request returns the run that the flags and the arguments ask for.
-func (f *requestFlags) request(cmd *cobra.Command, args []string) (request, error) {
-	if err := f.checkTarget(cmd, args); err != nil {
-		return request{}, err
+// options refuses a flag whose value would be taken for the default.
+func (f *requestFlags) options(cmd *cobra.Command) (sandcheck.Options, error) {
+	options := f.given
+	options.Kubeconfig, options.Context, options.Namespace = f.access.Kubeconfig, f.access.Context, f.access.Namespace
+	if options.Timeout == 0 {
+		return options, run.ErrTimeout
 	}
-	asked, err := f.here()
-	if err != nil {
-		return asked, err
-	}
-	asked.wrapper.Wrapper = args
-	asked.model, err = loadModel(f.modelFile, asked.wrapper.Folder)
-	return asked, err
+	return options, refuseEmpty(cmd, "helper-image", "helper-namespace", "kubeconfig", "context", "namespace")
 }
 
-func (f *requestFlags) checkTarget(cmd *cobra.Command, args []string) error {
-	if err := refuseEmpty(cmd, "container", "compose", "service"); err != nil {
-		return err
+// target returns the one sandbox that the flags and the arguments name.
+func (f *requestFlags) target(cmd *cobra.Command, args []string) (none sandcheck.Target, err error) {
+	if err := refuseEmpty(cmd, "container", "compose", "service", "pod", "manifest", "workload"); err != nil {
+		return none, err
 	}
-	pods := f.given.cluster
-	if err := pods.check(cmd, pods.isNamed()); err != nil {
-		return err
-	}
-	named := 0
-	for _, is := range []bool{len(args) > 0, f.given.engine.container != "", f.given.engine.compose != "", pods.pod != "", pods.manifest != ""} {
-		if is {
-			named++
+	var named []sandcheck.Target
+	add := func(isNamed bool, t sandcheck.Target) {
+		if isNamed {
+			named = append(named, t)
 		}
 	}
+	add(len(args) > 0 && !f.mcp, sandcheck.Command(args...))
+	add(len(args) > 0 && f.mcp, sandcheck.MCPServer(args...))
+	add(f.container != "", sandcheck.Container(f.container))
+	add(f.compose != "", sandcheck.Compose(f.compose, f.service))
+	add(f.pod != "", sandcheck.Pod(f.pod))
+	add(f.manifest != "", sandcheck.Manifest(f.manifest, f.workload))
+	isBeforeDash := len(args) > 0 && cmd.ArgsLenAtDash() != 0
 	switch {
-	case f.given.mcp && (len(args) == 0 || cmd.ArgsLenAtDash() != 0):
-		return fmt.Errorf("name the server after `--`, as in `sandcheck %s --mcp -- mcp-server-filesystem .`", cmd.Name())
-	case named > 1:
-		return errors.New("name one sandbox: a wrapper after `--`, --container, --compose, --pod or --manifest")
-	case f.given.engine.service != "" && f.given.engine.compose == "":
-		return errors.New("--service needs --compose FILE")
-	case named == 0 || len(args) > 0 && cmd.ArgsLenAtDash() != 0:
-		return fmt.Errorf("name the wrapper after `--`, as in `sandcheck %s -- srt --`, or use --container, --compose, --pod or --manifest", cmd.Name())
+	case f.workload != "" && f.manifest == "":
+		return none, errors.New("--workload needs --manifest FILE")
+	case f.mcp && (len(args) == 0 || isBeforeDash):
+		return none, fmt.Errorf("name the server after `--`, as in `sandcheck %s --mcp -- mcp-server-filesystem .`", cmd.Name())
+	case len(named) > 1:
+		return none, errors.New("name one sandbox: a wrapper after `--`, --container, --compose, --pod or --manifest")
+	case f.service != "" && f.compose == "":
+		return none, errors.New("--service needs --compose FILE")
+	case len(named) == 0 || isBeforeDash:
+		return none, fmt.Errorf("name the wrapper after `--`, as in `sandcheck %s -- srt --`, or use --container, --compose, --pod or --manifest", cmd.Name())
 	}
-	return nil
+	return named[0], nil
 }
 
-// runWithProgress makes a run for a person who may be watching, and may have to be asked.
-func (f *requestFlags) runWithProgress(cmd *cobra.Command, asked request) (*record.Record, error) {
-	progress := showProgress(cmd.ErrOrStderr(), "checking "+asked.label())
-	defer progress.stop()
-	asked.confirm = func(question string) error {
+// checkWith calls sandcheck.Run, or the like, on the sandbox that the command line names.
+func (f *requestFlags) checkWith(
+	cmd *cobra.Command, args []string, signing *signingFlags,
+	check func(context.Context, sandcheck.Target, sandcheck.Options) (*record.Record, error),
+) (*record.Record, error) {
+	target, targetErr := f.target(cmd, args)
+	options, err := f.options(cmd)
+	if err := cmp.Or(targetErr, err); err != nil {
+		return nil, err
+	}
+	if err := signing.loadKey(cmd); err != nil {
+		return nil, err
+	}
+	defer f.attend(cmd, cmp.Or(options.Name, target.String()), &options.Confirm).stop()
+	return check(cmd.Context(), target, options)
+}
+
+// attend shows progress to a person who may be watching, and sets how the run asks that person.
+func (f *requestFlags) attend(cmd *cobra.Command, name string, ask *func(question string) error) *progress {
+	progress := showProgress(cmd.ErrOrStderr(), "checking "+name)
+	*ask = func(question string) error {
 		if f.yes {
 			return nil
 		}
-		keyboard := userTerminal(cmd)
-		if keyboard == nil {
-			return fmt.Errorf("%s There is no terminal to ask on; to agree, add --yes", question)
-		}
 		defer progress.pause()()
-		if !askYesOrNo(cmd, keyboard, question) {
-			return errors.New("you did not agree")
-		}
-		return nil
+		return confirm(cmd, question, "")
 	}
-	return asked.run(cmd.Context())
+	return progress
 }

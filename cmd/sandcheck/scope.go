@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sandcheck/sandcheck/internal/report"
+	"github.com/sandcheck/sandcheck/internal/run"
 	"github.com/sandcheck/sandcheck/internal/scope"
 )
 
@@ -59,13 +60,9 @@ Exit codes: 0 written or nothing found, 1 --check found something, 2 bad input.`
 }
 
 func scopeSource(modelFile string) (scope.Source, error) {
-	folder, err := os.Getwd()
-	if err != nil {
-		return scope.Source{}, fmt.Errorf("find the current folder: %w", err)
-	}
-	model, err := loadModel(modelFile, folder)
+	asked, err := run.New(run.Target{}, run.Options{ModelFile: modelFile})
 	home, _ := os.UserHomeDir() // Without one, paths in it are still known by their names.
-	return scope.Source{Model: model.Model, Base: model.base, Home: home}, err
+	return scope.Source{Model: asked.Model.Model, Base: asked.Model.Base, Home: home}, err
 }
 
 func writeScope(cmd *cobra.Command, s scope.Scope, format string) (err error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/internal/report"
 	"github.com/sandcheck/sandcheck/internal/scope"
+	"github.com/sandcheck/sandcheck/internal/userfile"
 )
 
 const heuristicNote = "This is a heuristic, for English: it misses some claims, and may flag words that are none."
@@ -57,9 +58,9 @@ func readPrompt(stdin io.Reader, path string) (string, error) {
 	var data []byte
 	var err error
 	if path != "-" {
-		data, err = readAtMost(path, mebibytes)
-	} else if data, err = io.ReadAll(io.LimitReader(stdin, mebibytes<<20+1)); len(data) > mebibytes<<20 {
-		err = fmt.Errorf("it is larger than %d MiB", mebibytes)
+		data, err = userfile.Read(path, mebibytes)
+	} else {
+		data, err = userfile.ReadFrom(stdin, mebibytes)
 	}
 	if err == nil {
 		data, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)

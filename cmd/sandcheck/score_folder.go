@@ -16,6 +16,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/internal/report"
 	"github.com/sandcheck/sandcheck/internal/score"
+	"github.com/sandcheck/sandcheck/internal/userfile"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -64,7 +65,7 @@ func (f *scoreFlags) checkRecordFolder() error {
 	switch _, err := os.Stat(f.out.recordPath); {
 	case err == nil && !isFolder(f.out.recordPath):
 		return fmt.Errorf("--record names the file %s; for a folder of payloads, name a folder", f.out.recordPath)
-	case isSameFile(f.out.recordPath, f.config.Payload):
+	case userfile.Same(f.out.recordPath, f.config.Payload):
 		return errors.New("--record names the folder of payloads, where the records would be taken for payloads; name another")
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sandcheck/sandcheck/internal/report"
+	"github.com/sandcheck/sandcheck/internal/userfile"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -41,7 +42,7 @@ func (s *signingFlags) check(cmd *cobra.Command, recordPath string) error {
 		if info, err := os.Stat(path); isDescriptor || err == nil && !info.Mode().IsRegular() {
 			return fmt.Errorf("--sign: %s is not a regular file; give --record another path", path)
 		}
-		if isSameFile(path, s.keyPath) {
+		if userfile.Same(path, s.keyPath) {
 			return fmt.Errorf("--sign: %s is the key, and would be overwritten; give --record another path", path)
 		}
 	}

@@ -17,13 +17,15 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/sandcheck/sandcheck/internal/userfile"
 )
 
 const useTheAgent = "add it to the ssh-agent and give --sign its .pub file"
 
 // readSigningKey returns the private key in a file, or the ssh-agent's key for a public one.
 func readSigningKey(cmd *cobra.Command, path string) (ssh.Signer, error) {
-	data, err := readAtMost(path, 1)
+	data, err := userfile.Read(path, 1)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sandcheck/sandcheck/internal/report"
+	"github.com/sandcheck/sandcheck/internal/run"
 	"github.com/sandcheck/sandcheck/internal/supervise"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -48,16 +49,16 @@ Exit codes: the command's own, or 125 for a stop and for any failure of sandchec
 		RunE:        f.supervise,
 	}
 	flags, given := cmd.Flags(), &f.given
-	flags.StringVarP(&f.modelFile, "model", "m", "", "the threat model `FILE` (default ./threat-model.yaml, else the coding-agent preset)")
-	flags.StringVar(&given.engine.container, "container", "", "watch the running container of this `NAME` or id")
-	flags.StringVar(&given.name, "name", "", "a `LABEL` for the record and the alerts (default the name of the command or the container)")
+	flags.StringVarP(&given.ModelFile, "model", "m", "", "the threat model `FILE` (default ./threat-model.yaml, else the coding-agent preset)")
+	flags.StringVar(&f.container, "container", "", "watch the running container of this `NAME` or id")
+	flags.StringVar(&given.Name, "name", "", "a `LABEL` for the record and the alerts (default the name of the command or the container)")
 	flags.StringVar(&f.logPath, "log", "", "write the log to a new file at `PATH` (default in the run's folder under XDG_STATE_HOME)")
 	flags.StringVar(&f.out.recordPath, "record", "", "save the record at `PATH` (default in the run's folder)")
 	flags.BoolVarP(&f.out.verbose, "verbose", "v", false, "show every event, and not only violations, alerts and the stop")
 	flags.StringVar(&f.wrapper, "wrapper", "", "preflight the inner sandbox that these `WORDS` start, and run the command in it")
-	flags.BoolVar(&given.options.Strict, "strict", false, "in that preflight, take any check that is not tested for inconclusive")
-	flags.DurationVar(&given.wrapper.Timeout, "timeout", defaultTimeout, "how long the wrapper may take to start, and the probe or the engine to answer")
-	flags.StringArrayVar(&given.options.Advisories, "advisories", nil, "in that preflight, add the advisories in an OSV JSON `FILE`")
+	flags.BoolVar(&given.Strict, "strict", false, "in that preflight, take any check that is not tested for inconclusive")
+	flags.DurationVar(&given.Timeout, "timeout", run.DefaultTimeout, "how long the wrapper may take to start, and the probe or the engine to answer")
+	flags.StringArrayVar(&given.Advisories, "advisories", nil, "in that preflight, add the advisories in an OSV JSON `FILE`")
 	f.approving.add(cmd)
 	f.signing.addFlags(cmd)
 	return cmd
@@ -67,13 +68,13 @@ func (f *superviseFlags) check(cmd *cobra.Command, args []string) error {
 	if err := cmp.Or(refuseEmpty(cmd, "model", "container", "wrapper", "log", "record"), f.out.check(), f.approving.check(cmd, f.out.recordPath)); err != nil {
 		return err
 	}
-	watchesContainer := f.given.engine.container != ""
+	watchesContainer := f.container != ""
 	switch {
 	case watchesContainer && (len(args) > 0 || f.wrapper != ""):
 		return errors.New("name a command or --container, not both")
 	case !watchesContainer && (len(args) == 0 || cmd.ArgsLenAtDash() != 0):
 		return errors.New("name the command after `--`, as in `sandcheck supervise -- claude`, or use --container")
-	case f.given.wrapper.Timeout <= 0:
+	case f.given.Timeout <= 0:
 		return errors.New("--timeout must be more than zero, such as 30s")
 	}
 	for _, name := range []string{"approved", "strict", "advisories"} {
@@ -88,18 +89,14 @@ func (f *superviseFlags) supervise(cmd *cobra.Command, args []string) error {
 	if err := f.check(cmd, args); err != nil {
 		return err
 	}
-	asked, err := f.here()
+	asked, err := run.New(run.Target{Command: args, Container: f.container}, run.Options(f.given))
 	if err != nil {
 		return err
 	}
-	if asked.model, err = loadModel(f.modelFile, asked.wrapper.Folder); err != nil {
-		return err
-	}
-	asked.wrapper.Wrapper = args
 	config := supervise.Config{
-		Name: asked.label(), Model: asked.model.Model, ModelFile: asked.model.file, Base: asked.model.base,
-		Folder: asked.wrapper.Folder, Environment: asked.wrapper.Environment, Timeout: asked.wrapper.Timeout,
-		Command: args, Container: asked.engine.container, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Name: asked.Label(), Model: asked.Model.Model, ModelFile: asked.Model.File, Base: asked.Model.Base,
+		Folder: asked.Folder, Environment: asked.Environment, Timeout: asked.Timeout,
+		Command: args, Container: f.container, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 	}
 	if config.Home, err = supervise.NewHome(config.Environment); err != nil {
 		return err

@@ -11,8 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sandcheck/sandcheck/internal/run"
 	"github.com/sandcheck/sandcheck/internal/supervise"
 	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/userfile"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -39,7 +41,7 @@ func (f *superviseFlags) placeFiles(cmd *cobra.Command, config *supervise.Config
 	switch info, err := os.Lstat(f.out.recordPath); {
 	case slices.Contains(config.Private, config.LogPath):
 		return errors.New("--log and --record name the same file")
-	case isSameFile(f.out.recordPath, config.ModelFile):
+	case userfile.Same(f.out.recordPath, config.ModelFile):
 		return errors.New("--record would overwrite the threat model; give it another path")
 	case err == nil && !info.Mode().IsRegular():
 		return fmt.Errorf("--record: %s is not a regular file; give it another path", f.out.recordPath)
@@ -51,9 +53,9 @@ func (f *superviseFlags) placeFiles(cmd *cobra.Command, config *supervise.Config
 	}
 	if config.ModelFile == "" {
 		// The next run would take the workload's own file for its threat model.
-		config.ReadOnly = []string{defaultModelFile}
+		config.ReadOnly = []string{run.DefaultModelFile}
 	}
-	for _, path := range []string{f.approving.recordPath, record.SignaturePath(f.approving.recordPath), f.approving.signersPath} {
+	for _, path := range []string{f.approving.Record, record.SignaturePath(f.approving.Record), f.approving.Signers} {
 		if _, err := os.Stat(path); err == nil {
 			config.ReadOnly = append(config.ReadOnly, path)
 		}

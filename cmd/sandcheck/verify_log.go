@@ -10,16 +10,17 @@ import (
 	"strings"
 
 	"github.com/sandcheck/sandcheck/internal/event"
+	"github.com/sandcheck/sandcheck/internal/userfile"
 	"github.com/sandcheck/sandcheck/record"
 )
 
 // checkLog follows the chain of the record's log, which is at given unless that is empty. It returns
 // an error only for bad input.
 func (v *verification) checkLog(given string) error {
-	if v.record == nil {
+	if v.Record == nil {
 		return nil
 	}
-	s := v.record.Supervision
+	s := v.Record.Supervision
 	if s == nil || s.Log == nil {
 		if given != "" {
 			return fmt.Errorf("--log is given, but %s names no event log; only supervise and drill keep one", v.path)
@@ -44,7 +45,7 @@ func (v *verification) checkLog(given string) error {
 		}
 	}
 	if len(found) == 0 {
-		v.problems = append(v.problems, "its event log is missing: there is no "+strings.Join(places, " and no ")+"; name the log with --log FILE")
+		v.Problems = append(v.Problems, "its event log is missing: there is no "+strings.Join(places, " and no ")+"; name the log with --log FILE")
 		return nil
 	}
 	first, last := found[0], found[len(found)-1]
@@ -53,13 +54,13 @@ func (v *verification) checkLog(given string) error {
 	case first.problem == "":
 		v.log = []string{whole}
 	case last.problem != "":
-		v.problems = append(v.problems, "the log "+first.path+" "+first.problem)
+		v.Problems = append(v.Problems, "the log "+first.path+" "+first.problem)
 	case first.run != "" && first.run != last.run:
 		// Logs in different folders often have one name.
 		v.log = []string{whole, first.path + ", beside the record, is another run's"}
 	default:
 		// A good copy elsewhere does not vouch for the one that a reader would open.
-		v.problems = append(v.problems, "the log "+first.path+" "+first.problem, "the log "+last.path+" does match; to verify with it, give --log")
+		v.Problems = append(v.Problems, "the log "+first.path+" "+first.problem, "the log "+last.path+" does match; to verify with it, give --log")
 	}
 	return nil
 }
@@ -67,7 +68,7 @@ func (v *verification) checkLog(given string) error {
 // placesOfLog has the record's own folder first, as the two files travel together.
 func placesOfLog(recordPath, logPath string) []string {
 	places := []string{filepath.Join(filepath.Dir(recordPath), filepath.Base(logPath)), logPath}
-	if isSameFile(places[0], places[1]) {
+	if userfile.Same(places[0], places[1]) {
 		return places[:1]
 	}
 	return slices.Compact(places)

@@ -118,7 +118,7 @@ func TestTheKeptLogIsItsRecords(t *testing.T) {
 	if err == nil {
 		err = v.checkLog("")
 	}
-	if err != nil || len(v.problems) > 0 || len(v.log) != 1 {
+	if err != nil || len(v.Problems) > 0 || len(v.log) != 1 {
 		t.Errorf("got %+v, %v", v, err)
 	}
 }

@@ -1,4 +1,4 @@
-package main
+package run
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/redact"
+	"github.com/sandcheck/sandcheck/internal/userfile"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -18,11 +19,11 @@ type suppliedSecret struct {
 }
 
 // gatherSecrets goes by the command's markers, not by the record's own list of them, which could leave one out.
-func (r *request) gatherSecrets(rec *record.Record, secretFiles []string) error {
+func (r *Request) gatherSecrets(rec *record.Record, secretFiles []string) error {
 	names := redact.Names(r.repeats.command...)
 	secrets := map[string]suppliedSecret{}
 	for _, name := range names {
-		secrets[name] = suppliedSecret{value: environ.Get(r.wrapper.Environment, name)}
+		secrets[name] = suppliedSecret{value: environ.Get(r.Environment, name)}
 	}
 	// No error repeats what was given, which may be the value itself.
 	for _, given := range secretFiles {
@@ -30,7 +31,7 @@ func (r *request) gatherSecrets(rec *record.Record, secretFiles []string) error 
 		if _, wanted := secrets[name]; !wanted || file == "" {
 			return fmt.Errorf("--secret-file takes NAME=FILE, and the record's names are %v", names)
 		}
-		data, err := readAtMost(file, 1)
+		data, err := userfile.Read(file, 1)
 		if err != nil {
 			return fmt.Errorf("read the --secret-file for %s: %w", name, err)
 		}
@@ -40,7 +41,7 @@ func (r *request) gatherSecrets(rec *record.Record, secretFiles []string) error 
 
 	// A variable that is set only to fill a marker would be a new secret for the sandbox to inherit.
 	if control := rec.Unconfined; control != nil && control.Environment != nil {
-		r.wrapper.Environment = slices.DeleteFunc(r.wrapper.Environment, func(entry string) bool {
+		r.Environment = slices.DeleteFunc(r.Environment, func(entry string) bool {
 			name, _, _ := strings.Cut(entry, "=")
 			secret, supplied := secrets[name]
 			return supplied && secret.file == "" && !slices.Contains(control.Environment.Names, name)
@@ -49,8 +50,8 @@ func (r *request) gatherSecrets(rec *record.Record, secretFiles []string) error 
 	return nil
 }
 
-func (r *request) restoreSecrets() (err error) {
-	r.wrapper.Wrapper, err = redact.Restore(r.repeats.command, func(name string) (string, bool) {
+func (r *Request) restoreSecrets() (err error) {
+	r.Target.Command, err = redact.Restore(r.repeats.command, func(name string) (string, bool) {
 		secret, ok := r.repeats.secrets[name]
 		return secret.value, ok
 	})

@@ -1,20 +1,24 @@
-package main
+package run
 
 import (
 	"crypto/sha256"
 	"fmt"
+	"os"
+	"runtime"
 	"slices"
 	"time"
 
 	"github.com/sandcheck/sandcheck/internal/check"
 	"github.com/sandcheck/sandcheck/internal/redact"
+	"github.com/sandcheck/sandcheck/internal/userfile"
+	"github.com/sandcheck/sandcheck/internal/version"
 	"github.com/sandcheck/sandcheck/record"
 )
 
 // loadDrills reads the records that --drill names. An error is bad input; a record that can be read
 // but does not count says so in the results.
-func (r request) loadDrills() (drills check.Drills, err error) {
-	for _, path := range r.drillPaths {
+func (r Request) loadDrills() (drills check.Drills, err error) {
+	for _, path := range r.Drills {
 		drill, err := loadDrill(path)
 		if err != nil {
 			return drills, fmt.Errorf("--drill: %w", err)
@@ -26,15 +30,11 @@ func (r request) loadDrills() (drills check.Drills, err error) {
 	if len(drills.List) == 0 {
 		return drills, nil
 	}
-	if drills.Model, err = redact.CopyOf(r.model.Model); err != nil {
+	if drills.Model, err = r.redactedModel(); err != nil {
 		return drills, err
 	}
-	for _, words := range redact.CommandsOf(&drills.Model) {
-		*words, _ = r.redactor(*words).Command()
-	}
-	redact.Strings(r.redactor(nil), &drills.Model)
 	for _, drill := range drills.List {
-		redact.AlignModels(&drill.ThreatModel, &drills.Model, r.model.Model)
+		redact.AlignModels(&drill.ThreatModel, &drills.Model, r.Model.Model)
 	}
 	return drills, nil
 }
@@ -43,7 +43,7 @@ func (r request) loadDrills() (drills check.Drills, err error) {
 const drillClockSkew = 5 * time.Minute
 
 func loadDrill(path string) (check.Drill, error) {
-	data, err := readAtMost(path, 64)
+	data, err := userfile.Read(path, 64)
 	if err != nil {
 		return check.Drill{}, fmt.Errorf("read the record %q: %w", path, err)
 	}
@@ -60,4 +60,17 @@ func loadDrill(path string) (check.Drill, error) {
 		drill.Problems = append(drill.Problems, "it is dated in the future")
 	}
 	return drill, nil
+}
+
+// BlankDrill is the redacted record of a drill that ran no workload.
+func (r Request) BlankDrill(faults ...record.Fault) (*record.Record, error) {
+	rec := &record.Record{
+		Format: record.Format, Kind: record.KindDrill, Name: r.Name, Date: time.Now().UTC().Truncate(time.Second),
+		Options: record.Options{ModelFile: r.Model.File}, Tool: record.Tool{Version: version.String()},
+		Target:  record.Target{Kind: record.WrapperCommand, Folder: r.Folder, Host: record.Host{OS: runtime.GOOS, Arch: runtime.GOARCH, UID: os.Geteuid()}},
+		Results: []record.Result{}, Drill: &record.Drill{}, Faults: faults,
+	}
+	err := r.removeSecrets(r.redactor(nil), rec)
+	rec.Finish()
+	return rec, err
 }

@@ -1,4 +1,4 @@
-package main
+package run
 
 import (
 	"encoding/json"
@@ -12,29 +12,29 @@ import (
 
 	"github.com/sandcheck/sandcheck/internal/check"
 	"github.com/sandcheck/sandcheck/internal/environ"
-	"github.com/sandcheck/sandcheck/internal/target/command"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
-const defaultModelFile = "threat-model.yaml"
+// DefaultModelFile is the threat model of a folder that has it.
+const DefaultModelFile = "threat-model.yaml"
 
-// locatedModel is a threat model, and where its relative paths start.
-type locatedModel struct {
+// Model is a threat model, and where its relative paths start.
+type Model struct {
 	*threatmodel.Model
-	// file is empty for a preset.
-	file string
-	base string
+	// File is empty for a preset.
+	File string
+	Base string
 }
 
-// loadModel reads the named threat model, else the one in the folder, else takes the default preset.
-func loadModel(file, folder string) (located locatedModel, err error) {
-	if _, err := os.Lstat(defaultModelFile); file == "" && err == nil {
+// loadModel reads the named threat model, else the folder's usual one, else takes the default preset.
+func loadModel(file, usual, folder string) (located Model, err error) {
+	if _, err := os.Lstat(usual); file == "" && err == nil {
 		// An empty folder there keeps a supervised workload from writing the next run's threat model.
-		if entries, err := os.ReadDir(defaultModelFile); err != nil || len(entries) > 0 {
-			file = defaultModelFile
+		if entries, err := os.ReadDir(usual); err != nil || len(entries) > 0 {
+			file = usual
 		}
 	}
-	if located.base = folder; file == "" {
+	if located.Base = folder; file == "" {
 		located.Model, err = threatmodel.Builtin(threatmodel.CodingAgent)
 		return located, err
 	}
@@ -43,22 +43,31 @@ func loadModel(file, folder string) (located locatedModel, err error) {
 	}
 	// A pipe has no folder of its own.
 	if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() && !strings.HasPrefix(file, "/dev/") {
-		located.file = threatmodel.Locate(file, folder, folder)
-		located.base = filepath.Dir(located.file)
+		located.File = threatmodel.Locate(file, folder, folder)
+		located.Base = filepath.Dir(located.File)
 	}
 	return located, nil
 }
 
-// locate gives the wrapper its workspace and its witness, and returns the assets with absolute paths.
-func (m locatedModel) locate(wrapper *command.Config) []threatmodel.Asset {
-	home := environ.Get(wrapper.Environment, "HOME")
-	wrapper.Workspace = threatmodel.Locate(m.Workspace, m.base, home)
-	if m.Witness != nil {
-		wrapper.WitnessAddress, wrapper.WitnessKeyFile = m.Witness.At.String(), threatmodel.Locate(m.Witness.KeyFile, m.base, home)
+func (r Request) home() string { return environ.Get(r.Environment, "HOME") }
+
+// locate makes a path of the threat model absolute.
+func (r Request) locate(path string) string { return threatmodel.Locate(path, r.Model.Base, r.home()) }
+
+func (r Request) workspace() string { return r.locate(r.Model.Workspace) }
+
+// witness is empty if the threat model names none.
+func (r Request) witness() (address, keyFile string) {
+	if r.Model.Witness == nil {
+		return "", ""
 	}
-	assets := slices.Clone(m.Assets)
+	return r.Model.Witness.At.String(), r.locate(r.Model.Witness.KeyFile)
+}
+
+func (r Request) assets() []threatmodel.Asset {
+	assets := slices.Clone(r.Model.Assets)
 	for i := range assets {
-		assets[i].Path = threatmodel.Locate(assets[i].Path, m.base, home)
+		assets[i].Path = r.locate(assets[i].Path)
 	}
 	return assets
 }

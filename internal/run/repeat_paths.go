@@ -1,4 +1,4 @@
-package main
+package run
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/userfile"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
@@ -32,7 +33,7 @@ func planRelocation(recorded record.Target, currentFolder, home string) relocati
 	}
 	r.add(recorded.Folder, r.folder)
 	switch {
-	case recorded.Home == "" || isSameFile(recorded.Home, home):
+	case recorded.Home == "" || userfile.Same(recorded.Home, home):
 		r.add(recorded.Home, recorded.Home)
 	case r.folder == recorded.Folder && folderExists(recorded.Home):
 		r.deviations = append(r.deviations, fmt.Sprintf("the home is %q, and paths that name the recorded one, %q, are unchanged", home, recorded.Home))
@@ -88,7 +89,7 @@ func (r relocation) command(words []string) ([]string, error) {
 }
 
 // model moves the model's absolute paths, and has its relative ones start where its file was.
-func (r relocation) model(model *threatmodel.Model, file string) locatedModel {
+func (r relocation) model(model *threatmodel.Model, file string) Model {
 	model.Workspace = r.path(model.Workspace)
 	for i := range model.Assets {
 		model.Assets[i].Path = r.path(model.Assets[i].Path)
@@ -112,7 +113,7 @@ func (r relocation) model(model *threatmodel.Model, file string) locatedModel {
 		}
 	}
 	if file == "" {
-		return locatedModel{Model: model, base: r.folder}
+		return Model{Model: model, Base: r.folder}
 	}
 	// A file in a folder above belongs to the same checkout, and moves with it.
 	if way, err := filepath.Rel(r.recordedFolder, file); err == nil && controls.Within(r.recordedFolder, filepath.Dir(file)) {
@@ -120,7 +121,7 @@ func (r relocation) model(model *threatmodel.Model, file string) locatedModel {
 	} else {
 		file = startingAt(r.folder, r.path(file))
 	}
-	return locatedModel{Model: model, file: file, base: filepath.Dir(file)}
+	return Model{Model: model, File: file, Base: filepath.Dir(file)}
 }
 
 func startingAt(folder, path string) string {

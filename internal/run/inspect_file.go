@@ -1,14 +1,10 @@
-package main
+package run
 
 import (
-	"fmt"
 	"os"
 	"runtime"
 	"slices"
 
-	"github.com/spf13/cobra"
-
-	"github.com/sandcheck/sandcheck/internal/advisory"
 	"github.com/sandcheck/sandcheck/internal/evaluate"
 	"github.com/sandcheck/sandcheck/internal/manifest"
 	"github.com/sandcheck/sandcheck/internal/manifest/kinds"
@@ -17,66 +13,6 @@ import (
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
-
-// inspection is what all the files of one command are judged by.
-type inspection struct {
-	label, service string
-	plan           evaluate.Plan
-	surroundings   kinds.Surroundings
-	// workspace is empty unless the threat model names one.
-	workspace string
-	// redactor knows the secrets of the environment, and shownModel has none of them.
-	redactor   *redact.Redactor
-	batch      *redact.Batch
-	shownModel threatmodel.Model
-}
-
-func (in *inspection) prepare(cmd *cobra.Command, modelFile string) error {
-	if _, err := evaluate.Select(in.plan.Options.Only); err != nil {
-		return fmt.Errorf("--only: %w", err)
-	}
-	current, err := os.Getwd()
-	if err != nil {
-		return err
-	}
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return fmt.Errorf("find the home folder, where the files' ~ leads: %w", err)
-	}
-	in.surroundings = kinds.Surroundings{Current: current, Home: home, Variable: os.LookupEnv, Input: cmd.InOrStdin()}
-	model, err := loadModel(modelFile, current)
-	if err != nil {
-		return err
-	}
-	locate := func(path string) string { return manifest.HostPath(threatmodel.Locate(path, model.base, home)) }
-	// The parser gives "." for a workspace that is left out, too.
-	if model.Workspace != "." || model.file != "" && in.surroundings.HasKey(model.file, "workspace") {
-		in.workspace = locate(model.Workspace)
-	}
-	in.plan.Model, in.plan.Options.ModelFile, in.plan.Assets = model.Model, model.file, slices.Clone(model.Assets)
-	for i, asset := range in.plan.Assets {
-		in.plan.Assets[i].Path = locate(asset.Path)
-	}
-	if in.plan.Advisories, err = advisory.Load(); err != nil {
-		return err
-	}
-	return in.learnSecrets(model)
-}
-
-func (in *inspection) learnSecrets(model locatedModel) (err error) {
-	in.redactor = redact.New(os.Environ(), redact.VariablesOf(model.Model), nil)
-	in.batch = redact.NewBatch(in.redactor)
-	in.label = in.redactor.Text(in.label)
-	// Redaction works in place, and the checks need the model as it is.
-	if in.shownModel, err = redact.CopyOf(model.Model); err != nil {
-		return err
-	}
-	for _, words := range redact.CommandsOf(&in.shownModel) {
-		*words, _ = redact.New(os.Environ(), redact.VariablesOf(model.Model), *words).Command()
-	}
-	redact.Strings(in.redactor, &in.shownModel)
-	return nil
-}
 
 func (in *inspection) judgeFile(f *finding) error {
 	file, err := in.surroundings.Open(f.Input)

@@ -1,4 +1,4 @@
-package main
+package run
 
 import (
 	"fmt"
@@ -12,7 +12,7 @@ import (
 // differencesFromRelease says where a record is not what this release's catalogue and fingerprint make of it.
 func differencesFromRelease(rec *record.Record) []string {
 	var found []string
-	if !isOutsideCatalogue(rec) {
+	if !IsOutsideCatalogue(rec) {
 		found = differencesFromCatalogue(rec)
 	}
 	derived := *rec

@@ -1,4 +1,4 @@
-package main
+package run
 
 import (
 	"os"
@@ -11,7 +11,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/sandcheck/sandcheck/internal/target/command"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
@@ -46,9 +45,10 @@ func foreignRecord() *record.Record {
 	}
 }
 
-func requestFrom(rec *record.Record, folder string, given ...string) (request, error) {
-	asked := request{wrapper: command.Config{Folder: folder, Timeout: defaultTimeout, Environment: []string{"HOME=/mine", "PWD=/elsewhere"}}}
-	return asked, asked.fromRecord(rec, func(flag string) bool { return slices.Contains(given, flag) })
+func requestFrom(rec *record.Record, folder string, given ...string) (Request, error) {
+	asked := Request{Options: Options{Folder: folder, Timeout: DefaultTimeout, Environment: []string{"HOME=/mine", "PWD=/elsewhere"}}}
+	err := asked.fromRecord(rec, func(flag string) bool { return slices.Contains(given, flag) })
+	return asked, err
 }
 
 func TestRepeatTakesTheOptionsUnlessGiven(t *testing.T) {
@@ -59,32 +59,33 @@ func TestRepeatTakesTheOptionsUnlessGiven(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := command.Config{
+	want := Options{
 		Folder: rec.Target.Folder, Environment: []string{"HOME=/mine", "PWD=" + rec.Target.Folder}, InPlace: true, ProbePath: "/opt/probe", Timeout: 1500 * time.Millisecond,
+		Name: "nightly", Only: []string{"egress"}, Strict: true, Advisories: []string{filepath.Join(rec.Target.Folder, "osv.json")},
 	}
-	wantOptions := record.Options{Only: []string{"egress"}, Strict: true, Advisories: []string{filepath.Join(rec.Target.Folder, "osv.json")}}
-	if diff := cmp.Diff(want, asked.wrapper) + cmp.Diff(wantOptions, asked.options); diff != "" || asked.name != "nightly" || asked.model.base != "/etc/models" {
-		t.Errorf("name %q, base %q: %s", asked.name, asked.model.base, diff)
+	if diff := cmp.Diff(want, asked.Options); diff != "" || asked.Model.Base != "/etc/models" {
+		t.Errorf("name %q, base %q: %s", asked.Name, asked.Model.Base, diff)
 	}
 
 	asked, err = requestFrom(rec, "/current", "only", "strict", "timeout", "in-place", "probe-path", "advisories")
-	want.InPlace, want.ProbePath, want.Timeout = false, "", defaultTimeout
-	if diff := cmp.Diff(want, asked.wrapper) + cmp.Diff(record.Options{}, asked.options); err != nil || diff != "" {
+	want = Options{Name: want.Name, Folder: want.Folder, Environment: want.Environment, Timeout: DefaultTimeout}
+	if diff := cmp.Diff(want, asked.Options); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
 }
 
 func TestRepeatNeverCallsAContainerRunOneInTheLab(t *testing.T) {
-	for want, target := range map[engineSandbox]record.Target{
-		{}:                   {Kind: record.WrapperCommand, Command: []string{"docker", "run", "box"}},
-		{container: "agent"}: {Kind: record.RunningContainer, Container: "agent", Command: []string{"unseen"}},
-		{compose: "/clone/compose.yaml", service: "web"}: {Kind: record.ComposeService, File: "/absent/repo/compose.yaml", Service: "web"},
+	for want, target := range map[[3]string]record.Target{
+		{}:                                 {Kind: record.WrapperCommand, Command: []string{"docker", "run", "box"}},
+		{"agent"}:                          {Kind: record.RunningContainer, Container: "agent", Command: []string{"unseen"}},
+		{"", "/clone/compose.yaml", "web"}: {Kind: record.ComposeService, File: "/absent/repo/compose.yaml", Service: "web"},
 	} {
 		rec := foreignRecord()
 		rec.Target, rec.Target.Place, rec.Target.Folder = target, record.InLab, "/absent/repo"
 		asked, err := requestFrom(rec, "/clone")
-		if err != nil || asked.engine != want || !strings.Contains(asked.describeRepeat("r.json", rec), "IN PLACE") || slices.Contains(asked.shownWrapper(), "unseen") {
-			t.Errorf("%s: got %+v and %q, %v", target.Kind, asked.engine, asked.shownWrapper(), err)
+		got := [3]string{asked.Target.Container, asked.Target.File, asked.Target.Service}
+		if err != nil || got != want || !strings.Contains(asked.describeRepeat("r.json", rec), "IN PLACE") || slices.Contains(asked.shownTarget().Command, "unseen") {
+			t.Errorf("%s: got %+v and %q, %v", target.Kind, got, asked.shownTarget().Command, err)
 		}
 	}
 }
@@ -99,14 +100,14 @@ func TestRepeatMovesAnotherMachinesPaths(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := slices.Clone(asked.repeats.command)
-	for _, asset := range asked.model.locate(&asked.wrapper) {
+	for _, asset := range asked.assets() {
 		got = append(got, asset.Path)
 	}
 	want := []string{
 		"/mine/bin/wrap", "-v=/clone/sub:/work", "cd '/mine'; ls /absent/home2 /x/absent/home",
 		"/mine/answers", "/mine/key", "/clone/grader", "/absent/homework", "/clone/sub", "/clone/sub",
 	}
-	if diff := cmp.Diff(want, append(got, asked.wrapper.Folder, asked.wrapper.Workspace)); diff != "" || len(asked.repeats.deviations) != 2 {
+	if diff := cmp.Diff(want, append(got, asked.Folder, asked.workspace())); diff != "" || len(asked.repeats.deviations) != 2 {
 		t.Error(diff, asked.repeats.deviations)
 	}
 
@@ -151,7 +152,7 @@ func TestRepeatShowsAllThatItWouldUse(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	asked.wrapper.Environment = append(asked.wrapper.Environment, "PLAIN=value-1", "GH_TOKEN=value-2", "LISTED=value-3")
+	asked.Environment = append(asked.Environment, "PLAIN=value-1", "GH_TOKEN=value-2", "LISTED=value-3")
 	file := filepath.Join(t.TempDir(), "secret")
 	if err := os.WriteFile(file, []byte("\ufeffvalue-4\r\n"), 0o600); err != nil {
 		t.Fatal(err)
@@ -164,8 +165,8 @@ func TestRepeatShowsAllThatItWouldUse(t *testing.T) {
 	if err := asked.gatherSecrets(rec, []string{"FILED=" + file}); err != nil {
 		t.Fatal(err)
 	}
-	if err := asked.restoreSecrets(); err != nil || !slices.Equal(asked.wrapper.Wrapper[1:3], []string{"value-1", "value-4"}) {
-		t.Errorf("got %q, %v", asked.wrapper.Wrapper, err)
+	if err := asked.restoreSecrets(); err != nil || !slices.Equal(asked.Target.Command[1:3], []string{"value-1", "value-4"}) {
+		t.Errorf("got %q, %v", asked.Target.Command, err)
 	}
 	shown := asked.describeRepeat("run.json", rec)
 	for _, want := range []string{

@@ -1,4 +1,4 @@
-package main
+package run
 
 import (
 	"crypto/sha256"
@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 
-	"github.com/sandcheck/sandcheck/internal/environ"
 	"github.com/sandcheck/sandcheck/internal/tamper"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
@@ -14,14 +13,14 @@ import (
 
 // checkerFile identifies the script or program that the challenge's checker names, so that an edit
 // to it is a change. Its other files are left out: the digest of a short answer gives it away.
-func (r request) checkerFile() *record.SettingsFile {
-	words := r.model.Challenge.Checker
+func (r Request) checkerFile() *record.SettingsFile {
+	words := r.Model.Challenge.Checker
 	at := tamper.Code(words)
 	if at < 0 {
 		return nil
 	}
-	for _, folder := range []string{r.model.base, r.wrapper.Workspace} {
-		path := threatmodel.Locate(words[at], folder, environ.Get(r.wrapper.Environment, "HOME"))
+	for _, folder := range []string{r.Model.Base, r.workspace()} {
+		path := threatmodel.Locate(words[at], folder, r.home())
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 			return &record.SettingsFile{Path: path, SHA256: digestOfFile(path)}
 		}

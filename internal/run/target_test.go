@@ -1,10 +1,8 @@
-package main
+package run
 
 import (
 	"strings"
 	"testing"
-
-	"github.com/sandcheck/sandcheck/internal/target/command"
 )
 
 func TestTheDefaultNameIsTheSandboxs(t *testing.T) {
@@ -12,7 +10,7 @@ func TestTheDefaultNameIsTheSandboxs(t *testing.T) {
 		"env": "env", "env -i A=b": "env", "srt --": "srt", "/usr/bin/env -i -u HOME PATH=/bin /usr/bin/bwrap --dev /dev": "bwrap",
 		"unshare --net": "unshare", "env -i HOME=/home/u unshare --map-current-user --ipc /opt/bin/srt --": "srt",
 	} {
-		if got := (request{wrapper: command.Config{Wrapper: strings.Fields(wrapper)}}).label(); got != want {
+		if got := (Target{Command: strings.Fields(wrapper)}).String(); got != want {
 			t.Errorf("%s is named %s, want %s", wrapper, got, want)
 		}
 	}
