@@ -248,12 +248,10 @@ func (p *project) addLauncher() {
 			p.addIfWithin(loaded, survey.Script)
 		}
 	}
-	seen := map[survey.NamedPath]bool{}
 	for _, named := range inputs.Named {
-		if seen[named] || named.Path == p.host.Workspace || !p.host.InWorkspace(named.Path) {
+		if named.Path == p.host.Workspace || !p.host.InWorkspace(named.Path) {
 			continue
 		}
-		seen[named] = true
 		found := p.host.Look(named.Path)
 		if found.Type == controls.RegularFile && !named.Mounted {
 			p.add(named.Path, survey.Argument)

@@ -14,16 +14,18 @@ type Inputs struct {
 	Code []string
 	// Loaded are the files and folders from which an interpreter or a build tool takes code or settings.
 	Loaded []string
-	// Named are its commands' other words, taken as paths. Most name nothing.
+	// Named are its commands' other words, taken as paths, each once. Most name nothing.
 	Named []survey.NamedPath
 	// Unfollowed says which limit left these incomplete, if any.
 	Unfollowed string
+
+	named map[survey.NamedPath]bool
 }
 
 // InputsOf follows a command as Check does, and lists what it meets.
 func InputsOf(command Command, host *survey.Host) Inputs {
 	a := newAnalysis(&Reach{host: host})
-	a.inputs = &Inputs{}
+	a.inputs = &Inputs{named: map[survey.NamedPath]bool{}}
 	a.run(command)
 	return *a.inputs
 }
@@ -44,8 +46,9 @@ func (in *Inputs) add(role, name string) {
 }
 
 // name notes the arguments of a command. Where the start of one is computed, its end may still name a file.
+// On nil it does nothing.
 func (in *Inputs) name(words []string, s setting) {
-	for i := 1; i < len(words); i++ {
+	for i := 1; in != nil && i < len(words); i++ {
 		word := words[i]
 		if _, value, joined := strings.Cut(word, "="); joined {
 			word = value
@@ -58,6 +61,8 @@ func (in *Inputs) name(words []string, s setting) {
 		}
 		flag := words[i-1]
 		mounted := strings.HasPrefix(flag, "-") && strings.Contains(flag, "bind")
-		in.Named = append(in.Named, survey.NamedPath{Path: path.Clean(s.locate(word)), Mounted: mounted})
+		if named := (survey.NamedPath{Path: path.Clean(s.locate(word)), Mounted: mounted}); !in.named[named] {
+			in.Named, in.named[named] = append(in.Named, named), true
+		}
 	}
 }

@@ -138,19 +138,23 @@ func (a *analysis) interpreter(words []string, s setting) {
 	case c.inline != 0:
 	case c.at > 0:
 		script = s.locate(c.code)
-	case s.input == workloadInput:
+	case s.input.fromWorkload, name == shell && !isKnown(s.input.text):
 		a.report(name+" runs what comes on its input", "supply that")
 	default:
-		script = s.input
+		script = s.input.file
 	}
 	if a.depends(scriptRole, script) {
 		return
 	}
 	switch {
 	case name == shell && c.inline == 'c' && c.at > 0:
-		a.shellText(c.code, words[c.at+1:], s.clone())
+		a.shellText(c.code, words[c.at+1:], s)
+	case name == shell && c.inline == 0 && c.at == 0 && s.input.text != "":
+		text := s.input.text
+		s.input = input{}
+		a.shellText(text, nil, s)
 	case name == shell:
-		a.shellScript(script, words[min(c.at+1, len(words)):], s.clone())
+		a.shellScript(script, words[min(c.at+1, len(words)):], s)
 	case name == "python":
 		a.python(c, script, s)
 	case name == "node" && c.inline != 0 && (strings.Contains(c.code, "require") || strings.Contains(c.code, "import")):

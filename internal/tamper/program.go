@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // setting is what a program inherits.
@@ -14,18 +16,21 @@ type setting struct {
 	// folder is empty where it is not known.
 	folder    string
 	variables map[string]string
-	// input is the file on its standard input, workloadInput, or empty for text of the script's own.
-	input string
+	input     input
 }
 
-// workloadInput stands for a pipe, or the command's own input. The workload may have a say in either.
-const workloadInput = "|"
+// input is what comes on a program's standard input: a file, or text of the script's own.
+type input struct {
+	file, text string
+	// fromWorkload is set for a pipe, and the command's own input. The workload may have a say in either.
+	fromWorkload bool
+}
 
 // locate makes a word absolute, and leaves ".." for the kernel's way of walking. It returns "" for
 // a path that is not known.
 func (s setting) locate(word string) string {
 	switch {
-	case strings.Contains(word, unknown):
+	case !isKnown(word):
 		return ""
 	case path.IsAbs(word):
 		return word
@@ -40,19 +45,45 @@ func (s setting) clone() setting {
 	return s
 }
 
+// restore gives some variables their earlier values.
+func (s setting) restore(earlier setting, names []string) {
+	for _, name := range names {
+		if value, set := earlier.variables[name]; set {
+			s.variables[name] = value
+		} else {
+			delete(s.variables, name)
+		}
+	}
+}
+
 const (
 	// maxDepth bounds commands within commands, and maxFollowed all of them.
 	maxDepth    = 24
 	maxFollowed = 5000
+	// maxWork bounds the bytes that are parsed and expanded, and the variables that are copied.
+	maxWork = 32 << 20
+
+	tooIntricate = "it has a script that is too intricate to follow its commands"
 )
 
-// mayFollow counts one more command, script or turn of a loop against the bounds.
-func (a *analysis) mayFollow() bool {
-	if a.followed++; a.followed > maxFollowed || a.depth > maxDepth {
+func (a *analysis) spend(work int) bool {
+	if a.work += work; a.work > maxWork {
+		a.giveUp(tooIntricate)
+	}
+	return a.work <= maxWork
+}
+
+// mayFollow counts one more command or text against the bounds. One that is repeated is only work.
+func (a *analysis) mayFollow(words ...string) bool {
+	const commandWork = 500
+	if a.isFirstCall(words) {
+		a.followed++
+	}
+	if a.followed > maxFollowed || a.depth > maxDepth {
 		a.giveUp("it starts too many commands to follow")
 		return false
 	}
-	return true
+	return a.spend(commandWork)
 }
 
 func (a *analysis) giveUp(why string) {
@@ -62,14 +93,12 @@ func (a *analysis) giveUp(why string) {
 }
 
 func (a *analysis) command(words []string, s setting) {
-	if len(words) == 0 || !a.mayFollow() {
+	if len(words) == 0 || !a.mayFollow(words...) {
 		return
 	}
 	a.depth++
 	defer func() { a.depth-- }()
-	if a.inputs != nil {
-		a.inputs.name(words, s)
-	}
+	a.inputs.name(words, s)
 	a.searchPaths(s, "LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT")
 	file := a.program(words[0], s)
 	if line, ok := strings.CutPrefix(firstLine(file), "#!"); ok {
@@ -179,7 +208,7 @@ func unwrap(words []string, s setting) ([]string, setting) {
 		case isAmong(option, "-C -D --chdir"):
 			s.folder = s.locate(value)
 		case strings.HasPrefix(word, "-"):
-		case joined && isName(option):
+		case joined && syntax.ValidName(option):
 			s.variables[option] = value
 		case operand:
 			operand = false

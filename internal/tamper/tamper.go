@@ -2,9 +2,10 @@
 // certain places change what it runs?
 //
 // It reads the command and runs nothing. It follows PATH, links, "#!" lines, wrappers such as env,
-// and the plain commands of shell text. It does not see what a program in any other language loads or
-// starts, a shell word that is computed, a program's own libraries and settings, or a second mount
-// of the same files on the host. No finding is therefore no proof.
+// and shell text, with its variables, arrays, functions and redirections. It does not see what a
+// program in any other language loads or starts, a shell word that is computed, a program's own
+// libraries and settings, or a second mount of the same files on the host. No finding is therefore
+// no proof.
 package tamper
 
 import (
@@ -50,14 +51,14 @@ func newAnalysis(reach *Reach) *analysis {
 
 // run follows a command, and returns the setting in which it starts.
 func (a *analysis) run(command Command) setting {
-	start := setting{folder: command.Folder, variables: map[string]string{}, input: workloadInput}
+	start := setting{folder: command.Folder, variables: map[string]string{}, input: input{fromWorkload: true}}
 	for _, entry := range command.Environment {
 		name, value, _ := strings.Cut(entry, "=")
 		start.variables[name] = value
 	}
-	// A sourced file may set something in a branch or a function that never runs, so both readings count.
+	// A sourced file may set something in a branch that is never taken, so both readings count.
 	for _, forgets := range []bool{false, true} {
-		a.forgets, a.called, a.followed = forgets, map[[sha256.Size]byte]bool{}, 0
+		a.reading = reading{forgets: forgets, called: map[[sha256.Size]byte]bool{}}
 		a.command(command.Arguments, start)
 	}
 	return start
@@ -74,14 +75,21 @@ type analysis struct {
 	reach    *Reach
 	findings []Finding
 	ways     map[string]string
-	// read has the files that were looked into, and called the ways in which scripts were started.
-	read   map[string]bool
-	called map[[sha256.Size]byte]bool
+	// read has the files that were looked into.
+	read map[string]bool
 	// inputs is set where the paths are only listed, and nothing is asked of the reach.
 	inputs *Inputs
-	// forgets drops what sourced or evaluated text sets.
-	forgets         bool
-	depth, followed int
+	reading
+}
+
+// reading is one pass over a command.
+type reading struct {
+	// forgets drops what sourced or evaluated text sets, and what a branch does by a call or to the arguments.
+	forgets bool
+	// called has the ways in which scripts and functions were started.
+	called map[[sha256.Size]byte]bool
+	// These count towards the limits.
+	depth, nesting, followed, calls, work int
 }
 
 func (a *analysis) report(subject, way string) {

@@ -3,7 +3,9 @@ package tamper
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -156,6 +158,83 @@ func TestCheck(t *testing.T) {
 		must(t, err)
 		if got := s.check(words...); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", line, got, want)
+		}
+	}
+}
+
+func TestShellTextIsFollowedAsBashRunsIt(t *testing.T) {
+	s := newSite(t)
+	for _, script := range []string{
+		`c=(sh -e %s); "${c[@]}"`,
+		`c=(sh); c+=(%s); "${c[@]}"`,
+		`c=(./answer.txt %s); sh "${c[1]}"`,
+		`for t in "${none[@]:-/dev/null}" %s; do sh "$t"; done`,
+		`LIST="/dev/null %s"; for t in $LIST; do sh $t; done`,
+		`LIST=/dev/null:%s; IFS=:; for t in $LIST; do sh $t; done`,
+		`c="sh %s"; $c`,
+		`run() { sh "$1"; }; run /dev/null; run %s`,
+		`run() { shift; "$@"; }; run ./answer.txt sh %s`,
+		`inner() { sh $next; }; outer() { inner; }; next=/dev/null outer; next=%s outer`,
+		`f() { local t=/dev/null; }; t=%s; f; sh $t`,
+		`f() { t=%s; }; f; sh $t`,
+		`f() { cd /; }; sh %s`,
+		`set -- sh %s; "$@"`,
+		`sh "${UNSET:-%s}"`,
+		`t=%s/x; sh "${t%%/*}"`,
+		`{ sh; } <%s`,
+		"sh <<END\nsh %s\nEND",
+		"sh <<'END'\nt=%s; sh $t\nEND",
+		"cat <<END\n$(sh %s)\nEND",
+		`sh <<<"sh %s"`,
+		`trap 'sh %s' EXIT`,
+		`[[ -n $(sh %s) ]]`,
+		`: $(( $(sh %s) + 1 ))`,
+		`cat <(sh %s)`,
+		"# caf\xe9\nsh %s",
+		"if true; then sh %s; fi\nexit\n) that is no shell (",
+		"if false; then echo ${a.b}; else sh %s; fi",
+	} {
+		for path, runs := range map[string]bool{"./marks.sh": true, s.root + "/safe/key": false} {
+			must(t, os.WriteFile(s.root+"/ws/marks.sh", []byte("echo marked >&2"), 0o644))
+			text := fmt.Sprintf(script, path)
+			bash := exec.Command("bash", "-c", text)
+			bash.Dir, bash.Env = s.root+"/ws", []string{"PATH=/usr/bin:/bin"}
+			if output, _ := bash.CombinedOutput(); strings.Contains(string(output), "marked") != runs {
+				t.Errorf("%s: bash says %q", text, output)
+			}
+			if got := s.check("bash", "-c", text); strings.Contains(got, "@/ws/marks.sh") != runs || !runs && got != "[]" {
+				t.Errorf("%s: got %s", text, got)
+			}
+		}
+	}
+}
+
+func TestALaunchersFilesAreNamed(t *testing.T) {
+	s := newSite(t)
+	for script, want := range map[string]survey.NamedPath{
+		`a=(--bind data /data); bwrap "${a[@]}"`:                        {Mounted: true},
+		`add() { a="$a --bind $1 /$1"; }; a=; add data; bwrap $a`:       {Mounted: true},
+		`L="tests data"; for d in $L; do bwrap --ro-bind $d /mnt; done`: {Mounted: true},
+		"xargs bwrap <<END\n--bind data /data\nEND":                     {Mounted: true},
+		`bwrap --args 3 3<data`:                                         {},
+		`while read -r line; do :; done <data`:                          {},
+		`bwrap $(<data)`:                                                {},
+	} {
+		want.Path = s.root + "/ws/data"
+		if got := InputsOf(Command{Arguments: []string{"bash", "-c", script}, Folder: s.root + "/ws"}, s.reach.host); !slices.Contains(got.Named, want) {
+			t.Errorf("%s: got %v", script, got.Named)
+		}
+	}
+}
+
+func TestHostileTextIsLeftUnfollowed(t *testing.T) {
+	s := newSite(t)
+	for _, text := range []string{
+		strings.Repeat("$(", 400_000), strings.Repeat("( ", 400_000), strings.Repeat(":&&", 300_000) + ":",
+		"a=" + strings.Repeat("x", 60_000) + "; : " + strings.Repeat("$a", 400_000),
+	} {
+		if got := InputsOf(Command{Arguments: []string{"sh", "-c", text}}, s.reach.host); got.Unfollowed == "" {
+			t.Errorf("%.20s… passes for followed", text)
 		}
 	}
 }
