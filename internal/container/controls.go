@@ -41,7 +41,8 @@ func (d Definition) Controls() *controls.Controls {
 	return c
 }
 
-func splitSecurityOption(option string) (key, value string) {
+// SplitSecurityOption takes apart an entry of SecurityOpt. A key alone is set to true.
+func SplitSecurityOption(option string) (key, value string) {
 	if end := strings.IndexAny(option, "=:"); end >= 0 {
 		return option[:end], option[end+1:]
 	}
@@ -50,7 +51,7 @@ func splitSecurityOption(option string) (key, value string) {
 
 func (d *Definition) securityOptions(name string) (values []string) {
 	for _, option := range d.Host.SecurityOpt {
-		if key, value := splitSecurityOption(option); key == name {
+		if key, value := SplitSecurityOption(option); key == name {
 			values = append(values, value)
 		}
 	}
@@ -72,7 +73,7 @@ func (d *Definition) hasWritableCgroups() bool {
 
 func (d *Definition) securityPlace(name string) controls.Origin {
 	for i, option := range slices.Backward(d.Host.SecurityOpt) {
-		if key, _ := splitSecurityOption(option); key == name {
+		if key, _ := SplitSecurityOption(option); key == name {
 			return d.at("SecurityOpt/" + strconv.Itoa(i))
 		}
 	}

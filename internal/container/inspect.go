@@ -85,7 +85,7 @@ func (d *Definition) Recall(command []string, origin controls.Origin) {
 	}
 	d.Host.SecurityOpt = slices.Clip(d.Host.SecurityOpt)
 	for _, option := range run.Definition.Host.SecurityOpt {
-		if key, _ := splitSecurityOption(option); key == "unmask" || key == "systempaths" {
+		if key, _ := SplitSecurityOption(option); key == "unmask" || key == "systempaths" {
 			d.Place(add(&d.Host.SecurityOpt, "SecurityOpt", option), origin)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	api "github.com/moby/moby/api/types/container"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/container"
 )
 
 // settings translates the keys that the engine has under another name.
@@ -72,10 +73,7 @@ func (d *draft) securityOptions() error {
 	host := &d.Definition.Host
 	for _, option := range d.Spec.SecurityOpt {
 		origin := d.place(d.at.child("security_opt").entry(option))
-		key, value := option, ""
-		if end := strings.IndexAny(option, "=:"); end >= 0 {
-			key, value = option[:end], option[end+1:]
-		}
+		key, value := container.SplitSecurityOption(option)
 		switch {
 		case key == "systempaths" && value == "unconfined":
 			host.MaskedPaths, host.ReadonlyPaths = []string{}, []string{}
