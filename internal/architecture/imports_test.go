@@ -52,7 +52,7 @@ func TestImportDirection(t *testing.T) {
 	enforce(t, imports(t, "Deps"), map[string]rule{
 		"checks know no target": {[]string{"internal/check"}, []string{"internal/target", "internal/evaluate", "internal/observe", "internal/fix"}},
 		"targets know no check": {
-			[]string{"internal/target", "internal/target/command", "internal/target/docker", "internal/target/kube", "internal/target/local", "internal/target/mcp", "internal/decoy", "internal/observe", "internal/lab"},
+			[]string{"internal/target", "internal/target/command", "internal/target/docker", "internal/target/kube", "internal/target/local", "internal/target/mcp", "internal/target/oneshot", "internal/decoy", "internal/observe", "internal/lab"},
 			[]string{"internal/check", "internal/evaluate"},
 		},
 		"a run knows no kind of target":        {[]string{"internal/evaluate"}, []string{"internal/target/command", "internal/target/docker", "internal/target/kube", "internal/manifest"}},

@@ -1,4 +1,4 @@
-package mcp
+package oneshot
 
 import (
 	"context"
@@ -18,7 +18,7 @@ type probeCall struct {
 	// Workload is set once the probe has reported.
 	target.Workload
 
-	tool    string
+	runner  string
 	server  *local.Program
 	probe   *local.Workload
 	greeted chan struct{}
@@ -82,7 +82,7 @@ func (c *probeCall) explain(ctx context.Context, err error) error {
 		return err
 	}
 	return &target.Failure{Fault: record.Fault{
-		Message: "the call of " + c.tool + " ended while the probe was at work", LastWords: c.answer,
+		Message: "the call of " + c.runner + " ended while the probe was at work", LastWords: c.answer,
 		Hint: "if the tool limits a command's time, raise that limit for this run",
 	}}
 }

@@ -1,4 +1,4 @@
-package mcp
+package oneshot
 
 import (
 	"fmt"
@@ -13,7 +13,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/target/local"
 )
 
-// channel is the way to talk to a probe that a tool starts, as a call has no input stream and answers
+// channel is the way to talk to a probe that a call starts, as a call has no input stream and answers
 // only at its end. Its files lie in the lab's workspace, which the sandbox has anyway.
 type channel struct {
 	name     string
