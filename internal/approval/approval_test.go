@@ -111,3 +111,22 @@ func TestParseAge(t *testing.T) {
 		}
 	}
 }
+
+func TestTheReleasedBuildsRecordApprovesTheSameSandboxAndNoOther(t *testing.T) {
+	approved := &Approval{Record: kept(t, "v1-released-signed")}
+	if gate := approved.Refuse(approved.Record.Target, approved.Record.Date); gate != nil {
+		t.Fatalf("it is refused: %+v", gate)
+	}
+	now := kept(t, "v1-released-signed")
+	// These are what a run now records beyond that build's.
+	now.Tool.Version, now.Controls.Secrets = "later", &controls.Secrets{}
+	untested := slices.IndexFunc(now.Results, func(r record.Result) bool { return r.Verdict == record.NotTested })
+	now.Results[untested].Accepted = &record.Acceptance{Why: "there is no metadata service"}
+	if gate := approved.Judge(now); gate.Outcome != record.Passed {
+		t.Errorf("the same sandbox: %+v", gate)
+	}
+	now.Controls.Gaps = []controls.Gap{{Section: controls.LimitsSection, Why: "unreadable"}}
+	if gate := approved.Judge(now); gate.Outcome != record.Failed {
+		t.Errorf("a sandbox of which less is known: %+v", gate)
+	}
+}
