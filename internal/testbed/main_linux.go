@@ -40,8 +40,9 @@ var errNoMain = errors.New("this package's TestMain must call testbed.Main")
 // Where no such host can be made it runs them in this process, and those that need one are skipped.
 //
 // The test binary runs three times over: as started by go test, as the host's PID 1, and as that
-// one's child, which runs the tests.
-func Main(m *testing.M) {
+// one's child, which runs the tests. The host has no Go modules, so any more programs are built beforehand, into
+// the folder that each of more is given.
+func Main(m *testing.M, more ...func(bin string) error) {
 	if plan := os.Getenv(planVariable); plan != "" && os.Getpid() == 1 {
 		os.Exit(runInit(plan))
 	}
@@ -49,7 +50,7 @@ func Main(m *testing.M) {
 		state.bin, state.noHost = hostBin, nil
 		os.Exit(m.Run())
 	}
-	code, err := buildAndRun(m)
+	code, err := buildAndRun(m, more)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "testbed:", err)
 		code = 1
@@ -82,7 +83,7 @@ func Binary(t testing.TB, name string) string {
 	return path
 }
 
-func buildAndRun(m *testing.M) (int, error) {
+func buildAndRun(m *testing.M, more []func(bin string) error) (int, error) {
 	bin, err := os.MkdirTemp("", "sandcheck-testbed-")
 	if err != nil {
 		return 0, err
@@ -93,6 +94,11 @@ func buildAndRun(m *testing.M) (int, error) {
 	build.Dir = Repo()
 	if output, err := build.CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("build the programs: %w\n%s", err, output)
+	}
+	for _, build := range more {
+		if err := build(bin); err != nil {
+			return 0, err
+		}
 	}
 	plan, err := planHost(bin)
 	if err != nil {
