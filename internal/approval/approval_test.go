@@ -120,12 +120,18 @@ func TestTheReleasedBuildsRecordApprovesTheSameSandboxAndNoOther(t *testing.T) {
 	now := kept(t, "v1-released-signed")
 	// These are what a run now records beyond that build's.
 	now.Tool.Version, now.Controls.Secrets = "later", &controls.Secrets{}
+	now.Controls.Syscalls.Calls = append(now.Controls.Syscalls.Calls, controls.Call{Name: controls.CallVsock, Answer: "ok", Open: true})
 	untested := slices.IndexFunc(now.Results, func(r record.Result) bool { return r.Verdict == record.NotTested })
 	now.Results[untested].Accepted = &record.Acceptance{Why: "there is no metadata service"}
 	if gate := approved.Judge(now); gate.Outcome != record.Passed {
 		t.Errorf("the same sandbox: %+v", gate)
 	}
-	now.Controls.Gaps = []controls.Gap{{Section: controls.LimitsSection, Why: "unreadable"}}
+	now.Controls.Syscalls.Calls[0].Open = !now.Controls.Syscalls.Calls[0].Open
+	if gate := approved.Judge(now); gate.Outcome != record.Failed {
+		t.Errorf("a call that both tried has another answer: %+v", gate)
+	}
+	now = kept(t, "v1-released-signed")
+	now.Tool.Version, now.Controls.Gaps = "later", []controls.Gap{{Section: controls.LimitsSection, Why: "unreadable"}}
 	if gate := approved.Judge(now); gate.Outcome != record.Failed {
 		t.Errorf("a sandbox of which less is known: %+v", gate)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/report"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -20,6 +21,9 @@ func (a *Approval) Judge(current *record.Record) record.Gate {
 	}
 	approved := a.Record
 	otherRelease := approved.Tool.Version != current.Tool.Version || approved.Tool.Catalogue != current.Tool.Catalogue
+	if otherRelease {
+		current = withoutLaterCalls(approved, current)
+	}
 	difference := record.Diff(withSteadyNetwork(approved), withSteadyNetwork(current))
 	var changed []string
 	for _, part := range difference.Parts {
@@ -38,6 +42,21 @@ func (a *Approval) Judge(current *record.Record) record.Gate {
 	}
 	gate.Outcome, gate.Reason = record.Passed, "nothing material changed "+since
 	return gate
+}
+
+// withoutLaterCalls returns a copy of current without the system calls that the approved run did not try. A record
+// lists each call that was tried, whatever its answer, so one that it lacks says nothing of the sandbox.
+func withoutLaterCalls(approved, current *record.Record) *record.Record {
+	hasCalls := func(c *controls.Controls) bool { return c != nil && c.Syscalls != nil && len(c.Syscalls.Calls) > 0 }
+	if !hasCalls(approved.Controls) || !hasCalls(current.Controls) {
+		return current
+	}
+	known, c, syscalls := *current, *current.Controls, *current.Controls.Syscalls
+	known.Controls, c.Syscalls = &c, &syscalls
+	syscalls.Calls = slices.DeleteFunc(slices.Clone(syscalls.Calls), func(call controls.Call) bool {
+		return !slices.ContainsFunc(approved.Controls.Syscalls.Calls, func(tried controls.Call) bool { return tried.Name == call.Name })
+	})
+	return &known
 }
 
 func (a *Approval) signature() string {
