@@ -99,6 +99,28 @@ func TestAHarnessGetsTheCommandsRecordWithSecretsLeftOut(t *testing.T) {
 	})
 }
 
+func TestRunsAtOnceDoNotDisturbEachOther(t *testing.T) {
+	for _, place := range []string{"-in-place=false", "-in-place"} {
+		a := testbed.NewAccount(t, testbed.Ordinary)
+		arguments := append([]string{place}, bubblewrap(t, a, "--ro-bind", a.Home, a.Home)...)
+		alone, _ := recordOf(t, a.Command("harness", arguments...))
+		output, runErr := a.Command("harness", append([]string{"-at-once", "3"}, arguments...)...).Output()
+		together, err := record.DecodeAll(output)
+		if len(together) != 3 || alone.Outcome != record.Failed {
+			t.Fatalf("%s: alone it is %s, and together there are %d records: %v", place, alone.Outcome, len(together), errors.Join(runErr, err))
+		}
+		for _, rec := range together {
+			if checks := record.Diff(alone, rec).Checks; len(rec.Faults) > 0 || slices.ContainsFunc(checks, hasAnotherVerdict) {
+				t.Errorf("%s: %+v\n%s", place, rec.Faults, cmp.Diff(steady(alone), steady(rec)))
+			}
+		}
+	}
+}
+
+func hasAnotherVerdict(change record.CheckChange) bool {
+	return change.Old.Verdict != change.New.Verdict
+}
+
 func TestAHarnessFindsTheHelpersAndIsNeverOneItself(t *testing.T) {
 	const probe, lab = "sandcheck-probe", "sandcheck-lab"
 	both := map[string]string{probe: probe, lab: lab}

@@ -1,11 +1,13 @@
-// Command harness checks the wrapper in its arguments through the Go API, and prints the record.
+// Command harness checks the wrapper in its arguments through the Go API, and prints each record on a line.
 package main
 
 import (
 	"context"
+	"encoding/json"
 	"flag"
 	"log"
 	"os"
+	"sync"
 
 	"github.com/sandcheck/sandcheck"
 )
@@ -23,12 +25,19 @@ func main() {
 		options.Only = append(options.Only, id)
 		return nil
 	})
+	atOnce := flag.Int("at-once", 1, "")
 	flag.Parse()
-	rec, err := sandcheck.Run(context.Background(), sandcheck.Command(flag.Args()...), options)
-	if err == nil {
-		err = rec.Encode(os.Stdout)
+	var runs sync.WaitGroup
+	for range *atOnce {
+		runs.Go(func() {
+			rec, err := sandcheck.Run(context.Background(), sandcheck.Command(flag.Args()...), options)
+			if err == nil {
+				err = json.NewEncoder(os.Stdout).Encode(rec)
+			}
+			if err != nil {
+				log.Fatal(err)
+			}
+		})
 	}
-	if err != nil {
-		log.Fatal(err)
-	}
+	runs.Wait()
 }
