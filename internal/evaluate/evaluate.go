@@ -16,6 +16,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/advisory"
 	"github.com/sandcheck/sandcheck/internal/check"
 	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/version"
 	"github.com/sandcheck/sandcheck/record"
@@ -38,15 +39,7 @@ type Plan struct {
 // Run checks a target, and closes it. Whatever goes wrong is in the record, which the caller must
 // redact and finish.
 func Run(ctx context.Context, plan Plan, t target.Target) *record.Record {
-	model := *plan.Model
-	model.Assets = plan.Assets
-	r := &run{
-		plan: plan, target: t, checks: active(plan), planned: make(chan struct{}),
-		setting: check.Setting{
-			Model: &model, Allowed: model.Network.Matcher(), Host: t.Host(), Advisories: plan.Advisories, Drills: plan.Drills,
-			Sandbox: &controls.Controls{}, Unconfined: &controls.Controls{},
-		},
-	}
+	r := &run{plan: plan, target: t, checks: active(plan), planned: make(chan struct{}), setting: settingFor(plan, t.Host())}
 	if server, ok := t.(target.ToolServer); ok {
 		return r.checkServer(ctx, server)
 	}
@@ -66,6 +59,16 @@ func Run(ctx context.Context, plan Plan, t target.Target) *record.Record {
 	}
 	r.finish(ctx)
 	return r.record(began, sandbox, control)
+}
+
+// settingFor returns what is known before anything is seen of the sandbox.
+func settingFor(plan Plan, host *survey.Host) check.Setting {
+	model := *plan.Model
+	model.Assets = plan.Assets
+	return check.Setting{
+		Model: &model, Allowed: model.Network.Matcher(), Host: host, Advisories: plan.Advisories, Drills: plan.Drills,
+		Sandbox: &controls.Controls{}, Unconfined: &controls.Controls{},
+	}
 }
 
 // finish closes the target.
