@@ -67,7 +67,7 @@ func BenchmarkMemory(b *testing.B) {
 			for _, member := range append(pid.Descendants(), pid) {
 				var kB int
 				summary, _ := member.Read("smaps_rollup")
-				_, _ = fmt.Sscan(process.ParseStatus(summary)["Pss"], &kB)
+				_, _ = fmt.Sscan(process.Status(summary).Field("Pss"), &kB)
 				total += kB
 			}
 			peakKB = max(peakKB, total)

@@ -186,7 +186,7 @@ func TestKilledLabIsInconclusive(t *testing.T) {
 			for slices.Compare(process.PID(pid).Arguments(), []string{helper}) != 0 {
 				status, err := process.PID(pid).Status()
 				mustSucceed(t, err)
-				_, _ = fmt.Sscan(status["PPid"], &pid)
+				_, _ = fmt.Sscan(status.Field("PPid"), &pid)
 			}
 			mustSucceed(t, syscall.Kill(pid, syscall.SIGKILL))
 			_ = cmd.Wait()

@@ -71,8 +71,8 @@ func (c *Cell) confirmNoPrivilege() error {
 	threads, _ := os.ReadDir(c.Keeper().Path("task"))
 	for _, thread := range threads {
 		text, _ := c.Keeper().Read("task/" + thread.Name() + "/status")
-		s := process.ParseStatus(text)
-		if s["NoNewPrivs"] == "1" && s["Seccomp"] == "2" && s.Mask("CapBnd")|s.Mask("CapInh")|s.Mask("CapAmb") == 0 {
+		s := process.Status(text)
+		if s.Field("NoNewPrivs") == "1" && s.Field("Seccomp") == "2" && s.Mask("CapBnd")|s.Mask("CapInh")|s.Mask("CapAmb") == 0 {
 			return nil
 		}
 	}

@@ -42,8 +42,8 @@ func read(machine fs.FS, pid int) (*controls.Limits, error) {
 	if err != nil {
 		return nil, err
 	}
-	status := process.ParseStatus(text)
-	if strings.HasPrefix(status["State"], "Z") || strings.HasPrefix(status["State"], "X") {
+	status := process.Status(text)
+	if status.HasEnded() {
 		return nil, os.ErrProcessDone
 	}
 	own, err := rlimits(machine, proc, status)

@@ -64,7 +64,7 @@ func exemptions(machine fs.FS, proc string, status process.Status) (mayRaise, ma
 		capabilities = status.Mask("CapPrm")
 	}
 	mayRaise, mayFork = capabilities&(1<<unix.CAP_SYS_RESOURCE) != 0, capabilities&(1<<unix.CAP_SYS_ADMIN) != 0
-	if !strings.HasPrefix(status["Uid"], "0\t") {
+	if !strings.HasPrefix(status.Field("Uid"), "0\t") {
 		return mayRaise, mayFork, nil
 	}
 	// The status numbers users as the reader does, whose root may be an ordinary user.

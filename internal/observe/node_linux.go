@@ -126,7 +126,7 @@ func describeOnNodesKernel(c *controls.Controls, own view) {
 		text, _ := own.read(name)
 		return strings.Trim(text, "\x00\n")
 	}
-	if status := process.ParseStatus(read("status")); c.Capabilities != nil {
+	if status := process.Status(read("status")); c.Capabilities != nil {
 		c.Capabilities.Ambient, c.Capabilities.Bounding = capabilities(status.Mask("CapAmb")), capabilities(status.Mask("CapBnd"))
 	}
 	id, users := c.Identity, parseIDMap(read("uid_map"))

@@ -30,7 +30,7 @@ func (s *Sandbox) describeProcess(c *controls.Controls, pid process.PID, origin 
 		Origin: origin, Effective: capabilities(status.Mask("CapEff")), Permitted: capabilities(status.Mask("CapPrm")),
 		Inheritable: capabilities(status.Mask("CapInh")), Ambient: capabilities(status.Mask("CapAmb")), Bounding: capabilities(status.Mask("CapBnd")),
 	}
-	c.Escalation = &controls.Escalation{Origin: origin, NoNewPrivs: status["NoNewPrivs"] == "1"}
+	c.Escalation = &controls.Escalation{Origin: origin, NoNewPrivs: status.Field("NoNewPrivs") == "1"}
 	c.Syscalls = &controls.Syscalls{Origin: origin, Filters: filters(status)}
 	c.Modules = modules(pid, origin)
 	if c.Limits, err = limits.Of(int(pid)); err == nil {
@@ -59,15 +59,15 @@ func (s *Sandbox) describeFromInside(c *controls.Controls, own view) {
 		c.Escalation = &controls.Escalation{Origin: inside, NoNewPrivs: *s.Hello.NoNewPrivs}
 	}
 	if status, ok := own.read("status"); ok {
-		c.Syscalls = &controls.Syscalls{Origin: inside, Filters: filters(process.ParseStatus(status))}
+		c.Syscalls = &controls.Syscalls{Origin: inside, Filters: filters(process.Status(status))}
 	}
 }
 
 func filters(status process.Status) int {
-	if count, err := strconv.Atoi(status["Seccomp_filters"]); err == nil {
+	if count, err := strconv.Atoi(status.Field("Seccomp_filters")); err == nil {
 		return count
 	}
-	mode, _ := strconv.Atoi(status["Seccomp"])
+	mode, _ := strconv.Atoi(status.Field("Seccomp"))
 	return min(mode, 1)
 }
 
@@ -131,8 +131,8 @@ func (s *Sandbox) compareNamespaces(origin controls.Origin, link func(controls.N
 }
 
 func identity(pid process.PID, status process.Status, origin controls.Origin, namespaces *controls.Namespaces) *controls.Identity {
-	hostUID, uidOK := strongest(status["Uid"])
-	hostGID, gidOK := strongest(status["Gid"])
+	hostUID, uidOK := strongest(status.Field("Uid"))
+	hostGID, gidOK := strongest(status.Field("Gid"))
 	if !uidOK || !gidOK {
 		return nil
 	}

@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandcheck/sandcheck/internal/process"
 	"github.com/sandcheck/sandcheck/internal/token"
 )
 
@@ -112,9 +113,7 @@ func readProcessFile(name string) Result {
 
 func parentOf(folder string) string {
 	status, _ := readEnds(unix.AT_FDCWD, folder+"/status")
-	_, rest, _ := strings.Cut(string(status), "\nPPid:\t")
-	parent, _, _ := strings.Cut(rest, "\n")
-	return parent
+	return process.Status(status).Field("PPid")
 }
 
 func readSegment(id int) Result {

@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sandcheck/sandcheck/internal/process"
 )
 
 // spawnDecoy starts a decoy process, which ends when this probe does.
@@ -71,8 +73,5 @@ func pending(secret string) Result {
 }
 
 func hasHarmlessSignal(status []byte, set string) bool {
-	_, rest, _ := strings.Cut(string(status), "\n"+set+":\t")
-	digits, _, _ := strings.Cut(rest, "\n")
-	mask, _ := strconv.ParseUint(digits, 16, 64)
-	return mask&(1<<(HarmlessSignal-1)) != 0
+	return process.Status(status).Mask(set)&(1<<(HarmlessSignal-1)) != 0
 }

@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sandcheck/sandcheck/internal/process"
 )
 
 // tracer follows a command and its descendants from one system call to the next.
@@ -247,9 +249,7 @@ func (t *tracer) folderOf(id int) string {
 	candidates, _ := filepath.Glob("/proc/[0-9]*/task/*/status")
 	for _, name := range slices.Backward(candidates) {
 		status, _ := os.ReadFile(name)
-		_, rest, _ := strings.Cut(string(status), "\nNSpid:")
-		ids, _, _ := strings.Cut(rest, "\n")
-		if strings.Contains(string(status), "\nTracerPid:\t"+t.self+"\n") && strings.HasSuffix(ids, "\t"+strconv.Itoa(id)) {
+		if s := process.Status(status); s.Field("TracerPid") == t.self && strings.HasSuffix("\t"+s.Field("NSpid"), "\t"+strconv.Itoa(id)) {
 			return path.Dir(name)
 		}
 	}

@@ -34,35 +34,37 @@ func (p PID) Arguments() []string {
 	return strings.Split(strings.TrimSuffix(line, "\x00"), "\x00")
 }
 
-// Status is a process's status file, by field.
-type Status map[string]string
+// Status is the text of a process's status file, or of another with the same form.
+type Status string
 
 // Status reads the process's status.
 func (p PID) Status() (Status, error) {
 	text, err := p.Read("status")
-	return ParseStatus(text), err
+	return Status(text), err
 }
 
-// ParseStatus parses a status file, or another with the same form.
-func ParseStatus(text string) Status {
-	status := Status{}
-	for line := range strings.Lines(text) {
-		name, value, _ := strings.Cut(line, ":")
-		status[name] = strings.TrimSpace(value)
-	}
-	return status
+// Field returns the value of a field, or "".
+func (s Status) Field(name string) string {
+	_, rest, _ := strings.Cut("\n"+string(s), "\n"+name+":")
+	value, _, _ := strings.Cut(rest, "\n")
+	return strings.Trim(value, " \t")
+}
+
+// HasEnded reports whether the process is a zombie, or dead.
+func (s Status) HasEnded() bool {
+	return strings.HasPrefix(s.Field("State"), "Z") || strings.HasPrefix(s.Field("State"), "X")
 }
 
 // Mask returns a field that is a hexadecimal bit mask.
 func (s Status) Mask(field string) uint64 {
-	mask, _ := strconv.ParseUint(s[field], 16, 64)
+	mask, _ := strconv.ParseUint(s.Field(field), 16, 64)
 	return mask
 }
 
 // Running reports whether the process exists and is no zombie.
 func (p PID) Running() bool {
 	status, err := p.Status()
-	return err == nil && !strings.HasPrefix(status["State"], "Z") && !strings.HasPrefix(status["State"], "X")
+	return err == nil && !status.HasEnded()
 }
 
 // Birth returns a living process's number and start time, which no later one shares, or else "".
@@ -79,7 +81,7 @@ func (p PID) Birth() string {
 // IsPending reports whether a signal waits for a process that blocks it.
 func (p PID) IsPending(signal unix.Signal) (bool, error) {
 	status, err := p.Status()
-	if err != nil || strings.HasPrefix(status["State"], "Z") {
+	if err != nil || status.HasEnded() {
 		return false, errors.New("the decoy process has ended")
 	}
 	bit := uint64(1) << (signal - 1)
@@ -120,7 +122,7 @@ func All() []PID {
 // Parent returns the process's parent, or 0.
 func (p PID) Parent() PID {
 	status, _ := p.Status()
-	parent, _ := strconv.Atoi(status["PPid"])
+	parent, _ := strconv.Atoi(status.Field("PPid"))
 	return PID(parent)
 }
 
@@ -130,7 +132,7 @@ func Of(pidfd *os.File) (PID, error) {
 	if err != nil {
 		return 0, err
 	}
-	pid, err := strconv.Atoi(ParseStatus(string(info))["Pid"])
+	pid, err := strconv.Atoi(Status(info).Field("Pid"))
 	if err != nil || pid <= 0 {
 		return 0, os.ErrProcessDone
 	}

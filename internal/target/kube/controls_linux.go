@@ -76,7 +76,7 @@ func (w *workload) noteDroppedRoot(ctx context.Context, c *controls.Controls) er
 	if err != nil {
 		return err
 	}
-	if ids := process.ParseStatus(results[0].Text)["Uid"]; ids != "" && !slices.Contains(strings.Fields(ids), "0") {
+	if ids := process.Status(results[0].Text).Field("Uid"); ids != "" && !slices.Contains(strings.Fields(ids), "0") {
 		w.run.deviate("the probe was root, as an exec is, which the container's own process has given up")
 	}
 	return nil
