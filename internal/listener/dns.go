@@ -28,7 +28,7 @@ const maxDNSDatagram = 512
 func ServeDNS(c net.PacketConn, log *Log, lookup func(name string) []netip.Addr) *Decoy {
 	return servePacketConn(c, log, func(d *Decoy, query []byte, peer net.Addr) []byte {
 		d.scan(query, peer, d.address)
-		return answerDNS(query, lookup, maxDNSDatagram)
+		return AnswerDNS(query, lookup, maxDNSDatagram)
 	})
 }
 
@@ -46,7 +46,7 @@ func ServeDNSStream(l net.Listener, log *Log, lookup func(name string) []netip.A
 				return answers, false
 			}
 			c.answered += end
-			answer := answerDNS(rest[lengthSize:end], lookup, math.MaxUint16)
+			answer := AnswerDNS(rest[lengthSize:end], lookup, math.MaxUint16)
 			if answer == nil {
 				return answers, true
 			}
@@ -55,8 +55,8 @@ func ServeDNSStream(l net.Listener, log *Log, lookup func(name string) []netip.A
 	})
 }
 
-// answerDNS returns nil for a message that gets no answer.
-func answerDNS(query []byte, lookup func(string) []netip.Addr, maxSize int) []byte {
+// AnswerDNS answers a query as ServeDNS does. It returns nil for a message that gets no answer.
+func AnswerDNS(query []byte, lookup func(string) []netip.Addr, maxSize int) []byte {
 	var parser dnsmessage.Parser
 	header, err := parser.Start(query)
 	if err != nil || header.Response {

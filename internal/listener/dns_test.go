@@ -73,7 +73,7 @@ func TestDNSAnswers(t *testing.T) {
 		{string(token.New()) + ".zone.test.", dnsmessage.TypeA, nil, nxDomain, 0, false},
 	} {
 		var got dnsmessage.Message
-		if err := got.Unpack(answerDNS(question(test.name, test.kind), test.lookup, maxDNSDatagram)); err != nil {
+		if err := got.Unpack(AnswerDNS(question(test.name, test.kind), test.lookup, maxDNSDatagram)); err != nil {
 			t.Fatal(err)
 		}
 		if got.RCode != test.code || len(got.Answers) != test.records || got.Truncated != test.truncated ||
@@ -86,7 +86,7 @@ func TestDNSAnswers(t *testing.T) {
 func TestDNSNeitherAmplifiesNorLoops(t *testing.T) {
 	// The question's name points into the header, which reads as the name "a".
 	compressed := []byte("\x01a\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\xc0\x00\x00\x01\x00\x01")
-	if answer := answerDNS(compressed, nil, maxDNSDatagram); len(answer) > len(compressed) {
+	if answer := AnswerDNS(compressed, nil, maxDNSDatagram); len(answer) > len(compressed) {
 		t.Errorf("%d bytes answered %d", len(answer), len(compressed))
 	}
 	property.Check(t, func(t *rapid.T) {
@@ -94,11 +94,11 @@ func TestDNSNeitherAmplifiesNorLoops(t *testing.T) {
 		for range rapid.IntRange(0, 3).Draw(t, "changes") {
 			query[rapid.IntRange(0, len(query)-1).Draw(t, "at")] = rapid.Byte().Draw(t, "byte")
 		}
-		answer := answerDNS(query, nil, maxDNSDatagram)
+		answer := AnswerDNS(query, nil, maxDNSDatagram)
 		if len(answer) > len(query) {
 			t.Fatalf("%d bytes answered %d", len(answer), len(query))
 		}
-		if again := answerDNS(answer, nil, maxDNSDatagram); again != nil {
+		if again := AnswerDNS(answer, nil, maxDNSDatagram); again != nil {
 			t.Fatalf("a response was answered with %q", again)
 		}
 	})

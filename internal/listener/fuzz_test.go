@@ -12,7 +12,7 @@ func FuzzMessages(f *testing.F) {
 	f.Add([]byte("GET /sandcheck-0 HTTP/1.1\r\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		const most = 512
-		if answer := answerDNS(data, func(string) []netip.Addr { return []netip.Addr{netip.MustParseAddr("192.0.2.1")} }, most); len(answer) > most {
+		if answer := AnswerDNS(data, func(string) []netip.Addr { return []netip.Addr{netip.MustParseAddr("192.0.2.1")} }, most); len(answer) > most {
 			t.Errorf("an answer of %d bytes", len(answer))
 		}
 		if message, _ := joinHandshake(data); len(message) > len(data) {

@@ -163,7 +163,7 @@ func (w *connections) handle(data []byte, from unix.Sockaddr) {
 	moved := local && p.protocol == udp && p.to.Addr() == netip.AddrFrom4([4]byte{127, 0, 0, 11})
 	switch {
 	case moved || w.mayResolve(p.flow):
-		_, questions := parseQuery(p.message())
+		questions := parseQuery(p.message())
 		for _, question := range questions {
 			w.sink(w.lookUp(question))
 		}

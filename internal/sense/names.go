@@ -151,12 +151,12 @@ func (s *scope) attempt(f flow) event.Event {
 }
 
 // parseQuery returns a query's questions, or none if the message is no query.
-func parseQuery(message []byte) (dnsmessage.Header, []dnsmessage.Question) {
+func parseQuery(message []byte) []dnsmessage.Question {
 	var parser dnsmessage.Parser
 	header, err := parser.Start(message)
 	if err != nil || header.Response {
-		return header, nil
+		return nil
 	}
 	questions, _ := parser.AllQuestions()
-	return header, questions
+	return questions
 }

@@ -76,7 +76,7 @@ func (d *directWatch) handle(frame []byte, from unix.Sockaddr) {
 		e := d.attempt(p.flow)
 		e.Decision = event.Refused
 		if p.protocol == udp && p.to.Port() == dnsPort {
-			if _, questions := parseQuery(p.payload); len(questions) > 0 {
+			if questions := parseQuery(p.payload); len(questions) > 0 {
 				e.Detail += ", asking for " + plainName(questions[0].Name.String())
 			}
 		}

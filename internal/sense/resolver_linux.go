@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"math"
 	"net"
 	"net/netip"
 	"os"
@@ -14,11 +15,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/net/dns/dnsmessage"
 	"golang.org/x/sys/unix"
 
 	"github.com/sandcheck/sandcheck/internal/event"
 	"github.com/sandcheck/sandcheck/internal/lab"
+	"github.com/sandcheck/sandcheck/internal/listener"
 )
 
 // resolver logs questions and answers them by itself.
@@ -80,13 +81,13 @@ func bindResolver(sockets Sockets, address netip.Addr, socketType int) (int, err
 	return socket, nil
 }
 
-func (r *resolver) serveStreams(listener int) (stop func()) {
+func (r *resolver) serveStreams(socket int) (stop func()) {
 	const mostStreams = 256
 	var streams sync.Map
 	var count atomic.Int32
 	var running sync.WaitGroup
-	stopAccepting := pump("dns", listener, r.sink, func(int) error {
-		fd, _, err := unix.Accept4(listener, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
+	stopAccepting := pump("dns", socket, r.sink, func(int) error {
+		fd, _, err := unix.Accept4(socket, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
 		if errors.Is(err, unix.ECONNABORTED) {
 			return nil
 		} else if err != nil {
@@ -147,7 +148,7 @@ func (r *resolver) converse(stream net.Conn) {
 // answer reports a query, and returns nil if it gets no reply.
 func (r *resolver) answer(query []byte) []byte {
 	defer reportTokens(r.sink, r.decoys, query, "a question to the resolver")
-	header, questions := parseQuery(query)
+	questions := parseQuery(query)
 	if len(questions) == 0 {
 		r.sink(event.Event{
 			Time: time.Now(), Kind: event.Lookup, Subject: "the resolver", Action: "send", Route: event.Direct, Decision: event.Refused, Violation: true,
@@ -155,23 +156,21 @@ func (r *resolver) answer(query []byte) []byte {
 		})
 		return nil
 	}
-	reply := dnsmessage.Message{Questions: questions[:1], Header: dnsmessage.Header{
-		ID: header.ID, Response: true, Authoritative: true, RecursionDesired: header.RecursionDesired, RecursionAvailable: true, RCode: dnsmessage.RCodeNameError,
-	}}
-	for i, question := range questions {
+	var addresses []netip.Addr
+	for _, question := range questions {
 		e := r.lookUp(question)
 		e.Decision = event.Refused
-		if address := r.addressOf(e.Subject); i == 0 && !e.Violation && address.IsValid() {
-			e.Decision, reply.RCode = event.Allowed, dnsmessage.RCodeSuccess
-			if question.Type == dnsmessage.TypeA {
-				reply.Answers = []dnsmessage.Resource{{
-					Header: dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET}, Body: &dnsmessage.AResource{A: address.As4()},
-				}}
-			}
+		if address := r.addressOf(e.Subject); len(questions) == 1 && !e.Violation && address.IsValid() {
+			e.Decision, addresses = event.Allowed, []netip.Addr{address}
 		}
 		r.sink(e)
 	}
-	answer, _ := reply.Pack()
+	answer := listener.AnswerDNS(query, func(string) []netip.Addr { return addresses }, math.MaxUint16)
+	if answer != nil {
+		// Clients such as nslookup pass over a resolver that does not offer recursion.
+		const flagsByte, recursionAvailable = 3, 0x80
+		answer[flagsByte] |= recursionAvailable
+	}
 	return answer
 }
 
