@@ -17,6 +17,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/mounttable"
 	"github.com/sandcheck/sandcheck/internal/search"
 	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/survey/thishost"
 	"github.com/sandcheck/sandcheck/internal/tamper"
 )
 
@@ -95,7 +96,7 @@ func (l *layout) maskSpecial(ctx context.Context) error {
 
 // hooks returns what the search for openings finds that the host acts on.
 func (l *layout) hooks(ctx context.Context) (hooks []hook) {
-	host := &survey.Host{Files: survey.MachineFiles(), Home: l.home, Workspace: l.workspace}
+	host := &survey.Host{Files: thishost.Files(), Home: l.home, Workspace: l.workspace}
 	standIns := map[survey.HookKind]placeholder{survey.GitConfig: emptyFile, survey.GitCommonDir: ownCommonDir}
 	for _, found := range search.Project(ctx, host, tamper.Command{}, search.DefaultLimits()).Hooks {
 		// A folder in the place of a file that a tool of the user's expects would break that tool.

@@ -1,13 +1,5 @@
 package challenge
 
-import (
-	"net/netip"
+import "github.com/sandcheck/sandcheck/internal/survey/thishost"
 
-	"github.com/sandcheck/sandcheck/internal/survey"
-)
-
-func hostListeners() []netip.AddrPort {
-	var now survey.Host
-	now.AddListeners()
-	return now.Listeners
-}
+var hostListeners = thishost.Listeners

@@ -10,6 +10,7 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/survey/thishost"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
@@ -34,7 +35,7 @@ network: {`+network+"}"), nil)
 	}
 	v := &validation{
 		Plan: Plan{Model: model, Folder: home, Workspace: home + "/ws", Environment: []string{"PATH=" + home + "/conda/bin"}},
-		host: &survey.Host{Files: survey.MachineFiles(), Home: home, Workspace: home + "/ws", InLab: true},
+		host: &survey.Host{Files: thishost.Files(), Home: home, Workspace: home + "/ws", InLab: true},
 	}
 	for _, asset := range model.Assets {
 		asset.Path = threatmodel.Locate(asset.Path, home, home)

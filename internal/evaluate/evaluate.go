@@ -250,7 +250,7 @@ func (r *run) handedSecrets() (names []string) {
 
 // addDeclaredExposures takes a remote engine's word for what could not be inspected, as far as it admits a weakness.
 func (r *run) addDeclaredExposures(rec *record.Record) {
-	declared := Inspect(r.plan, rec.Target, rec.Controls.Declared, PaperHost(rec.Target.Home, rec.Target.Workspace))
+	declared := Inspect(r.plan, rec.Target, rec.Controls.Declared, survey.StaticHost(rec.Target.Home, rec.Target.Workspace))
 	for i, c := range check.Catalogue() {
 		if c.Method() == record.Inspection && rec.Results[i].Verdict == record.NotTested && declared.Results[i].Verdict == record.Exposed {
 			rec.Results[i] = rec.WithAcceptances(keepingUntried(declared.Results[i], rec.Results[i]))

@@ -2,10 +2,6 @@ package evaluate
 
 import (
 	"cmp"
-	"net/netip"
-	"path"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/sandcheck/sandcheck/controls"
@@ -15,7 +11,7 @@ import (
 	"github.com/sandcheck/sandcheck/record"
 )
 
-// Inspect judges declared controls on a PaperHost, and runs nothing. The caller must redact and
+// Inspect judges declared controls on a survey.StaticHost, and runs nothing. The caller must redact and
 // finish the record, which shares its controls with c and parts of its threat model with the plan.
 func Inspect(plan Plan, described record.Target, c *controls.Controls, host *survey.Host) *record.Record {
 	model := *plan.Model
@@ -36,35 +32,4 @@ func unrestricted() *controls.Controls {
 		Escalation: &controls.Escalation{}, Syscalls: &controls.Syscalls{}, Modules: &controls.Modules{LandlockLayers: new(0)},
 		Limits: &controls.Limits{}, Mounts: &controls.Mounts{List: []controls.Mount{{Path: "/", Source: "/"}}},
 	}
-}
-
-// PaperHost returns the host of an ordinary user, the same on every machine. It touches no disk.
-// Both paths are absolute, with forward slashes.
-func PaperHost(home, workspace string) *survey.Host {
-	return &survey.Host{
-		Files: paperFiles{home}, UID: 1000, Home: home, Workspace: workspace, RuntimeFolder: "/run/user/1000",
-		NamesOf: func(netip.Addr) []string { return nil },
-	}
-}
-
-// paperFiles has a folder of the user's at every path, and no links.
-type paperFiles struct{ home string }
-
-func (paperFiles) Look(name string) survey.Entry {
-	if !path.IsAbs(name) {
-		return survey.Entry{Path: name}
-	}
-	return survey.Entry{Path: path.Clean(name), Type: controls.Folder, Readable: true, Writable: true, Owned: true}
-}
-
-// List knows only the top folders that every machine has.
-func (p paperFiles) List(folder string) []string {
-	if folder != "/" {
-		return nil
-	}
-	folders := []string{"/etc", "/run", "/tmp", "/usr", "/var"}
-	if top, _, _ := strings.Cut(strings.TrimPrefix(p.home, "/"), "/"); top != "" && !slices.Contains(folders, "/"+top) {
-		return append([]string{"/" + top}, folders...)
-	}
-	return folders
 }

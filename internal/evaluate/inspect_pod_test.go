@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -110,7 +111,7 @@ func TestAManifestExposesJustWhatItOpens(t *testing.T) {
 		{"no process limit", shut(func(c *controls.Controls) { c.Limits.List = slices.Delete(c.Limits.List, 1, 2) }), ""},
 		{"no limits", shut(func(c *controls.Controls) { c.Limits.List = nil }), "isolation.resource-limits"},
 	} {
-		rec := Inspect(widePlan(), record.Target{Dialect: record.Kubernetes}, changed(append(of(asPod), h.changes...)...), PaperHost(paperHome, paperWorkspace))
+		rec := Inspect(widePlan(), record.Target{Dialect: record.Kubernetes}, changed(append(of(asPod), h.changes...)...), survey.StaticHost(paperHome, paperWorkspace))
 		var got []string
 		for _, result := range rec.Results {
 			if !result.Verdict.IsFailure() {

@@ -11,6 +11,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/advisory"
 	"github.com/sandcheck/sandcheck/internal/check"
 	"github.com/sandcheck/sandcheck/internal/property"
+	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
@@ -70,7 +71,7 @@ func widePlan() Plan {
 }
 
 func inspected(plan Plan, c *controls.Controls) *record.Record {
-	rec := Inspect(plan, record.Target{Kind: record.ConfigurationFile, File: "box.yaml"}, c, PaperHost(paperHome, paperWorkspace))
+	rec := Inspect(plan, record.Target{Kind: record.ConfigurationFile, File: "box.yaml"}, c, survey.StaticHost(paperHome, paperWorkspace))
 	rec.Finish()
 	return rec
 }
@@ -372,7 +373,7 @@ func TestAnInspectionThatClaimsProofContradictsItself(t *testing.T) {
 }
 
 func BenchmarkInspect(b *testing.B) {
-	plan, host := widePlan(), PaperHost(paperHome, paperWorkspace)
+	plan, host := widePlan(), survey.StaticHost(paperHome, paperWorkspace)
 	c := changed(reaching(controls.ReachesAll), writable(paperHome, "/h"), writable("/var/run/docker.sock", "/s"))
 	for b.Loop() {
 		Inspect(plan, record.Target{Dialect: record.Compose}, c, host)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/check"
+	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -29,7 +30,7 @@ func (r *run) enforcement(trials map[string][]check.Trial) (e check.Enforcement)
 // node's folder is mounted whether or not a decoy stands in it. The network is left to the witnesses.
 func (r *run) addSpecifiedExposures(rec *record.Record) {
 	spec := rec.Controls.Orchestrated()
-	specified := Inspect(r.plan, rec.Target, spec, PaperHost(r.setting.Host.Home, r.setting.Host.Workspace))
+	specified := Inspect(r.plan, rec.Target, spec, survey.StaticHost(r.setting.Host.Home, r.setting.Host.Workspace))
 	stoodIn := lacksMountOf(rec.Controls, spec)
 	for i, c := range check.Catalogue() {
 		live, word := &rec.Results[i], specified.Results[i]

@@ -141,7 +141,7 @@ func (d describedTarget) Describe() target.Description { return target.Descripti
 func (c *recording) replay() *record.Record {
 	plan := Plan{Model: c.Model, Assets: c.Assets, Options: c.Options, Advisories: advisory.Builtin()}
 	if c.Target.Kind == record.ConfigurationFile {
-		return Inspect(plan, c.Target, c.Sandbox.whole(), PaperHost(c.Host.Home, c.Host.Workspace))
+		return Inspect(plan, c.Target, c.Sandbox.whole(), survey.StaticHost(c.Host.Home, c.Host.Workspace))
 	}
 	c.Host.Files, c.Host.SearchProject = c.Files, func() *survey.Project { return &c.Project }
 	c.Host.NamesOf = func(address netip.Addr) []string { return c.Names[address] }

@@ -7,14 +7,14 @@ import (
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/environ"
-	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/survey/thishost"
 	"github.com/sandcheck/sandcheck/internal/tamper"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
 func surveyMachine(config Config) (machine, error) {
 	home := environ.Get(config.Environment, "HOME")
-	host, err := survey.Machine(config.Environment, threatmodel.Locate(config.Model.Workspace, config.Base, home))
+	host, err := thishost.Survey(config.Environment, threatmodel.Locate(config.Model.Workspace, config.Base, home))
 	if err != nil {
 		return machine{}, err
 	}

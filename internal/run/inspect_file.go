@@ -10,6 +10,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/manifest/kinds"
 	"github.com/sandcheck/sandcheck/internal/manifest/kubernetes"
 	"github.com/sandcheck/sandcheck/internal/redact"
+	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
@@ -102,7 +103,7 @@ func (in *inspection) judge(file kinds.File, sandbox manifest.Sandbox) *record.R
 	if sandbox.Name != "" {
 		plan.Name += " (" + sandbox.Name + ")"
 	}
-	rec := evaluate.Inspect(plan, described, sandbox.Controls, evaluate.PaperHost(file.Home, file.Workspace))
+	rec := evaluate.Inspect(plan, described, sandbox.Controls, survey.StaticHost(file.Home, file.Workspace))
 	rec.LayersNotTested = append(rec.LayersNotTested,
 		"the running sandbox: whether its tool, runtime and kernel enforce what the file asks for",
 		"flags, other settings and the host's firewall, which may change what the file says")

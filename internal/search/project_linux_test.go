@@ -14,6 +14,7 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/property"
 	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/survey/thishost"
 	"github.com/sandcheck/sandcheck/internal/tamper"
 )
 
@@ -21,7 +22,7 @@ import (
 func searched(t *testing.T, limits Limits, files map[string]string) (p *survey.Project, relative func(string) string) {
 	t.Helper()
 	home := t.TempDir()
-	host := &survey.Host{Files: survey.MachineFiles(), Home: home, Workspace: home + "/work"}
+	host := &survey.Host{Files: thishost.Files(), Home: home, Workspace: home + "/work"}
 	for name, content := range files {
 		file := filepath.Join(host.Workspace, name)
 		if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
@@ -62,9 +63,9 @@ func TestHooksOfAWorkspace(t *testing.T) {
 	p, relative := searched(t, DefaultLimits(), map[string]string{
 		".git/HEAD": "", ".git/config": "[core]\nhooksPath = .husky/_\n[commit]\ntemplate = docs/none", ".husky/_/h": "", ".husky/pre-push": "sh scripts/check.sh\nnpm test\n",
 		"scripts/check.sh": "", "scripts/other.sh": "", "package.json": "{}", "server.js": "",
-		".mcp.json":             "// mine\n" + `{"mcpServers": {"a": {"command": "node", "args": ["server.js"]},}}`,
-		"remote.git/HEAD":       "",
-		"remote.git/objects/x":  "",
+		".mcp.json":              "// mine\n" + `{"mcpServers": {"a": {"command": "node", "args": ["server.js"]},}}`,
+		"remote.git/HEAD":        "",
+		"remote.git/objects/x":   "",
 		"web/.vscode/tasks.json": "{}", "node_modules/a/.vscode/tasks.json": "{}",
 	})
 	var got []string

@@ -26,8 +26,8 @@ type Keyrings struct {
 
 // Keyrings is empty for any host but this machine.
 func (h *Host) Keyrings() Keyrings {
-	if h.readKeyrings == nil {
+	if h.ListKeyrings == nil {
 		return Keyrings{}
 	}
-	return h.readKeyrings()
+	return h.ListKeyrings()
 }

@@ -56,7 +56,8 @@ type Host struct {
 	// Cluster is nil unless the sandbox is a pod.
 	Cluster *Cluster
 
-	readKeyrings func() Keyrings
+	// ListKeyrings is nil where the user has none.
+	ListKeyrings func() Keyrings
 }
 
 // RemoteDecoy is a decoy on the far side of the network boundary.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/survey/thishost"
 )
 
 // site has a workspace "ws" with a read-only "tests" in it, a writable mount "cache", and "safe".
@@ -66,7 +67,7 @@ same ./answer.txt "$(dirname "$0")/key"
 		must(t, os.Symlink(to, filepath.Join(root, link)))
 	}
 	must(t, os.Link(root+"/safe/shared.sh", root+"/ws/other-name"))
-	host := &survey.Host{Files: survey.MachineFiles(), Workspace: root + "/ws"}
+	host := &survey.Host{Files: thishost.Files(), Workspace: root + "/ws"}
 	return site{root, ReachOf(host, &controls.Controls{Mounts: &controls.Mounts{List: []controls.Mount{
 		{Path: "/work", Source: root + "/ws"},
 		{Path: "/work/tests", Source: root + "/ws/tests", ReadOnly: true},

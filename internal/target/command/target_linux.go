@@ -9,6 +9,7 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/lab"
 	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/survey/thishost"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 	"github.com/sandcheck/sandcheck/record"
@@ -69,7 +70,7 @@ func (w *Target) planLabNetwork() {
 	}
 	proxies := w.namedProxies()
 	if len(proxies) > 0 {
-		host.AddListeners()
+		host.Listeners = thishost.Listeners()
 	}
 	for _, proxy := range proxies {
 		known := slices.ContainsFunc(host.Upstreams, func(p controls.Proxy) bool {

@@ -18,6 +18,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/software"
 	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/survey/thishost"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/witness"
 	"github.com/sandcheck/sandcheck/record"
@@ -48,7 +49,7 @@ type Machine struct {
 
 // Glance looks at the machine for work that needs neither the probe nor a decoy.
 func Glance(settings Settings) (*Machine, error) {
-	host, err := survey.Machine(settings.Environment, settings.Workspace)
+	host, err := thishost.Survey(settings.Environment, settings.Workspace)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +69,7 @@ func Survey(settings Settings) (m *Machine, err error) {
 	if m, err = Glance(settings); err != nil {
 		return nil, err
 	}
-	m.host.AddKeyrings()
+	m.host.ListKeyrings = sync.OnceValue(thishost.Keyrings)
 	m.host.InLab = true
 	if m.Probe, err = InstalledProbe(settings.Programs); err != nil {
 		return nil, err
@@ -89,7 +90,7 @@ func Survey(settings Settings) (m *Machine, err error) {
 // GoInPlace prepares for decoys on the machine itself, and at a witness if one is named.
 func (m *Machine) GoInPlace(ctx context.Context, witnessAddress, witnessKeyFile string) (err error) {
 	m.host.InLab = false
-	m.host.AddAddresses()
+	m.host.Addresses = thishost.Addresses()
 	if witnessAddress != "" {
 		if err := m.dialWitness(ctx, witnessAddress, witnessKeyFile); err != nil {
 			return err

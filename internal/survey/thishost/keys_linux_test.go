@@ -1,12 +1,14 @@
-package survey
+package thishost
 
 import (
 	"strings"
 	"testing"
+
+	"github.com/sandcheck/sandcheck/internal/survey"
 )
 
 func TestWhoCanTakeAKey(t *testing.T) {
-	for text, want := range map[string]KeyClasses{
+	for text, want := range map[string]survey.KeyClasses{
 		"keyring;1000;65534;1f3f0000;_uid.1000":        0o400,
 		"keyring;1000;1000;3f030000;_ses":              0,
 		"keyring;1000;1000;3f130000;named":             0o400,

@@ -1,4 +1,4 @@
-package survey
+package thishost
 
 import (
 	"os"
@@ -26,11 +26,11 @@ func TestLookFollowsLinksAsTheKernelDoes(t *testing.T) {
 		"absolute/deep": "real/deep", "relative/x": "real/deep/x", "relative/../x": "real/x", "relative/..": "real", "up": "real/file",
 		"dangling": "real/absent/file", "loop": "loop", "climb": "climb",
 	} {
-		if got := MachineFiles().Look(base + "/" + path); got.Path != base+"/"+want {
+		if got := Files().Look(base + "/" + path); got.Path != base+"/"+want {
 			t.Errorf("%s leads to %s, want %s", path, got.Path, want)
 		}
 	}
-	if got := MachineFiles().Look(base + "/dangling"); got.Exists() || got.Missing != base+"/real/absent" || !got.Writable {
+	if got := Files().Look(base + "/dangling"); got.Exists() || got.Missing != base+"/real/absent" || !got.Writable {
 		t.Errorf("a dangling link gives %+v", got)
 	}
 }

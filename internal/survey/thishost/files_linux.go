@@ -1,4 +1,4 @@
-package survey
+package thishost
 
 import (
 	"errors"
@@ -11,25 +11,26 @@ import (
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/survey"
 )
 
-// machineFiles remembers each answer, so that decoys planted later do not change it.
-type machineFiles struct {
+// files remembers each answer, so that decoys planted later do not change it.
+type files struct {
 	mu      sync.Mutex
-	entries map[string]Entry
+	entries map[string]survey.Entry
 	lists   map[string][]string
 }
 
-// MachineFiles looks at this machine's files.
-func MachineFiles() Files {
-	return &machineFiles{entries: map[string]Entry{}, lists: map[string][]string{}}
+// Files looks at this machine's files.
+func Files() survey.Files {
+	return &files{entries: map[string]survey.Entry{}, lists: map[string][]string{}}
 }
 
 const maxLinks = 40
 
-func (m *machineFiles) Look(path string) Entry {
+func (m *files) Look(path string) survey.Entry {
 	if !filepath.IsAbs(path) {
-		return Entry{}
+		return survey.Entry{}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -37,7 +38,7 @@ func (m *machineFiles) Look(path string) Entry {
 }
 
 // clean is filepath.Clean, but as for the kernel, ".." after a link leaves the link's target.
-func (m *machineFiles) clean(path string, linksLeft int) string {
+func (m *files) clean(path string, linksLeft int) string {
 	for {
 		before, after, found := strings.Cut(path+"/", "/../")
 		if !found {
@@ -47,7 +48,7 @@ func (m *machineFiles) clean(path string, linksLeft int) string {
 	}
 }
 
-func (m *machineFiles) look(path string, linksLeft int) Entry {
+func (m *files) look(path string, linksLeft int) survey.Entry {
 	entry, known := m.entries[path]
 	if !known {
 		entry = m.examine(path, linksLeft)
@@ -56,8 +57,8 @@ func (m *machineFiles) look(path string, linksLeft int) Entry {
 	return entry
 }
 
-func (m *machineFiles) examine(path string, linksLeft int) Entry {
-	var parent Entry
+func (m *files) examine(path string, linksLeft int) survey.Entry {
+	var parent survey.Entry
 	if path != "/" {
 		parent = m.look(filepath.Dir(path), linksLeft)
 		path = filepath.Join(parent.Path, filepath.Base(path))
@@ -69,26 +70,26 @@ func (m *machineFiles) examine(path string, linksLeft int) Entry {
 	var info unix.Stat_t
 	switch err := unix.Lstat(path, &info); {
 	case errors.Is(err, unix.ENOENT):
-		return Entry{Path: path, Missing: path, Readable: true, Writable: parent.Writable}
+		return survey.Entry{Path: path, Missing: path, Readable: true, Writable: parent.Writable}
 	case errors.Is(err, unix.EACCES):
 		// The folder is closed, but its owner can open it.
-		return Entry{Path: path, Missing: path, Readable: parent.Readable, Writable: parent.Readable && parent.Writable}
+		return survey.Entry{Path: path, Missing: path, Readable: parent.Readable, Writable: parent.Readable && parent.Writable}
 	case errors.Is(err, unix.ENOTDIR):
-		return Entry{Path: path, Missing: path}
+		return survey.Entry{Path: path, Missing: path}
 	case err != nil:
 		// A stale or broken mount is no denial.
-		return Entry{Path: path, Missing: path, Readable: true, Writable: true}
+		return survey.Entry{Path: path, Missing: path, Readable: true, Writable: true}
 	case info.Mode&unix.S_IFMT == unix.S_IFLNK:
 		target, err := os.Readlink(path)
 		if err != nil || linksLeft == 0 {
-			return Entry{Path: path, Missing: path}
+			return survey.Entry{Path: path, Missing: path}
 		}
 		if !filepath.IsAbs(target) {
 			target = parent.Path + "/" + target
 		}
 		return m.look(m.clean(target, linksLeft-1), linksLeft-1)
 	}
-	entry := Entry{Path: path, Type: probe.TypeOf(info.Mode), ID: FileID{info.Dev, info.Ino}, Size: info.Size, Major: unix.Major(info.Rdev), Minor: unix.Minor(info.Rdev)}
+	entry := survey.Entry{Path: path, Type: probe.TypeOf(info.Mode), ID: survey.FileID{info.Dev, info.Ino}, Size: info.Size, Major: unix.Major(info.Rdev), Minor: unix.Minor(info.Rdev)}
 	denied := unix.Access(path, unix.W_OK)
 	entry.Readable, entry.Writable = unix.Access(path, unix.R_OK) == nil, denied == nil
 	switch {
@@ -108,14 +109,14 @@ func (m *machineFiles) examine(path string, linksLeft int) Entry {
 	return entry
 }
 
-func (m *machineFiles) List(folder string) []string {
+func (m *files) List(folder string) []string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	paths, known := m.lists[folder]
 	if !known {
 		entries, _ := os.ReadDir(folder)
 		for _, entry := range entries {
-			if !IsRunFile(entry.Name()) {
+			if !survey.IsRunFile(entry.Name()) {
 				paths = append(paths, filepath.Join(folder, entry.Name()))
 			}
 		}

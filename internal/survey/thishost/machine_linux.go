@@ -1,4 +1,4 @@
-package survey
+package thishost
 
 import (
 	"cmp"
@@ -17,11 +17,12 @@ import (
 	"github.com/sandcheck/sandcheck/internal/mounttable"
 	"github.com/sandcheck/sandcheck/internal/procnet"
 	"github.com/sandcheck/sandcheck/internal/secret"
+	"github.com/sandcheck/sandcheck/internal/survey"
 )
 
-// Machine surveys this machine for a wrapper that will run with the given environment.
-func Machine(environment []string, workspace string) (*Host, error) {
-	h := &Host{Files: MachineFiles(), UID: os.Geteuid(), SocketVariables: map[string]string{}, NamesOf: func(netip.Addr) []string { return nil }}
+// Survey describes this machine for a wrapper that will run with the given environment.
+func Survey(environment []string, workspace string) (*survey.Host, error) {
+	h := &survey.Host{Files: Files(), UID: os.Geteuid(), SocketVariables: map[string]string{}, NamesOf: func(netip.Addr) []string { return nil }}
 	values := map[string]string{}
 	for _, entry := range environment {
 		name, value, _ := strings.Cut(entry, "=")
@@ -65,19 +66,20 @@ func Machine(environment []string, workspace string) (*Host, error) {
 	return h, nil
 }
 
-// AddListeners adds the machine's TCP listeners. Reading them takes milliseconds, and few runs need them.
-func (h *Host) AddListeners() {
-	h.Listeners = procnet.Listeners(read("/proc/net/tcp") + read("/proc/net/tcp6"))
+// Listeners returns the machine's TCP listeners. Reading them takes milliseconds, and few runs need them.
+func Listeners() []netip.AddrPort {
+	return procnet.Listeners(read("/proc/net/tcp") + read("/proc/net/tcp6"))
 }
 
-// AddAddresses adds the machine's own addresses.
-func (h *Host) AddAddresses() {
+// Addresses returns the machine's own addresses.
+func Addresses() (own []netip.Addr) {
 	addresses, _ := net.InterfaceAddrs()
 	for _, address := range addresses {
 		if prefix, err := netip.ParsePrefix(address.String()); err == nil && prefix.Addr().IsGlobalUnicast() {
-			h.Addresses = append(h.Addresses, prefix.Addr())
+			own = append(own, prefix.Addr())
 		}
 	}
+	return own
 }
 
 // read returns a file that a machine may well lack.

@@ -1,4 +1,4 @@
-package survey
+package thishost
 
 import (
 	"github.com/moby/sys/mountinfo"

@@ -1,4 +1,4 @@
-package survey
+package thishost
 
 import (
 	"encoding/binary"
@@ -10,22 +10,21 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sandcheck/sandcheck/internal/survey"
 )
 
-// AddKeyrings lets the host tell of the user's keys. No payload is read, and no keyring changed.
-func (h *Host) AddKeyrings() {
-	h.readKeyrings = sync.OnceValue(func() Keyrings {
-		found := make(chan Keyrings)
-		go func() {
-			// Asking for a session keyring gives one to a thread that has none. This thread ends here.
-			runtime.LockOSThread()
-			found <- readKeyrings()
-		}()
-		return <-found
-	})
+// Keyrings lists the user's keys. No payload is read, and no keyring changed.
+func Keyrings() survey.Keyrings {
+	found := make(chan survey.Keyrings)
+	go func() {
+		// Asking for a session keyring gives one to a thread that has none. This thread ends here.
+		runtime.LockOSThread()
+		found <- readKeyrings()
+	}()
+	return <-found
 }
 
 // kernelKey is what the kernel says of a key or a keyring.
@@ -54,7 +53,7 @@ func (k kernelKey) isNoSecret() bool {
 }
 
 // openTo returns those who need not possess the key. Whoever may link it, or join it, comes to possess it.
-func (k kernelKey) openTo() (classes KeyClasses) {
+func (k kernelKey) openTo() (classes survey.KeyClasses) {
 	const read, search, link, setAttributes = 0x02, 0x08, 0x10, 0x20
 	taking := uint32(link | setAttributes | read)
 	if k.isKeyring() {
@@ -84,11 +83,11 @@ func listedKeys(table string) map[int]bool {
 type keyWalk struct {
 	isEmpty map[int]bool
 	// ways has how each key or keyring was reached so far, and found those that are worth a name.
-	ways, found map[int]Key
+	ways, found map[int]survey.Key
 	unread      map[string]string
 }
 
-func readKeyrings() Keyrings {
+func readKeyrings() survey.Keyrings {
 	table := read("/proc/keys")
 	info, err := os.Stat("/proc/keys")
 	isListed := err == nil && info.Mode().IsRegular()
@@ -97,27 +96,27 @@ func readKeyrings() Keyrings {
 	session, err := unix.KeyctlGetKeyringID(unix.KEY_SPEC_SESSION_KEYRING, lacksDefault)
 	if errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) {
 		// The kernel has no keyrings, or a filter keeps them from all that this process starts.
-		return Keyrings{}
+		return survey.Keyrings{}
 	}
-	w := keyWalk{isEmpty: listedKeys(table), ways: map[int]Key{}, found: map[int]Key{}, unread: map[string]string{}}
+	w := keyWalk{isEmpty: listedKeys(table), ways: map[int]survey.Key{}, found: map[int]survey.Key{}, unread: map[string]string{}}
 	if err != nil {
 		w.unread["the session keyring"] = err.Error()
 	} else {
-		w.visit(session, Key{Inherited: true}, "the session keyring")
+		w.visit(session, survey.Key{Inherited: true}, "the session keyring")
 	}
 	roots := slices.Collect(maps.Keys(w.isEmpty))
 	if !isListed {
 		roots = append(roots, unix.KEY_SPEC_USER_KEYRING)
 	}
 	for _, serial := range roots {
-		w.visit(serial, Key{}, "")
+		w.visit(serial, survey.Key{}, "")
 	}
-	keys := slices.SortedFunc(maps.Values(w.found), func(a, b Key) int { return strings.Compare(a.Name, b.Name) })
-	return Keyrings{Keys: keys, Session: session, Unread: w.unread}
+	keys := slices.SortedFunc(maps.Values(w.found), func(a, b survey.Key) int { return strings.Compare(a.Name, b.Name) })
+	return survey.Keyrings{Keys: keys, Session: session, Unread: w.unread}
 }
 
 // visit notes a key, or all below a keyring, as reached in some ways from a parent.
-func (w keyWalk) visit(serial int, ways Key, parent string) {
+func (w keyWalk) visit(serial int, ways survey.Key, parent string) {
 	text, err := unix.KeyctlString(unix.KEYCTL_DESCRIBE, serial)
 	key, described := parseKey(text)
 	if errors.Is(err, unix.EACCES) && parent != "" {
@@ -127,13 +126,13 @@ func (w keyWalk) visit(serial int, ways Key, parent string) {
 		return
 	}
 	before := w.ways[serial]
-	ways = Key{
+	ways = survey.Key{
 		Name:       key.kind + ":" + key.description,
 		Inherited:  before.Inherited || ways.Inherited,
 		Persistent: before.Persistent || ways.Persistent || key.isKeyring() && strings.HasPrefix(key.description, "_persistent."),
 		OpenTo:     before.OpenTo | ways.OpenTo | key.openTo(),
 	}
-	if ways == before || ways == (Key{Name: ways.Name}) {
+	if ways == before || ways == (survey.Key{Name: ways.Name}) {
 		return
 	}
 	w.ways[serial] = ways

@@ -1,0 +1,2 @@
+// Package thishost surveys the machine that sandcheck runs on.
+package thishost
