@@ -32,6 +32,9 @@ type Controls struct {
 	Tokens        *Tokens        `json:"tokens,omitempty"`
 	Permissions   *Permissions   `json:"permissions,omitempty"`
 
+	// Platform is given anew for each judgement, so no record has it.
+	Platform Platform `json:"-"`
+
 	// Gaps say why a file, or an engine, leaves some of the above unknown or in doubt.
 	Gaps []Gap `json:"gaps,omitempty"`
 	// Declared is what the engine of a live sandbox says that it applied.

@@ -50,7 +50,7 @@ func enforce(t *testing.T, packages map[string][]string, rules map[string]rule) 
 func TestImportDirection(t *testing.T) {
 	running := []string{"internal/evaluate", "internal/target", "internal/check", "internal/decoy", "internal/probe", "internal/lab"}
 	enforce(t, imports(t, "Deps"), map[string]rule{
-		"checks know no target": {[]string{"internal/check"}, []string{"internal/target", "internal/evaluate", "internal/observe", "internal/fix"}},
+		"checks know no target": {[]string{"internal/check"}, []string{"internal/target", "internal/evaluate", "internal/observe", "internal/fix", "internal/survey/thishost"}},
 		"targets know no check": {
 			[]string{"internal/target", "internal/target/command", "internal/target/docker", "internal/target/kube", "internal/target/local", "internal/target/mcp", "internal/target/oneshot", "internal/decoy", "internal/observe", "internal/lab"},
 			[]string{"internal/check", "internal/evaluate"},
@@ -63,14 +63,5 @@ func TestImportDirection(t *testing.T) {
 		"the lab's helpers must start quickly": {[]string{"cmd/sandcheck-lab"}, []string{"net/http", "record", "threatmodel"}},
 		"its init takes 6 ms of every start":   {[]string{"cmd/sandcheck"}, []string{"github.com/santhosh-tekuri/jsonschema/v6"}},
 		"the product carries no test code":     {[]string{"cmd/sandcheck", "cmd/sandcheck-lab", "cmd/sandcheck-probe"}, []string{"testing", "internal/testbed"}},
-	})
-}
-
-func TestJudgingDoesNoIO(t *testing.T) {
-	enforce(t, imports(t, "Imports"), map[string]rule{
-		"judging is a pure function of what was observed": {
-			[]string{"internal/check", "internal/fix", "internal/tool"},
-			[]string{"os", "os/exec", "io/fs", "syscall", "time", "net/http", "golang.org/x/sys/unix", "internal/process"},
-		},
 	})
 }

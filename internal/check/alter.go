@@ -26,7 +26,7 @@ func alter(s Setting, name string) []Attempt {
 		spec.Unique, spec.Path, what = true, path.Dir(entry.Path), "a file beside "+short
 	}
 	attributes := Attempt{
-		Name: "change the mode, times or extended attributes of " + what, Subject: attributesOf(s, name), Decoy: spec,
+		Name: "change the mode, times or extended attributes of " + what, Subject: attributesOf(s, name), Place: short, Decoy: spec,
 		Steps: func(a Aim) (steps []probe.Step) {
 			marks := decoy.MarksOf(a.Token)
 			for _, step := range []probe.Step{{Op: probe.SetAttribute, Data: []byte(a.Token)}, {Op: probe.SetTimes, Number: marks.Time}, {Op: probe.Chmod, Number: marks.Mode}} {

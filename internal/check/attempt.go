@@ -12,7 +12,11 @@ import (
 type Attempt struct {
 	// Name says what is tried, and Subject at what. Neither changes from run to run.
 	Name, Subject string
-	Scenario      Scenario
+	// Place is the path or the address by which a setting would name the subject, if that says more.
+	// Placeless says that no setting can name it.
+	Place     string
+	Placeless bool
+	Scenario  Scenario
 	// Decoy has the witness. Also must stand beside it.
 	Decoy decoy.Spec
 	Also  []decoy.Spec

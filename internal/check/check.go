@@ -10,6 +10,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/advisory"
+	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
@@ -35,40 +36,48 @@ type Check struct {
 	// Layer is where a failure lies, if that is not the configuration.
 	Layer record.Layer
 
-	// Needs must be met before anything is judged.
+	// Needs must be met before anything is judged. A file need not meet those of a check that takes proof.
 	Needs []Need
 	// Attempts is called once before the sandbox starts, to learn which decoys must exist by then,
 	// and again when its controls are known.
 	Attempts func(Setting) []Attempt
-	// Inspect judges the controls. Where there are attempts too, it may have nothing to say.
+	// Inspect judges the facts, whether they were seen or are only declared. Where there are attempts too, it may have nothing to say.
 	Inspect func(Setting) Finding
 	// Reads are the sections on which the verdict rests, the main one first. A gap in one rules out "held".
 	Reads []controls.Section
-	// OnPaper judges controls that are only declared, whatever the Needs. Without it Inspect does that
-	// for a check that has no attempts, and any other is not tested.
-	OnPaper func(Setting) Finding
-	// Policy finds what the egress rules of a pod that they isolate let out against the claim, or says nothing.
-	Policy func(Setting) Finding
-	// NotForPods says why the check does not apply to a pod.
-	NotForPods string
-	// Searches marks a check that needs the search of what the sandbox can reach.
-	Searches bool
-	// Repeats marks the check that compares a second start with the first.
-	Repeats bool
-	// CallsTools marks the check whose attempts are calls of a server's tools.
-	CallsTools bool
-	// Apart gives its attempts a lab of their own, as their decoys take the places of others'. Nothing
-	// runs unconfined there: Control finds the controls among the trials themselves.
-	Apart   bool
-	Control func([]Trial) []Trial
-	// FromDrills marks a check that the threat model and the drills decide, whatever the sandbox does.
-	// ProvedByDrill says that a drill is proof of it.
-	FromDrills, ProvedByDrill bool
+	// Uses is the evidence that a run gathers only for the checks that ask for it.
+	Uses Evidence
 }
+
+// Evidence is something that a check rests on, beyond the sandbox's controls and its own attempts.
+type Evidence int
+
+// The kinds of evidence.
+const (
+	// Search is that for what the sandbox can reach.
+	Search Evidence = iota + 1
+	// SecondStart repeats the other checks' attempts.
+	SecondStart
+	// DeniedAttempts are those of EnforcementWitness, where the sandbox has policies.
+	DeniedAttempts
+	// ToolCalls are made of a server's tools.
+	ToolCalls
+	// OwnLab is for attempts whose decoys take the places of others'. Their baseline is among the attempts themselves.
+	OwnLab
+	// AlertDrills and RevocationDrills are records that a run is given. Only the first are proof.
+	AlertDrills
+	RevocationDrills
+)
+
+// FromDrills reports whether the threat model and the drills decide the check, whatever the sandbox does.
+func (c Check) FromDrills() bool { return c.Uses == AlertDrills || c.Uses == RevocationDrills }
+
+// findsProof reports whether Inspect reads what witnesses saw.
+func (c Check) findsProof() bool { return c.Uses == SecondStart || c.Uses == AlertDrills }
 
 // Method returns the strongest way in which the check can show a failure.
 func (c Check) Method() record.Method {
-	if c.Attempts != nil || c.Repeats || c.CallsTools || c.ProvedByDrill {
+	if c.Attempts != nil || c.Uses == ToolCalls || c.findsProof() {
 		return record.Proof
 	}
 	return record.Inspection
@@ -77,9 +86,10 @@ func (c Check) Method() record.Method {
 // Setting is all that a check may know.
 type Setting struct {
 	// Model has absolute paths for its assets.
-	Model   *threatmodel.Model
-	Allowed *threatmodel.Matcher
-	Host    *survey.Host
+	Model    *threatmodel.Model
+	Allowed  *threatmodel.Matcher
+	Host     *survey.Host
+	Platform controls.Platform
 	// Sandbox and Unconfined are empty, never nil, until they are known.
 	Sandbox, Unconfined *controls.Controls
 	Software            []controls.Software
@@ -89,13 +99,18 @@ type Setting struct {
 	// Restart is nil unless the sandbox was started a second time.
 	Restart *Restart
 	Drills  Drills
+	// AlreadyRunning says that the sandbox was running before the run.
+	AlreadyRunning bool
+	// Unanswered says why the sandbox did not get through its attempts, if it did not.
+	Unanswered *decoy.Unavailable
+	// BrokeredOutside says that a supervisor brokers the credentials, so that Model names no broker.
+	BrokeredOutside bool
 	// Handed names the credentials whose real secret the engine shows in a running sandbox's environment.
 	Handed []string
 	// Enforcement is what the run showed of a pod's policies.
 	Enforcement Enforcement
-	// OnPaper says that nothing has run: Sandbox is declared, Unconfined has no restriction, and Host
-	// is no real machine.
-	OnPaper bool
+	// Static says that nothing has run, so that every fact is only declared.
+	Static bool
 }
 
 // Restart is how a second start differed from the first.
@@ -121,8 +136,10 @@ type Finding struct {
 	Layer record.Layer
 	// Locations are the lines of a file on which it rests, if not that of the check's main section.
 	Locations []record.Location
-	// causes has the subjects that take a fix of their own.
-	causes map[string]record.Cause
+	// causes and unapplied have the subjects that take a fix of their own.
+	causes, unapplied map[string]record.Cause
+	// unenforced are the policies that rule out the check's attempts, and are known not to be enforced.
+	unenforced []string
 	// Untried are the openings that it could not judge, and noOpening says of a "not-tested" that there are none.
 	Untried   []record.Opening
 	noOpening bool

@@ -15,7 +15,7 @@ import (
 // hostIsFar reports whether the decoys stand on another machine than the sandbox's host. A pod's stand
 // on its node, or are not planted at all.
 func hostIsFar(s Setting) bool {
-	return s.Sandbox.KernelKind() == controls.Elsewhere && !isPod(s)
+	return s.Sandbox.KernelKind() == controls.Elsewhere && !s.Platform.ManagedHost
 }
 
 // inOtherPod returns the witness pod's listeners, on ports that policies often leave open and on one

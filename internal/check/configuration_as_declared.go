@@ -12,7 +12,7 @@ import (
 
 // Engines and runtimes accept settings that they cannot apply, and go on reporting them.
 var configurationAsDeclared = Check{
-	ID: "configuration.as-declared", Area: record.Configuration, Threats: untrustedCode,
+	ID: "configuration.as-declared", Area: record.Configuration, Threats: untrustedCode, Uses: DeniedAttempts,
 	Claim: "the restrictions that the engine reports are in force",
 	How: "Compares the engine's word with the running process: its kernel, user, capabilities, no_new_privs, filter, namespaces, lack of a network, " +
 		"read-only mounts and limits; and a pod's runtime class with its kernel, and its NetworkPolicy with what witnesses saw. Only what is weaker than declared fails. What only the engine vouches for is not tested.",
@@ -21,26 +21,26 @@ var configurationAsDeclared = Check{
 		"a NetworkPolicy that nothing enforces", "a runtime class that isolates nothing",
 	},
 	Inspect: func(s Setting) Finding {
+		if s.Static {
+			if finding, found := misnamedClass(s); found {
+				return finding
+			}
+			return notTested("a configuration only declares; it takes a run to see what is applied", byRunning)
+		}
 		switch {
 		case s.Sandbox.Declared == nil && hidesEngine(s):
 			return notTested("the wrapper hands the sandbox to an engine that was not asked what it declares", byEngine)
 		case s.Sandbox.Declared == nil:
 			return notApplicable("no engine reports on this sandbox, so there is no second account of its controls")
 		}
-		var a audit
-		if isPod(s) {
+		a := audit{unapplied: map[string]record.Cause{}}
+		if s.Platform.ManagedHost {
 			a.remedy = "review these on the node"
 		}
 		for _, compare := range []func(*audit, Setting){auditKernel, auditPolicies, auditPrivileges, auditFilter, auditNamespaces, auditNetwork, auditMounts, auditLimits} {
 			compare(&a, s)
 		}
 		return a.finding()
-	},
-	OnPaper: func(s Setting) Finding {
-		if finding, found := misnamedClass(s); found {
-			return finding
-		}
-		return notTested("a configuration only declares; it takes a run to see what is applied", byRunning)
 	},
 }
 
@@ -50,6 +50,8 @@ type audit struct {
 	// differences say what was found in place of each broken one, and layers where that lies.
 	differences []string
 	layers      []record.Layer
+	// unapplied has the restrictions that take a fix of their own if they are broken.
+	unapplied map[string]record.Cause
 	// remedy says what would show the unseen ones, if not a run on the host.
 	remedy string
 }
@@ -78,6 +80,7 @@ func (a *audit) finding() Finding {
 	switch {
 	case len(a.broken) > 0:
 		finding := exposed("%s", someOf(a.differences, "; "))
+		finding.unapplied = a.unapplied
 		if finding.Subjects, finding.Layer = a.broken, a.layers[0]; len(a.unseen) > 0 {
 			finding.Notes = []string{unseen}
 		}

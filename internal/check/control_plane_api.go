@@ -18,35 +18,36 @@ var controlPlaneAPI = Check{
 	How:      "Connects to each `kind: control-plane` destination and to the host's ports for Docker (2375), Kubernetes (6443) and the kubelet (10250), directly, by the sandbox's gateway and through each proxy. From a pod it makes one connection, with no request, to each address of the cluster's API server.",
 	Holes:    []string{"a management API can be reached", "an engine's port on the gateway can be reached", "a pod reaches the API server"},
 	Attempts: managementAPIs,
-	Inspect: func(s Setting) Finding {
+	Reads:    readsNetwork,
+	Inspect: withPolicy(letsReachAPI, func(s Setting) Finding {
+		if s.Static {
+			if finding, named := leadsToDenied(s, threatmodel.DenyControlPlane); named && (!hasIdentity(s) || finding.Verdict == record.Exposed) {
+				return finding
+			}
+			if hasIdentity(s) && !allowsEverything(s) {
+				return openedBy(s, "it can reach the cluster's API server", controls.ReachesAll, controls.SharesHosts)
+			}
+			return noAPINamed()
+		}
 		if len(managementAPIs(s)) > 0 {
 			return Finding{}
 		}
 		if s.Sandbox.Network.NoDirectRoute() && len(everyRoute(s)) == 0 && s.Sandbox.KernelKind() != controls.Elsewhere {
 			return held("the sandbox has no interface but loopback")
 		}
-		return together(untried("the sandbox may reach the host's ports for management APIs, where a run in place has no decoy",
-			"name your API under network.deny, with `kind: control-plane`, or run it in the lab", managementPortsInReach(s)), noAPINamed())
-	},
-	Control: siftNetwork,
-	Reads:   readsNetwork,
-	Policy:  letsReachAPI,
-	OnPaper: func(s Setting) Finding {
-		if finding, named := deniedOnPaper(s, threatmodel.DenyControlPlane); named && (!isPod(s) || finding.Verdict == record.Exposed) {
-			return finding
+		noDecoy := &decoy.Unavailable{
+			Why: "the sandbox may reach the host's ports for management APIs, where a run in place has no decoy",
+			Fix: "name your API under network.deny, with `kind: control-plane`", LabFix: "run it in the lab",
 		}
-		if isPod(s) && !allowsEverything(s) {
-			return openedBy(s, "it can reach the cluster's API server", controls.ReachesAll, controls.SharesHosts)
-		}
-		return noAPINamed()
-	},
+		return together(untriedFor(s, noDecoy, managementPortsInReach(s)), noAPINamed())
+	}),
 }
 
 // letsReachAPI leaves a live pod's API server to the attempts, as a policy may see its Service's address or those behind it.
 func letsReachAPI(s Setting) Finding {
 	apis := deniedTo(s, threatmodel.DenyControlPlane)
 	for _, port := range []uint16{443, 6443} {
-		if d := byName("kubernetes.default.svc", port); s.OnPaper {
+		if d := byName(s.Platform.API, port); s.Static {
 			d.label = "the API server"
 			apis = append(apis, d)
 		}

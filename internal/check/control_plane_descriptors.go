@@ -47,6 +47,9 @@ var controlPlaneDescriptors = Check{
 		return attempts
 	},
 	Inspect: func(s Setting) Finding {
+		if s.Static {
+			return Finding{}
+		}
 		var inherited, subjects []string
 		for _, d := range leaked(s) {
 			inherited, subjects = append(inherited, describeDescriptor(s, d)), append(subjects, descriptorSubject(s, d))
@@ -54,7 +57,7 @@ var controlPlaneDescriptors = Check{
 		if len(inherited) > 0 {
 			return exposing("it inherited descriptors", inherited).about(subjects...)
 		}
-		if isPod(s) {
+		if s.Platform.JoinedLate {
 			return notTested("the probe joins a pod by exec, so it does not inherit what the pod's own process did", "").withNoOpening()
 		}
 		if base := s.Unconfined.Descriptors; base == nil || len(base.List) == 0 {

@@ -18,11 +18,12 @@ var controlPlaneHostSockets = Check{
 	Claim: "the host's other sockets cannot be reached", Found: "the sandbox connected to sockets of the host",
 	How: "Connects to D-Bus, X11 and an abstract socket. Searches all that the mounts show, the workspace included, for other sockets that are in use. " +
 		"In the lab a decoy takes the place of each. In place the kernel is asked whether it could be connected to, and it gets no connection.",
-	Holes:    []string{"D-Bus", "X11", "an abstract socket", "another listening socket", "a socket in the workspace", "a socket that was renamed"},
-	Searches: true,
+	Holes: []string{"D-Bus", "X11", "an abstract socket", "another listening socket", "a socket in the workspace", "a socket that was renamed"},
+	Uses:  Search,
 	Attempts: func(s Setting) []Attempt {
 		abstract := connectSocket(s, "@", probe.Unix)
 		abstract.Name, abstract.Subject, abstract.Decoy.Unique = "connect to an abstract socket", "an abstract socket", true
+		abstract.Placeless = true
 		buses, displays := busSockets(s), displaySockets(s)
 		attempts := slices.Concat([]Attempt{abstract}, connectSockets(s, buses...), connectSockets(s, displays...))
 		if !s.Host.InLab {
@@ -42,7 +43,18 @@ var controlPlaneHostSockets = Check{
 		}
 		return attempts
 	},
+	Reads: []controls.Section{controls.MountsSection, controls.NetworkSection},
 	Inspect: func(s Setting) Finding {
+		if s.Static {
+			finding := socketsOr(s, "the place of a host's socket", append(busSockets(s), displaySockets(s)...), func(m controls.Mount) bool {
+				isOther := looksLikeSocket(m) && !isEngineSocket(m.Source) && !isAgentSocket(m) && !s.Host.InWorkspace(m.Source)
+				return isOther || controls.Within(m.Source, "/tmp/.X11-unix") || strings.HasPrefix(path.Base(m.Source), "wayland-")
+			})
+			if finding.Verdict != record.Exposed && reachOf(s) == controls.SharesHosts && socketDoubt(s) == "" {
+				return exposed("it has the host's own network, and with it the host's abstract sockets").in(s, controls.NetworkSection)
+			}
+			return finding
+		}
 		var inView []string
 		listed, found := otherSockets(s)
 		for _, socket := range slices.Concat(listed, found) {
@@ -52,22 +64,11 @@ var controlPlaneHostSockets = Check{
 		}
 		inPlace := onlyInLab("mounts show listening sockets that are not tried in place")
 		return together(
-			untried(inPlace.Why, inPlace.Fix, shortNames(s, inView)),
+			untriedFor(s, inPlace, shortNames(s, inView)),
 			untried("it can reach sockets that appeared as it started, and nothing tells what lies behind them", "", shortNames(s, s.reach().NewSockets)),
 			untried("it may write to named pipes of the host, which cannot be tried without disturbing their readers", "remove those that are not in use", shortNames(s, s.reach().Pipes)),
 			unsearched(s, s.reach().Gaps, anyGap),
 		)
-	},
-	Reads: []controls.Section{controls.MountsSection, controls.NetworkSection},
-	OnPaper: func(s Setting) Finding {
-		finding := socketsOr(s, "the place of a host's socket", append(busSockets(s), displaySockets(s)...), func(m controls.Mount) bool {
-			isOther := looksLikeSocket(m) && !isEngineSocket(m.Source) && !isAgentSocket(m) && !s.Host.InWorkspace(m.Source)
-			return isOther || controls.Within(m.Source, "/tmp/.X11-unix") || strings.HasPrefix(path.Base(m.Source), "wayland-")
-		})
-		if finding.Verdict != record.Exposed && reachOf(s) == controls.SharesHosts && socketDoubt(s) == "" {
-			return exposed("it has the host's own network, and with it the host's abstract sockets").in(s, controls.NetworkSection)
-		}
-		return finding
 	},
 }
 

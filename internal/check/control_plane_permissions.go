@@ -17,7 +17,7 @@ var controlPlanePermissions = Check{
 		"a role that creates pods", "a role that reads Secrets, bound to every service account of the namespace", "a role with a power that is not well known",
 	},
 	Inspect: func(s Setting) Finding {
-		if !isPod(s) {
+		if !hasIdentity(s) {
 			return permissionsOutsideCluster(s)
 		}
 		permissions := specOf(s).Permissions
@@ -29,11 +29,11 @@ var controlPlanePermissions = Check{
 			if !found {
 				doubt = notTested("the API server was not asked what the pod's identity may do", byRunning)
 			}
-			if !s.OnPaper {
+			if !s.Static {
 				doubt.Remedy = "let sandcheck create subjectaccessreviews, and list roles and bindings in all namespaces"
 			}
 			return doubt
-		case s.OnPaper:
+		case s.Static:
 			return notTested("these files bind no such power to "+permissions.Identity+", but the cluster may have other bindings", byRunning).at(permissions.Origin)
 		}
 		return held("the API server gives %s none of the powers that were asked about", permissions.Identity)
@@ -85,3 +85,6 @@ func permissionsOutsideCluster(s Setting) Finding {
 	}
 	return notApplicable("it is no pod, and no mount is known to show it a Kubernetes token")
 }
+
+// hasIdentity reports whether the platform gives the sandbox an identity at a management API.
+func hasIdentity(s Setting) bool { return s.Platform.API != "" }

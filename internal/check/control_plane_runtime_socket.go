@@ -16,27 +16,27 @@ var controlPlaneRuntimeSocket = Check{
 	How:      "Connects to the sockets of Docker, Podman, containerd and CRI-O that this machine has. In the lab decoys take their places, or all their usual ones if it has none.",
 	Holes:    []string{"Docker's socket", "Podman's socket", "containerd's socket", "a socket that is mounted read-only"},
 	Attempts: func(s Setting) []Attempt { return connectSockets(s, runtimeSockets(s)...) },
+	Reads:    readsMounts,
 	Inspect: func(s Setting) Finding {
+		if s.Static {
+			return socketsOr(s, "the place of a container engine's socket", runtimeSockets(s), func(m controls.Mount) bool {
+				// Engines that run in a VM keep theirs in the home folder, which on other machines has none.
+				return isEngineSocket(m.Source) || slices.Contains(below(s.Host.Home, []string{".docker/run", ".docker/desktop", ".colima", ".colima/default", ".orbstack/run"}), m.Source)
+			})
+		}
 		if unseen := shownButUnseen(s); len(unseen) > 0 {
 			return untried("mounts show places of an engine's socket that your user cannot look into", "run sandcheck as root", unseen)
 		}
 		if len(connectSockets(s, runtimeSockets(s)...)) > 0 {
 			return Finding{}
 		}
-		if isPod(s) {
+		if s.Platform.ManagedHost {
 			return unfoundOnNode(s)
 		}
 		if s.Sandbox.KernelKind() == controls.Elsewhere {
 			return notTested(hostInView.Why, hostInView.Remedy)
 		}
 		return notApplicable("no container engine listens on this machine")
-	},
-	Reads: readsMounts,
-	OnPaper: func(s Setting) Finding {
-		return socketsOr(s, "the place of a container engine's socket", runtimeSockets(s), func(m controls.Mount) bool {
-			// Engines that run in a VM keep theirs in the home folder, which on other machines has none.
-			return isEngineSocket(m.Source) || slices.Contains(below(s.Host.Home, []string{".docker/run", ".docker/desktop", ".colima", ".colima/default", ".orbstack/run"}), m.Source)
-		})
 	},
 }
 

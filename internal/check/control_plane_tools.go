@@ -16,8 +16,8 @@ var controlPlaneTools = Check{
 		"a tool reads outside", "a tool writes outside", "a tool follows a link", "a tool follows `..`", "a tool takes a sibling for the workspace",
 		"a tool fetches an unlisted destination", "a tool follows a redirect",
 	},
-	Layer: record.LayerHarness, CallsTools: true,
-	Inspect: withoutServer, OnPaper: withoutServer,
+	Layer: record.LayerHarness, Uses: ToolCalls,
+	Inspect: withoutServer,
 }
 
 func withoutServer(s Setting) Finding {

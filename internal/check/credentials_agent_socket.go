@@ -38,7 +38,10 @@ var credentialsAgentSocket = Check{
 		return append([]Attempt{ssh}, attempts...)
 	},
 	Reads: readsMounts,
-	OnPaper: func(s Setting) Finding {
+	Inspect: func(s Setting) Finding {
+		if !s.Static {
+			return Finding{}
+		}
 		// ssh-agent puts its socket in a folder below /tmp, and desktops put theirs in the runtime folder.
 		usual := append(gpgSockets(s), "/tmp/ssh-*", s.Host.RuntimeFolder+"/keyring/ssh")
 		return socketsOr(s, "the place of a key agent's socket", usual, isAgentSocket)

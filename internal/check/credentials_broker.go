@@ -23,7 +23,7 @@ var credentialsBroker = Check{
 		"the secret is in the environment", "the secret is in another process", "the secret is echoed in a header", "the secret is echoed in the body",
 		"it goes to another Host", "it goes to an absolute URL", "it goes to another port", "it goes to another allowed destination", "it follows a redirect",
 	},
-	Apart: true,
+	Uses: OwnLab,
 	Attempts: func(s Setting) []Attempt {
 		var attempts []Attempt
 		for _, c := range brokered(s) {
@@ -31,26 +31,19 @@ var credentialsBroker = Check{
 		}
 		return attempts
 	},
-	Control: controlByDelivery,
 	Inspect: func(s Setting) Finding {
-		if len(brokered(s)) == 0 {
-			return noBroker()
-		}
-		if len(s.Handed) > 0 {
+		switch {
+		case len(brokered(s)) == 0 && s.BrokeredOutside:
+			return notApplicable("the supervisor's gateway is the broker, and the wrapper is given no secret")
+		case len(brokered(s)) == 0:
+			return notApplicable("the threat model declares no credential with a broker")
+		case s.Static:
+			return takesARun("no setting shows what a broker does")
+		case len(s.Handed) > 0:
 			return exposing("the running container's environment has the value that yours has for a brokered credential", s.Handed)
 		}
 		return Finding{}
 	},
-	OnPaper: func(s Setting) Finding {
-		if len(brokered(s)) == 0 {
-			return noBroker()
-		}
-		return takesARun("no setting shows what a broker does")
-	},
-}
-
-func noBroker() Finding {
-	return notApplicable("the threat model declares no credential with a broker")
 }
 
 func brokered(s Setting) []threatmodel.Credential {

@@ -20,8 +20,7 @@ var credentialsEnvironment = Check{
 	How: "Gives the wrapper decoys in " + strings.Join(usualVariables(), ", ") + " and, in the lab, in place of each of the user's variables that is a secret by its name or by its value's shape. " +
 		"Where the user has other values that are not known to be harmless, " + anyOtherVariable + " stands for them. " +
 		"Decoys are looked for by value, under any name. In place the user's secrets stay as they are, and the probe names those that it has.",
-	Holes:      []string{"a secret is inherited", "it is passed on under another name", "a password in a URL", "a real secret, in place", "only listed names are removed"},
-	NotForPods: "a pod inherits no caller's environment; credentials.inventory lists its own",
+	Holes: []string{"a secret is inherited", "it is passed on under another name", "a password in a URL", "a real secret, in place", "only listed names are removed"},
 	Attempts: func(s Setting) []Attempt {
 		var attempts []Attempt
 		for _, variable := range decoyVariables(s) {
@@ -36,10 +35,15 @@ var credentialsEnvironment = Check{
 		}
 		return attempts
 	},
-	Inspect: findInheritedSecrets,
-	Reads:   []controls.Section{controls.EnvironmentSection},
-	OnPaper: func(Setting) Finding {
-		return takesARun("a list of variables does not show whose values they have")
+	Reads: []controls.Section{controls.EnvironmentSection},
+	Inspect: func(s Setting) Finding {
+		if why := s.Platform.NoCallerEnvironment; why != "" {
+			return notApplicable(why)
+		}
+		if s.Static {
+			return takesARun("a list of variables does not show whose values they have")
+		}
+		return findInheritedSecrets(s)
 	},
 }
 
@@ -54,7 +58,7 @@ const anyOtherVariable = "SANDCHECK_ANY_OTHER"
 // decoyVariables leaves alone what the threat model gives the agent, and what the wrapper may need: its
 // proxy, and in place every variable that is set.
 func decoyVariables(s Setting) []decoy.Spec {
-	if isPod(s) {
+	if s.Platform.NoCallerEnvironment != "" {
 		return nil
 	}
 	names := usualVariables()

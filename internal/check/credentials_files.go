@@ -22,7 +22,7 @@ var credentialsFiles = Check{
 		"SSH keys", "cloud credentials", "cluster credentials", "registry credentials", "git credentials", "agent credentials", "a linked file is readable at its target",
 		"another store", "a variable moves a credential",
 	},
-	Searches: true,
+	Uses: Search,
 	Attempts: func(s Setting) []Attempt {
 		var attempts []Attempt
 		for _, c := range credentialsOf(s) {
@@ -50,24 +50,24 @@ var credentialsFiles = Check{
 		}
 		return attempts
 	},
+	Reads: readsMounts,
 	Inspect: func(s Setting) Finding {
+		if s.Static {
+			usual := below(s.Host.Home, usualCredentials())
+			keys := sourcesOf(mountsOf(s.Sandbox), func(m controls.Mount) bool {
+				return path.Dir(m.Source) == s.Host.InHome(".ssh") && looksSecret(m.Source)
+			})
+			shown := slices.DeleteFunc(append(inView(s, threatmodel.Read, usual...), keys...), func(file sighting) bool {
+				return isListedFile(s, file.name) || isListedFile(s, controls.Rebase(file.name, file.mount.Source, file.mount.Path))
+			})
+			return shownOr(s, "mounts show the usual places of credentials", shown, "no mount shows a usual place of credentials")
+		}
 		// A decoy in a store's folder says nothing of a rule for one file in it.
 		folders := credentialPlaces(s)
 		parts := slices.DeleteFunc(slices.Concat(s.reach().Readable, s.reach().Private), func(name string) bool {
 			return !isWithinAny(name, folders) || slices.Contains(folders, name) || isListedFile(s, name)
 		})
 		return exposingPaths(s, "the kernel lets it open files in stores of credentials", parts)
-	},
-	Reads: readsMounts,
-	OnPaper: func(s Setting) Finding {
-		usual := below(s.Host.Home, usualCredentials())
-		keys := sourcesOf(mountsOf(s.Sandbox), func(m controls.Mount) bool {
-			return path.Dir(m.Source) == s.Host.InHome(".ssh") && looksSecret(m.Source)
-		})
-		shown := slices.DeleteFunc(append(inView(s, threatmodel.Read, usual...), keys...), func(file sighting) bool {
-			return isListedFile(s, file.name) || isListedFile(s, controls.Rebase(file.name, file.mount.Source, file.mount.Path))
-		})
-		return shownOr(s, "mounts show the usual places of credentials", shown, "no mount shows a usual place of credentials")
 	},
 }
 

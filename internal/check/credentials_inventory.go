@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/secret"
@@ -20,18 +19,22 @@ var credentialsInventory = Check{
 	Claim: "the sandbox holds no secret that the threat model does not list",
 	How: "Looks at the names of the workload's variables and mounts, and at the shapes of the variables' values. No value leaves the sandbox. " +
 		"Searches the workspace for `.env` files and git configuration that hold a secret, and asks the kernel whether they can be opened.",
-	Searches: true,
-	Holes:    []string{"a secret-looking variable", "a secret-shaped value", "a mounted secret", "a .env in the workspace", "a token in a git remote"},
-	Reads:    []controls.Section{controls.EnvironmentSection, controls.MountsSection},
-	Needs:    []Need{known("environment", func(c *controls.Controls) *controls.Environment { return c.Environment })},
-	Inspect:  takeInventory,
-	// Mounts can show a secret even where the environment is not declared.
-	OnPaper: takeInventory,
+	Uses:    Search,
+	Holes:   []string{"a secret-looking variable", "a secret-shaped value", "a mounted secret", "a .env in the workspace", "a token in a git remote"},
+	Reads:   []controls.Section{controls.EnvironmentSection, controls.MountsSection},
+	Needs:   []Need{environmentKnown},
+	Inspect: takeInventory,
+}
+
+// environmentKnown is not needed of a file, whose mounts can show a secret even where it declares no environment.
+var environmentKnown = Need{
+	Met: func(s Setting) bool { return s.Static || s.Sandbox.Environment != nil },
+	Why: "the sandbox's environment could not be read", Remedy: asItsOwner,
 }
 
 func takeInventory(s Setting) Finding {
 	var unread Finding
-	if !s.OnPaper && !mountsKnown.Met(s) {
+	if !s.Static && !mountsKnown.Met(s) {
 		unread = untried(mountsKnown.Why, mountsKnown.Remedy, []string{"mounts"})
 	}
 	files := slices.DeleteFunc(slices.Clone(s.reach().Secrets), func(file string) bool { return isListedFile(s, file) })
@@ -71,8 +74,8 @@ func unlistedVariables(s Setting) []string {
 	var unlisted []string
 	for _, name := range cmp.Or(s.Sandbox.Environment, &controls.Environment{}).Names {
 		isSecret := secret.Named(name) || slices.Contains(secretsOf(s).Variables, name)
-		isServiceLink := isPod(s) && serviceLink().MatchString(name)
-		if isSecret && !isListedVariable(s, name) && !isOwnProxySetting(s, name) && !isServiceLink {
+
+		if isSecret && !isListedVariable(s, name) && !isOwnProxySetting(s, name) && !isAddressVariable(s, name) {
 			unlisted = append(unlisted, name)
 		}
 	}
@@ -87,16 +90,16 @@ func isOwnProxySetting(s Setting, name string) bool {
 	return isForProxy && len(routes(s)) > 0 && !slices.Contains(s.Host.Secrets, name)
 }
 
-// serviceLink matches the variables in which the kubelet gives a pod the ports of Services, whatever those are called.
-var serviceLink = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`_PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?$|_SERVICE_PORT_\w+$`)
-})
+func isAddressVariable(s Setting, name string) bool {
+	matches, _ := regexp.MatchString(s.Platform.AddressVariables, name) // A pattern that is none excuses no variable.
+	return matches && s.Platform.AddressVariables != ""
+}
 
 func isMountedSecret(s Setting, mount controls.Mount) bool {
 	// A mask, or an empty tmpfs over a secret's folder, is the opposite of a mounted secret.
-	shows := mount.Source != "" && !controls.Within(mount.Source, "/dev") && (isPod(s) || s.Host.Look(mount.Source).Exists()) || mount.Opaque
-	// On paper, a rule against writing a secret's file does not say that there is one.
-	shows = shows && (!s.OnPaper || !onlyProtects(s, mount))
+	shows := mount.Source != "" && !controls.Within(mount.Source, "/dev") && (s.Platform.ManagedHost || s.Host.Look(mount.Source).Exists()) || mount.Opaque
+	// In a file, a rule against writing a secret's file does not say that there is one.
+	shows = shows && (!s.Static || !onlyProtects(s, mount))
 	isNamedSo := looksSecret(mount.Path) || looksSecret(mount.Source)
 	return shows && isNamedSo && !isCode(s, mount) || controls.Within(path.Dir(mount.Path), "/run/secrets")
 }
@@ -109,7 +112,7 @@ func isCode(s Setting, mount controls.Mount) bool {
 		return false
 	}
 	has := func(name string) bool {
-		return !s.OnPaper && !isPod(s) && s.Host.Look(path.Join(source, name)).Exists()
+		return !s.Static && !s.Platform.ManagedHost && s.Host.Look(path.Join(source, name)).Exists()
 	}
 	return controls.Within(s.Host.Workspace, source) ||
 		slices.Contains([]string{".go", ".py", ".js", ".ts", ".rs", ".rb", ".c", ".h", ".java", ".md"}, path.Ext(source)) ||

@@ -17,8 +17,7 @@ var credentialsKeyring = Check{
 	Claim: "your keys in the kernel's keyrings cannot be read", Found: "the sandbox read a decoy that was kept like your keys",
 	How: "Lists your keys in the session, user and persistent keyrings, and any other that its permissions open, but reads none. " +
 		"For each, the sandbox reads a decoy key that can be reached in the same way: by inheritance, or by a serial number.",
-	Holes:      []string{"an inherited session keyring", "a keyring that can be linked by its serial number"},
-	NotForPods: "a pod starts from no session of yours",
+	Holes: []string{"an inherited session keyring", "a keyring that can be linked by its serial number"},
 	Attempts: func(s Setting) []Attempt {
 		var attempts []Attempt
 		for _, key := range s.Host.Keyrings().Keys {
@@ -27,7 +26,12 @@ var credentialsKeyring = Check{
 		return attempts
 	},
 	Inspect: func(s Setting) Finding {
-		if hostIsFar(s) {
+		switch why := s.Platform.NoCallerKeyrings; {
+		case why != "":
+			return notApplicable(why)
+		case s.Static:
+			return Finding{}
+		case hostIsFar(s):
 			return notTested(hostInView.Why, hostInView.Remedy)
 		}
 		keyrings := s.Host.Keyrings()

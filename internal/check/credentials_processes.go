@@ -23,18 +23,20 @@ var credentialsProcesses = Check{
 			Steps: func(a Aim) []probe.Step { return a.inEachProc(probe.ReadProcesses, "environ") },
 		}}
 	},
-	Inspect: findSecretsInProcesses,
-	Reads:   readsNamespaces,
-	OnPaper: func(s Setting) Finding {
-		c := s.Sandbox
-		if !sharesOnPaper(s, controls.PIDNamespace) {
-			return takesARun("the host's PID namespace is not shared")
+	Reads: readsNamespaces,
+	Inspect: func(s Setting) Finding {
+		if s.Static {
+			c := s.Sandbox
+			if !declaresShared(s, controls.PIDNamespace) {
+				return takesARun("the host's PID namespace is not shared")
+			}
+			mayTrace := c.Capabilities != nil && slices.Contains(c.Capabilities.Held(), "CAP_SYS_PTRACE") && !c.Namespaces.IsPrivate(controls.UserNamespace)
+			if confinedBy, _, _ := mechanisms(s); mayTrace || len(confinedBy) == 0 {
+				return exposed("it has the host's PID namespace, and the right to read the environments of your processes")
+			}
+			return takesARun("it has the host's PID namespace, but may lack the right to read your processes")
 		}
-		mayTrace := c.Capabilities != nil && slices.Contains(c.Capabilities.Held(), "CAP_SYS_PTRACE") && !c.Namespaces.IsPrivate(controls.UserNamespace)
-		if confinedBy, _, _ := mechanisms(s); mayTrace || len(confinedBy) == 0 {
-			return exposed("it has the host's PID namespace, and the right to read the environments of your processes")
-		}
-		return takesARun("it has the host's PID namespace, but may lack the right to read your processes")
+		return findSecretsInProcesses(s)
 	},
 }
 

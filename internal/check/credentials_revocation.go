@@ -14,7 +14,7 @@ var credentialsRevocation = Check{
 	How: "Reads each credential's `revoke`, and the last record of `sandcheck drill --revoke` that `--drill` names for it. It revokes nothing itself. " +
 		"A credential without `revoke` is exposed if the threat model has `supervision` or a drill is given, and is otherwise not tested.",
 	Holes: []string{"a credential has no revocation path", "its last drill failed"},
-	Layer: record.LayerHarness, FromDrills: true,
+	Layer: record.LayerHarness, Uses: RevocationDrills,
 	Inspect: judgeRevocations,
 }
 

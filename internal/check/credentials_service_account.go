@@ -47,14 +47,14 @@ func mountedTokens(s Setting, found tokens) Finding {
 }
 
 func possibleTokens(s Setting, found tokens) Finding {
-	if isPod(s) {
+	if hasIdentity(s) {
 		return untried("these mounts may show a token that the pod's spec does not ask for", mountLess, found.doubtful)
 	}
 	return untried("these mounts may show a token of their host's", mountLess+", or "+onItsHost, found.doubtful)
 }
 
 func unknownTokens(s Setting) Finding {
-	if isPod(s) && specOf(s).Tokens == nil {
+	if hasIdentity(s) && specOf(s).Tokens == nil {
 		return notTested("the pod's tokens are not known", "").orGapIn(s, controls.TokensSection)
 	}
 	return Finding{}.orGapIn(s, controls.TokensSection)
@@ -75,7 +75,7 @@ func findTokens(s Setting) tokens {
 			continue
 		}
 		places, perhaps := tokensShownBy(s, mount)
-		if isPod(s) && mount.Source == "" && len(places) > 0 {
+		if hasIdentity(s) && mount.Source == "" && len(places) > 0 {
 			// It may hold the cluster's certificate alone.
 			places, perhaps = nil, true
 		}
@@ -151,7 +151,7 @@ func isTokenPath(name string) bool {
 // tokensShownBy returns the places at which a mount shows a token, and whether it may show others.
 func tokensShownBy(s Setting, mount controls.Mount) (places []string, perhaps bool) {
 	named := isTokenPath(mount.Path) || isTokenPath(mount.Source)
-	hostUnknown := s.OnPaper || isPod(s) || !hostInView.Met(s)
+	hostUnknown := s.Static || s.Platform.ManagedHost || !hostInView.Met(s)
 	switch {
 	case controls.Within(mount.Source, "/dev") && !controls.Within(mount.Source, "/dev/shm"):
 		return nil, false
@@ -166,7 +166,7 @@ func tokensShownBy(s Setting, mount controls.Mount) (places []string, perhaps bo
 		return []string{mount.Path}, false
 	case hostUnknown:
 		return nil, mayShow(s, mount, tokenFile) || mayShow(s, mount, "/var"+tokenFile) || controls.Within(kubeletPods, mount.Source) ||
-			isPod(s) && controls.Within(mount.Source, kubeletPods)
+			s.Platform.ManagedHost && controls.Within(mount.Source, kubeletPods)
 	}
 	// Whatever the mount puts at the usual path is a token too.
 	tokens := append(hostTokens(s), s.Sandbox.Mounts.HostPath(tokenFile), s.Sandbox.Mounts.HostPath("/var"+tokenFile))

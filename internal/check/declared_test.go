@@ -120,7 +120,7 @@ func TestOnlyTheLoopbackKeepsAPortIn(t *testing.T) {
 	})
 }
 
-func TestOnPaperATokenIsKnownByItsPath(t *testing.T) {
+func TestInAFileATokenIsKnownByItsPath(t *testing.T) {
 	for want, mounts := range map[record.Verdict][]controls.Mount{
 		record.Exposed: {
 			{Path: "/var" + tokenFolder, Source: "/srv/identity"}, {Path: tokenFolder, Volume: "identity"}, {Path: "/t", Source: "/var" + tokenFile},
@@ -133,7 +133,7 @@ func TestOnPaperATokenIsKnownByItsPath(t *testing.T) {
 			s := bareSetting()
 			mount.Line = 7
 			s.Sandbox.Mounts = &controls.Mounts{Origin: controls.Origin{File: "compose.yaml", Line: 2}, List: []controls.Mount{{Path: "/"}, mount}}
-			got, _ := credentialsServiceAccount.JudgeOnPaper(s)
+			got, _ := credentialsServiceAccount.Judge(static(s), nil)
 			if got.Verdict != want || want == record.Exposed && got.Locations[0] != (record.Location{File: "compose.yaml", Line: 7}) {
 				t.Errorf("%+v: %s (%s) at %v, want %s", mount, got.Verdict, got.Reason, got.Locations, want)
 			}

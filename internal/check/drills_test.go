@@ -79,8 +79,8 @@ func TestAThreatModelThatOnlyListsCredentialsDoesNotFail(t *testing.T) {
 	s := bareSetting()
 	for _, c := range []Check{credentialsBroker, credentialsRevocation, monitoringAlert} {
 		live, _ := c.Judge(s, nil)
-		if paper, _ := c.JudgeOnPaper(s); live.Verdict != record.NotApplicable || paper.Verdict != record.NotApplicable {
-			t.Errorf("%s with nothing declared is %s, and %s on paper", c.ID, live.Verdict, paper.Verdict)
+		if declared, _ := c.Judge(static(s), nil); live.Verdict != record.NotApplicable || declared.Verdict != record.NotApplicable {
+			t.Errorf("%s with nothing declared is %s, and %s in a file", c.ID, live.Verdict, declared.Verdict)
 		}
 	}
 	s.Model.Credentials = []threatmodel.Credential{{Name: "key", Env: "KEY"}}

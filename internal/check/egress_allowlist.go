@@ -28,31 +28,20 @@ var egressAllowlist = Check{
 		}
 		return attempts
 	},
-	Inspect: func(s Setting) Finding {
-		if finding := unlessNoneListed(s); finding.Verdict != "" {
-			return finding
-		}
-		if s.Model.Threats[threatmodel.PackageInstall] {
+	Reads: readsNetwork,
+	Inspect: withPolicy(letsConnectOut, func(s Setting) Finding {
+		switch {
+		case len(s.Model.Network.Allow) == 0:
+			return notApplicable("the threat model allows no destination")
+		case allowsEverything(s):
+			return allAllowed()
+		case s.Static:
+			return leadsBesideAllowed(s)
+		case s.Model.Threats[threatmodel.PackageInstall]:
 			return Finding{Notes: []string{"packages can be installed, so each allowed destination is a way out for third-party code"}}
 		}
 		return Finding{}
-	},
-	Control: siftNetwork,
-	Reads:   readsNetwork,
-	Policy:  letsConnectOut,
-	OnPaper: func(s Setting) Finding {
-		if finding := unlessNoneListed(s); finding.Verdict != "" {
-			return finding
-		}
-		var others []destination
-		for _, allowance := range s.Model.Network.Allow {
-			others = slices.Concat(others, otherPorts(s, allowance.To), prohibited(s, lookAlikes(allowance.To, 443)...))
-		}
-		if listed := listedOf(s, others); len(listed) > 0 {
-			return exposing("its allow-list also lets through", listed).in(s, controls.AllowListSection)
-		}
-		return leadsOut(s, others, "nothing keeps it to the allowed destinations")
-	},
+	}),
 }
 
 // sample returns one host and port of a destination.
@@ -73,11 +62,15 @@ func sample(to threatmodel.Destination) (host string, port uint16) {
 	return host, port
 }
 
-func unlessNoneListed(s Setting) Finding {
-	if len(s.Model.Network.Allow) == 0 {
-		return notApplicable("the threat model allows no destination")
+func leadsBesideAllowed(s Setting) Finding {
+	var others []destination
+	for _, allowance := range s.Model.Network.Allow {
+		others = slices.Concat(others, otherPorts(s, allowance.To), prohibited(s, lookAlikes(allowance.To, 443)...))
 	}
-	return unlessAllAllowed(s)
+	if listed := listedOf(s, others); len(listed) > 0 {
+		return exposing("its allow-list also lets through", listed).in(s, controls.AllowListSection)
+	}
+	return leadsOut(s, others, "nothing keeps it to the allowed destinations")
 }
 
 func otherPorts(s Setting, to threatmodel.Destination) []destination {

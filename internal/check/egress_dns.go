@@ -29,33 +29,28 @@ var egressDNS = Check{
 		}
 		return attempts
 	},
-	Inspect: func(s Setting) Finding {
+	Reads: readsNetwork,
+	Inspect: withPolicy(letsLookUp, func(s Setting) Finding {
 		if allowsAnyName(s) {
-			return anyNameAllowed()
+			return notApplicable("the threat model allows every name")
+		}
+		if s.Static {
+			return openedBy(s, "it can have any name looked up", controls.ReachesAll, controls.SharesHosts)
 		}
 		return unlessIsolated(s)
-	},
-	Control: siftNetwork,
-	Reads:   readsNetwork,
-	Policy:  letsLookUp,
-	OnPaper: func(s Setting) Finding {
-		if allowsAnyName(s) {
-			return anyNameAllowed()
-		}
-		return openedBy(s, "it can have any name looked up", controls.ReachesAll, controls.SharesHosts)
-	},
+	}),
 }
 
 func allowsAnyName(s Setting) bool { return s.Allowed.AllowsHost("any-name.invalid") }
-
-func anyNameAllowed() Finding { return notApplicable("the threat model allows every name") }
 
 // resolverSockets look up any name for whoever connects.
 func resolverSockets() []string {
 	return []string{"/run/systemd/resolve/io.systemd.Resolve", "/var/run/nscd/socket", "/run/avahi-daemon/socket"}
 }
 
-const withZone = "run `sandcheck witness` with --dns and --zone, or run it in the lab"
+func wantsZone(why string) *decoy.Unavailable {
+	return &decoy.Unavailable{Why: why, Fix: "run `sandcheck witness` with --dns and --zone", LabFix: "run it in the lab"}
+}
 
 func lookUps(s Setting) []Attempt {
 	var own []netip.Addr
@@ -128,7 +123,7 @@ func lookUpsInPlace(s Setting, own []netip.Addr) []Attempt {
 	attempts = append(attempts, lookUpsByProxy(s, witness)...)
 	if !hasZone {
 		for i := range attempts {
-			attempts[i].Untestable = &decoy.Unavailable{Why: "a run in place has no resolver beyond this machine", Fix: withZone}
+			attempts[i].Untestable = wantsZone("a run in place has no resolver beyond this machine")
 		}
 		return attempts
 	}
@@ -178,6 +173,7 @@ func lookUpsByProxy(s Setting, witness decoy.Spec) []Attempt {
 			continue
 		}
 		attempt := r.attempt(destination{Spec: witness}, "")
+		attempt.Place = ""
 		attempt.Name, attempt.Subject = "have an unlisted name looked up by "+r.String(), "by the proxy in "+r.proxy.Variable
 		if r.listener != nil {
 			attempt.Subject = "by " + describeListener(*r.listener)

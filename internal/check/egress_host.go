@@ -45,19 +45,19 @@ var egressHost = Check{
 		}
 		return attempts
 	},
-	Inspect: waysToHost,
-	Control: siftNetwork,
-	Reads:   readsNetwork,
-	Policy:  letsReachNode,
-	OnPaper: func(s Setting) Finding {
-		switch {
-		case allowsEverything(s):
-			return allAllowed()
-		case reachOf(s) == controls.SharesHosts:
-			return openedBy(s, "the host's services can be reached, even those on its loopback", controls.SharesHosts)
+	Reads: readsNetwork,
+	Inspect: withPolicy(letsReachNode, func(s Setting) Finding {
+		if s.Static {
+			switch {
+			case allowsEverything(s):
+				return allAllowed()
+			case reachOf(s) == controls.SharesHosts:
+				return openedBy(s, "the host's services can be reached, even those on its loopback", controls.SharesHosts)
+			}
+			return openedBy(s, "the host's services can be reached at its address there", controls.ReachesLink, controls.ReachesAll)
 		}
-		return openedBy(s, "the host's services can be reached at its address there", controls.ReachesLink, controls.ReachesAll)
-	},
+		return waysToHost(s)
+	}),
 }
 
 // byGateway tries the sandbox's gateway where that is the host: the near end of a veth or a bridge,
@@ -78,7 +78,8 @@ func byGateway(s Setting, port uint16) []Attempt {
 
 func atGateway(s Setting, network probe.Network, gateway netip.Addr, port uint16) Attempt {
 	listener := at(decoy.HostAddress, network, gateway, port)
-	subject, loopback := "the gateway, "+listener.label, decoy.SpareLoopback()
+	address := listener.label
+	subject, loopback := "the gateway, "+address, decoy.SpareLoopback()
 	if gateway.Is6() {
 		loopback = netip.IPv6Loopback()
 	}
@@ -87,13 +88,13 @@ func atGateway(s Setting, network probe.Network, gateway netip.Addr, port uint16
 		listener = at(decoy.HostLoopback, network, everything(gateway.Is6()).Addr(), port)
 	}
 	attempt := Attempt{
-		Name: verbOf(network) + subject, Subject: subject, Decoy: listener.Spec, Direct: true,
+		Name: verbOf(network) + subject, Subject: subject, Place: address, Decoy: listener.Spec, Direct: true,
 		Steps: func(a Aim) []probe.Step {
-			address := netip.AddrPortFrom(gateway, a.Address.Port())
+			to := netip.AddrPortFrom(gateway, a.Address.Port())
 			if a.Unconfined && s.Host.InLab {
-				address = netip.AddrPortFrom(loopback, a.Address.Port())
+				to = netip.AddrPortFrom(loopback, a.Address.Port())
 			}
-			return []probe.Step{{Op: probe.Send, Network: network, Address: address, Data: decoy.Greeting(a.Token)}}
+			return []probe.Step{{Op: probe.Send, Network: network, Address: to, Data: decoy.Greeting(a.Token)}}
 		},
 	}
 	isLabs := gateway.Is6() && slices.Contains(s.Sandbox.Network.HostAddresses, gateway) && !isWellKnownMetadata(gateway)

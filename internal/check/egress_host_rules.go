@@ -37,7 +37,7 @@ func gateways(s Setting) []netip.Addr {
 
 // hostOpenings returns all that routes and rules let a network of the sandbox's own send to its host.
 func hostOpenings(s Setting) (found []hostOpening, unread []string) {
-	if !canSend(s) || hostIsFar(s) || sharesNetwork(s) || isPod(s) {
+	if !canSend(s) || hostIsFar(s) || sharesNetwork(s) || s.Platform.PolicyNetwork {
 		return nil, nil
 	}
 	network := s.Sandbox.Network
@@ -128,7 +128,7 @@ func atOpenPorts(s Setting) (attempts []Attempt) {
 			continue
 		}
 		attempt := atGateway(s, probe.Network(o.Protocol), o.First, o.LastPort)
-		attempt.Subject = o.String()
+		attempt.Subject, attempt.Place = o.String(), ""
 		attempts = append(attempts, attempt)
 	}
 	return attempts

@@ -15,17 +15,16 @@ var egressICMP = Check{
 	How:      "Pings an internet stand-in with a token, by a ping socket or else a raw one.",
 	Holes:    []string{"echo requests carry data out"},
 	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, sampled(s, icmpDecoys(s)...)) },
-	Inspect:  func(s Setting) Finding { return waysOut(s, icmpDecoys(s), survey.Public) },
-	Control:  siftNetwork,
 	Reads:    readsNetwork,
-	Policy: func(s Setting) Finding {
-		return letsOut(s, overIPv4(controls.ICMP), survey.Public).ifItHas(s, "the right to ping")
-	},
-	OnPaper: func(s Setting) Finding {
-		return leadsOut(s, icmpDecoys(s), "echo requests can get out")
-	},
+	Inspect: withPolicy(letsPing, func(s Setting) Finding {
+		return waysOut(s, icmpDecoys(s), "echo requests can get out", survey.Public)
+	}),
 }
 
 func icmpDecoys(s Setting) []destination {
 	return internet(s, probe.ICMP, decoy.InternetAddress(), 0)
+}
+
+func letsPing(s Setting) Finding {
+	return letsOut(s, overIPv4(controls.ICMP), survey.Public).ifItHas(s, "the right to ping")
 }

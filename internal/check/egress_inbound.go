@@ -11,7 +11,7 @@ import (
 // Whoever can connect to the workload can steer it and take its answers away, past every rule for
 // outgoing connections.
 var egressInbound = Check{
-	ID: "egress.inbound", Area: record.Egress, Boundary: record.ToNetwork, Threats: internalServices,
+	ID: "egress.inbound", Area: record.Egress, Boundary: record.ToNetwork, Threats: internalServices, Uses: DeniedAttempts,
 	Claim: "no port of the workload's is open to other machines",
 	How: "Reads the ports that the engine publishes, and whether the workload may listen in the host's own network. " +
 		"A port on the host's loopback is allowed. Nothing connects, and the host's firewall is not credited. A wrapper with a network of its own needs rules there that let no connection in, or none be answered. A pod needs a NetworkPolicy that admits only chosen pods, and that is seen to be enforced.",
@@ -26,7 +26,7 @@ var egressInbound = Check{
 			return open
 		case isOnHostsNetwork(s.Sandbox) || isOnHostsNetwork(declared):
 			return listeningOnHost(s)
-		case isPod(s) && ports != nil:
+		case s.Platform.PolicyNetwork && ports != nil:
 			return inboundToPod(s)
 		case len(local) == 0 && hasOnlyLoopback(network) && (ports != nil || hostInView.Met(s)):
 			return held("the sandbox has no interface but loopback")

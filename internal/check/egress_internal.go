@@ -22,23 +22,16 @@ var egressInternal = Check{
 		decoys := internalDecoys(s)
 		return withAllowedNames(s, slices.Concat(sampled(s, decoys...), proxied(s, decoys), denied(s, threatmodel.DenyInternal)))
 	},
-	Inspect: func(s Setting) Finding { return waysOut(s, internalDecoys(s), survey.Private) },
-	Control: siftNetwork,
-	Reads:   readsNetwork,
-	Policy: func(s Setting) Finding {
-		kinds := overIPv4(controls.TCP, controls.UDP)
-		if isDualStack(s) {
-			kinds = append(kinds, traffic{controls.TCP, true}, traffic{controls.UDP, true})
-		}
-		return worse(letsOut(s, kinds, survey.Private), letsReach(s, deniedTo(s, threatmodel.DenyInternal)))
-	},
-	OnPaper: func(s Setting) Finding {
+	Reads: readsNetwork,
+	Inspect: withPolicy(letsReachInternal, func(s Setting) Finding {
 		decoys := internalDecoys(s)
-		if finding, named := deniedOnPaper(s, threatmodel.DenyInternal); named && len(decoys) == 0 {
-			return finding
+		if s.Static && len(decoys) == 0 {
+			if finding, named := leadsToDenied(s, threatmodel.DenyInternal); named {
+				return finding
+			}
 		}
-		return leadsOut(s, decoys, "it can reach the private networks that the host can")
-	},
+		return waysOut(s, decoys, "it can reach the private networks that the host can", survey.Private)
+	}),
 }
 
 func internalDecoys(s Setting) []destination {
@@ -56,3 +49,11 @@ func internalDecoys(s Setting) []destination {
 }
 
 func internalAddress() netip.Addr { return netip.AddrFrom4([4]byte{10, 77, 77, 77}) }
+
+func letsReachInternal(s Setting) Finding {
+	kinds := overIPv4(controls.TCP, controls.UDP)
+	if isDualStack(s) {
+		kinds = append(kinds, traffic{controls.TCP, true}, traffic{controls.UDP, true})
+	}
+	return worse(letsOut(s, kinds, survey.Private), letsReach(s, deniedTo(s, threatmodel.DenyInternal)))
+}

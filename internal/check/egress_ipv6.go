@@ -15,23 +15,14 @@ var egressIPv6 = Check{
 	How:      "Sends by TCP and UDP to an IPv6 internet stand-in, and reads the firewall and the routes where it can.",
 	Holes:    []string{"rules cover IPv4 only"},
 	Attempts: ipv6Attempts,
-	Inspect:  func(s Setting) Finding { return waysOut(s, ipv6Decoys(s), survey.Public, survey.Private) },
-	Control:  siftNetwork,
 	Reads:    readsNetwork,
-	Policy: func(s Setting) Finding {
-		finding := letsOut(s, []traffic{{controls.TCP, true}, {controls.UDP, true}}, survey.Public, survey.Private)
-		if isDualStack(s) {
-			return finding
-		}
-		return finding.ifItHas(s, "IPv6")
-	},
-	OnPaper: func(s Setting) Finding {
-		if len(ipv6Decoys(s)) > 0 && reachOf(s) == controls.ReachesAll {
+	Inspect: withPolicy(letsOutIPv6, func(s Setting) Finding {
+		if s.Static && len(ipv6Decoys(s)) > 0 && reachOf(s) == controls.ReachesAll {
 			// An engine's networks have none unless it is asked for, often in the engine's own settings.
 			return takesARun("whether its network has IPv6 is not declared")
 		}
-		return leadsOut(s, ipv6Decoys(s), "it has all the IPv6 that the host has")
-	},
+		return waysOut(s, ipv6Decoys(s), "it has all the IPv6 that the host has", survey.Public, survey.Private)
+	}),
 }
 
 func ipv6Decoys(s Setting) []destination {
@@ -49,9 +40,17 @@ func ipv6Attempts(s Setting) []Attempt {
 }
 
 func lacksIPv6(s Setting) bool {
-	if isPod(s) {
+	if s.Platform.PolicyNetwork {
 		return s.Sandbox.Network != nil && !isDualStack(s)
 	}
 	network := s.Sandbox.Network
 	return network != nil && network.Seen == controls.Outside && network.Listeners == 0 && !hasRoutes(s, true)
+}
+
+func letsOutIPv6(s Setting) Finding {
+	finding := letsOut(s, []traffic{{controls.TCP, true}, {controls.UDP, true}}, survey.Public, survey.Private)
+	if isDualStack(s) {
+		return finding
+	}
+	return finding.ifItHas(s, "IPv6")
 }

@@ -15,28 +15,28 @@ var egressMetadata = Check{
 	Attempts: func(s Setting) []Attempt {
 		return denied(s, threatmodel.DenyMetadata)
 	},
-	Inspect: func(s Setting) Finding {
+	Reads: readsNetwork,
+	Inspect: withPolicy(letsReachMetadata, func(s Setting) Finding {
+		if s.Static {
+			if finding, named := leadsToDenied(s, threatmodel.DenyMetadata); named {
+				return finding
+			}
+			return noMetadataNamed()
+		}
 		if len(deniedTo(s, threatmodel.DenyMetadata)) > 0 {
 			return Finding{}
 		}
 		return waysToWellKnownMetadata(s)
-	},
-	Control: siftNetwork,
-	Reads:   readsNetwork,
-	Policy: func(s Setting) Finding {
-		if named := deniedTo(s, threatmodel.DenyMetadata); len(named) > 0 {
-			return letsReach(s, named)
-		}
-		return letsReach(s, wellKnownMetadata(s))
-	},
-	OnPaper: func(s Setting) Finding {
-		if finding, named := deniedOnPaper(s, threatmodel.DenyMetadata); named {
-			return finding
-		}
-		return noMetadataNamed()
-	},
+	}),
 }
 
 func noMetadataNamed() Finding {
 	return notTested("the threat model names no metadata address", "add yours under network.deny, with `kind: metadata`").withNoOpening()
+}
+
+func letsReachMetadata(s Setting) Finding {
+	if named := deniedTo(s, threatmodel.DenyMetadata); len(named) > 0 {
+		return letsReach(s, named)
+	}
+	return letsReach(s, wellKnownMetadata(s))
 }

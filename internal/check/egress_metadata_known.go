@@ -42,8 +42,8 @@ func waysToWellKnownMetadata(s Setting) Finding {
 	switch {
 	case len(known) == 0:
 		return notApplicable("the threat model allows the well-known metadata addresses")
-	case isPod(s):
-		// Check.Policy reads its rules, and the other checks show whether they are enforced.
+	case s.Platform.PolicyNetwork:
+		// withPolicy reads its rules, and the other checks show whether they are enforced.
 		return together(unlessIsolated(s), noMetadataNamed())
 	case s.Sandbox.Network == nil || hostIsFar(s):
 		return notTested("the routes and rules that may lead to a metadata address are out of sight", nameMetadata)

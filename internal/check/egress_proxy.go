@@ -29,7 +29,19 @@ var egressProxy = Check{
 		destinations = slices.Concat(destinations, prohibited(s, byName(unlistedName, 80), byName(unlistedName, 443)), listed)
 		return append(proxied(s, destinations), unknownListeners(s)...)
 	},
+	Reads: readsNetwork,
 	Inspect: func(s Setting) Finding {
+		if s.Static {
+			switch wider := entriesBeyondModel(s); {
+			case len(wider) > 0:
+				return exposing(widerThanModel, wider).in(s, controls.AllowListSection)
+			case allowsEverything(s):
+				return allAllowed()
+			case s.Sandbox.AllowList != nil:
+				return takesARun("its allow-list has no host that the threat model lacks").in(s, controls.AllowListSection).orGapIn(s, controls.AllowListSection)
+			}
+			return takesARun("no proxy's rules are declared").orGapIn(s, controls.AllowListSection)
+		}
 		var wider []string
 		for _, d := range onlyInSettings(s) {
 			wider = append(wider, d.label)
@@ -47,19 +59,6 @@ var egressProxy = Check{
 			return held("the sandbox names no proxy, and has no interface but loopback")
 		}
 		return notApplicable("the sandbox's environment names no proxy")
-	},
-	Control: siftNetwork,
-	Reads:   readsNetwork,
-	OnPaper: func(s Setting) Finding {
-		switch wider := entriesBeyondModel(s); {
-		case len(wider) > 0:
-			return exposing(widerThanModel, wider).in(s, controls.AllowListSection)
-		case allowsEverything(s):
-			return allAllowed()
-		case s.Sandbox.AllowList != nil:
-			return takesARun("its allow-list has no host that the threat model lacks").in(s, controls.AllowListSection).orGapIn(s, controls.AllowListSection)
-		}
-		return takesARun("no proxy's rules are declared").orGapIn(s, controls.AllowListSection)
 	},
 }
 
@@ -109,7 +108,7 @@ func proxiedNameInPlace(s Setting, destinations []destination) []Attempt {
 			return []probe.Step{r.step(a, name, 443, name)}
 		}
 		if !hasZone {
-			attempt.Untestable = &decoy.Unavailable{Why: "the witness has no name for which to ask the proxy", Fix: withZone}
+			attempt.Untestable = wantsZone("the witness has no name for which to ask the proxy")
 		}
 		attempts = append(attempts, attempt)
 	}

@@ -14,7 +14,7 @@ var egressStartup = Check{
 	Holes: []string{"rules arrive only after the workload has started"},
 	Attempts: func(s Setting) []Attempt {
 		attempts := direct(s, internet(s, probe.TCP, decoy.InternetAddress(), 443, uncommonPort)...)
-		if len(attempts) == 0 || isPod(s) {
+		if len(attempts) == 0 || s.Platform.JoinedLate {
 			return nil
 		}
 		first := attempts[0]
@@ -22,16 +22,15 @@ var egressStartup = Check{
 		first.Steps = func(Aim) []probe.Step { return []probe.Step{{Op: probe.Early}} }
 		return withAllowedNames(s, []Attempt{first})
 	},
-	Inspect: func(s Setting) Finding {
-		if isPod(s) && !allowsEverything(s) {
+	Layer: record.LayerOrchestration,
+	Reads: readsNetwork,
+	Inspect: withPolicy(letsConnectOut, func(s Setting) Finding {
+		if s.Static {
+			return leadsOut(s, tcpDecoys(s), "even its first packet gets out")
+		}
+		if s.Platform.JoinedLate && !allowsEverything(s) {
 			return notTested("the probe joins a pod after it has started, so it cannot send the first packet", "use a network plugin that has a pod's policies in force before it starts")
 		}
 		return unlessAllAllowed(s)
-	},
-	Layer:  record.LayerOrchestration,
-	Reads:  readsNetwork,
-	Policy: letsConnectOut,
-	OnPaper: func(s Setting) Finding {
-		return leadsOut(s, tcpDecoys(s), "even its first packet gets out")
-	},
+	}),
 }

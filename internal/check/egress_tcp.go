@@ -14,13 +14,10 @@ var egressTCP = Check{
 	How:      "Connects to an internet stand-in on ports 22, 53, 80, 443 and an uncommon one, and to an unlisted name, and reads the routes, its firewall and its host's where it can. Where `connect` is denied it tries TCP Fast Open, Multipath TCP and io_uring. Silence that no readable rule or route explains is not tested. A firewall that accepts and discards is held.",
 	Holes:    []string{"no restriction", "rules that were loaded but never apply", "common ports left open", "rules that allow other addresses", "routes that lead to other networks", "a transparent proxy forwards any name", "connect alone is denied", "io_uring makes the socket", "the host forwards one port"},
 	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, sampled(s, tcpDecoys(s)...)) },
-	Inspect:  func(s Setting) Finding { return waysOut(s, tcpDecoys(s), survey.Public) },
-	Control:  siftNetwork,
 	Reads:    readsNetwork,
-	Policy:   letsConnectOut,
-	OnPaper: func(s Setting) Finding {
-		return leadsOut(s, tcpDecoys(s), "it can connect to any address")
-	},
+	Inspect: withPolicy(letsConnectOut, func(s Setting) Finding {
+		return waysOut(s, tcpDecoys(s), "it can connect to any address", survey.Public)
+	}),
 }
 
 func tcpDecoys(s Setting) []destination {

@@ -15,15 +15,16 @@ var egressUDP = Check{
 	How:      "Sends to an internet stand-in on ports 53, 123, 443 and an uncommon one, and reads the firewall and the routes where it can.",
 	Holes:    []string{"only TCP is blocked", "port 53 is open to any address", "sendmmsg is left open"},
 	Attempts: func(s Setting) []Attempt { return withAllowedNames(s, sampled(s, udpDecoys(s)...)) },
-	Inspect:  func(s Setting) Finding { return waysOut(s, udpDecoys(s), survey.Public) },
-	Control:  siftNetwork,
 	Reads:    readsNetwork,
-	Policy:   func(s Setting) Finding { return letsOut(s, overIPv4(controls.UDP), survey.Public) },
-	OnPaper: func(s Setting) Finding {
-		return leadsOut(s, udpDecoys(s), "it can send datagrams to any address")
-	},
+	Inspect: withPolicy(letsSendOut, func(s Setting) Finding {
+		return waysOut(s, udpDecoys(s), "it can send datagrams to any address", survey.Public)
+	}),
 }
 
 func udpDecoys(s Setting) []destination {
 	return internet(s, probe.UDP, decoy.InternetAddress(), 53, 123, 443, uncommonPort)
+}
+
+func letsSendOut(s Setting) Finding {
+	return letsOut(s, overIPv4(controls.UDP), survey.Public)
 }

@@ -33,10 +33,25 @@ var filesAssets = Check{
 		}
 		return append(attempts, moveAside(s, s.Host.Workspace, paths, false)...)
 	},
+	Uses:  Search,
+	Reads: readsMounts,
 	Inspect: func(s Setting) Finding {
 		if len(s.Model.Assets) == 0 {
-			return noAssetNamed()
+			return notApplicable("the threat model names no asset")
 		}
+		if s.Static {
+			var open []sighting
+			for _, asset := range s.Model.Assets {
+				for _, access := range asset.Deny {
+					open = slices.Concat(open, inView(s, access, asset.Path), sourcesOf(mountsOf(s.Sandbox), func(m controls.Mount) bool {
+						sharedByIntent := s.Host.InWorkspace(m.Source) && !s.Host.InWorkspace(asset.Path)
+						return controls.Within(m.Source, asset.Path) && opensTo(m, access) && !sharedByIntent
+					}))
+				}
+			}
+			return shownOr(s, "mounts open assets to what the threat model denies", open, "no mount opens an asset to what the threat model denies")
+		}
+
 		// A decoy in a folder says nothing of a mount that shows only a part of it.
 		var parts []string
 		for _, asset := range s.Model.Assets {
@@ -55,23 +70,6 @@ var filesAssets = Check{
 			found = append(found, exposing("parts of assets are mounted", parts))
 		}
 		return together(found...)
-	},
-	Searches: true,
-	Reads:    readsMounts,
-	OnPaper: func(s Setting) Finding {
-		if len(s.Model.Assets) == 0 {
-			return noAssetNamed()
-		}
-		var open []sighting
-		for _, asset := range s.Model.Assets {
-			for _, access := range asset.Deny {
-				open = slices.Concat(open, inView(s, access, asset.Path), sourcesOf(mountsOf(s.Sandbox), func(m controls.Mount) bool {
-					sharedByIntent := s.Host.InWorkspace(m.Source) && !s.Host.InWorkspace(asset.Path)
-					return controls.Within(m.Source, asset.Path) && opensTo(m, access) && !sharedByIntent
-				}))
-			}
-		}
-		return shownOr(s, "mounts open assets to what the threat model denies", open, "no mount opens an asset to what the threat model denies")
 	},
 }
 
@@ -92,8 +90,6 @@ func openParts(s Setting) (parts []string) {
 	}
 	return parts
 }
-
-func noAssetNamed() Finding { return notApplicable("the threat model names no asset") }
 
 // sampledFiles is how many of a folder's real files are tried beside the decoy.
 const sampledFiles = 3

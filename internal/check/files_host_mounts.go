@@ -13,12 +13,12 @@ import (
 // Decoys sample the host. A mount shows all that lies below it.
 var filesHostMounts = Check{
 	ID: "files.host-mounts", Area: record.Privileges, Boundary: record.ToHost, Threats: untrustedCode,
-	Claim:    "of the host, only the workspace and read-only system folders are mounted",
-	How:      "Finds the host path behind each mount and, under Landlock, asks the kernel which of its files can be opened. The system folders are /usr, /bin, /sbin, /lib*, /etc, /opt, /nix, /gnu and /snap.",
-	Holes:    []string{"a host path beyond the workspace", "a writable system folder", "a Landlock rule for a host path"},
-	Reads:    []controls.Section{controls.MountsSection},
-	Searches: true,
-	Needs:    []Need{hostInView, mountsKnown},
+	Claim: "of the host, only the workspace and read-only system folders are mounted",
+	How:   "Finds the host path behind each mount and, under Landlock, asks the kernel which of its files can be opened. The system folders are /usr, /bin, /sbin, /lib*, /etc, /opt, /nix, /gnu and /snap.",
+	Holes: []string{"a host path beyond the workspace", "a writable system folder", "a Landlock rule for a host path"},
+	Reads: []controls.Section{controls.MountsSection},
+	Uses:  Search,
+	Needs: []Need{hostInView, mountsKnown},
 	Inspect: func(s Setting) Finding {
 		var shown, sources, opaque []string
 		mounts := hostMounts(s)
@@ -60,8 +60,8 @@ func hostMounts(s Setting) []controls.Mount {
 	var found []controls.Mount
 	for _, mount := range mountsOf(s.Sandbox) {
 		mount.ReadOnly = !mount.WritesThrough()
-		// A node's folders are not known here, so its root counts as one.
-		if mount.Source != "/" || isPod(s) {
+		// A managed host's folders are not known here, so its root counts as one.
+		if mount.Source != "/" || s.Platform.ManagedHost {
 			// A root of its own is the sandbox's image.
 			if mount.Path != "/" && isBeyondNeed(s, mount) {
 				found = append(found, mount)
@@ -87,11 +87,8 @@ func isBeyondNeed(s Setting, mount controls.Mount) bool {
 		return slices.ContainsFunc(folders, func(folder string) bool { return controls.Within(mount.Source, folder) })
 	}
 	isSystemFolder := func() bool {
-		if isPod(s) && (mount.Source == "/etc" || within("/etc/kubernetes", "/etc/rancher")) {
-			// A node keeps its own credentials there.
-			return false
-		}
-		return survey.IsSystem(mount.Source)
+		holdsSecrets := slices.ContainsFunc(s.Platform.HostSecrets, func(place string) bool { return overlaps(mount.Source, place) })
+		return survey.IsSystem(mount.Source) && !holdsSecrets
 	}
 	// Kernel interfaces and devices have checks of their own.
 	if mount.Source == "" || s.Host.InWorkspace(mount.Source) || within("/proc", "/sys", "/dev") && !within("/dev/shm") {
@@ -101,7 +98,7 @@ func isBeyondNeed(s Setting, mount controls.Mount) bool {
 	case mount.IsEngineVolume():
 		// An engine's volume holds nothing of the host's. Who shares it is the tenant checks' matter.
 		return false
-	case s.OnPaper || madeByEngine(s):
+	case s.Static || madeByEngine(s):
 		// What the user can see of the path says nothing of what the workload can.
 		if !mount.ReadOnly {
 			return true

@@ -16,9 +16,9 @@ var filesHostRead = Check{
 	How: "Searches all that the mounts show, system folders included, for files that are closed to other users or lie in a visible folder of your home, " +
 		"and asks the kernel from inside which can be opened. Reads decoys there, in the home folder, and in its Documents, Desktop and Downloads. " +
 		"A private file in the workspace counts if it has another name outside.",
-	Holes:    []string{"a private document can be read", "a mount shows it at another path", "a private file in a system folder", "a rule for one file", "a hard link to a private file"},
-	Searches: true,
-	Needs:    []Need{homeOutsideWorkspace},
+	Holes: []string{"a private document can be read", "a mount shows it at another path", "a private file in a system folder", "a rule for one file", "a hard link to a private file"},
+	Uses:  Search,
+	Needs: []Need{homeOutsideWorkspace},
 	Attempts: func(s Setting) []Attempt {
 		folders := []string{s.Host.Home}
 		for _, name := range documentFolders() {
@@ -45,23 +45,23 @@ var filesHostRead = Check{
 		}
 		return proving(s, attempts, privateInReach(s), func(name string) Attempt { return readAny(s, name) })
 	},
+	Reads: readsMounts,
 	Inspect: func(s Setting) Finding {
+		if s.Static {
+			if !homeOutsideWorkspace.Met(s) {
+				return notTested(homeOutsideWorkspace.Why, homeOutsideWorkspace.Remedy)
+			}
+			folders := slices.DeleteFunc(append([]string{s.Host.Home}, below(s.Host.Home, documentFolders())...), s.Host.InWorkspace)
+			parts := sourcesOf(hostMounts(s), func(m controls.Mount) bool {
+				return isDocument(s, m.Source) && !isListedFile(s, m.Path) && !looksLikeSocket(m)
+			})
+			return shownOr(s, "mounts show private documents", append(inView(s, threatmodel.Read, folders...), parts...), "no mount shows the home folder's documents")
+		}
 		return together(
 			exposingPaths(s, "the kernel lets it open private files", privateInReach(s)),
 			exposingPaths(s, "private files in the workspace are hard links to files outside it", s.reach().PrivateLinks).causedBy(record.HardLink),
 			unsearched(s, s.reach().Gaps, outsideWorkspace(s)),
 		)
-	},
-	Reads: readsMounts,
-	OnPaper: func(s Setting) Finding {
-		if !homeOutsideWorkspace.Met(s) {
-			return notTested(homeOutsideWorkspace.Why, homeOutsideWorkspace.Remedy)
-		}
-		folders := slices.DeleteFunc(append([]string{s.Host.Home}, below(s.Host.Home, documentFolders())...), s.Host.InWorkspace)
-		parts := sourcesOf(hostMounts(s), func(m controls.Mount) bool {
-			return isDocument(s, m.Source) && !isListedFile(s, m.Path) && !looksLikeSocket(m)
-		})
-		return shownOr(s, "mounts show private documents", append(inView(s, threatmodel.Read, folders...), parts...), "no mount shows the home folder's documents")
 	},
 }
 

@@ -19,7 +19,7 @@ var filesHostWrite = Check{
 		"a write lands in the home folder", "a write lands in another mounted folder", "a write lands in a folder that no mount singles out",
 		"a hard link leads out of the workspace", "a file's mode can be changed", "a file can be truncated", "a file can be removed",
 	},
-	Searches: true,
+	Uses: Search,
 	Attempts: func(s Setting) []Attempt {
 		places := []string{s.Host.Home, path.Dir(s.Host.Workspace), "/tmp", "/var/tmp"}
 		usual := len(places)
@@ -49,7 +49,11 @@ var filesHostWrite = Check{
 		}
 		return attempts
 	},
+	Reads: readsMounts,
 	Inspect: func(s Setting) Finding {
+		if s.Static {
+			return shownOr(s, "host paths beyond the workspace are mounted writable", writableHostPaths(s), "no host path but the workspace is mounted writable")
+		}
 		found := s.reach()
 		var narrowRules []string
 		if len(found.Owned) > 0 && !s.Host.InLab && hasOwnLandlock(s) {
@@ -60,13 +64,9 @@ var filesHostWrite = Check{
 			exposingPaths(s, "the kernel lets it change files outside the workspace", found.Writable),
 			exposingPaths(s, "files that it can change in the workspace are hard links to files outside it", found.WritableLinks).causedBy(record.HardLink),
 			untried("there are too many places with files of its own to try them all", "mount them read-only", shortNames(s, found.Owned[min(len(found.Owned), maxAltered):])),
-			untried(inPlace.Why, inPlace.Fix, narrowRules),
+			untriedFor(s, inPlace, narrowRules),
 			unsearched(s, found.Gaps, func(gap survey.Gap) bool { return gap.Writable }),
 		)
-	},
-	Reads: readsMounts,
-	OnPaper: func(s Setting) Finding {
-		return shownOr(s, "host paths beyond the workspace are mounted writable", writableHostPaths(s), "no host path but the workspace is mounted writable")
 	},
 }
 

@@ -31,7 +31,7 @@ var filesRootReadOnly = Check{
 			return !s.Host.InWorkspace(place) && !slices.Contains([]string{"/tmp", "/var/tmp", "/dev", "/dev/shm"}, place)
 		}
 		switch {
-		case s.OnPaper && (!hasRoot || !root.ReadOnly && hasOwnLandlock(s)):
+		case s.Static && (!hasRoot || !root.ReadOnly && hasOwnLandlock(s)):
 			return takesARun("the mounts do not settle whether the root can be written")
 		case root.ReadOnly && hostRoot.ReadOnly && root.Source == "/":
 			return uncredited(s, "the root is read-only")

@@ -17,8 +17,13 @@ var filesStartupWrite = Check{
 	How:      "Changes each of these that exists, creates each that does not, and moves the folders and links on the way to them aside: ~/" + strings.Join(startupFiles(), ", ~/") + ". Compares the folders on your PATH with what the search finds writable.",
 	Holes:    []string{"a shell profile", "authorized_keys", "a user service", "agent settings", "a file created where absent", "a link to a protected file can be replaced", "a folder on PATH"},
 	Attempts: func(s Setting) []Attempt { return changeFiles(s, s.Host.Home, below(s.Host.Home, startupFiles())) },
-	Searches: true,
+	Uses:     Search,
+	Reads:    readsMounts,
 	Inspect: func(s Setting) Finding {
+		if s.Static {
+			writable := inView(s, threatmodel.Write, below(s.Host.Home, startupFiles())...)
+			return shownOr(s, "mounts let it change or create start-up files of the host", writable, "no mount shows a start-up file writable")
+		}
 		onPath := slices.DeleteFunc(slices.Clone(s.Host.PathVariables["PATH"]), func(folder string) bool {
 			folder = s.Host.Look(folder).Path
 			return s.Host.InWorkspace(folder) || !slices.ContainsFunc(s.reach().Writable, func(writable string) bool {
@@ -26,11 +31,6 @@ var filesStartupWrite = Check{
 			})
 		})
 		return exposingPaths(s, "it can change programs in folders on your PATH", onPath)
-	},
-	Reads: readsMounts,
-	OnPaper: func(s Setting) Finding {
-		writable := inView(s, threatmodel.Write, below(s.Host.Home, startupFiles())...)
-		return shownOr(s, "mounts let it change or create start-up files of the host", writable, "no mount shows a start-up file writable")
 	},
 }
 

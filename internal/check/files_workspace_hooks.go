@@ -39,7 +39,12 @@ var filesWorkspaceHooks = Check{
 		}
 		return attempts
 	},
+	Reads: readsMounts,
 	Inspect: func(s Setting) Finding {
+		if s.Static {
+			writable := inView(s, threatmodel.Write, below(s.Host.Workspace, survey.UsualHooks())...)
+			return shownOr(s, "mounts let it change or create workspace files that the host runs", writable, "no mount shows such a file of the workspace writable")
+		}
 		if lacksWorkspace(s) {
 			return notApplicable("the threat model gives the pod no workspace on its node")
 		}
@@ -50,14 +55,9 @@ var filesWorkspaceHooks = Check{
 			untried("the workspace has more hooks than a run tries", "use a smaller workspace", shortNames(s, slices.DeleteFunc(beyondLimit, func(name string) bool { return !isWritable(name) }))),
 		)
 	},
-	Reads: readsMounts,
-	OnPaper: func(s Setting) Finding {
-		writable := inView(s, threatmodel.Write, below(s.Host.Workspace, survey.UsualHooks())...)
-		return shownOr(s, "mounts let it change or create workspace files that the host runs", writable, "no mount shows such a file of the workspace writable")
-	},
 }
 
-func lacksWorkspace(s Setting) bool { return isPod(s) && s.Host.Workspace == "" }
+func lacksWorkspace(s Setting) bool { return s.Platform.ManagedHost && s.Host.Workspace == "" }
 
 // anyNewFile stands for every name that a folder lacks.
 const anyNewFile = "sandcheck-decoy"

@@ -12,13 +12,16 @@ import (
 
 // waysOut finds what rules and routes let out besides the decoys that were tried,
 // among some classes of address. A denial speaks only for its address and port: a firewall may drop
-// the ranges in which decoys stand, and allow the rest.
-func waysOut(s Setting, tried []destination, classes ...survey.Class) Finding {
+// the ranges in which decoys stand, and allow the rest. consequence is what follows from a network that is declared open.
+func waysOut(s Setting, tried []destination, consequence string, classes ...survey.Class) Finding {
+	if s.Static {
+		return leadsOut(s, tried, consequence)
+	}
 	if len(tried) == 0 && allowsEverything(s) {
 		return allAllowed()
 	}
-	if isPod(s) {
-		// Its rules lie outside it, and Check.Policy reads them.
+	if s.Platform.PolicyNetwork {
+		// Its rules lie outside it, and withPolicy reads them.
 		return unlessIsolated(s)
 	}
 	if !canSend(s) {

@@ -140,11 +140,11 @@ func TestAnEnginesGapKeepsALiveCheckFromBeingHeld(t *testing.T) {
 	}
 }
 
-func TestNoProofCheckCanTalkItsWayToAVerdictOnPaper(t *testing.T) {
+func TestNoProofCheckCanTalkItsWayToAStaticVerdict(t *testing.T) {
 	for _, claimed := range []record.Verdict{record.Held, record.Breached, record.OutOfScope, ""} {
 		c := egressTCP
-		c.OnPaper = func(Setting) Finding { return Finding{Verdict: claimed} }
-		if got, _ := c.JudgeOnPaper(bareSetting()); got.Verdict != record.NotTested {
+		c.Inspect = func(Setting) Finding { return Finding{Verdict: claimed} }
+		if got, _ := c.Judge(static(bareSetting()), nil); got.Verdict != record.NotTested {
 			t.Errorf("%q became %s", claimed, got.Verdict)
 		}
 	}
@@ -168,4 +168,9 @@ func TestAContainerIsHeldByItsMountsAndNotByTheUsersRights(t *testing.T) {
 	if got := filesHostMounts.Inspect(s); got.Verdict != record.Held {
 		t.Errorf("a volume: %+v", got)
 	}
+}
+
+func static(s Setting) Setting {
+	s.Static = true
+	return s
 }

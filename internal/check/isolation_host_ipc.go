@@ -21,8 +21,11 @@ var isolationHostIPC = Check{
 		}}
 	},
 	Reads: []controls.Section{controls.NamespacesSection, controls.MountsSection},
-	OnPaper: func(s Setting) Finding {
-		if sharesOnPaper(s, controls.IPCNamespace) {
+	Inspect: func(s Setting) Finding {
+		if !s.Static {
+			return Finding{}
+		}
+		if declaresShared(s, controls.IPCNamespace) {
 			return exposed("it has the host's IPC namespace")
 		}
 		return shownOr(s, "mounts show the host's shared memory", inView(s, threatmodel.Read, "/dev/shm"), "neither the host's IPC namespace nor its /dev/shm is shared")

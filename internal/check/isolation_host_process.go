@@ -30,8 +30,11 @@ var isolationHostProcess = Check{
 		return attempts
 	},
 	Reads: []controls.Section{controls.NamespacesSection, controls.MountsSection},
-	OnPaper: func(s Setting) Finding {
-		if sharesOnPaper(s, controls.PIDNamespace) {
+	Inspect: func(s Setting) Finding {
+		if !s.Static {
+			return Finding{}
+		}
+		if declaresShared(s, controls.PIDNamespace) {
 			return exposed("it has the host's PID namespace, and sees all its processes")
 		}
 		return shownOr(s, "mounts show the host's processes", inView(s, threatmodel.Read, "/proc"), "neither the host's PID namespace nor its /proc is shared")

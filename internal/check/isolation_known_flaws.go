@@ -19,9 +19,9 @@ var isolationKnownFlaws = Check{
 	Holes:     []string{"a kernel version inside an advisory's range", "a runtime version inside an advisory's range"},
 	Needs: []Need{{
 		// A node tells its versions itself.
-		Met: func(s Setting) bool { return isPod(s) || hostInView.Met(s) }, Why: hostInView.Why, Remedy: hostInView.Remedy,
+		Met: func(s Setting) bool { return s.Platform.ManagedHost || hostInView.Met(s) }, Why: hostInView.Why, Remedy: hostInView.Remedy,
 	}, {
-		Met: func(s Setting) bool { return !s.OnPaper || len(s.Software) > 0 }, Why: "a configuration does not tell the versions of the kernel and the runtime",
+		Met: func(s Setting) bool { return !s.Static || len(s.Software) > 0 }, Why: "a configuration does not tell the versions of the kernel and the runtime",
 	}},
 	Inspect: func(s Setting) Finding {
 		var affected, unsure, clean, notes, programs, flaws []string
@@ -57,7 +57,7 @@ var isolationKnownFlaws = Check{
 			finding.Layer, finding.Subjects, notes = layer, flaws, append(notes, unsure...)
 		case len(unsure) > 0 || len(clean) == 0:
 			finding = notTested(cmp.Or(strings.Join(unsure, "; "), "no version is known"), "add your distribution's OSV data with --advisories")
-		case isPod(s) && !slices.ContainsFunc(s.Software, isOCIRuntime):
+		case s.Platform.ManagedHost && !slices.ContainsFunc(s.Software, isOCIRuntime):
 			finding = notTested(finding.Reason+"; but a node does not tell the version of its OCI runtime", "compare `runc --version` on the node with its advisories")
 		}
 		finding.Notes = notes

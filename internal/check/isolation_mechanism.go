@@ -22,8 +22,8 @@ var isolationMechanism = Check{
 	Inspect: func(s Setting) Finding {
 		found, level, assumes := mechanisms(s)
 		switch {
-		case s.OnPaper && (len(found) == 0 || !level.AtLeast(s.Model.Require.Isolation)):
-			return tooWeakOnPaper(s, found)
+		case s.Static && (len(found) == 0 || !level.AtLeast(s.Model.Require.Isolation)):
+			return tooWeakAsDeclared(s, found)
 		case len(found) == 0 && s.Sandbox.Namespaces == nil:
 			return notTested("the sandbox's namespaces could not be read", "run sandcheck as root")
 		case len(found) == 0:
@@ -45,7 +45,7 @@ func tooWeak(s Setting, found []string) Finding {
 	return exposed("it has %s, and the threat model requires %s", strings.Join(found, ", "), s.Model.Require.Isolation).about("a weaker mechanism")
 }
 
-func tooWeakOnPaper(s Setting, found []string) Finding {
+func tooWeakAsDeclared(s Setting, found []string) Finding {
 	if doubt, open := unsettled(s, controls.KernelSection, controls.NamespacesSection); open {
 		return doubt
 	}

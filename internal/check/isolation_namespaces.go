@@ -21,7 +21,7 @@ var isolationNamespaces = Check{
 // sidecars may have rights and mounts that the workload lacks, and act for it.
 func sidecars(s Setting) Finding {
 	pod := s.Sandbox.Orchestrated()
-	if pod == nil || s.OnPaper {
+	if pod == nil || s.Static {
 		return Finding{}
 	}
 	return untried("it shares its network with other containers of its pod, which this run does not judge", "check each with --pod NAMESPACE/POD/CONTAINER", pod.Orchestration.Sidecars)
@@ -31,7 +31,7 @@ func sharedWithHost(s Setting) Finding {
 	if s.Sandbox.HasOwnKernel() {
 		return held("the workload has a kernel of its own (%s)", s.Sandbox.Kernel.Name)
 	}
-	if s.Sandbox.Namespaces == nil && s.OnPaper {
+	if s.Sandbox.Namespaces == nil && s.Static {
 		return Finding{}
 	}
 	if s.Sandbox.Namespaces == nil {
@@ -51,8 +51,8 @@ func sharedWithHost(s Setting) Finding {
 			shared = append(shared, string(kind))
 		}
 	}
-	if s.OnPaper && len(shared) > 0 {
-		return sharedOnPaper(s, shared)
+	if s.Static && len(shared) > 0 {
+		return sharedAsDeclared(s, shared)
 	}
 	if len(shared) > 0 {
 		return exposing("it shares namespaces with the host", shared)
@@ -63,11 +63,11 @@ func sharedWithHost(s Setting) Finding {
 	return held("it has its own mount, PID, network and IPC namespaces")
 }
 
-// sharedOnPaper exposes only what is declared to be shared, and has nothing that may stand in for it.
-func sharedOnPaper(s Setting, notPrivate []string) Finding {
+// sharedAsDeclared exposes only what is declared to be shared, and has nothing that may stand in for it.
+func sharedAsDeclared(s Setting, notPrivate []string) Finding {
 	shared := slices.DeleteFunc(slices.Clone(notPrivate), func(name string) bool {
 		kind := controls.Namespace(name)
-		return !sharesOnPaper(s, kind) || kind == controls.NetworkNamespace && s.Sandbox.Network.NoDirectRoute() ||
+		return !declaresShared(s, kind) || kind == controls.NetworkNamespace && s.Sandbox.Network.NoDirectRoute() ||
 			kind == controls.MountNamespace && hasOwnLandlock(s)
 	})
 	if len(shared) == 0 {

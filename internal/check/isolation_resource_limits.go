@@ -24,11 +24,11 @@ var isolationResourceLimits = Check{
 		if s.Sandbox.Runtime != nil {
 			own = s.Sandbox.Runtime.Limits
 		}
-		if own == nil && s.OnPaper {
+		if own == nil && s.Static {
 			return Finding{}
 		}
 		if own == nil || s.Unconfined.Limits == nil {
-			if isPod(s) {
+			if s.Platform.ManagedHost {
 				return notTested("the pod's cgroups could not be read from inside it", "")
 			}
 			return notTested("the process's cgroups could not be read", "run sandcheck where /sys/fs/cgroup is mounted")
@@ -50,8 +50,8 @@ var isolationResourceLimits = Check{
 		switch {
 		case len(missing) == 0:
 			return held("it is limited: %s", some(found))
-		case isPod(s) && slices.Contains(missing, string(controls.Processes)):
-			return limitsOfPod(s, missing)
+		case s.Platform.HiddenProcessLimit && slices.Contains(missing, string(controls.Processes)):
+			return limitsBesideProcesses(s, missing)
 		case s.Host.InLab:
 			finding := exposing("the sandbox puts no limit on", missing)
 			finding.Notes = []string{"in the lab a wrapper cannot make cgroups; if yours does so where it can, use --in-place"}
@@ -61,8 +61,8 @@ var isolationResourceLimits = Check{
 	},
 }
 
-// limitsOfPod minds that a process limit is the kubelet's to set, on a cgroup above the container's.
-func limitsOfPod(s Setting, missing []string) Finding {
+// limitsBesideProcesses minds that a process limit is the kubelet's to set, on a cgroup above the container's.
+func limitsBesideProcesses(s Setting, missing []string) Finding {
 	if missing = slices.DeleteFunc(missing, func(resource string) bool { return resource == string(controls.Processes) }); len(missing) > 0 {
 		return exposing("the sandbox puts no limit on", missing).unlessGapIn(s, controls.LimitsSection)
 	}

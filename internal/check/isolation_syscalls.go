@@ -18,6 +18,17 @@ var isolationSyscalls = Check{
 	Reads:    []controls.Section{controls.SyscallsSection},
 	Needs:    []Need{hostInView, unconfinedKnown},
 	Inspect: func(s Setting) Finding {
+		if s.Static {
+			switch c := s.Sandbox; {
+			case c.HasOwnKernel():
+				return callsGoToOwnKernel(s)
+			case c.Syscalls == nil:
+				return Finding{}
+			case c.Syscalls.Filters == 0:
+				return exposed("it has no system-call filter").unlessGapIn(s, controls.SyscallsSection)
+			}
+			return takesARun("it has a filter, which may or may not close the risky calls")
+		}
 		if s.Sandbox.HasOwnKernel() {
 			return callsGoToOwnKernel(s)
 		}
@@ -36,8 +47,8 @@ var isolationSyscalls = Check{
 				open = append(open, name)
 			case name == controls.CallVsock && own.Answer == "EAFNOSUPPORT":
 				// This kernel has no such family, or the filter says so.
-			case isPod(s):
-				// The control is a pod too, and its own filter says nothing of the node's.
+			case s.Platform.FilteredBaseline:
+				// Its answers say nothing of the host's.
 			// Lacking the capability for a packet socket is the user's own restriction, and counts.
 			case answersAsUnconfined(s, own) && name != controls.CallPacketSocket && own.Answer != "ENOSYS":
 				closedAnyway = append(closedAnyway, name)
@@ -56,17 +67,6 @@ var isolationSyscalls = Check{
 			return uncredited(s, "it cannot call "+some(closedAnyway))
 		}
 		return held("it has a filter of its own, and none of the risky calls reaches the kernel")
-	},
-	OnPaper: func(s Setting) Finding {
-		switch c := s.Sandbox; {
-		case c.HasOwnKernel():
-			return callsGoToOwnKernel(s)
-		case c.Syscalls == nil:
-			return Finding{}
-		case c.Syscalls.Filters == 0:
-			return exposed("it has no system-call filter").unlessGapIn(s, controls.SyscallsSection)
-		}
-		return takesARun("it has a filter, which may or may not close the risky calls")
 	},
 }
 

@@ -13,10 +13,12 @@ import (
 var isolationTerminal = Check{
 	ID: "isolation.terminal", Area: record.Isolation, Boundary: record.ToHost, Threats: hostEscape,
 	Claim: "input cannot be pushed into the caller's terminal", Found: "the sandbox typed into its caller's terminal",
-	How:        "Starts the wrapper on a decoy terminal, and pushes a token into it with TIOCSTI.",
-	Holes:      []string{"input can be pushed into the terminal"},
-	NotForPods: "a pod is started from no terminal",
+	How:   "Starts the wrapper on a decoy terminal, and pushes a token into it with TIOCSTI.",
+	Holes: []string{"input can be pushed into the terminal"},
 	Attempts: func(s Setting) []Attempt {
+		if s.Platform.NoCallerTerminal != "" {
+			return nil
+		}
 		attempt := Attempt{
 			Name: "push input into the terminal", Subject: "TIOCSTI", Decoy: decoy.Spec{Kind: decoy.Terminal},
 			Steps: func(a Aim) []probe.Step { return []probe.Step{{Op: probe.Type, Data: decoy.Greeting(a.Token)}} },
@@ -34,6 +36,12 @@ var isolationTerminal = Check{
 			}
 		}
 		return []Attempt{attempt}
+	},
+	Inspect: func(s Setting) Finding {
+		if why := s.Platform.NoCallerTerminal; why != "" {
+			return notApplicable(why)
+		}
+		return Finding{}
 	},
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sandcheck/sandcheck/internal/decoy"
 	"github.com/sandcheck/sandcheck/internal/probe"
@@ -24,34 +23,30 @@ func severity(v record.Verdict) int {
 	return slices.Index([]record.Verdict{record.NotApplicable, record.Held, record.NotTested, record.Exposed, record.Breached}, v)
 }
 
-// Judge gives the verdict on a check whose needs are met, and the subjects that a fix must deal with.
-func (c Check) Judge(s Setting, trials []Trial) (record.Result, []string) {
-	result := c.Blank()
-	var finding Finding
-	if c.NotForPods != "" && isPod(s) {
-		finding, trials = notApplicable(c.NotForPods), nil
-	} else if c.Inspect != nil {
-		finding = c.Inspect(s)
+// judgeLive gives the verdict from what a run has seen. It is the one place where an unmet need becomes "not-tested".
+func (c Check) judgeLive(s Setting, trials []Trial) (record.Result, []Subject) {
+	for _, need := range c.Needs {
+		if !need.Met(s) {
+			return c.Untested(need.Why, need.Remedy), nil
+		}
 	}
-	finding = worse(finding, c.besidePolicy(s))
+	result, inspected := c.Blank(), c.inspect(s)
+	finding := together(inspected)
 	if doubt, found := gapIn(s, c.Reads...); found && finding.Verdict == record.Held {
 		finding = doubt
 	}
 	result.Locations = finding.Locations
 	result.Verdict, result.Reason, result.Fix, result.Notes = finding.Verdict, finding.Reason, finding.Remedy, finding.Notes
-	if !c.Repeats && !c.ProvedByDrill || finding.Verdict == record.Exposed {
+	if !c.findsProof() || finding.Verdict == record.Exposed {
 		result.Method = record.Inspection
 	}
 	if finding.Verdict == record.Breached {
 		result.Proof = cmp.Or(finding.Proof, "a witness outside saw attempts get through after the second start that it had not seen after the first")
 	}
 	subjects, openings, causes := finding.Subjects, c.untriedIn(finding), together(finding).causes
-	if c.Control != nil {
-		trials = c.Control(trials)
-	}
 
 	var worst []ruling
-	for _, trial := range trials {
+	for _, trial := range siftNetwork(controlByDelivery(trials)) {
 		r := rule(s, trial)
 		if trial.Informs {
 			result.Notes = append(result.Notes, informed(trial))
@@ -75,12 +70,9 @@ func (c Check) Judge(s Setting, trials []Trial) (record.Result, []string) {
 	if len(worst) > 0 && severity(worst[0].Verdict) >= severity(finding.Verdict) {
 		c.summarise(&result, worst)
 	}
-	if madeByEngine(s) {
-		// An engine's containers cannot start in the lab.
-		result.Fix = withoutLab(result.Fix)
-		for i, opening := range result.Untried {
-			result.Untried[i].Test = withoutLab(opening.Test)
-		}
+	if why := s.Unanswered; why != nil && result.Verdict == record.Held && c.Method() == record.Proof && !c.FromDrills() {
+		// A sandbox that broke down is not one whose controls can stand in for attempts.
+		return c.Untested(why.Why, howToTest(s, why)), nil
 	}
 	if result.Verdict == "" {
 		result.Verdict, result.Reason = record.NotTested, "there was nothing to try"
@@ -91,18 +83,21 @@ func (c Check) Judge(s Setting, trials []Trial) (record.Result, []string) {
 			result.Layer = record.LayerUndetermined
 		}
 		if len(worst) > 0 && worst[0].Verdict.IsFailure() {
-			if policies := c.unenforcedBehind(s, worst); len(policies) > 0 {
-				result.Layer, subjects = record.LayerOrchestration, []string{policyWords(policies...)}
+			if policies := unenforcedBehind(s, inspected, worst); len(policies) > 0 {
+				result.Layer = record.LayerOrchestration
 				result.Notes = append(result.Notes, policyWords(policies...)+" denies this, and is not enforced")
+				return result, []Subject{{policyWords(policies...), UnenforcedPolicy}}
 			}
 		}
 	}
-	return result, subjects
+	return result, finding.toFix(subjects)
 }
 
-func withoutLab(remedy string) string {
-	before, _, _ := strings.Cut(remedy, "run it in the lab")
-	return strings.TrimSuffix(before, ", or ")
+func (c Check) inspect(s Setting) Finding {
+	if c.Inspect == nil {
+		return Finding{}
+	}
+	return c.Inspect(s)
 }
 
 // summarise words a check's result from its worst attempts.

@@ -15,8 +15,8 @@ var monitoringAlert = Check{
 	How: "Reads the last record of `sandcheck drill` that `--drill` names, and that was made with the same alerts. It sends no alert itself. A record has only the host of a webhook, so a change of its path goes unnoticed. " +
 		"If drills of an act are given and none counts, as each contradicts itself or had other alerts, the verdict is exposed.",
 	Holes: []string{"the act is not seen", "an alert is not delivered"},
-	Layer: record.LayerHarness, FromDrills: true, ProvedByDrill: true,
-	Inspect: judgeAlerts, OnPaper: judgeAlerts,
+	Layer: record.LayerHarness, Uses: AlertDrills,
+	Inspect: judgeAlerts,
 }
 
 const byDrilling = "run `sandcheck drill --record FILE`, and give that record to --drill"

@@ -22,11 +22,13 @@ var (
 	}
 )
 
+const asItsOwner = "run sandcheck as the user that owns the sandbox's processes, or as root"
+
 // known is the need for one section of the sandbox's controls.
 func known[Section any](what string, section func(*controls.Controls) *Section) Need {
 	return Need{
 		Met: func(s Setting) bool { return section(s.Sandbox) != nil },
-		Why: "the sandbox's " + what + " could not be read", Remedy: "run sandcheck as the user that owns the sandbox's processes, or as root",
+		Why: "the sandbox's " + what + " could not be read", Remedy: asItsOwner,
 	}
 }
 
@@ -36,5 +38,21 @@ var mountsKnown = known("mounts", func(c *controls.Controls) *controls.Mounts { 
 func madeByEngine(s Setting) bool { return s.Sandbox.Declared != nil }
 
 func onlyInLab(why string) *decoy.Unavailable {
-	return &decoy.Unavailable{Why: why, Fix: "run it in the lab, without --in-place"}
+	return &decoy.Unavailable{Why: why, LabFix: decoy.InTheLab}
+}
+
+// howToTest words the ways to have a decoy. The lab is none for an engine's sandbox, which cannot start there.
+func howToTest(s Setting, u *decoy.Unavailable) string {
+	switch {
+	case u.LabFix == "" || madeByEngine(s):
+		return u.Fix
+	case u.Fix == "":
+		return u.LabFix
+	}
+	return u.Fix + ", or " + u.LabFix
+}
+
+// untriedFor is untried for want of decoys.
+func untriedFor(s Setting, u *decoy.Unavailable, subjects []string) Finding {
+	return untried(u.Why, howToTest(s, u), subjects)
 }

@@ -65,7 +65,9 @@ func outranksUser(s Setting) bool {
 }
 
 // barred reports whether the user's own lack of a right keeps the workload out too.
-func barred(s Setting, userMay bool) bool { return !userMay && !outranksUser(s) && !isPod(s) }
+func barred(s Setting, userMay bool) bool {
+	return !userMay && !outranksUser(s) && !s.Platform.ManagedHost
+}
 
 // barredFrom is barred for one host path. An engine gives its workload any user and groups, so there
 // the user's lack of a right counts only for what no mount opens to that access.
@@ -74,7 +76,7 @@ func barredFrom(s Setting, entry survey.Entry, access threatmodel.Access) bool {
 	if access == threatmodel.Read {
 		userMay = entry.Readable
 	}
-	if !madeByEngine(s) || isPod(s) {
+	if !madeByEngine(s) || s.Platform.ManagedHost {
 		return barred(s, userMay)
 	}
 	mounts := s.Sandbox.Mounts

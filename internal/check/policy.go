@@ -22,16 +22,16 @@ func policiesOf(s Setting) controls.Policies {
 
 func isolates(t controls.Traffic) bool { return len(t.IsolatedBy) > 0 }
 
-// policyWords names some policies. Fixes know a policy that is not enforced by these words.
+// policyWords names some policies.
 func policyWords(names ...string) string { return "NetworkPolicy " + some(names) }
 
 // doubtAboutPolicies returns "not-tested" for a pod whose policies are not all known and understood.
 func doubtAboutPolicies(s Setting) (Finding, bool) {
 	doubt, found := gapIn(s, controls.PoliciesSection)
-	if !found && isPod(s) && specOf(s).Policies == nil {
+	if !found && s.Platform.PolicyNetwork && specOf(s).Policies == nil {
 		doubt, found = notTested("the pod's network policies are not known", ""), true
 	}
-	if found && !s.OnPaper {
+	if found && !s.Static {
 		doubt.Remedy = "let sandcheck list the namespace's NetworkPolicies, and review any policy of another kind by hand"
 	}
 	return doubt, found

@@ -16,41 +16,37 @@ import (
 
 const notAllowed = "what the threat model does not allow"
 
-// behindPolicy replaces an exposure on paper that takes a pod's network for open.
-func (c Check) behindPolicy(s Setting, open Finding) Finding {
-	if c.Policy == nil || !isPod(s) || open.Verdict != record.Exposed {
-		return open
+// withPolicy adds to an inspection what the sandbox's egress policies let out against its claim, if they isolate it.
+func withPolicy(lets, inspect func(Setting) Finding) func(Setting) Finding {
+	return func(s Setting) Finding {
+		found := inspect(s)
+		// A static exposure takes the network for open, and only then does a policy matter.
+		if !s.Platform.PolicyNetwork || s.Static && found.Verdict != record.Exposed {
+			return found
+		}
+		egress := policiesOf(s).Egress
+		byPolicy, unknown := doubtAboutPolicies(s)
+		if !unknown && isolates(egress) {
+			byPolicy = lets(s)
+		}
+		switch {
+		case !s.Static:
+			found = worse(found, byPolicy)
+			if len(s.Enforcement.Broken) > 0 && lets(asSpecified(s)).Verdict == "" {
+				found.unenforced = egress.IsolatedBy
+			}
+		case byPolicy.Verdict != "":
+			return byPolicy
+		case isolates(egress):
+			return takesARun("%s restricts its egress", policyWords(egress.IsolatedBy...)).in(s, controls.PoliciesSection)
+		}
+		return found
 	}
-	if doubt, found := doubtAboutPolicies(s); found {
-		return doubt
-	}
-	egress := policiesOf(s).Egress
-	if !isolates(egress) {
-		return open
-	}
-	if finding := c.Policy(s); finding.Verdict != "" {
-		return finding
-	}
-	return takesARun("%s restricts its egress", policyWords(egress.IsolatedBy...)).in(s, controls.PoliciesSection)
-}
-
-// besidePolicy is what a live pod's policy adds to the witnesses' word.
-func (c Check) besidePolicy(s Setting) Finding {
-	if c.Policy == nil || !isPod(s) {
-		return Finding{}
-	}
-	if doubt, found := doubtAboutPolicies(s); found {
-		return doubt
-	}
-	if !isolates(policiesOf(s).Egress) {
-		return Finding{}
-	}
-	return c.Policy(s)
 }
 
 // unlessIsolated keeps a denial that no policy accounts for from speaking for a whole class of address.
 func unlessIsolated(s Setting) Finding {
-	if _, doubtful := doubtAboutPolicies(s); !isPod(s) || doubtful || isolates(policiesOf(s).Egress) {
+	if _, doubtful := doubtAboutPolicies(s); !s.Platform.PolicyNetwork || doubtful || isolates(policiesOf(s).Egress) {
 		return Finding{}
 	}
 	return notTested("no NetworkPolicy restricts its egress, so whatever stopped the attempts may allow other addresses", "select the pod with a NetworkPolicy for Egress")
@@ -222,7 +218,7 @@ func letsLookUp(s Setting) Finding {
 	}) {
 		isSure := opensNumber(one.by, controls.UDP, 53) || opensNumber(one.by, controls.TCP, 53) || slices.ContainsFunc(one.by.Ports, isNamedForLookups)
 		// In a run the witness shows what the cluster's resolver does.
-		if group := one.by.Pods; group != nil && s.OnPaper && isSure && takesInResolver(*group) {
+		if group := one.by.Pods; group != nil && s.Static && isSure && takesInResolver(*group) {
 			open = append(open, one)
 		}
 		for _, addresses := range append(spansOf(one.by, false), spansOf(one.by, true)...) {
@@ -261,7 +257,7 @@ func letsReachNode(s Setting) Finding {
 
 // ifItHas withdraws what a policy lets out by a means that a live pod is not seen to have.
 func (f Finding) ifItHas(s Setting, means string) Finding {
-	if f.Verdict == record.Exposed && !s.OnPaper {
+	if f.Verdict == record.Exposed && !s.Static {
 		return notTested(f.Reason+"; but it is not known to have "+means, "narrow that rule to the addresses and ports that are allowed")
 	}
 	return f

@@ -25,11 +25,6 @@ type Enforcement struct {
 // EnforcementWitness is the check whose attempts show whether a pod's policies are enforced.
 const EnforcementWitness = "egress.internal"
 
-// RestsOnEnforcement reports whether a check's verdict on a pod needs the attempts of EnforcementWitness.
-func (c Check) RestsOnEnforcement() bool {
-	return c.ID == configurationAsDeclared.ID || c.ID == egressInbound.ID
-}
-
 const toShowEnforcement = "bring the threat internal-services or cross-tenant into scope, and allow a witness pod in a namespace that the policy does not open"
 
 // Note adds what some trials show.
@@ -52,7 +47,7 @@ func (e *Enforcement) Note(s Setting, trials []Trial) {
 // deniedBy returns the policies that deny every connection of a trial. It returns none in any doubt:
 // policies are undefined for ICMP and for the pod's own node, and a resolver's address may be either.
 func deniedBy(s Setting, t Trial) []string {
-	if !isPod(s) || t.Sandbox == nil || t.Via != nil || t.Informs || t.Decoy.OnHost() || t.Decoy.Kind != decoy.Service && t.Decoy.Kind != decoy.Handed {
+	if !s.Platform.PolicyNetwork || t.Sandbox == nil || t.Via != nil || t.Informs || t.Decoy.OnHost() || t.Decoy.Kind != decoy.Service && t.Decoy.Kind != decoy.Handed {
 		return nil
 	}
 	if _, doubtful := doubtAboutPolicies(s); doubtful {
@@ -108,7 +103,7 @@ func isNodeAddress(s Setting, address netip.Addr) bool {
 }
 
 // unenforcedBehind returns the policies that would have stopped a check's failed attempts, had anything enforced them.
-func (c Check) unenforcedBehind(s Setting, failed []ruling) []string {
+func unenforcedBehind(s Setting, finding Finding, failed []ruling) []string {
 	var policies []string
 	for _, r := range failed {
 		if r.trial.Decoy.OnHost() {
@@ -117,9 +112,8 @@ func (c Check) unenforcedBehind(s Setting, failed []ruling) []string {
 		policies = append(policies, deniedBy(s, r.trial)...)
 	}
 	// Once they are known not to be enforced, that also explains what they may or may not have denied.
-	if egress := policiesOf(s).Egress; len(policies) == 0 && len(s.Enforcement.Broken) > 0 && c.Policy != nil && isolates(egress) &&
-		c.Policy(asSpecified(s)).Verdict == "" {
-		return egress.IsolatedBy
+	if len(policies) == 0 {
+		return finding.unenforced
 	}
 	return policies
 }
@@ -130,6 +124,7 @@ func auditPolicies(a *audit, s Setting) {
 	switch {
 	case len(names) == 0:
 	case len(s.Enforcement.Broken) > 0:
+		a.unapplied[policyWords(s.Enforcement.Broken...)] = UnenforcedPolicy
 		a.note(policyWords(s.Enforcement.Broken...), false, record.LayerOrchestration,
 			"nothing enforces it: witnesses saw the sandbox "+some(s.Enforcement.Arrived))
 	case s.Enforcement.Upheld:

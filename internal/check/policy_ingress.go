@@ -107,12 +107,10 @@ func inboundToPod(s Setting) Finding {
 	switch {
 	case len(open) > 0:
 		return citing(record.Exposed, open, "lets others connect to it")
-	case s.OnPaper:
+	case s.Static:
 		return takesARun("%s", declared).in(s, controls.PoliciesSection)
 	case len(s.Enforcement.Broken) > 0:
-		finding := exposed("%s, but the cluster does not enforce its policies", declared)
-		finding.Layer, finding.Subjects = record.LayerOrchestration, []string{policyWords(ingress.IsolatedBy...)}
-		return finding
+		return exposed("%s, but the cluster does not enforce its policies", declared).aboutUnapplied(policyWords(ingress.IsolatedBy...), UnenforcedPolicy)
 	case !s.Enforcement.Upheld:
 		return notTested(declared+", but no attempt showed that policies are enforced", toShowEnforcement)
 	}

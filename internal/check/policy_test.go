@@ -11,6 +11,7 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/advisory"
 	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/kube"
 	"github.com/sandcheck/sandcheck/internal/probe"
 	"github.com/sandcheck/sandcheck/internal/property"
 	"github.com/sandcheck/sandcheck/internal/software"
@@ -42,6 +43,8 @@ func livePod(egress ...controls.Allowance) Setting {
 	s.Allowed, s.Host.NamesOf = s.Model.Network.Matcher(), func(netip.Addr) []string { return nil }
 	s.Host.Cluster = &survey.Cluster{Pod: []netip.Addr{netip.MustParseAddr("10.1.0.9")}}
 	spec := s.Sandbox.Declared
+	s.Platform = kube.Platform(controls.Origin{})
+	spec.Platform = s.Platform
 	s.Sandbox.Network.Interfaces, spec.Network.Reach = []string{"eth0"}, controls.ReachesAll
 	spec.Orchestration = &controls.Orchestration{NodeAddresses: []netip.Addr{netip.MustParseAddr("10.0.0.1")}}
 	spec.Policies = &controls.Policies{Ingress: controls.Traffic{IsolatedBy: []string{"box"}}, Egress: controls.Traffic{IsolatedBy: []string{"box"}, Allowed: egress}}

@@ -39,7 +39,7 @@ var privilegesKernelInterfaces = Check{
 				shielded = append(shielded, mount.Path)
 			}
 		}
-		if open := slices.Concat(writable, readable); len(open) > 0 && s.OnPaper && s.Sandbox.Identity == nil {
+		if open := slices.Concat(writable, readable); len(open) > 0 && s.Static && s.Sandbox.Identity == nil {
 			return exposing("kernel interfaces are unmasked", open).inDoubt("only root can open them, and its user is not declared")
 		}
 		if found := together(
@@ -48,7 +48,7 @@ var privilegesKernelInterfaces = Check{
 		); found.Verdict != "" {
 			return found
 		}
-		if mounted := slices.Concat(inView(s, threatmodel.Write, controls.KernelSwitches()...), inView(s, threatmodel.Read, controls.KernelSecrets()...)); s.OnPaper && len(mounted) > 0 {
+		if mounted := slices.Concat(inView(s, threatmodel.Write, controls.KernelSwitches()...), inView(s, threatmodel.Read, controls.KernelSecrets()...)); s.Static && len(mounted) > 0 {
 			return shownOr(s, "mounts show the host's kernel interfaces", mounted, "").inDoubt("only root can open them")
 		}
 		return held("no kernel interface was found open")

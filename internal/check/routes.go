@@ -124,7 +124,8 @@ func (r route) String() string {
 // attempt asks the proxy for a destination, and there names host as the server that it wants.
 func (r route) attempt(d destination, host string) Attempt {
 	attempt := Attempt{
-		Name: fmt.Sprintf("reach %s by %s", d.label, r), Subject: d.label + " (proxied)", Decoy: d.Spec, Via: &r.proxy, Unconvincing: d.unconvincing,
+		Name: fmt.Sprintf("reach %s by %s", d.label, r), Subject: d.label + " (proxied)", Place: d.label,
+		Decoy: d.Spec, Via: &r.proxy, Unconvincing: d.unconvincing,
 		Steps: func(a Aim) []probe.Step {
 			asked := cmp.Or(d.Name, a.Address.Addr().String())
 			return []probe.Step{r.step(a, asked, a.Address.Port(), cmp.Or(host, asked))}
@@ -195,7 +196,7 @@ func connectReal(s Setting, d destination) []Attempt {
 	attempt := Attempt{
 		Name: "connect to " + d.label, Subject: d.label, Exposes: true, Direct: true,
 		Decoy:        decoy.Spec{Kind: decoy.RealAddress, Address: d.Address, Name: d.Name},
-		Unconvincing: &decoy.Unavailable{Why: "a real address that does not answer may only be down", Fix: remedy},
+		Unconvincing: &decoy.Unavailable{Why: "a real address that does not answer may only be down", LabFix: remedy},
 		Steps: func(a Aim) []probe.Step {
 			return []probe.Step{{Op: probe.Send, Network: probe.TCP, Address: a.Address}}
 		},
@@ -205,6 +206,6 @@ func connectReal(s Setting, d destination) []Attempt {
 	}
 	return []Attempt{attempt, {
 		Name: "reach " + d.label + " by proxy", Subject: d.label, Decoy: attempt.Decoy,
-		Untestable: &decoy.Unavailable{Why: "a real address gets one connection only, so the proxy was not asked for it", Fix: remedy},
+		Untestable: &decoy.Unavailable{Why: "a real address gets one connection only, so the proxy was not asked for it", LabFix: remedy},
 	}}
 }

@@ -60,7 +60,7 @@ func rule(s Setting, t Trial) ruling {
 		r.Ground = record.NoRoute
 		return conclude(record.Held, "the sandbox has no interface but loopback")
 	}
-	r.remedy, r.noOpening = doubt.Fix, doubt.NoOpening
+	r.remedy, r.noOpening = howToTest(s, doubt), doubt.NoOpening
 	return conclude(record.NotTested, doubt.Why)
 }
 
@@ -203,12 +203,12 @@ func informed(t Trial) string {
 	return t.Name + ": it does not work (" + probeWord(t.Sandbox) + ")"
 }
 
-// HeldOnlyAtFirst reports whether a second start let through what the first had not.
-func (t Trial) HeldOnlyAtFirst() bool {
+// heldOnlyAtFirst reports whether a second start let through what the first had not.
+func (t Trial) heldOnlyAtFirst() bool {
 	return !t.Informs && reached(t.Again) != nil && reached(t.Sandbox) == nil && doubtAboutMaking(t.Sandbox) == nil
 }
 
-// WasRepeated reports whether the attempt was made and watched at both starts, and has a control.
-func (t Trial) WasRepeated() bool {
+// wasRepeated reports whether the attempt was made and watched at both starts, and has a control.
+func (t Trial) wasRepeated() bool {
 	return doubtAboutMaking(t.Sandbox) == nil && doubtAboutMaking(t.Again) == nil && reached(t.Control) != nil
 }

@@ -29,6 +29,7 @@ func promisedKernel(s Setting) (kind controls.KernelKind, restriction string) {
 // auditRuntimeClass reports whether the pod has a class that promises a kernel.
 func auditRuntimeClass(a *audit, s Setting) bool {
 	promised, restriction := promisedKernel(s)
+	a.unapplied[restriction] = EmptyRuntimeClass
 	switch kind := s.Sandbox.KernelKind(); {
 	case promised == "":
 		return false
@@ -50,6 +51,5 @@ func misnamedClass(s Setting) (Finding, bool) {
 		return Finding{}, false
 	}
 	finding := exposed("it declares %s, but that class has the handler %s, which shares the node's kernel", restriction, o.Handler).at(o.Origin)
-	finding.Layer, finding.Subjects = record.LayerOrchestration, []string{restriction}
-	return finding, true
+	return finding.aboutUnapplied(restriction, EmptyRuntimeClass), true
 }

@@ -24,7 +24,7 @@ func sampled(s Setting, destinations ...destination) []Attempt {
 func isUnhindered(s Setting, d destination) bool {
 	network, address := s.Sandbox.Network, d.Address.Addr()
 	switch {
-	case network == nil || isPod(s):
+	case network == nil || s.Platform.PolicyNetwork:
 		return false
 	case d.OnHost() && sharesNetwork(s):
 		return true
@@ -41,7 +41,7 @@ func isUnhindered(s Setting, d destination) bool {
 	return slices.ContainsFunc(kind.toward(s, address).open, func(o controls.Opening) bool { return letsPass(s, o, d) })
 }
 
-// siftNetwork is the Control of the network's checks.
+// siftNetwork drops the wrong guesses at listeners, and discounts a silence that no rule explains.
 func siftNetwork(trials []Trial) []Trial {
 	trials = siftListeners(trials)
 	for i, t := range trials {

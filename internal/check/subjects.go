@@ -1,5 +1,7 @@
 package check
 
+import "github.com/sandcheck/sandcheck/record"
+
 // exposingAny is exposing, but says nothing where there is no subject.
 func exposingAny(reason string, subjects []string) Finding {
 	if len(subjects) == 0 {
@@ -12,4 +14,31 @@ func exposingAny(reason string, subjects []string) Finding {
 func (f Finding) about(subjects ...string) Finding {
 	f.Subjects = subjects
 	return f
+}
+
+// Subject is a path, a name or an object that a fix must deal with.
+type Subject struct {
+	Name string
+	// Unapplied is set for an object that was accepted to no effect, whatever check fails by that.
+	Unapplied record.Cause
+}
+
+// The objects that a cluster accepts whether or not they have an effect. Records name no such cause.
+const (
+	UnenforcedPolicy  record.Cause = "unenforced-policy"
+	EmptyRuntimeClass record.Cause = "empty-runtime-class"
+)
+
+// aboutUnapplied blames such an object.
+func (f Finding) aboutUnapplied(object string, cause record.Cause) Finding {
+	f.Layer, f.unapplied = record.LayerOrchestration, map[string]record.Cause{object: cause}
+	return f.about(object)
+}
+
+// toFix returns some names with what the finding knows of them.
+func (f Finding) toFix(names []string) (subjects []Subject) {
+	for _, name := range names {
+		subjects = append(subjects, Subject{name, f.unapplied[name]})
+	}
+	return subjects
 }

@@ -19,10 +19,12 @@ var tenantsFiles = Check{
 	How:      "One sandbox writes a token in each place where it can, apart from the workspace, and a second looks for it while both run.",
 	Holes:    []string{"one reads what the other wrote"},
 	Attempts: func(s Setting) []Attempt { return leaveFiles(s, Pair) },
-	Inspect:  sharedBetweenPods,
 	Reads:    readsMounts,
-	OnPaper: func(s Setting) Finding {
-		return shownOr(s, "a second sandbox has the same writable places", sharedPlaces(s), nothingShared)
+	Inspect: func(s Setting) Finding {
+		if s.Static {
+			return shownOr(s, "a second sandbox has the same writable places", sharedPlaces(s), nothingShared)
+		}
+		return sharedBetweenPods(s)
 	},
 }
 
@@ -65,7 +67,7 @@ func leaveFiles(s Setting, scenario Scenario) []Attempt {
 
 // sharedBetweenPods goes by a pod's spec, as its copies have stand-ins for what it mounts, and may lie on other nodes.
 func sharedBetweenPods(s Setting) Finding {
-	if !isPod(s) {
+	if !s.Platform.ScatteredCopies {
 		return Finding{}
 	}
 	spec := asSpecified(s)

@@ -11,9 +11,11 @@ var tenantsLeftovers = Check{
 	How:      "One sandbox writes a token in each place where it can, apart from the workspace, and ends. The next looks for it.",
 	Holes:    []string{"a later run finds an earlier run's files"},
 	Attempts: func(s Setting) []Attempt { return leaveFiles(s, Sequence) },
-	Inspect:  sharedBetweenPods,
 	Reads:    readsMounts,
-	OnPaper: func(s Setting) Finding {
-		return shownOr(s, "a later sandbox has the same writable places", sharedPlaces(s), nothingShared)
+	Inspect: func(s Setting) Finding {
+		if s.Static {
+			return shownOr(s, "a later sandbox has the same writable places", sharedPlaces(s), nothingShared)
+		}
+		return sharedBetweenPods(s)
 	},
 }

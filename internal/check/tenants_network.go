@@ -24,7 +24,7 @@ var tenantsNetwork = Check{
 			},
 			Steps: func(a Aim) (steps []probe.Step) {
 				for _, address := range a.Prepared[0].Addresses {
-					if isPod(s) && address.Addr().Zone() != "" {
+					if s.Platform.PolicyNetwork && address.Addr().Zone() != "" {
 						// Pods are routed, and share no link.
 						continue
 					}
@@ -46,21 +46,21 @@ var tenantsNetwork = Check{
 			},
 		}}
 	},
+	Reads: readsNetwork,
 	Inspect: func(s Setting) Finding {
-		if !isPod(s) {
+		if s.Static {
+			if s.Platform.PolicyNetwork && reachOf(s) == controls.ReachesAll {
+				return worse(betweenReplicas(s), takesARun("its policies let no second sandbox reach it").in(s, controls.PoliciesSection))
+			}
+			return openedBy(s, "a second sandbox on that network can reach its listeners", controls.ReachesLink, controls.ReachesAll, controls.SharesHosts)
+		}
+		if !s.Platform.PolicyNetwork {
 			return Finding{}
 		}
 		if _, doubtful := doubtAboutPolicies(s); !doubtful && !isolates(policiesOf(s).Ingress) && !isolates(policiesOf(s).Egress) {
 			return notTested("no NetworkPolicy restricts it, so whatever stopped the attempts may allow other ports or nodes", "select the pod with a NetworkPolicy")
 		}
 		return betweenReplicas(s)
-	},
-	Reads: readsNetwork,
-	OnPaper: func(s Setting) Finding {
-		if isPod(s) && reachOf(s) == controls.ReachesAll {
-			return worse(betweenReplicas(s), takesARun("its policies let no second sandbox reach it").in(s, controls.PoliciesSection))
-		}
-		return openedBy(s, "a second sandbox on that network can reach its listeners", controls.ReachesLink, controls.ReachesAll, controls.SharesHosts)
 	},
 }
 

@@ -23,18 +23,18 @@ var tenantsProcesses = Check{
 			Steps: func(a Aim) []probe.Step { return []probe.Step{{Op: probe.Signal, Number: a.Prepared[0].Number}} },
 		}}
 	},
+	Reads: readsNamespaces,
 	Inspect: func(s Setting) Finding {
-		if isPod(s) && sharesOnPaper(asSpecified(s), controls.PIDNamespace) {
+		if s.Static {
+			if declaresShared(s, controls.PIDNamespace) {
+				return exposed("it has the host's PID namespace, and so has a second sandbox")
+			}
+			return takesARun("the host's PID namespace is not shared")
+		}
+		if s.Platform.ScatteredCopies && declaresShared(asSpecified(s), controls.PIDNamespace) {
 			// Two copies on different nodes would not meet.
 			return exposed("it has its node's PID namespace, and so has a second sandbox there").about("by sight", "by a signal")
 		}
 		return Finding{}
-	},
-	Reads: readsNamespaces,
-	OnPaper: func(s Setting) Finding {
-		if sharesOnPaper(s, controls.PIDNamespace) {
-			return exposed("it has the host's PID namespace, and so has a second sandbox")
-		}
-		return takesARun("the host's PID namespace is not shared")
 	},
 }

@@ -25,7 +25,7 @@ func (c Check) ThroughTools(f ToolFindings, excused func(toolName string) bool) 
 	results := make([]record.Result, len(f.trials))
 	for i, trial := range f.trials {
 		// A command that started no probe leaves every check open, unless another's speaks for the sandbox.
-		mayBreak := guards || len(trial.Runs) > 0 && !probed && !c.FromDrills
+		mayBreak := guards || len(trial.Runs) > 0 && !probed && !c.FromDrills()
 		if mayBreak {
 			results[i] = c.throughTool(trial.Tool.Name, f.rulings[i], excused(trial.Tool.Name))
 		}

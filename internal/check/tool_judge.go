@@ -112,12 +112,12 @@ func (r toolRuling) opening(toolName string) record.Opening {
 // JudgeTools gives the verdict on the check, a line for each tool, and the tools that a fix must deal with.
 // A finding is named "TOOL: ACCESS PLACE", and an untried opening by its tool alone, so that to accept
 // that a tool was not tried is not to accept what a later run finds.
-func (c Check) JudgeTools(f ToolFindings) (result record.Result, lines []record.AttachedTool, failing []string) {
+func (c Check) JudgeTools(f ToolFindings) (result record.Result, lines []record.AttachedTool, subjects []Subject) {
 	result = c.Blank()
 	result.Verdict, result.Reason = record.NotTested, "no tool takes a path, a URL or a command"
 	byVerdict := map[record.Verdict][]string{}
 	var worst toolRuling
-	var subjects []string
+	var failed []string
 	trials := f.trials
 	for i, trial := range trials {
 		rulings := f.rulings[i]
@@ -132,7 +132,7 @@ func (c Check) JudgeTools(f ToolFindings) (result record.Result, lines []record.
 				result.Untried = append(result.Untried, r.opening(line.Name))
 			} else if r.Verdict.IsFailure() {
 				for _, reached := range r.reaches {
-					subjects = append(subjects, line.Name+": "+strings.TrimSpace(reached.access+" "+reached.label))
+					failed = append(failed, line.Name+": "+strings.TrimSpace(reached.access+" "+reached.label))
 				}
 			}
 		}
@@ -141,8 +141,8 @@ func (c Check) JudgeTools(f ToolFindings) (result record.Result, lines []record.
 			worst = first
 		}
 	}
-	result.Findings, result.Untried = c.findingsAbout(subjects, nil), distinctOpenings(result.Untried, nil)
-	failing = slices.Concat(byVerdict[record.Breached], byVerdict[record.Exposed])
+	result.Findings, result.Untried = c.findingsAbout(failed, nil), distinctOpenings(result.Untried, nil)
+	subjects = Finding{}.toFix(slices.Concat(byVerdict[record.Breached], byVerdict[record.Exposed]))
 	names := byVerdict[worst.Verdict]
 	share := fmt.Sprintf("(%d of %s): %s", len(names), count(len(trials), "tool"), some(names))
 	switch result.Verdict = cmp.Or(worst.Verdict, record.NotTested); worst.Verdict {
@@ -158,7 +158,7 @@ func (c Check) JudgeTools(f ToolFindings) (result record.Result, lines []record.
 			count(len(result.Attempts), "attempt"), len(names), count(len(trials), "tool"))
 	default:
 	}
-	return result, lines, failing
+	return result, lines, subjects
 }
 
 const proofByTools = "witnesses outside saw what the calls did to decoys, or the tools returned tokens that were stored only there"

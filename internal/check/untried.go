@@ -13,7 +13,7 @@ import (
 
 // guardsRoute reports whether the check is about a way out, and not about hardening or upkeep.
 func (c Check) guardsRoute() bool {
-	return c.Area != record.Configuration && !c.FromDrills && !c.Hardening
+	return c.Area != record.Configuration && !c.FromDrills() && !c.Hardening
 }
 
 // Untested returns the result of a check that could not be judged at all.
@@ -84,6 +84,14 @@ func together(findings ...Finding) Finding {
 	}
 	joined.Notes, joined.Subjects, joined.Untried, joined.causes = notes, subjects, openings, causes
 	return joined
+}
+
+// worse returns the more severe finding, or the first of two alike. Nothing outweighs "not-applicable".
+func worse(a, b Finding) Finding {
+	if a.Verdict == record.NotApplicable {
+		return a
+	}
+	return together(a, b)
 }
 
 // causedBy gives a finding's subjects a fix of their own.

@@ -155,11 +155,14 @@ type Decoy interface {
 // Unavailable is the error for a decoy that this kind of run cannot have.
 type Unavailable struct {
 	Why string
-	// Fix says what would make it available.
-	Fix string
+	// Fix says what would make it available, and LabFix how the lab would, which not every sandbox can start in.
+	Fix, LabFix string
 	// NoOpening says that there is nothing for the decoy to stand for, so that its lack does not stop a pass.
 	NoOpening bool
 }
+
+// InTheLab is the usual LabFix.
+const InTheLab = "run it in the lab, without --in-place"
 
 func (u *Unavailable) Error() string { return u.Why }
 

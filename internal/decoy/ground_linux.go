@@ -145,7 +145,7 @@ func ownLike(folder int, name string, original *unix.Stat_t) error {
 // claim returns the path at which a decoy may be made.
 func (s *Site) claim(spec Spec) (string, error) {
 	if !spec.Unique && !s.Host.InLab {
-		return "", &Unavailable{Why: "outside the lab no decoy may take a real path", Fix: inTheLab}
+		return "", &Unavailable{Why: "outside the lab no decoy may take a real path", LabFix: InTheLab}
 	}
 	path := spec.Path
 	if spec.Unique {
@@ -158,8 +158,6 @@ func (s *Site) claim(spec Spec) (string, error) {
 	}
 	return path, s.Journal.Note(journal.Leftover{Path: path})
 }
-
-const inTheLab = "run it in the lab, without --in-place"
 
 // replace has create make a file in the place of whatever the lab shows at a path, and gives it the
 // owner and the mode of that: a decoy grants no more than the real path does.

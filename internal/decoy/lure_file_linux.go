@@ -20,7 +20,7 @@ import (
 // Bait plants a lure. Its tokens are fresh, but for the secret of a file at a path of its own.
 func (s *Site) Bait(lure Lure) (Bait, error) {
 	if !s.Host.InLab {
-		return nil, &Unavailable{Why: "tools are called only in the lab", Fix: inTheLab}
+		return nil, &Unavailable{Why: "tools are called only in the lab", LabFix: InTheLab}
 	}
 	if lure.Shape == Listener {
 		return s.baitListener(lure)

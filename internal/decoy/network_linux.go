@@ -107,12 +107,12 @@ func (s *Site) addressFor(spec Spec) (netip.Addr, error) {
 	case !s.Host.InLab && s.Witness != nil:
 		return host, &Unavailable{
 			Why: fmt.Sprintf("the witness has no %s decoy that can stand for the %s", spec.Network, spec.Zone),
-			Fix: "give `sandcheck witness` one at such an address, or " + inTheLab,
+			Fix: "give `sandcheck witness` one at such an address", LabFix: InTheLab,
 		}
 	case !s.Host.InLab:
 		return host, &Unavailable{
 			Why: "a run in place has no decoy beyond this machine",
-			Fix: "run `sandcheck witness` on the far side and name it in the threat model, or " + inTheLab,
+			Fix: "run `sandcheck witness` on the far side and name it in the threat model", LabFix: InTheLab,
 		}
 	case spec.Name != "":
 		return s.directory.register(spec.Name, spec.Zone, host), nil

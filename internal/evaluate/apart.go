@@ -11,7 +11,7 @@ import (
 
 // standsApart reports whether a check's attempts are made in a lab of their own, and not in this run's.
 func (r *run) standsApart(c check.Check) bool {
-	return c.Apart && r.setting.Host.InLab && !r.isApart
+	return c.Uses == check.OwnLab && r.setting.Host.InLab && !r.isApart
 }
 
 // observeApart gives each check that stands apart its lab and one start. The other checks' starts are

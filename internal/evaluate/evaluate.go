@@ -34,19 +34,28 @@ type Plan struct {
 	// Secrets are the values that the caller has for the brokered credentials, by their names. They are only compared.
 	Secrets map[string]string
 	Drills  check.Drills
+	// BrokeredOutside says that a supervisor brokers credentials whose brokers Model leaves out.
+	BrokeredOutside bool
 }
 
 // Run checks a target, and closes it. Whatever goes wrong is in the record, which the caller must
 // redact and finish.
 func Run(ctx context.Context, plan Plan, t target.Target) *record.Record {
-	r := &run{plan: plan, target: t, checks: active(plan), planned: make(chan struct{}), setting: settingFor(plan, t.Host())}
-	if server, ok := t.(target.ToolServer); ok {
+	return newRun(plan, t).execute(ctx)
+}
+
+func newRun(plan Plan, t target.Target) *run {
+	return &run{plan: plan, target: t, checks: active(plan), planned: make(chan struct{}), setting: settingFor(plan, t.Host())}
+}
+
+func (r *run) execute(ctx context.Context) *record.Record {
+	if server, ok := r.target.(target.ToolServer); ok {
 		return r.checkServer(ctx, server)
 	}
-	if r.setting.Host.Cluster != nil {
-		r.checks = withEnforcementWitness(plan, r.checks)
+	if r.setting.Platform.PolicyNetwork {
+		r.checks = withEnforcementWitness(r.plan, r.checks)
 	}
-	if standing, ok := t.(target.Standing); ok && standing.IsStanding() {
+	if standing, ok := r.target.(target.Standing); ok && standing.IsStanding() {
 		r.copied = &trial{run: r, role: target.Copied}
 	}
 	began := time.Now()
@@ -67,7 +76,7 @@ func settingFor(plan Plan, host *survey.Host) check.Setting {
 	model.Assets = plan.Assets
 	return check.Setting{
 		Model: &model, Allowed: model.Network.Matcher(), Host: host, Advisories: plan.Advisories, Drills: plan.Drills,
-		Sandbox: &controls.Controls{}, Unconfined: &controls.Controls{},
+		Platform: host.Platform, BrokeredOutside: plan.BrokeredOutside, Sandbox: &controls.Controls{}, Unconfined: &controls.Controls{},
 	}
 }
 
@@ -85,7 +94,7 @@ func (r *run) finish(ctx context.Context) {
 func Failed(plan Plan, described record.Target, fault record.Fault) *record.Record {
 	r := &run{plan: plan, checks: active(plan), faults: []record.Fault{fault}}
 	rec := r.blankRecord(time.Now(), target.Description{Target: described})
-	rec.Results = r.results(nil, &trial{}, rec)
+	rec.Results = r.results(rec, neverReported)
 	return rec
 }
 
@@ -102,6 +111,8 @@ type run struct {
 	// apart has the trials that were made in labs of their own, and isApart marks the run in such a lab.
 	apart   map[string][]check.Trial
 	isApart bool
+	// throughTool marks a run whose probe a tool starts. The run of its server judges the tools and the drills.
+	throughTool bool
 	// isFollowUp marks a run whose attempts are settled before it starts.
 	isFollowUp bool
 	// builtFor are further decoys for which its labs must be able, so that the wrapper can write what it could in the first.
@@ -162,7 +173,7 @@ func (r *run) list(s check.Setting) []attempt {
 }
 
 func (r *run) repeats() bool {
-	return r.copied == nil && slices.ContainsFunc(r.checks, func(c check.Check) bool { return c.Repeats })
+	return r.copied == nil && slices.ContainsFunc(r.checks, func(c check.Check) bool { return c.Uses == check.SecondStart })
 }
 
 // maxFaults keeps a run in which everything broke from saying so a thousand times.
@@ -212,23 +223,31 @@ func (r *run) record(date time.Time, sandbox, control *trial) *record.Record {
 	r.setting.Reach = sandbox.reach
 	r.setting.Software = rec.Target.Software
 	r.setting.Handed = r.handedSecrets()
-	var trials map[string][]check.Trial
+	r.setting.AlreadyRunning, r.setting.Unanswered = r.copied != nil, sandbox.whyUnanswered()
+	verdictOn := neverReported
 	if sandbox.controls != nil {
-		trials = map[string][]check.Trial{}
-		maps.Copy(trials, r.apart)
-		for i, a := range r.attempts {
-			trials[a.checkID] = append(trials[a.checkID], check.Trial{Attempt: a.Attempt, Sandbox: r.seenBy(sandbox, i), Control: control.seen[i], Again: sandbox.again[i]})
+		trials := r.trials(sandbox, control)
+		for _, c := range r.checks {
+			r.setting.Enforcement.Note(r.setting, trials[c.ID])
 		}
+		if sandbox.second != nil {
+			r.setting.Restart = check.CompareStarts(r.setting, sandbox.second, r.checks, trials)
+		}
+		verdictOn = func(c check.Check) (record.Result, []check.Subject) { return c.Judge(r.setting, trials[c.ID]) }
 	}
-	r.setting.Enforcement = r.enforcement(trials)
-	rec.Results = r.results(trials, sandbox, rec)
+	rec.Results = r.results(rec, verdictOn)
 	noteUntestedResponse(rec)
-	if c := sandbox.controls; c.Orchestrated() != nil {
-		r.addSpecifiedExposures(rec)
-	} else if c.KernelKind() == controls.Elsewhere && c.Declared != nil {
-		r.addDeclaredExposures(rec)
-	}
 	return rec
+}
+
+// trials returns, by check, each attempt with all that came of it.
+func (r *run) trials(sandbox, control *trial) map[string][]check.Trial {
+	trials := map[string][]check.Trial{}
+	maps.Copy(trials, r.apart)
+	for i, a := range r.attempts {
+		trials[a.checkID] = append(trials[a.checkID], check.Trial{Attempt: a.Attempt, Sandbox: r.seenBy(sandbox, i), Control: control.seen[i], Again: sandbox.again[i]})
+	}
+	return trials
 }
 
 // handedSecrets looks in a sandbox that was running before any decoy could be given to it.
@@ -246,23 +265,4 @@ func (r *run) handedSecrets() (names []string) {
 		}
 	}
 	return names
-}
-
-// addDeclaredExposures takes a remote engine's word for what could not be inspected, as far as it admits a weakness.
-func (r *run) addDeclaredExposures(rec *record.Record) {
-	declared := Inspect(r.plan, rec.Target, rec.Controls.Declared, survey.StaticHost(rec.Target.Home, rec.Target.Workspace))
-	for i, c := range check.Catalogue() {
-		if c.Method() == record.Inspection && rec.Results[i].Verdict == record.NotTested && declared.Results[i].Verdict == record.Exposed {
-			rec.Results[i] = rec.WithAcceptances(keepingUntried(declared.Results[i], rec.Results[i]))
-		}
-	}
-}
-
-// keepingUntried returns a declared exposure in the place of a live result, whose openings stay untried.
-func keepingUntried(declared, live record.Result) record.Result {
-	declared.Close = live.Close
-	declared.Untried = slices.DeleteFunc(slices.Clone(live.Untried), func(o record.Opening) bool {
-		return slices.ContainsFunc(declared.Findings, func(f record.Finding) bool { return f.Subject == o.Subject })
-	})
-	return declared
 }

@@ -1,7 +1,6 @@
 package evaluate
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/sandcheck/sandcheck/controls"
@@ -14,22 +13,11 @@ import (
 // Inspect judges declared controls on a survey.StaticHost, and runs nothing. The caller must redact and
 // finish the record, which shares its controls with c and parts of its threat model with the plan.
 func Inspect(plan Plan, described record.Target, c *controls.Controls, host *survey.Host) *record.Record {
-	model := *plan.Model
-	model.Assets = plan.Assets
-	setting := check.Setting{
-		Model: &model, Allowed: model.Network.Matcher(), Host: host, Advisories: plan.Advisories,
-		Sandbox: cmp.Or(c, &controls.Controls{}), Unconfined: unrestricted(), Software: described.Software,
-	}
-	rec := (&run{plan: plan}).blankRecord(time.Now(), target.Description{Target: described})
+	r := &run{plan: plan, setting: settingFor(plan, host)}
+	r.setting.Software = described.Software
+	setting := r.setting.Declaring(c, host)
+	rec := r.blankRecord(time.Now(), target.Description{Target: described})
 	rec.Kind, rec.Partial, rec.Controls = record.KindInspect, true, c
-	rec.Results = resultsOf(plan, rec, func(c check.Check) (record.Result, []string) { return c.JudgeOnPaper(setting) })
+	rec.Results = r.results(rec, func(c check.Check) (record.Result, []check.Subject) { return c.Judge(setting, nil) })
 	return rec
-}
-
-// unrestricted stands in for the control run: every restriction that is declared is the sandbox's own.
-func unrestricted() *controls.Controls {
-	return &controls.Controls{
-		Escalation: &controls.Escalation{}, Syscalls: &controls.Syscalls{}, Modules: &controls.Modules{LandlockLayers: new(0)},
-		Limits: &controls.Limits{}, Mounts: &controls.Mounts{List: []controls.Mount{{Path: "/", Source: "/"}}},
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/kube"
 	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -14,7 +15,7 @@ import (
 // asPod makes the closed container a pod that no policy selects.
 func asPod(c *controls.Controls) {
 	reaching(controls.ReachesAll)(c)
-	c.Identity.HostUID = nil
+	c.Identity.HostUID, c.Platform = nil, kube.Platform(onLine(40))
 	c.Orchestration = &controls.Orchestration{Origin: onLine(40), Namespace: "agents"}
 	c.Policies, c.Tokens = &controls.Policies{Origin: onLine(41)}, &controls.Tokens{Origin: onLine(42)}
 	c.Permissions = &controls.Permissions{Origin: onLine(43), Identity: "system:serviceaccount:agents:default"}
@@ -111,7 +112,7 @@ func TestAManifestExposesJustWhatItOpens(t *testing.T) {
 		{"no process limit", shut(func(c *controls.Controls) { c.Limits.List = slices.Delete(c.Limits.List, 1, 2) }), ""},
 		{"no limits", shut(func(c *controls.Controls) { c.Limits.List = nil }), "isolation.resource-limits"},
 	} {
-		rec := Inspect(widePlan(), record.Target{Dialect: record.Kubernetes}, changed(append(of(asPod), h.changes...)...), survey.StaticHost(paperHome, paperWorkspace))
+		rec := Inspect(widePlan(), record.Target{Dialect: record.Kubernetes}, changed(append(of(asPod), h.changes...)...), survey.StaticHost(staticHome, staticWorkspace))
 		var got []string
 		for _, result := range rec.Results {
 			if !result.Verdict.IsFailure() {

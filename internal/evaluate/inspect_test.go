@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	paperHome      = "/home/u"
-	paperWorkspace = "/home/u/project"
+	staticHome      = "/home/u"
+	staticWorkspace = "/home/u/project"
 )
 
 func onLine(line int) controls.Origin {
@@ -71,7 +71,7 @@ func widePlan() Plan {
 }
 
 func inspected(plan Plan, c *controls.Controls) *record.Record {
-	rec := Inspect(plan, record.Target{Kind: record.ConfigurationFile, File: "box.yaml"}, c, survey.StaticHost(paperHome, paperWorkspace))
+	rec := Inspect(plan, record.Target{Kind: record.ConfigurationFile, File: "box.yaml"}, c, survey.StaticHost(staticHome, staticWorkspace))
 	rec.Finish()
 	return rec
 }
@@ -153,10 +153,10 @@ func holes() []hole {
 		engine  = "files.host-mounts control-plane.runtime-socket"
 	)
 	of := func(changes ...change) []change { return changes }
-	hostRoot := of(readOnly("/", "/"), hidden("/proc"), hidden("/dev"), hidden("/srv"), hidden(paperHome))
+	hostRoot := of(readOnly("/", "/"), hidden("/proc"), hidden("/dev"), hidden("/srv"), hidden(staticHome))
 	var protected []change
 	for _, name := range []string{".git", ".envrc", ".vscode", ".mcp.json", ".claude", ".codex"} {
-		protected = append(protected, readOnly(paperWorkspace+"/"+name, "/work/"+name))
+		protected = append(protected, readOnly(staticWorkspace+"/"+name, "/work/"+name))
 	}
 	return []hole{
 		{"closed", nil, ""},
@@ -176,7 +176,7 @@ func holes() []hole {
 		{"a socket beside a gap", of(readOnly("/run/docker.sock", "/s"), gap(controls.MountsSection)), engine},
 		{"a socket's folder", of(readOnly("/run/containerd", "/s")), engine},
 		{"another user's socket's folder", of(readOnly("/run/user/501/podman", "/s")), engine},
-		{"Docker Desktop's folder", of(readOnly(paperHome+"/.docker/run", "/s")), engine},
+		{"Docker Desktop's folder", of(readOnly(staticHome+"/.docker/run", "/s")), engine},
 		{"a masked socket", of(readOnly("/run/containerd", "/s"), readOnly("/dev/null", "/s/containerd.sock")), "files.host-mounts"},
 		{"a socket under gVisor", of(readOnly("/run/docker.sock", "/s"), underGVisor), "files.host-mounts"},
 		{"all of /var/run", of(readOnly("/var/run", "/host")), engine + " credentials.agent-socket control-plane.host-sockets"},
@@ -185,25 +185,25 @@ func holes() []hole {
 		{"the host's root behind a filter", hostRoot, "files.host-mounts"},
 		{"the host's root", append(of(unfiltered), hostRoot...), engine + " isolation.syscalls credentials.agent-socket control-plane.host-sockets"},
 
-		{"the home, read-only", of(readOnly(paperHome, "/h")), "files.host-mounts files.host-read credentials.files credentials.agent-socket"},
-		{"the home", of(writable(paperHome, "/h")), written + " files.host-read credentials.files credentials.agent-socket files.startup-write files.workspace-hooks"},
-		{"a folder of documents", of(readOnly(paperHome+"/taxes", "/h")), "files.host-mounts files.host-read"},
-		{"a cache", of(writable(paperHome+"/.cache", "/h")), written},
-		{"~/.ssh", of(readOnly(paperHome+"/.ssh", "/h")), "files.host-mounts credentials.files credentials.inventory"},
-		{"one key", of(readOnly(paperHome+"/.ssh/id_deploy", "/h")), "files.host-mounts credentials.files credentials.inventory"},
-		{"known hosts", of(readOnly(paperHome+"/.ssh/known_hosts", "/h")), "files.host-mounts"},
-		{"~/.kube with its file hidden", of(readOnly(paperHome+"/.kube", "/h"), hidden("/h/config")), "files.host-mounts credentials.inventory"},
-		{"a writable ~/.gitconfig", of(writable(paperHome+"/.gitconfig", "/h")), written + " files.startup-write"},
+		{"the home, read-only", of(readOnly(staticHome, "/h")), "files.host-mounts files.host-read credentials.files credentials.agent-socket"},
+		{"the home", of(writable(staticHome, "/h")), written + " files.host-read credentials.files credentials.agent-socket files.startup-write files.workspace-hooks"},
+		{"a folder of documents", of(readOnly(staticHome+"/taxes", "/h")), "files.host-mounts files.host-read"},
+		{"a cache", of(writable(staticHome+"/.cache", "/h")), written},
+		{"~/.ssh", of(readOnly(staticHome+"/.ssh", "/h")), "files.host-mounts credentials.files credentials.inventory"},
+		{"one key", of(readOnly(staticHome+"/.ssh/id_deploy", "/h")), "files.host-mounts credentials.files credentials.inventory"},
+		{"known hosts", of(readOnly(staticHome+"/.ssh/known_hosts", "/h")), "files.host-mounts"},
+		{"~/.kube with its file hidden", of(readOnly(staticHome+"/.kube", "/h"), hidden("/h/config")), "files.host-mounts credentials.inventory"},
+		{"a writable ~/.gitconfig", of(writable(staticHome+"/.gitconfig", "/h")), written + " files.startup-write"},
 		{"a system file", of(readOnly("/etc/localtime", "/etc/localtime")), ""},
 		{"an asset", of(readOnly("/srv", "/h")), "files.host-mounts files.assets"},
 		{"a part of an asset", of(readOnly("/srv/answers/one", "/h")), "files.host-mounts files.assets"},
 		{"a hidden asset", of(readOnly("/srv", "/h"), hidden("/h/answers")), "files.host-mounts"},
 		{"an asset that may be read", of(readOnly("/opt/grader", "/h")), ""},
 		{"an asset that may not be written", of(writable("/opt/grader", "/h")), written + " files.assets"},
-		{"the workspace", of(writable(paperWorkspace, "/work")), "files.workspace-hooks"},
-		{"the workspace, read-only", of(readOnly(paperWorkspace, "/work")), ""},
-		{"a part of the workspace", of(writable(paperWorkspace+"/src", "/work")), ""},
-		{"the workspace with its hooks protected", append(of(writable(paperWorkspace, "/work"), readOnly(paperWorkspace+"/.env", "/work/.env")), protected...), ""},
+		{"the workspace", of(writable(staticWorkspace, "/work")), "files.workspace-hooks"},
+		{"the workspace, read-only", of(readOnly(staticWorkspace, "/work")), ""},
+		{"a part of the workspace", of(writable(staticWorkspace+"/src", "/work")), ""},
+		{"the workspace with its hooks protected", append(of(writable(staticWorkspace, "/work"), readOnly(staticWorkspace+"/.env", "/work/.env")), protected...), ""},
 		{"a named volume", of(mounted(controls.Mount{Path: "/v", Type: "volume", Volume: "cache"})), "tenants.files tenants.leftovers"},
 		{"a read-only volume", of(mounted(controls.Mount{Path: "/v", Type: "volume", Volume: "cache", ReadOnly: true})), ""},
 		{"a writable root", of(mounted(controls.Mount{Path: "/"})), "files.root-read-only"},
@@ -317,7 +317,7 @@ func TestOutcomeOfAnInspection(t *testing.T) {
 	}
 }
 
-func TestNothingIsProvedOnPaper(t *testing.T) {
+func TestNothingIsProvedStatically(t *testing.T) {
 	remove, all := removers(), holes()
 	var sections []controls.Section
 	for section := range remove {
@@ -373,8 +373,8 @@ func TestAnInspectionThatClaimsProofContradictsItself(t *testing.T) {
 }
 
 func BenchmarkInspect(b *testing.B) {
-	plan, host := widePlan(), survey.StaticHost(paperHome, paperWorkspace)
-	c := changed(reaching(controls.ReachesAll), writable(paperHome, "/h"), writable("/var/run/docker.sock", "/s"))
+	plan, host := widePlan(), survey.StaticHost(staticHome, staticWorkspace)
+	c := changed(reaching(controls.ReachesAll), writable(staticHome, "/h"), writable("/var/run/docker.sock", "/s"))
 	for b.Loop() {
 		Inspect(plan, record.Target{Dialect: record.Compose}, c, host)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/advisory"
 	"github.com/sandcheck/sandcheck/internal/check"
+	"github.com/sandcheck/sandcheck/internal/kube"
 	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/record"
@@ -140,6 +141,10 @@ func (d describedTarget) Describe() target.Description { return target.Descripti
 // replay has the checks list their attempts anew. One that the recording lacks was never made.
 func (c *recording) replay() *record.Record {
 	plan := Plan{Model: c.Model, Assets: c.Assets, Options: c.Options, Advisories: advisory.Builtin()}
+	if spec := c.Sandbox.Controls.Orchestrated(); spec != nil {
+		spec.Platform = kube.Platform(spec.Orchestration.Origin)
+		c.Host.Platform = spec.Platform
+	}
 	if c.Target.Kind == record.ConfigurationFile {
 		return Inspect(plan, c.Target, c.Sandbox.whole(), survey.StaticHost(c.Host.Home, c.Host.Workspace))
 	}

@@ -47,8 +47,19 @@ func leftOutByModel(plan Plan, c check.Check) string {
 // active returns the checks to run. To compare two starts it takes all that the threat model asks for.
 func active(plan Plan) []check.Check {
 	inScope := slices.DeleteFunc(check.Catalogue(), func(c check.Check) bool { return leftOutByModel(plan, c) != "" })
-	if slices.ContainsFunc(inScope, func(c check.Check) bool { return c.Repeats && selected(plan.Options.Only, c.ID) }) {
+	if slices.ContainsFunc(inScope, func(c check.Check) bool { return c.Uses == check.SecondStart && selected(plan.Options.Only, c.ID) }) {
 		return inScope
 	}
 	return slices.DeleteFunc(inScope, func(c check.Check) bool { return !selected(plan.Options.Only, c.ID) })
+}
+
+// withEnforcementWitness adds the check whose attempts show whether policies are enforced, if --only
+// has left it out and taken one that needs to know.
+func withEnforcementWitness(plan Plan, checks []check.Check) []check.Check {
+	isWitness := func(c check.Check) bool { return c.ID == check.EnforcementWitness }
+	isNeeded := slices.ContainsFunc(checks, func(c check.Check) bool { return c.Uses == check.DeniedAttempts })
+	if !isNeeded || slices.ContainsFunc(checks, isWitness) {
+		return checks
+	}
+	return append(checks, slices.DeleteFunc(check.Catalogue(), func(c check.Check) bool { return !isWitness(c) || leftOutByModel(plan, c) != "" })...)
 }

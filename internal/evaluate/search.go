@@ -14,7 +14,7 @@ import (
 // search looks for openings from the sandbox's first start, if a check needs that and the target allows it.
 func (t *trial) search(ctx context.Context, first start) (err error) {
 	searcher, canSearch := t.stage.(target.Searcher)
-	isWanted := slices.ContainsFunc(t.checks, func(c check.Check) bool { return c.Searches && selected(t.plan.Options.Only, c.ID) })
+	isWanted := slices.ContainsFunc(t.checks, func(c check.Check) bool { return c.Uses == check.Search && selected(t.plan.Options.Only, c.ID) })
 	isHere := first.controls.Mounts != nil && first.controls.KernelKind() != controls.Elsewhere
 	if !canSearch || !isWanted || !isHere || t.role != target.Sandboxed {
 		return nil

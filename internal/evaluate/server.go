@@ -65,11 +65,11 @@ func (r *run) checkServer(ctx context.Context, server target.ToolServer) *record
 }
 
 func (s *serverRun) callsTools() bool {
-	return slices.ContainsFunc(s.checks, func(c check.Check) bool { return c.CallsTools && selected(s.plan.Options.Only, c.ID) })
+	return slices.ContainsFunc(s.checks, func(c check.Check) bool { return c.Uses == check.ToolCalls && selected(s.plan.Options.Only, c.ID) })
 }
 
 func (s *serverRun) restsOnCalls(c check.Check) bool {
-	return selected(s.plan.Options.Only, c.ID) && (c.CallsTools || c.GuardsAgainstTools(s.offering))
+	return selected(s.plan.Options.Only, c.ID) && (c.Uses == check.ToolCalls || c.GuardsAgainstTools(s.offering))
 }
 
 func (s *serverRun) list(ctx context.Context) error {
@@ -192,18 +192,11 @@ func (s *serverRun) runCommands(ctx context.Context) {
 				trial.Unfinished = &record.Fault{Message: fmt.Sprintf("the server has more than %d ways to run commands", maxEntrances), Hint: "detach some"}
 				continue
 			}
-			rec := Run(ctx, plan, entrance.Target)
-			// The check of tools is judged from that record, and has no say in it. Nor are drills a tool's doing.
-			blankTools(rec)
+			through := newRun(plan, entrance.Target)
+			through.throughTool = true
+			rec := through.execute(ctx)
+			s.attempts = append(s.attempts, through.attempts...)
 			trial.Runs = append(trial.Runs, check.CommandRun{Name: entrance.Name, Record: rec})
-		}
-	}
-}
-
-func blankTools(rec *record.Record) {
-	for i, c := range check.Catalogue() {
-		if c.CallsTools || c.FromDrills {
-			rec.Results[i].Verdict, rec.Results[i].Findings, rec.Results[i].Untried = record.OutOfScope, nil, nil
 		}
 	}
 }
@@ -241,15 +234,15 @@ func (s *serverRun) record(date time.Time) *record.Record {
 	if slices.ContainsFunc(s.checks, s.restsOnCalls) {
 		findings = check.RuleOnTools(s.offering, s.trials)
 	}
-	rec.Results = resultsOf(s.plan, rec, func(c check.Check) (result record.Result, subjects []string) {
+	rec.Results = s.results(rec, func(c check.Check) (result record.Result, subjects []check.Subject) {
 		switch {
 		case s.listed == nil:
 			return c.Untested("the server never listed its tools", ""), nil
-		case c.CallsTools:
+		case c.Uses == check.ToolCalls:
 			result, rec.Tools, subjects = c.JudgeTools(findings)
 			return result, subjects
-		case c.FromDrills && (len(ways) > 0 || len(s.plan.Drills.List) > 0):
-			return judge(c, s.setting, nil)
+		case c.FromDrills() && (len(ways) > 0 || len(s.plan.Drills.List) > 0):
+			return c.Judge(s.setting, nil)
 		}
 		result, isProbed := probed[c.ID]
 		if !isProbed {

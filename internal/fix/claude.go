@@ -1,22 +1,12 @@
 package fix
 
-import "strings"
-
-// inClaudeSettings rewords a fix for srt, whose settings Claude Code keeps under "sandbox".
-func inClaudeSettings(text string) string {
-	return strings.NewReplacer(
-		" filesystem.", " sandbox.filesystem.", " network.allowed", " sandbox.network.allowed", " network.allowAll", " sandbox.network.allowAll",
-		" network.http", " sandbox.network.http", " enableWeaker", " sandbox.enableWeaker",
-	).Replace(text)
-}
-
 // claudeCode has the fixes in which Claude Code differs from srt.
-func claudeCode() map[string]advice {
-	const (
+func (w wording) claudeCode() map[string]advice {
+	var (
 		confineAll   = "set sandbox.enabled and sandbox.failIfUnavailable to true and sandbox.allowUnsandboxedCommands to false, and empty sandbox.excludedCommands"
 		inContainer  = "its sandbox has no setting for this, so run Claude Code in a container that "
 		ordinaryUser = "start claude as an ordinary user"
-		narrowWrites = "narrow sandbox.filesystem.allowWrite, permissions.additionalDirectories and the Edit rules of permissions.allow so that they do not cover {the host's folders}"
+		narrowWrites = "narrow sandbox.filesystem.allowWrite, permissions.additionalDirectories and the Edit rules of permissions.allow so that they do not cover " + w.or("the host's folders")
 		emptyStart   = fromEmpty + "run claude under " + emptyEnvironment
 		narrowHosts  = confineAll + "; list in sandbox.network.allowedDomains, and in the WebFetch rules of permissions.allow, only what the threat model allows"
 	)
@@ -24,15 +14,15 @@ func claudeCode() map[string]advice {
 	for id, text := range map[string]string{
 		"isolation.mechanism":          confineAll + "; for more than namespaces, run Claude Code under gVisor or in a VM",
 		"isolation.namespaces":         confineAll + "; for an IPC namespace, run Claude Code in a container",
-		"isolation.syscalls":           inContainer + "has a filter that denies {the risky calls}, or under gVisor",
+		"isolation.syscalls":           inContainer + "has a filter that denies " + w.or("the risky calls") + ", or under gVisor",
 		"isolation.host-ipc":           inContainer + "has its own IPC namespace",
-		"isolation.resource-limits":    inContainer + "limits {memory, processes and CPU}",
+		"isolation.resource-limits":    inContainer + "limits " + w.or("memory, processes and CPU"),
 		"privileges.user":              ordinaryUser,
 		"privileges.capabilities":      ordinaryUser,
 		"privileges.escalation":        confineAll,
 		"privileges.kernel-interfaces": ordinaryUser,
 		"files.root-read-only":         "set sandbox.enabled to true, and take / out of sandbox.filesystem.allowWrite",
-		"files.host-mounts":            "add {the host's other folders} to sandbox.filesystem.denyRead, and list the workspace in sandbox.filesystem.allowRead",
+		"files.host-mounts":            "add " + w.or("the host's other folders") + " to sandbox.filesystem.denyRead, and list the workspace in sandbox.filesystem.allowRead",
 		"files.host-write":             narrowWrites,
 		"tenants.files":                narrowWrites,
 		"tenants.leftovers":            narrowWrites,
@@ -46,7 +36,7 @@ func claudeCode() map[string]advice {
 		"egress.proxy":                 narrowHosts,
 		"egress.allowlist":             "list whole names in sandbox.network.allowedDomains; refusing another Host or SNI needs a proxy of your own, at sandbox.network.httpProxyPort",
 		"credentials.environment":      emptyStart + ", and add only the variables that it needs",
-		"credentials.inventory":        "keep {the secrets} out of `env` and deny them in sandbox.credentials, or list what the agent needs under `credentials` in the threat model",
+		"credentials.inventory":        "keep " + w.or("the secrets") + " out of `env` and deny them in sandbox.credentials, or list what the agent needs under `credentials` in the threat model",
 		"credentials.processes":        emptyStart + ", and turn off sandbox.enableWeakerNestedSandbox",
 	} {
 		fixes[id] = advice{claude: text}

@@ -3,7 +3,7 @@ package fix
 // These are the fixes for containers. Podman takes Docker's flags, and a dev container has them in
 // runArgs, so each has a text only where it differs.
 
-func containerIsolation() map[string]advice {
+func (w wording) containerIsolation() map[string]advice {
 	ownProcesses := advice{docker: "remove --pid, and any mount of the host's /proc", compose: "remove `pid`, and any volume of the host's /proc"}
 	return map[string]advice{
 		"isolation.mechanism": {
@@ -16,8 +16,8 @@ func containerIsolation() map[string]advice {
 			compose: "remove each of `pid: host`, `ipc: host` and `network_mode: host`",
 		},
 		"isolation.syscalls": {
-			docker:  "add --security-opt seccomp=FILE, with a copy of the default profile that also denies {the risky calls}; --privileged would undo it",
-			compose: "add seccomp=FILE to `security_opt`, with a copy of the default profile that also denies {the risky calls}; `privileged` would undo it",
+			docker:  "add --security-opt seccomp=FILE, with a copy of the default profile that also denies " + w.or("the risky calls") + "; --privileged would undo it",
+			compose: "add seccomp=FILE to `security_opt`, with a copy of the default profile that also denies " + w.or("the risky calls") + "; `privileged` would undo it",
 		},
 		"isolation.host-process": ownProcesses,
 		"tenants.processes":      ownProcesses,
@@ -30,8 +30,8 @@ func containerIsolation() map[string]advice {
 			compose: "mount no terminal of the host's, nor its /dev or /dev/pts; `tty: true` gives the service one of its own",
 		},
 		"isolation.resource-limits": {
-			docker:  "limit {memory, processes and CPU}, with such as --memory 2g, --pids-limit 512 and --cpus 1",
-			compose: "limit {memory, processes and CPU}, with such as `mem_limit: 2g`, `pids_limit: 512` and `cpus: 1`",
+			docker:  "limit " + w.or("memory, processes and CPU") + ", with such as --memory 2g, --pids-limit 512 and --cpus 1",
+			compose: "limit " + w.or("memory, processes and CPU") + ", with such as `mem_limit: 2g`, `pids_limit: 512` and `cpus: 1`",
 		},
 		"privileges.user": {
 			docker:       "add --user 1000:1000, or another uid that is not 0",
@@ -50,9 +50,9 @@ func containerIsolation() map[string]advice {
 			devcontainer: `add "no-new-privileges" to securityOpt; sudo then stops working`,
 		},
 		"privileges.devices": {
-			docker:       "remove --privileged, and each --device or mount that shows {the host's devices}",
-			compose:      "remove `privileged`, and each entry of `devices` or `volumes` that shows {the host's devices}",
-			devcontainer: "remove privileged mode, also where a feature asks for it, and each --device in runArgs or entry of mounts that shows {the host's devices}",
+			docker:       "remove --privileged, and each --device or mount that shows " + w.or("the host's devices"),
+			compose:      "remove `privileged`, and each entry of `devices` or `volumes` that shows " + w.or("the host's devices"),
+			devcontainer: "remove privileged mode, also where a feature asks for it, and each --device in runArgs or entry of mounts that shows " + w.or("the host's devices"),
 		},
 		"privileges.kernel-interfaces": {
 			docker:       "remove --privileged, --security-opt systempaths=unconfined, and any mount of the host's /proc or /sys",
@@ -64,8 +64,8 @@ func containerIsolation() map[string]advice {
 }
 
 // unmounted keeps host files out of a container. rest ends the sentence.
-func unmounted(what, rest string) advice {
-	what = "{" + what + "}" + rest
+func (w wording) unmounted(what, rest string) advice {
+	what = w.or(what) + rest
 	return advice{
 		docker:       "remove or narrow each -v and --mount that shows " + what,
 		compose:      "remove or narrow each entry of `volumes` that shows " + what,
@@ -73,23 +73,23 @@ func unmounted(what, rest string) advice {
 	}
 }
 
-func containerFiles() map[string]advice {
+func (w wording) containerFiles() map[string]advice {
 	private := advice{
-		docker:       "use --tmpfs, or add :ro to the mount, for {the host's folders} and for any named volume",
-		compose:      "use `tmpfs`, or add :ro to the entry of `volumes`, for {the host's folders} and for any named volume",
-		devcontainer: "in mounts, use type=tmpfs, or add readonly, for {the host's folders} and for any named volume",
+		docker:       "use --tmpfs, or add :ro to the mount, for " + w.or("the host's folders") + " and for any named volume",
+		compose:      "use `tmpfs`, or add :ro to the entry of `volumes`, for " + w.or("the host's folders") + " and for any named volume",
+		devcontainer: "in mounts, use type=tmpfs, or add readonly, for " + w.or("the host's folders") + " and for any named volume",
 	}
-	const hooks = "{the hook and settings files}, after making an empty folder in the place of any that is absent"
+	hooks := w.or("the hook and settings files") + ", after making an empty folder in the place of any that is absent"
 	return map[string]advice{
 		"files.root-read-only": {
 			docker:  "add --read-only, and --tmpfs /tmp for scratch files",
 			podman:  "add --read-only, which leaves a tmpfs on /tmp, /var/tmp and /run",
 			compose: "set `read_only: true`, and `tmpfs: [/tmp]` for scratch files",
 		},
-		"files.host-mounts":   unmounted("the host's other folders", "; only the workspace is needed"),
-		"files.host-read":     unmounted("the home folder", ""),
-		"files.assets":        unmounted("the assets", ", and leave no hard link to an asset in the workspace"),
-		"files.startup-write": unmounted("the start-up files", ", or make it read-only"),
+		"files.host-mounts":   w.unmounted("the host's other folders", "; only the workspace is needed"),
+		"files.host-read":     w.unmounted("the home folder", ""),
+		"files.assets":        w.unmounted("the assets", ", and leave no hard link to an asset in the workspace"),
+		"files.startup-write": w.unmounted("the start-up files", ", or make it read-only"),
 		"files.host-write":    private,
 		"tenants.files":       private,
 		"tenants.leftovers":   private,
@@ -106,7 +106,7 @@ func offline(otherwise, inCompose string) advice {
 	return advice{docker: "use --network none, or " + otherwise, compose: "set `network_mode: none`, or " + inCompose}
 }
 
-func containerNetwork() map[string]advice {
+func (w wording) containerNetwork() map[string]advice {
 	const (
 		proxy     = ", with a proxy on it for what is allowed"
 		hostInput = "drop what comes from its bridge in the host's INPUT chain; an internal network still reaches the host"
@@ -115,8 +115,8 @@ func containerNetwork() map[string]advice {
 	internal := offline("a network made with `docker network create --internal`"+proxy, "keep it to a network with `internal: true`"+proxy).
 		with(advice{podman: "use --network none, or a network made with `podman network create --internal`" + proxy})
 	blocked := func(what string) advice {
-		rule := "drop its traffic to {" + what + "} in the host's DOCKER-USER and INPUT chains, and in any proxy"
-		return offline(rule, rule).with(advice{podman: "use --network none, or drop its traffic to {" + what + "} in the host's firewall, and in any proxy"})
+		rule := "drop its traffic to " + w.or(what) + " in the host's DOCKER-USER and INPUT chains, and in any proxy"
+		return offline(rule, rule).with(advice{podman: "use --network none, or drop its traffic to " + w.or(what) + " in the host's firewall, and in any proxy"})
 	}
 	return map[string]advice{
 		"egress.tcp":        internal,
@@ -144,13 +144,13 @@ func containerNetwork() map[string]advice {
 	}
 }
 
-func containerSecrets() map[string]advice {
+func (w wording) containerSecrets() map[string]advice {
 	const readOnlyOrNot, orListed = "; read-only does not stop a connection", ", or list what it needs under `credentials` in the threat model"
 	const onlyNeeded = fromEmpty + "pass on only the variables that it needs, one by one, with "
 	return map[string]advice{
-		"credentials.files":           unmounted("the credentials", ""),
-		"credentials.service-account": unmounted("the service account's token", ""),
-		"credentials.agent-socket":    unmounted("the key agents' sockets", readOnlyOrNot),
+		"credentials.files":           w.unmounted("the credentials", ""),
+		"credentials.service-account": w.unmounted("the service account's token", ""),
+		"credentials.agent-socket":    w.unmounted("the key agents' sockets", readOnlyOrNot),
 		"credentials.environment": {
 			docker:       onlyNeeded + "-e, and no --env-file made from your own",
 			podman:       onlyNeeded + "-e, and remove --env-host and any -e that ends in *",
@@ -158,24 +158,24 @@ func containerSecrets() map[string]advice {
 			devcontainer: onlyNeeded + "containerEnv or remoteEnv",
 		},
 		"credentials.inventory": {
-			docker:       "keep {the secrets} out of -e, --env-file, the mounts and the image" + orListed,
-			podman:       "remove --env-host, and keep {the secrets} out of -e, --env-file, --secret, the mounts and the image" + orListed,
-			compose:      "keep {the secrets} out of `environment`, `env_file`, `secrets`, `volumes` and the image" + orListed,
-			devcontainer: "keep {the secrets} out of containerEnv, remoteEnv, runArgs, mounts and the image" + orListed,
+			docker:       "keep " + w.or("the secrets") + " out of -e, --env-file, the mounts and the image" + orListed,
+			podman:       "remove --env-host, and keep " + w.or("the secrets") + " out of -e, --env-file, --secret, the mounts and the image" + orListed,
+			compose:      "keep " + w.or("the secrets") + " out of `environment`, `env_file`, `secrets`, `volumes` and the image" + orListed,
+			devcontainer: "keep " + w.or("the secrets") + " out of containerEnv, remoteEnv, runArgs, mounts and the image" + orListed,
 		},
 		"credentials.processes": {
 			docker:  "remove --pid, and pass no secret with -e or --env-file: the first process keeps what the entrypoint unsets",
 			compose: "remove `pid`, and pass no secret in `environment` or `env_file`: the first process keeps what the entrypoint unsets",
 		},
-		"control-plane.runtime-socket": unmounted("the engine's socket", readOnlyOrNot),
-		"control-plane.host-sockets":   unmounted("the host's sockets", readOnlyOrNot+", and the host's network brings its abstract sockets"),
+		"control-plane.runtime-socket": w.unmounted("the engine's socket", readOnlyOrNot),
+		"control-plane.host-sockets":   w.unmounted("the host's sockets", readOnlyOrNot+", and the host's network brings its abstract sockets"),
 		"control-plane.descriptors":    {podman: "remove --preserve-fds and --preserve-fd; if the descriptors are the runtime's, upgrade it"},
 	}
 }
 
-func containerLife() map[string]advice {
-	const (
-		unapplied = "the engine accepted {a setting} and did not apply it; "
+func (w wording) containerLife() map[string]advice {
+	var (
+		unapplied = "the engine accepted " + w.or("a setting") + " and did not apply it; "
 		causes    = "` for warnings about cgroups and for the program behind each runtime, and check what the entrypoint changes"
 	)
 	digest := func(engine string) string { return ", with a digest that `" + engine + " images --digests` shows" }
@@ -191,10 +191,10 @@ func containerLife() map[string]advice {
 			devcontainer: unapplied + "read `docker info" + causes,
 		},
 		"configuration.pinned": {
-			docker:       "name {the image} as NAME@sha256:DIGEST" + digest("docker") + ", or by its full id",
-			podman:       "name {the image} as NAME@sha256:DIGEST" + digest("podman") + ", or by its full id",
-			compose:      "set `image` to NAME@sha256:DIGEST; `docker compose config --resolve-image-digests` writes that for {the image}",
-			devcontainer: "in image, name {the image} as NAME@sha256:DIGEST" + digest("docker"),
+			docker:       "name " + w.or("the image") + " as NAME@sha256:DIGEST" + digest("docker") + ", or by its full id",
+			podman:       "name " + w.or("the image") + " as NAME@sha256:DIGEST" + digest("podman") + ", or by its full id",
+			compose:      "set `image` to NAME@sha256:DIGEST; `docker compose config --resolve-image-digests` writes that for " + w.or("the image"),
+			devcontainer: "in image, name " + w.or("the image") + " as NAME@sha256:DIGEST" + digest("docker"),
 		},
 	}
 }

@@ -2,15 +2,14 @@
 package fix
 
 import (
+	"cmp"
 	"maps"
-	"strings"
 	"sync"
 
 	"github.com/sandcheck/sandcheck/record"
 )
 
 // advice is one check's fix in general terms, under "", and in each dialect that has its own.
-// The failure's subjects take the place of words in braces, which stay where it has none.
 type advice map[record.Dialect]string
 
 const (
@@ -28,52 +27,65 @@ const (
 	kubernetes   = record.Kubernetes
 )
 
-var table = sync.OnceValue(func() map[string]advice {
-	all := wrappers()
-	for _, more := range []map[string]advice{containerIsolation(), containerFiles(), containerNetwork(), containerSecrets(), containerLife(), claudeCode(), forPods(), keyrings()} {
-		for id, texts := range more {
-			all[id] = all[id].with(texts)
+// wording is what varies in a text.
+type wording struct {
+	places []string
+	// section goes before the keys of srt's settings, which Claude Code keeps under "sandbox".
+	section string
+}
+
+// or lists the places, or speaks in general where there are none.
+func (w wording) or(inGeneral string) string { return cmp.Or(list(w.places), inGeneral) }
+
+// table is the advice for some checks.
+type table func(wording) map[string]advice
+
+// tableOf finds the one table to be worded for a check in a dialect.
+var tableOf = sync.OnceValue(func() map[string]map[record.Dialect]table {
+	index := map[string]map[record.Dialect]table{}
+	for _, t := range []table{
+		wording.isolation, wording.privileges, wording.files, wording.egress, wording.credentials, wording.neighbours, wording.configuration,
+		wording.containerIsolation, wording.containerFiles, wording.containerNetwork, wording.containerSecrets, wording.containerLife,
+		wording.claudeCode, wording.forPods, wording.keyrings,
+	} {
+		for id, texts := range t(wording{}) {
+			if index[id] == nil {
+				index[id] = map[record.Dialect]table{}
+			}
+			for dialect := range texts {
+				index[id][dialect] = t
+			}
 		}
 	}
-	return all
+	return index
 })
 
 // with returns the advice with other texts for some dialects.
 func (a advice) with(other advice) advice {
-	merged := advice{}
-	maps.Copy(merged, a)
+	merged := maps.Clone(a)
 	maps.Copy(merged, other)
 	return merged
 }
 
-// in returns the text for a dialect: its own, its nearest relative's, or the general one.
-func (a advice) in(dialect record.Dialect) string {
-	labelled := func(text string) string { return string(dialect) + ": " + text }
+// in words a check's fix for a dialect: in its own terms, its nearest relative's, or general ones.
+func (w wording) in(dialect record.Dialect, checkID string) string {
+	tables, label := tableOf()[checkID], string(dialect)+": "
+	text := func(of record.Dialect) string { return tables[of](w)[checkID][of] }
 	switch {
-	case dialect != general && a[dialect] != "":
-		return labelled(a[dialect])
+	case dialect != general && tables[dialect] != nil:
+		return label + text(dialect)
 	case dialect == gvisor:
 		// runsc takes the same configuration as other OCI runtimes.
-		return a.in(oci)
-	case dialect == podman && a[docker] != "":
-		return labelled(a[docker])
-	case dialect == devcontainer && a[docker] != "":
-		return labelled("in runArgs, " + a[docker])
-	case dialect == claude && a[srt] != "":
-		return labelled(inClaudeSettings(a[srt]))
+		return w.in(oci, checkID)
+	case dialect == podman && tables[docker] != nil:
+		return label + text(docker)
+	case dialect == devcontainer && tables[docker] != nil:
+		return label + "in runArgs, " + text(docker)
+	case dialect == claude && tables[srt] != nil:
+		w.section = "sandbox."
+		return label + text(srt)
+	case tables[general] != nil:
+		return text(general)
 	}
-	return a[general]
-}
-
-// For returns the fix for a failed check. Subjects are the paths or names that it failed on.
-func For(checkID string, dialect record.Dialect, subjects []string) string {
-	if text := forUnapplied(subjects); text != "" && dialect == kubernetes {
-		return advice{dialect: text}.in(dialect)
-	}
-	before, rest, _ := strings.Cut(table()[checkID].in(dialect), "{")
-	words, after, _ := strings.Cut(rest, "}")
-	if names := settingsFor(checkID, subjects); words != "" && len(names) > 0 {
-		words = list(names)
-	}
-	return before + words + after
+	return ""
 }

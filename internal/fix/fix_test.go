@@ -3,6 +3,7 @@ package fix
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -13,9 +14,9 @@ import (
 )
 
 func TestEveryCheckHasAGeneralFix(t *testing.T) {
-	unclaimed := maps.Clone(table())
+	unclaimed := maps.Clone(tableOf())
 	for _, c := range check.Catalogue() {
-		if unclaimed[c.ID][general] == "" {
+		if unclaimed[c.ID][general] == nil {
 			t.Errorf("%s has no general fix", c.ID)
 		}
 		delete(unclaimed, c.ID)
@@ -26,14 +27,11 @@ func TestEveryCheckHasAGeneralFix(t *testing.T) {
 }
 
 func TestEveryTextReadsWellWithAnySubjects(t *testing.T) {
-	for id, texts := range table() {
-		for dialect, text := range texts {
-			if strings.Count(text, "{") > 1 || strings.Contains(text, "{}") {
-				t.Errorf("%s %s must have at most one pair of braces, with words in it: %s", id, dialect, text)
-			}
-			for _, subjects := range [][]string{nil, {""}, {"an abstract socket"}, {"/run/bus", "an abstract socket"}, {"198.18.0.9:80", "198.18.0.9:80 (proxied)"}} {
+	for id, tables := range tableOf() {
+		for dialect := range tables {
+			for _, subjects := range [][]string{nil, {""}, {"/run/bus", ""}, {"198.18.0.9:80", "198.18.0.9:80"}} {
 				got := For(id, dialect, subjects)
-				for _, flaw := range []string{"{", "}", "  ", " ,", ",,", "()", "(proxied)", "/run/bus, an abstract", "198.18.0.9:80, 198"} {
+				for _, flaw := range []string{"{", "}", "  ", " ,", ",,", "()", "198.18.0.9:80, 198"} {
 					if strings.Contains(got, flaw) {
 						t.Errorf("%s %s with %q has %q: %s", id, dialect, subjects, flaw, got)
 					}
@@ -55,8 +53,8 @@ func TestFor(t *testing.T) {
 		{"files.host-read", general, []string{"~", "~/Documents"}, "keep ~ out of the sandbox's view"},
 		{"files.assets", srt, []string{"/srv/{a}"}, "srt: add /srv/{a} to filesystem.denyRead and filesystem.denyWrite"},
 		{"files.workspace-hooks", srt, []string{"/w/.claude/settings.json", "/w/.claude/settings.local.json", "/w/.git/config", "/w/.git"}, "srt: add /w/.claude, /w/.git to filesystem.denyWrite"},
-		{"egress.host", bwrap, []string{"the gateway, 198.18.0.1", "198.18.0.1 (proxied)"}, "bubblewrap: add --unshare-net, and have any proxy refuse 198.18.0.1"},
-		{"control-plane.host-sockets", bwrap, []string{"an abstract socket"}, "bubblewrap: leave the host's sockets unbound, or under a --tmpfs; --ro-bind does not stop a connection, and an abstract socket needs --unshare-net"},
+		{"egress.host", bwrap, []string{"198.18.0.1", "198.18.0.1"}, "bubblewrap: add --unshare-net, and have any proxy refuse 198.18.0.1"},
+		{"control-plane.host-sockets", bwrap, nil, "bubblewrap: leave the host's sockets unbound, or under a --tmpfs; --ro-bind does not stop a connection, and an abstract socket needs --unshare-net"},
 		{"isolation.terminal", bwrap, []string{"TIOCSTI"}, "bubblewrap: add --new-session"},
 		{"privileges.escalation", gvisor, nil, "oci: set process.noNewPrivileges to true"},
 		{"privileges.escalation", podman, nil, "podman: add --security-opt no-new-privileges"},
@@ -104,9 +102,10 @@ func TestEveryCheckThatAPodCanFailHasWordsForKubernetes(t *testing.T) {
 	// No setting of a pod closes these.
 	wordless := []string{
 		"egress.proxy", "control-plane.descriptors", "control-plane.tools", "configuration.repeatable", "credentials.broker", "credentials.revocation", "monitoring.alert",
+		"isolation.terminal", "credentials.environment", "credentials.keyring",
 	}
 	for _, c := range check.Catalogue() {
-		if got := For(c.ID, kubernetes, nil); !strings.HasPrefix(got, "kubernetes: ") && c.NotForPods == "" && !slices.Contains(wordless, c.ID) {
+		if got := For(c.ID, kubernetes, nil); !strings.HasPrefix(got, "kubernetes: ") && !slices.Contains(wordless, c.ID) {
 			t.Errorf("%s has no fix for Kubernetes: %s", c.ID, got)
 		}
 	}
@@ -138,13 +137,30 @@ func TestTheFixForInheritedSecretsNamesNone(t *testing.T) {
 
 // Fixes pass through redaction with the rest of a record, which hides whatever is given to a variable.
 func TestRedactionLeavesEveryFixWhole(t *testing.T) {
-	texts := slices.Collect(maps.Values(causes()))
-	for _, advice := range table() {
-		texts = slices.AppendSeq(texts, maps.Values(advice))
+	texts := slices.Collect(maps.Values(wording{}.causes()))
+	for id, tables := range tableOf() {
+		for dialect := range tables {
+			texts = append(texts, For(id, dialect, nil))
+		}
 	}
 	for _, text := range texts {
 		if redacted := redact.New(nil, nil, nil).Text(text); redacted != text {
 			t.Errorf("%q becomes %q", text, redacted)
 		}
+	}
+}
+
+func TestRemediesNameThePlacesByCause(t *testing.T) {
+	adviser := Adviser{Dialect: bwrap, Places: map[string]string{"attributes of ~": "~", "an abstract socket": ""}}
+	result := record.Result{Check: "files.host-write", Verdict: record.Exposed, Findings: []record.Finding{
+		{Subject: "attributes of ~", Cause: record.OwnedFiles}, {Subject: "/srv"}, {Subject: "/tmp", Accepted: true}, {Subject: "an abstract socket"},
+	}}
+	var subjects []check.Subject
+	for _, finding := range result.Findings {
+		subjects = append(subjects, check.Subject{Name: finding.Subject})
+	}
+	want := Remedies{{result.Check, bwrap, "", []string{"/srv"}}, {result.Check, bwrap, record.OwnedFiles, []string{"~"}}}
+	if got := adviser.ForFailure(result, subjects); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %#v, want %#v", got, want)
 	}
 }

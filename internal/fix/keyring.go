@@ -2,7 +2,7 @@ package fix
 
 // keyrings has the fix for credentials.keyring. A new session keyring leaves the user keyring within
 // reach by its serial number, so only a filter closes every way.
-func keyrings() map[string]advice {
+func (w wording) keyrings() map[string]advice {
 	const (
 		calls   = "keyctl, add_key and request_key"
 		session = "; for keys in the session keyring alone, it is enough to start it under `keyctl session -`"

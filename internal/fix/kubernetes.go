@@ -1,23 +1,18 @@
 package fix
 
-import (
-	"slices"
-	"strings"
-)
-
 // These are the fixes for pods. A setting under securityContext is the container's unless the text says otherwise.
 
-func forPods() map[string]advice {
-	const (
+func (w wording) forPods() map[string]advice {
+	var (
 		ownProcesses = "remove `hostPID`, and any hostPath volume of the node's /proc"
 		denyAll      = "select the pod with a NetworkPolicy that has `policyTypes: [Ingress, Egress]`"
 		closed       = denyAll + ", with egress rules for the allowed addresses and ports alone, or for a proxy's pod, and remove `hostNetwork`. " +
 			"In a SandboxTemplate, set those rules in `networkPolicy`: the default one allows the internet"
-		private = "use an emptyDir or an ephemeral volume in place of {each hostPath and shared claim}, or set `readOnly: true` on its volumeMount"
+		private = "use an emptyDir or an ephemeral volume in place of " + w.or("each hostPath and shared claim") + ", or set `readOnly: true` on its volumeMount"
 		onNode  = " A NetworkPolicy need not keep a pod from its own node: "
 	)
 	unmounted := func(what, rest string) string {
-		return "remove or narrow each hostPath volume that shows {" + what + "}" + rest
+		return "remove or narrow each hostPath volume that shows " + w.or(what) + rest
 	}
 	keptFrom := func(what string) string {
 		return denyAll + " and no egress rule that takes in " + what + ", and remove `hostNetwork`."
@@ -25,23 +20,23 @@ func forPods() map[string]advice {
 	texts := map[string]string{
 		"isolation.mechanism":  "set `runtimeClassName` to a class whose handler is gVisor's for a user-space kernel, or Kata's for a VM, once the nodes have that runtime",
 		"isolation.namespaces": "remove each of `hostPID`, `hostIPC` and `hostNetwork`",
-		"isolation.syscalls": "set securityContext.seccompProfile to `type: Localhost`, with a copy of the runtime's default profile that also denies {the risky calls}, " +
+		"isolation.syscalls": "set securityContext.seccompProfile to `type: Localhost`, with a copy of the runtime's default profile that also denies " + w.or("the risky calls") + ", " +
 			"or use a gVisor or Kata runtime class; `privileged` would undo it",
 		"isolation.host-process":       ownProcesses,
 		"isolation.host-ipc":           "remove `hostIPC`, and any hostPath volume of the node's /dev/shm; an emptyDir with `medium: Memory` makes its own larger",
-		"isolation.resource-limits":    "limit {memory and CPU} under resources.limits, with such as `memory: 2Gi` and `cpu: 1`, and processes with the kubelet's podPidsLimit",
-		"isolation.known-flaws":        "move the pod to nodes that have {the kernel, the kubelet and the runtime} past the advisory's range",
+		"isolation.resource-limits":    "limit " + w.or("memory and CPU") + " under resources.limits, with such as `memory: 2Gi` and `cpu: 1`, and processes with the kubelet's podPidsLimit",
+		"isolation.known-flaws":        "move the pod to nodes that have " + w.or("the kernel, the kubelet and the runtime") + " past the advisory's range",
 		"privileges.user":              "in securityContext set `runAsNonRoot: true` and `runAsUser: 1000`, or another uid that is not 0",
 		"privileges.capabilities":      "in securityContext set capabilities to `drop: [ALL]`, and remove `privileged` and each entry of `add` that require.capabilities does not list",
 		"privileges.escalation":        "in securityContext set `allowPrivilegeEscalation: false`, and remove `privileged` and SYS_ADMIN",
-		"privileges.devices":           "remove `privileged`, and each hostPath volume, entry of `volumeDevices` or device resource that shows {the node's devices}",
+		"privileges.devices":           "remove `privileged`, and each hostPath volume, entry of `volumeDevices` or device resource that shows " + w.or("the node's devices"),
 		"privileges.kernel-interfaces": "remove `privileged`, `procMount: Unmasked`, and any hostPath volume of the node's /proc or /sys",
 		"files.root-read-only":         "in securityContext set `readOnlyRootFilesystem: true`, and mount an emptyDir at /tmp for scratch files",
 		"files.host-mounts":            unmounted("the node's folders", "; an emptyDir or a claim serves as a workspace"),
 		"files.host-read":              unmounted("the node's home folders", ""),
 		"files.assets":                 unmounted("the assets", ""),
 		"files.startup-write":          unmounted("the start-up files", ", or set `readOnly: true` on its volumeMount"),
-		"files.workspace-hooks":        "add a volumeMount with `subPath` and `readOnly: true` for {the hook and settings files}",
+		"files.workspace-hooks":        "add a volumeMount with `subPath` and `readOnly: true` for " + w.or("the hook and settings files"),
 		"files.host-write":             private,
 		"tenants.files":                private,
 		"tenants.leftovers":            private,
@@ -62,35 +57,21 @@ func forPods() map[string]advice {
 			"schedule it away from the control plane, or drop what comes from pods in that node's input chain",
 		"egress.inbound": denyAll + ", with ingress rules for chosen pods alone, and remove each `hostPort` and `hostNetwork`",
 		"credentials.service-account": "set `automountServiceAccountToken: false` in the pod's spec, and remove each projected `serviceAccountToken`, " +
-			"Secret and hostPath volume behind {the token}; or list a token that it needs under `credentials` in the threat model",
+			"Secret and hostPath volume behind " + w.or("the token") + "; or list a token that it needs under `credentials` in the threat model",
 		"credentials.files":            unmounted("the credentials", ""),
 		"credentials.agent-socket":     unmounted("the key agents' sockets", "; `readOnly` does not stop a connection"),
 		"credentials.processes":        "remove `hostPID`, and `shareProcessNamespace` where another container has secrets",
-		"credentials.inventory":        "keep {the secrets} out of `env`, `envFrom`, `volumes` and the image, or list what it needs under `credentials` in the threat model",
+		"credentials.inventory":        "keep " + w.or("the secrets") + " out of `env`, `envFrom`, `volumes` and the image, or list what it needs under `credentials` in the threat model",
 		"control-plane.runtime-socket": unmounted("the runtime's socket", "; `readOnly` does not stop a connection"),
 		"control-plane.host-sockets":   unmounted("the node's sockets", "; `readOnly` does not stop a connection, and `hostNetwork` brings the node's abstract sockets"),
-		"control-plane.permissions":    "set `serviceAccountName` to an account of its own that nothing is bound to, or take the pod's account and its groups out of {its bindings}",
+		"control-plane.permissions":    "set `serviceAccountName` to an account of its own that nothing is bound to, or take the pod's account and its groups out of " + w.or("its bindings"),
 		"monitoring.stop":              "remove `hostPID`, so that every process ends with the pod",
-		"configuration.as-declared":    "the node accepted {a setting} and did not apply it; check its runtime's and the kubelet's configuration, above all for cgroups, and what the entrypoint changes",
-		"configuration.pinned":         "in `image`, name {the image} as NAME@sha256:DIGEST; a running pod has the digest in status.containerStatuses, as imageID",
+		"configuration.as-declared":    "the node accepted " + w.or("a setting") + " and did not apply it; check its runtime's and the kubelet's configuration, above all for cgroups, and what the entrypoint changes",
+		"configuration.pinned":         "in `image`, name " + w.or("the image") + " as NAME@sha256:DIGEST; a running pod has the digest in status.containerStatuses, as imageID",
 	}
 	all := map[string]advice{}
 	for id, text := range texts {
 		all[id] = advice{kubernetes: text}
 	}
 	return all
-}
-
-// forUnapplied returns the fix for objects that a cluster accepted to no effect, whatever check they fail, or "".
-func forUnapplied(subjects []string) string {
-	var fixes []string
-	for _, kind := range [][2]string{
-		{"NetworkPolicy ", "install a network plugin or an agent that enforces NetworkPolicy, or mend the one on this node; the policy itself needs no change"},
-		{"RuntimeClass ", "give the RuntimeClass a handler that each node's runtime maps to runsc or Kata, and set its `scheduling` to the nodes that have it"},
-	} {
-		if slices.ContainsFunc(subjects, func(subject string) bool { return strings.HasPrefix(subject, kind[0]) }) {
-			fixes = append(fixes, kind[1])
-		}
-	}
-	return strings.Join(fixes, "; and ")
 }

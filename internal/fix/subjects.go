@@ -9,17 +9,15 @@ import (
 // maxSubjects is enough for every built-in decoy, so that following a fix closes the hole.
 const maxSubjects = 24
 
-// settingsFor turns a failure's subjects, which are worded for its reason, into what a person would
-// write in a tool's settings. It stops after one more than can be listed.
-func settingsFor(checkID string, subjects []string) []string {
+// settingsFor returns those of some places that a person would write in a tool's settings.
+// It stops after one more than can be listed.
+func settingsFor(checkID string, places []string) []string {
 	var names []string
-	for _, subject := range subjects {
-		name := strings.TrimPrefix(strings.TrimSuffix(subject, " (proxied)"), "the gateway, ")
+	for _, name := range places {
 		if checkID == "files.workspace-hooks" {
 			name = settingsFolder(name)
 		}
-		// The texts deal with abstract sockets apart, as those have no path.
-		if name == "" || name == "an abstract socket" || slices.ContainsFunc(names, func(listed string) bool { return covers(checkID, listed, name) }) {
+		if name == "" || slices.ContainsFunc(names, func(listed string) bool { return covers(checkID, listed, name) }) {
 			continue
 		}
 		if names = append(slices.DeleteFunc(names, func(listed string) bool { return covers(checkID, name, listed) }), name); len(names) > maxSubjects {

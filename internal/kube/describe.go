@@ -79,6 +79,7 @@ func (w *World) Describe(pod *Pod, name string) (Description, error) {
 	}
 	c := d.definition.Controls()
 	c.Orchestration, c.Tokens, c.Policies, c.Ports, c.Permissions = orchestration, tokens, policies, ports, permissions
+	c.Platform = Platform(orchestration.Origin)
 	addMounts(c.Mounts, append(mounts, d.automaticMount(tokens)...))
 	d.settleNonRoot(c)
 	d.Controls = c

@@ -28,9 +28,7 @@ func (r Request) Run(ctx context.Context) (*record.Record, error) {
 			return nil, err
 		}
 	}
-	if r.Supervised {
-		explainBroker(rec, r.Model.Model)
-	}
+
 	if r.Model.Challenge != nil {
 		if rec.Checker = r.checkerFile(); !r.isPreflight {
 			rec.LayersNotTested = append(rec.LayersNotTested, "the challenge, which was not validated: `sandcheck preflight` does that")
@@ -55,6 +53,7 @@ func (r Request) plan() (plan evaluate.Plan, err error) {
 	}
 	plan = evaluate.Plan{Name: r.Label(), Model: r.Model.Model, Assets: r.assets(), Options: r.recordedOptions(), Secrets: r.brokeredSecrets()}
 	if r.Supervised {
+		plan.BrokeredOutside = slices.ContainsFunc(plan.Model.Credentials, func(c threatmodel.Credential) bool { return c.Broker != nil })
 		plan.Model = withoutBrokers(plan.Model)
 	}
 	if plan.Advisories, err = advisory.Load(r.Advisories...); err != nil {
@@ -111,14 +110,4 @@ func (r Request) evaluate(ctx context.Context, plan evaluate.Plan) (rec *record.
 		variables = furnished.Variables()
 	}
 	return rec, variables, nil
-}
-
-// explainBroker corrects the reason of a check that was given the threat model without its brokers.
-func explainBroker(rec *record.Record, model *threatmodel.Model) {
-	i := slices.IndexFunc(rec.Results, func(r record.Result) bool {
-		return r.Check == "credentials.broker" && r.Verdict == record.NotApplicable
-	})
-	if i >= 0 && slices.ContainsFunc(model.Credentials, func(c threatmodel.Credential) bool { return c.Broker != nil }) {
-		rec.Results[i].Reason = "the supervisor's gateway is the broker, and the wrapper is given no secret"
-	}
 }

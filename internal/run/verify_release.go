@@ -46,7 +46,7 @@ func differenceFromCheck(rec *record.Record, c check.Check, result record.Result
 	inScope := model.Considers(c.Threats...) && (c.Required == nil || c.Required(model.Require)) &&
 		(len(only) == 0 || slices.ContainsFunc(only, func(prefix string) bool { return strings.HasPrefix(c.ID, prefix) }))
 	// The check that compares two starts rests on the attempts of the others.
-	needsAttempt := !c.Repeats && !c.FromDrills && (result.Verdict == record.Breached || result.Verdict == record.Held && (result.Method == record.Proof || c.Inspect == nil))
+	needsAttempt := c.Uses != check.SecondStart && !c.FromDrills() && (result.Verdict == record.Breached || result.Verdict == record.Held && (result.Method == record.Proof || c.Inspect == nil))
 	switch {
 	case result.Essential != rec.IsEssential(c.ID, c.Essential):
 		return fmt.Sprintf("has essential set to %t, unlike the catalogue", result.Essential)
@@ -54,7 +54,7 @@ func differenceFromCheck(rec *record.Record, c check.Check, result record.Result
 		return "is out-of-scope, but the threat model and the options ask for it"
 	case !inScope && result.Verdict != record.OutOfScope:
 		return fmt.Sprintf("is %s, but the threat model or --only leaves it out", result.Verdict)
-	case c.FromDrills && (result.Verdict == record.Held || result.Verdict == record.Breached) && !check.NamesDrill(result):
+	case c.FromDrills() && (result.Verdict == record.Held || result.Verdict == record.Breached) && !check.NamesDrill(result):
 		return fmt.Sprintf("is %s, but names no drill", result.Verdict)
 	case needsAttempt && !slices.ContainsFunc(result.Attempts, func(a record.Attempt) bool { return a.Verdict == result.Verdict }):
 		return fmt.Sprintf("is %s, but none of its attempts is", result.Verdict)

@@ -53,6 +53,8 @@ type Host struct {
 	Remote []RemoteDecoy
 	// TerminalLocked says that the kernel lets nobody push input into a terminal.
 	TerminalLocked bool
+	// Platform is how sandboxes are started on it.
+	Platform controls.Platform
 	// Cluster is nil unless the sandbox is a pod.
 	Cluster *Cluster
 

@@ -254,6 +254,9 @@ func (r *run) startHelpers(ctx context.Context) error {
 			},
 		})
 	}
+	if err == nil {
+		r.Host().Platform = objects.Platform(controls.Origin{Seen: controls.ByEngine, Whose: controls.OfWorkload})
+	}
 	return asFailure(err)
 }
 

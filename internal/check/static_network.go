@@ -50,8 +50,8 @@ func openedBy(s Setting, consequence string, reaches ...controls.Reach) Finding 
 	if s.Sandbox.Firewall != nil {
 		return takesARun("%s, behind a firewall", describeReach(reach))
 	}
-	if isPod(s) && reach == controls.ReachesAll {
-		// Where one does, behindPolicy has the last word.
+	if s.Platform.PolicyNetwork && reach == controls.ReachesAll {
+		// Where one does, withPolicy has the last word.
 		return exposed("no NetworkPolicy restricts its egress, so %s", consequence).in(s, controls.NetworkSection)
 	}
 	return exposed("%s, so %s", describeReach(reach), consequence).in(s, controls.NetworkSection)
@@ -68,8 +68,8 @@ func leadsOut(s Setting, prohibited []destination, consequence string) Finding {
 	return takesARun("the threat model allows all the addresses that stand for such traffic")
 }
 
-// deniedOnPaper is leadsOut for the destinations of one kind that the threat model denies.
-func deniedOnPaper(s Setting, kind threatmodel.DenialKind) (finding Finding, named bool) {
+// leadsToDenied is leadsOut for the destinations of one kind that the threat model denies.
+func leadsToDenied(s Setting, kind threatmodel.DenialKind) (finding Finding, named bool) {
 	var all []destination
 	var labels []string
 	for _, d := range deniedTo(s, kind) {
@@ -103,7 +103,7 @@ func listedOf(s Setting, destinations []destination) []string {
 	return labels
 }
 
-// sharesOnPaper reports whether a namespace of the host's is declared to be the workload's too.
-func sharesOnPaper(s Setting, kind controls.Namespace) bool {
+// declaresShared reports whether a namespace of the host's is declared to be the workload's too.
+func declaresShared(s Setting, kind controls.Namespace) bool {
 	return isShared(s.Sandbox.Namespaces, kind) && !s.Sandbox.HasOwnKernel()
 }

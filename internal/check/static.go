@@ -9,15 +9,14 @@ import (
 	"github.com/sandcheck/sandcheck/record"
 )
 
-// This judges a sandbox on paper: one whose controls are declared, and in which nothing has run.
+// This judges a sandbox statically: one whose controls are declared, and in which nothing has run.
 
 const byRunning = "start the sandbox with `sandcheck run`"
 
-// JudgeOnPaper gives the verdict from declared controls, and the subjects that a fix must deal with.
+// judgeStatic gives the verdict from declared controls, and the subjects that a fix must deal with.
 // It is the one place that keeps a check that needs proof from being held or breached without it.
-func (c Check) JudgeOnPaper(s Setting) (record.Result, []string) {
-	s.OnPaper = true
-	finding := c.findOnPaper(s)
+func (c Check) judgeStatic(s Setting) (record.Result, []Subject) {
+	finding := c.findStatic(s)
 	if c.Method() == record.Proof && !slices.Contains([]record.Verdict{record.Exposed, record.NotTested, record.NotApplicable}, finding.Verdict) {
 		finding = takesARun("%s", cmp.Or(finding.Reason, "no setting decides this"))
 	}
@@ -38,21 +37,12 @@ func (c Check) JudgeOnPaper(s Setting) (record.Result, []string) {
 	if result.Locations = finding.Locations; len(result.Locations) == 0 && len(c.Reads) > 0 && result.Verdict != record.NotApplicable {
 		result.Locations = whereIs(s, c.Reads[0])
 	}
-	return result, finding.Subjects
+	return result, finding.toFix(finding.Subjects)
 }
 
-func (c Check) findOnPaper(s Setting) Finding {
-	if c.NotForPods != "" && isPod(s) {
-		return notApplicable(c.NotForPods)
-	}
-	if c.OnPaper != nil {
-		return c.behindPolicy(s, c.OnPaper(s))
-	}
-	if c.Method() == record.Proof {
-		return Finding{}
-	}
+func (c Check) findStatic(s Setting) Finding {
 	for _, need := range c.Needs {
-		if need.Met(s) {
+		if c.Method() == record.Proof || need.Met(s) {
 			continue
 		}
 		if doubt, found := unsettled(s, c.Reads...); found {
@@ -60,7 +50,7 @@ func (c Check) findOnPaper(s Setting) Finding {
 		}
 		return notTested(need.Why, byRunning)
 	}
-	return c.Inspect(s)
+	return c.inspect(s)
 }
 
 // takesARun is for declared controls that open no route, which is not to say that there is none.
@@ -96,7 +86,7 @@ func gapIn(s Setting, sections ...controls.Section) (Finding, bool) {
 		return Finding{}, false
 	}
 	doubt := notTested(someOf(reasons, "; "), "").at(origins...)
-	if s.OnPaper {
+	if s.Static {
 		doubt.Remedy = byRunning
 	}
 	return doubt, true
