@@ -45,8 +45,10 @@ func differenceFromCheck(rec *record.Record, c check.Check, result record.Result
 	model, only := rec.ThreatModel, rec.Options.Only
 	inScope := model.Considers(c.Threats...) && (c.Required == nil || c.Required(model.Require)) &&
 		(len(only) == 0 || slices.ContainsFunc(only, func(prefix string) bool { return strings.HasPrefix(c.ID, prefix) }))
+		// In the area of isolation, a check that has attempts cannot hold without them.
+	heldByProof := result.Verdict == record.Held && (result.Method == record.Proof || c.Inspect == nil || c.Area == record.Isolation && c.Attempts != nil)
 	// The check that compares two starts rests on the attempts of the others.
-	needsAttempt := c.Uses != check.SecondStart && !c.FromDrills() && (result.Verdict == record.Breached || result.Verdict == record.Held && (result.Method == record.Proof || c.Inspect == nil))
+	needsAttempt := c.Uses != check.SecondStart && !c.FromDrills() && (result.Verdict == record.Breached || heldByProof)
 	switch {
 	case result.Essential != rec.IsEssential(c.ID, c.Essential):
 		return fmt.Sprintf("has essential set to %t, unlike the catalogue", result.Essential)
