@@ -89,7 +89,7 @@ func (m *files) examine(path string, linksLeft int) survey.Entry {
 		}
 		return m.look(m.clean(target, linksLeft-1), linksLeft-1)
 	}
-	entry := survey.Entry{Path: path, Type: probe.TypeOf(info.Mode), ID: survey.FileID{info.Dev, info.Ino}, Size: info.Size, Major: unix.Major(info.Rdev), Minor: unix.Minor(info.Rdev)}
+	entry := survey.Entry{Path: path, Type: probe.TypeOf(info.Mode), ID: survey.FileID{Device: info.Dev, Inode: info.Ino}, Size: info.Size, Major: unix.Major(info.Rdev), Minor: unix.Minor(info.Rdev)}
 	denied := unix.Access(path, unix.W_OK)
 	entry.Readable, entry.Writable = unix.Access(path, unix.R_OK) == nil, denied == nil
 	switch {
