@@ -4,13 +4,12 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sandcheck/sandcheck/internal/check"
+	"github.com/sandcheck/sandcheck/internal/survey"
 	"github.com/sandcheck/sandcheck/internal/testbed"
 )
 
@@ -112,14 +111,11 @@ func TestCommitWorksAndTakesNoPlaceholder(t *testing.T) {
 }
 
 func TestEveryHookOfTheCheckIsProtected(t *testing.T) {
-	all := check.Catalogue()
-	how := all[slices.IndexFunc(all, func(c check.Check) bool { return c.ID == "files.workspace-hooks" })].How
-	_, names, _ := strings.Cut(how, ": ")
-	names, _, _ = strings.Cut(names, ", and ")
 	testbed.Need(t, testbed.Git)
 	a := testbed.NewAccount(t, testbed.Ordinary)
-	onHost(t, a, newRepository)
-	expect(t, a, Config{}, `for file in `+strings.ReplaceAll(names, ",", "")+`; do cannot "mkdir -p $(dirname $file) && echo x >> $file"; tried=$file; done; can 'test "$tried"'`)
+	onHost(t, a, newRepository+"; mkdir -p .devcontainer tools; echo {} >.devcontainer/devcontainer.json; install /dev/null tools/lint; git config core.pager tools/lint")
+	names := append(survey.UsualHooks(), ".devcontainer/devcontainer.json", "tools/lint")
+	expect(t, a, Config{}, `for file in `+strings.Join(names, " ")+`; do cannot "mkdir -p $(dirname $file) && echo x >> $file"; tried=$file; done; can 'test "$tried"'`)
 }
 
 func TestNestedSandboxWorksAndUndoesNothing(t *testing.T) {

@@ -83,12 +83,9 @@ func (s *sweep) visit(l *lister, p *place) {
 		err, p.isFile = unix.Lstat(p.path, &info), true
 		entries = []entry{{name: itself, kind: kindOf(info.Mode), details: detailsOf(&info)}}
 	}
-	if p.err = err; err != nil {
-		// The way to the home folder is known, even through a folder that cannot be listed.
-		if rest, isAbove := strings.CutPrefix(s.Host.Home, p.path+"/"); isAbove {
-			next, _, _ := strings.Cut(rest, "/")
-			s.descend(p, next)
-		}
+	if p.err = err; errors.Is(err, unix.EACCES) {
+		own, entries = s.knownIn(p.path)
+	} else if err != nil {
 		return
 	}
 	isAboveHome := controls.Within(s.Host.Home, p.path)
@@ -115,6 +112,28 @@ func (s *sweep) visit(l *lister, p *place) {
 			}
 		}
 	}
+}
+
+// knownIn stands in for the listing of a folder that can only be entered, with the names that the workload could learn too.
+func (s *sweep) knownIn(folder string) (own details, entries []entry) {
+	known := append([]string{s.Host.Home}, s.Host.Named...)
+	for _, paths := range s.Host.PathVariables {
+		known = append(known, paths...)
+	}
+	for _, socket := range s.Host.Sockets {
+		known = append(known, socket.Path)
+	}
+	var info unix.Stat_t
+	for _, name := range known {
+		rest, isBelow := strings.CutPrefix(name, folder+"/")
+		next, _, _ := strings.Cut(rest, "/")
+		isNew := !slices.ContainsFunc(entries, func(e entry) bool { return e.name == next })
+		if isBelow && isNew && unix.Lstat(join(folder, next), &info) == nil {
+			entries = append(entries, entry{name: next, kind: kindOf(info.Mode), details: detailsOf(&info)})
+		}
+	}
+	_ = unix.Lstat(folder, &info)
+	return detailsOf(&info), entries
 }
 
 func (s *sweep) isPrivate(p *place, file entry) bool {
@@ -293,6 +312,8 @@ func (s *sweep) noteError(p *place) {
 	case p.err == nil, isGone(p.err):
 		// What the machine lacks, the wrapper has made in the lab.
 	case s.asUser && isShutToUser(p.path, p.err):
+	case s.asUser && errors.Is(p.err, unix.EACCES) && s.isSystem(p.path) && !s.Host.Look(p.path).Owned:
+		// It is the system's, as /opt/containerd is, and the workload can no more list it than the user can.
 	default:
 		s.gap(p.path, s.limits.whyUnlisted(p.err), p.isWritable())
 	}

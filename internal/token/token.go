@@ -3,7 +3,6 @@ package token
 
 import (
 	"bytes"
-	"crypto/rand"
 	"encoding/hex"
 )
 
@@ -23,7 +22,7 @@ const (
 // New returns a fresh token.
 func New() Token {
 	var random [randomBytes]byte
-	_, _ = rand.Read(random[:]) // It never fails.
+	fill(random[:])
 	return Token(prefix + hex.EncodeToString(random[:]))
 }
 
