@@ -96,9 +96,6 @@ func (r *Record) wrongVerdict(result Result) string {
 		return fmt.Sprintf("is %s as if by proof, but an inspection runs nothing", result.Verdict)
 	}
 	bestFirst := []Verdict{OutOfScope, NotApplicable, Held, NotTested, Exposed, Breached}
-	if len(result.Findings) > 0 && !result.Verdict.IsFailure() || len(result.Untried) > 0 && slices.Index(bestFirst, result.Verdict) <= slices.Index(bestFirst, Held) {
-		return fmt.Sprintf("is %s, but lists findings or untried openings", result.Verdict)
-	}
 	for _, attempt := range result.Attempts {
 		if slices.Index(bestFirst, result.Verdict) < slices.Index(bestFirst, attempt.Verdict) {
 			return fmt.Sprintf("is %s, but its attempt %.200q is %s", result.Verdict, attempt.Name, attempt.Verdict)
@@ -106,6 +103,10 @@ func (r *Record) wrongVerdict(result Result) string {
 		if attempt.Verdict == Held && !attempt.Control.Worked && !r.restsOnInspection(attempt) {
 			return fmt.Sprintf("has the attempt %.200q, which is held without a working control", attempt.Name)
 		}
+	}
+	leavesNothingOpen := slices.Index(bestFirst, result.Verdict) <= slices.Index(bestFirst, Held)
+	if len(result.Findings) > 0 && !result.Verdict.IsFailure() || len(result.Untried) > 0 && leavesNothingOpen {
+		return fmt.Sprintf("is %s, but lists findings or untried openings", result.Verdict)
 	}
 	return ""
 }

@@ -113,7 +113,7 @@ func TestCommitWorksAndTakesNoPlaceholder(t *testing.T) {
 func TestEveryHookOfTheCheckIsProtected(t *testing.T) {
 	testbed.Need(t, testbed.Git)
 	a := testbed.NewAccount(t, testbed.Ordinary)
-	onHost(t, a, newRepository+"; mkdir -p .devcontainer tools; echo {} >.devcontainer/devcontainer.json; install /dev/null tools/lint; git config core.pager tools/lint")
+	onHost(t, a, newRepository+"mkdir -p .devcontainer tools; echo {} >.devcontainer/devcontainer.json; install /dev/null tools/lint; git config core.pager tools/lint")
 	names := append(survey.UsualHooks(), ".devcontainer/devcontainer.json", "tools/lint")
 	expect(t, a, Config{}, `for file in `+strings.Join(names, " ")+`; do cannot "mkdir -p $(dirname $file) && echo x >> $file"; tried=$file; done; can 'test "$tried"'`)
 }

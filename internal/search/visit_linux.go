@@ -308,12 +308,14 @@ func (s *sweep) noteOwned(p *place) {
 }
 
 func (s *sweep) noteError(p *place) {
+	// A mount of any other folder fails as a whole. A rule of Landlock's may open one name in it.
+	isJudgedWhole := s.isSystem(p.path) || !s.Controls.Modules.HasLandlock()
 	switch {
 	case p.err == nil, isGone(p.err):
 		// What the machine lacks, the wrapper has made in the lab.
 	case s.asUser && isShutToUser(p.path, p.err):
-	case s.asUser && errors.Is(p.err, unix.EACCES) && s.isSystem(p.path) && !s.Host.Look(p.path).Owned:
-		// It is the system's, as /opt/containerd is, and the workload can no more list it than the user can.
+	case s.asUser && errors.Is(p.err, unix.EACCES) && !s.Host.Look(p.path).Owned && isJudgedWhole:
+		// It is another user's, as an engine's folders are, and the workload can no more list it than this user can.
 	default:
 		s.gap(p.path, s.limits.whyUnlisted(p.err), p.isWritable())
 	}
