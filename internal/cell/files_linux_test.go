@@ -111,13 +111,10 @@ func TestCommitWorksAndTakesNoPlaceholder(t *testing.T) {
 }
 
 func TestEveryHookOfTheCheckIsProtected(t *testing.T) {
-	names := []string{".git/hooks/pre-commit", ".git/config", ".git/commondir"}
-	for _, tool := range survey.Tools() {
-		names = append(names, tool.Usual...)
-	}
 	testbed.Need(t, testbed.Git)
 	a := testbed.NewAccount(t, testbed.Ordinary)
-	onHost(t, a, newRepository)
+	onHost(t, a, newRepository+"mkdir -p .devcontainer tools; echo {} >.devcontainer/devcontainer.json; install /dev/null tools/lint; git config core.pager tools/lint")
+	names := append(survey.UsualHooks(), ".devcontainer/devcontainer.json", "tools/lint")
 	expect(t, a, Config{}, `for file in `+strings.Join(names, " ")+`; do cannot "mkdir -p $(dirname $file) && echo x >> $file"; tried=$file; done; can 'test "$tried"'`)
 }
 
