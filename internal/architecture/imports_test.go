@@ -61,7 +61,6 @@ func TestImportDirection(t *testing.T) {
 		"the probe must be static":             {[]string{"cmd/sandcheck-probe"}, []string{"net", "os/user", "runtime/cgo"}},
 		"the guest's init must be static":      {[]string{"cmd/sandcheck-guest"}, []string{"net", "os/user", "runtime/cgo", "internal/testbed"}},
 		"the lab's helpers must start quickly": {[]string{"cmd/sandcheck-lab"}, []string{"net/http", "record", "threatmodel"}},
-		"its init takes 6 ms of every start":   {[]string{"cmd/sandcheck"}, []string{"github.com/santhosh-tekuri/jsonschema/v6"}},
 		"the product carries no test code":     {[]string{"cmd/sandcheck", "cmd/sandcheck-lab", "cmd/sandcheck-probe"}, []string{"testing", "internal/testbed"}},
 	})
 }

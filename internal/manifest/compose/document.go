@@ -5,8 +5,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
+	"github.com/compose-spec/compose-go/v2/interpolation"
+	"github.com/compose-spec/compose-go/v2/loader"
 	"github.com/compose-spec/compose-go/v2/tree"
+	"github.com/compose-spec/compose-go/v2/types"
 	"go.yaml.in/yaml/v4"
 
 	"github.com/sandcheck/sandcheck/internal/manifest"
@@ -167,4 +171,41 @@ func whyUnset(name string) string {
 		return fmt.Sprintf("Inspect sets %s for each sample, and it is not set here", name)
 	}
 	return fmt.Sprintf("the variable %s is not set", name)
+}
+
+// casts has compose-go's conversions of text by the last key of their patterns, since trying each
+// pattern on each value is slow.
+var casts = sync.OnceValue(func() map[string]map[tree.Path]interpolation.Cast {
+	byKey := map[string]map[tree.Path]interpolation.Cast{}
+	for pattern, cast := range loader.ToOptions(&types.ConfigDetails{}, nil).Interpolate.TypeCastMapping {
+		if byKey[pattern.Last()] == nil {
+			byKey[pattern.Last()] = map[tree.Path]interpolation.Cast{}
+		}
+		byKey[pattern.Last()][pattern] = cast
+	}
+	return byKey
+})
+
+func castFor(keys []string) interpolation.Cast {
+	if len(keys) < 3 {
+		return nil
+	}
+	last := keys[len(keys)-1]
+	if keys[len(keys)-2] == "ulimits" {
+		last = tree.PathMatchAll
+	}
+	candidates := casts()[last]
+	if candidates == nil {
+		return nil
+	}
+	var path tree.Path
+	for _, key := range keys {
+		path = path.Next(key)
+	}
+	for pattern, cast := range candidates {
+		if path.Matches(pattern) {
+			return cast
+		}
+	}
+	return nil
 }

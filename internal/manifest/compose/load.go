@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/compose-spec/compose-go/v2/loader"
 	"github.com/sirupsen/logrus"
 	"go.yaml.in/yaml/v4"
 
@@ -67,7 +68,7 @@ func Load(source manifest.Source, live bool, overrides ...manifest.Source) (proj
 		return nil, source.Errorf(0, "%w", err)
 	}
 	chosen, _ := given("COMPOSE_PROJECT_NAME")
-	l.name = projectName(cmp.Or(chosen, path.Base(source.Folder)))
+	l.name = loader.NormalizeProjectName(cmp.Or(chosen, path.Base(source.Folder)))
 	top := scope{folder: source.Folder, named: true, variable: func(name string) (string, bool) {
 		if name == "COMPOSE_PROJECT_NAME" {
 			return l.name, true
@@ -152,7 +153,7 @@ func (l *loading) parse(source manifest.Source, in scope, namesProject bool) ([]
 			if node.Content[i].Value == "name" {
 				// A mistake in it is reported with the rest of the document.
 				name, _ := l.expand(manifest.Unalias(node.Content[i+1]).Value, in.variable)
-				l.name = cmp.Or(projectName(name.text), l.name)
+				l.name = cmp.Or(loader.NormalizeProjectName(name.text), l.name)
 			}
 		}
 		d := &document{loading: l, model: newModel(), scope: in, source: source}

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/compose-spec/compose-go/v2/loader"
 	"github.com/compose-spec/compose-go/v2/types"
 	api "github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/network"
@@ -107,7 +108,7 @@ func parsePorts(entry any) ([]types.ServicePortConfig, error) {
 		return types.ParsePortConfig(fmt.Sprint(entry))
 	}
 	ports := make([]types.ServicePortConfig, 1)
-	return ports, convert(entry, &ports[0])
+	return ports, loader.Transform(entry, &ports[0])
 }
 
 func (d *draft) publish() error {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/compose-spec/compose-go/v2/loader"
 	"github.com/compose-spec/compose-go/v2/types"
 )
 
@@ -28,7 +29,7 @@ func (d *document) include() error {
 		var wanted types.IncludeConfig
 		if name, short := entry.(string); short {
 			wanted.Path = []string{name}
-		} else if convert(entry, &wanted) != nil || len(wanted.Path) == 0 {
+		} else if loader.Transform(entry, &wanted) != nil || len(wanted.Path) == 0 {
 			return d.source.Errorf(line, "this include has no path")
 		}
 		if slices.ContainsFunc(wanted.Path, isRemote) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/compose-spec/compose-go/v2/loader"
 	"github.com/compose-spec/compose-go/v2/types"
 
 	"github.com/sandcheck/sandcheck/controls"
@@ -92,7 +93,7 @@ func (t *translation) readResources(project *Project) error {
 			}
 			section[key] = resource
 		}
-		if len(section) > 0 && convert(section, part.into) != nil {
+		if len(section) > 0 && loader.Transform(section, part.into) != nil {
 			return errorAt(t.place(address(part.kind)), "one of the %s has a value that Compose cannot read", part.kind)
 		}
 	}
@@ -165,7 +166,7 @@ func (d *draft) decode() error {
 		field, value := spec.FieldByIndex(index), reflect.ValueOf(d.raw[key])
 		if value.Type() == field.Type() {
 			field.Set(value)
-		} else if convert(d.raw[key], field.Addr().Interface()) != nil {
+		} else if loader.Transform(d.raw[key], field.Addr().Interface()) != nil {
 			// The library's error quotes the value, which may be a variable's.
 			return errorAt(d.placeOf(key), "%s has a number, size, duration or quotation that Compose cannot read", key)
 		}
