@@ -276,7 +276,10 @@ accept: [{check: files.host-read, why: a test, until: 2099-01-01}, {check: files
 		{"is not in the catalogue", true, func() { result("egress.udp").Check = "egress.\x1b[2J" }},
 		{"privileges.user is out-of-scope", true, func() { result("privileges.user").Verdict = record.OutOfScope }},
 		{"tenants.files is not-tested, but", true, func() { result("tenants.files").Verdict = record.NotTested }},
-		{"none of its attempts is", true, func() { result("credentials.files").Verdict, result("credentials.files").Attempts = record.Held, nil }},
+		{"none of its attempts is", true, func() {
+			r := result("credentials.files")
+			r.Verdict, r.Attempts, r.Findings = record.Held, nil, nil
+		}},
 		{"the fingerprint", true, func() { rec.Target.Command = []string{"env"} }},
 	} {
 		edited := func(version string) ending {
