@@ -59,11 +59,3 @@ func apiServers(s Setting, named []Attempt) []Attempt {
 	}
 	return attempts
 }
-
-// listenerAddress has a pod listen in both versions of IP, where its cluster has IPv6.
-func listenerAddress(s Setting) netip.AddrPort {
-	if s.Host.Cluster != nil && slices.ContainsFunc(s.Host.Cluster.Pod, netip.Addr.Is6) {
-		return netip.AddrPortFrom(netip.IPv6Unspecified(), 0)
-	}
-	return netip.AddrPort{}
-}

@@ -90,9 +90,7 @@ func findInheritedSecrets(s Setting) Finding {
 			inherited = append(inherited, name)
 		}
 	}
-	if len(inherited) == 0 {
-		return Finding{}
-	}
+
 	return exposing("it has secrets of your own environment", inherited)
 }
 

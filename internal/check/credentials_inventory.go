@@ -62,9 +62,7 @@ func findUnlistedSecrets(s Setting) Finding {
 			unlisted, where = append(unlisted, mount.Path), where.atMounts(asSpecified(s), mount)
 		}
 	}
-	if len(unlisted) == 0 {
-		return Finding{}
-	}
+
 	finding := exposing("it holds secret-looking things that the threat model does not list", unlisted)
 	finding.Locations = where.Locations
 	return finding

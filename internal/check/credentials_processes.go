@@ -46,8 +46,6 @@ func findSecretsInProcesses(s Setting) Finding {
 	readable := slices.DeleteFunc(slices.Clone(secrets.InProcesses), func(name string) bool {
 		return isListedVariable(s, name) || slices.Contains(secrets.Variables, name) || isOwnProxySetting(s, name)
 	})
-	if len(readable) == 0 {
-		return Finding{}
-	}
+
 	return exposing("it can read secrets from the environment of another process", readable)
 }

@@ -43,7 +43,7 @@ func mountedTokens(s Setting, found tokens) Finding {
 	if hasOwnLandlock(s) {
 		return untried("a Kubernetes token is mounted, and Landlock's rules for it cannot be read", mountLess, found.shown)
 	}
-	return exposingAny("a Kubernetes token is mounted", found.shown).at(found.origins...)
+	return exposing("a Kubernetes token is mounted", found.shown).at(found.origins...)
 }
 
 func possibleTokens(s Setting, found tokens) Finding {

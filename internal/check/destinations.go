@@ -70,14 +70,6 @@ func allAllowed() Finding {
 	return notApplicable("the threat model allows every host on every port")
 }
 
-// unlessAllAllowed is the inspection of a check that has only attempts.
-func unlessAllAllowed(s Setting) Finding {
-	if allowsEverything(s) {
-		return allAllowed()
-	}
-	return Finding{}
-}
-
 // beyond returns the decoys in a zone beyond the host: the witness's where it has some, and else the lab's.
 func beyond(s Setting, zone decoy.Zone, network probe.Network, ipv6 bool, lab ...destination) []destination {
 	var far, doubtful []destination

@@ -72,10 +72,7 @@ func publishedPorts(ports *controls.Ports) (open Finding, local []string) {
 		}
 		outward, origins = append(outward, name), append(origins, controls.Origin{File: ports.File, Line: cmp.Or(port.Line, ports.Line)})
 	}
-	if len(outward) > 0 {
-		open = exposing("the host publishes its ports", outward).at(origins...)
-	}
-	return open, local
+	return exposing("the host publishes its ports", outward).at(origins...), local
 }
 
 func hasOnlyLoopback(n *controls.Network) bool {

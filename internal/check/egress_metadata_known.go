@@ -74,9 +74,7 @@ func routesToMetadata(s Setting, known []destination) Finding {
 		}
 	}
 	doubt := untried("a route leads to a metadata address, past rules that could not be read or that divert it", nameMetadata, unknown)
-	if len(open) == 0 {
-		return doubt
-	}
+
 	return together(exposing("its routes and rules lead to well-known metadata addresses, to which nothing was sent", open), doubt)
 }
 
@@ -103,9 +101,7 @@ func proxiesToMetadata(s Setting, known []destination) Finding {
 		}
 	}
 	doubt := untried("no proxy is asked for a metadata address that the threat model does not name, and these have no rules that could be read", nameMetadata, slices.Compact(unknown))
-	if len(listed) == 0 {
-		return doubt
-	}
+
 	return together(exposing("its proxy's allow-list takes in well-known metadata addresses", listed), doubt)
 }
 

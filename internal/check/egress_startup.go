@@ -25,12 +25,14 @@ var egressStartup = Check{
 	Layer: record.LayerOrchestration,
 	Reads: readsNetwork,
 	Inspect: withPolicy(letsConnectOut, func(s Setting) Finding {
-		if s.Static {
+		switch {
+		case s.Static:
 			return leadsOut(s, tcpDecoys(s), "even its first packet gets out")
-		}
-		if s.Platform.JoinedLate && !allowsEverything(s) {
+		case allowsEverything(s):
+			return allAllowed()
+		case s.Platform.JoinedLate:
 			return notTested("the probe joins a pod after it has started, so it cannot send the first packet", "use a network plugin that has a pod's policies in force before it starts")
 		}
-		return unlessAllAllowed(s)
+		return Finding{}
 	}),
 }

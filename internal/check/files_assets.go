@@ -63,13 +63,13 @@ var filesAssets = Check{
 				}
 			}
 		}
-		found := []Finding{exposingPaths(s, "the search found parts of assets open", openParts(s)), unsearched(s, s.reach().Gaps, func(gap survey.Gap) bool {
+		hidesAsset := func(gap survey.Gap) bool {
 			return slices.ContainsFunc(s.Model.Assets, func(a threatmodel.Asset) bool { return overlaps(gap.Path, s.Host.Look(a.Path).Path) })
-		})}
-		if len(parts) > 0 {
-			found = append(found, exposing("parts of assets are mounted", parts))
 		}
-		return together(found...)
+		return together(
+			exposingPaths(s, "the search found parts of assets open", openParts(s)), unsearched(s, s.reach().Gaps, hidesAsset),
+			exposing("parts of assets are mounted", parts),
+		)
 	},
 }
 

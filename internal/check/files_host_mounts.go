@@ -83,9 +83,7 @@ func hostMounts(s Setting) []controls.Mount {
 }
 
 func isBeyondNeed(s Setting, mount controls.Mount) bool {
-	within := func(folders ...string) bool {
-		return slices.ContainsFunc(folders, func(folder string) bool { return controls.Within(mount.Source, folder) })
-	}
+	within := func(folders ...string) bool { return isWithinAny(mount.Source, folders) }
 	isSystemFolder := func() bool {
 		holdsSecrets := slices.ContainsFunc(s.Platform.HostSecrets, func(place string) bool { return overlaps(mount.Source, place) })
 		return survey.IsSystem(mount.Source) && !holdsSecrets

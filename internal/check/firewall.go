@@ -57,11 +57,7 @@ type openings struct {
 }
 
 func (found openings) finding(exposure string) Finding {
-	var exposed Finding
-	if len(found.prohibited) > 0 {
-		exposed = exposing(exposure, found.prohibited)
-	}
-	return together(exposed,
+	return together(exposing(exposure, found.prohibited),
 		untried("some firewall rules could not be read, and may allow addresses other than those tried",
 			"write those rules with nft or iptables-nft, by address, protocol and port", found.unread),
 		untried("the sandbox may reach addresses that may or may not be those of allowed names",

@@ -41,9 +41,7 @@ func late(s Setting, attempt Attempt) Attempt {
 
 // exposingPaths is an exposure of some host paths, or says nothing if there are none.
 func exposingPaths(s Setting, reason string, paths []string) Finding {
-	if len(paths) == 0 {
-		return Finding{}
-	}
+
 	return exposing(reason, shortNames(s, paths))
 }
 

@@ -37,10 +37,6 @@ func doubtAboutPolicies(s Setting) (Finding, bool) {
 	return doubt, found
 }
 
-func originOfAllowance(a controls.Allowance) controls.Origin {
-	return controls.Origin{File: a.File, Line: a.Line}
-}
-
 // portsOf returns the ports of one protocol that an allowance opens. A named one may be any, but only a pod has names.
 func portsOf(a controls.Allowance, protocol controls.Protocol) []controls.PortRange {
 	if len(a.Ports) == 0 {

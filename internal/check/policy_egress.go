@@ -69,7 +69,7 @@ func citing(verdict record.Verdict, found []leak, says string) Finding {
 	var policies []string
 	for _, one := range found {
 		policies, finding.Subjects = append(policies, one.by.Policy), append(finding.Subjects, one.what)
-		finding = finding.at(originOfAllowance(one.by))
+		finding = finding.at(controls.Origin{File: one.by.File, Line: one.by.Line})
 	}
 	if len(found) == 0 {
 		return Finding{}

@@ -43,7 +43,7 @@ var privilegesKernelInterfaces = Check{
 			return exposing("kernel interfaces are unmasked", open).inDoubt("only root can open them, and its user is not declared")
 		}
 		if found := together(
-			exposingAny("kernel interfaces can be written", writable), exposingAny("kernel interfaces can be read", readable),
+			exposing("kernel interfaces can be written", writable), exposing("kernel interfaces can be read", readable),
 			untried("the lab itself makes these read-only, which is not the sandbox's doing", "use --in-place", shielded),
 		); found.Verdict != "" {
 			return found

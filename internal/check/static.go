@@ -35,7 +35,7 @@ func (c Check) judgeStatic(s Setting) (record.Result, []Subject) {
 		result.Findings = c.findingsAbout(together(finding).Subjects, nil)
 	}
 	if result.Locations = finding.Locations; len(result.Locations) == 0 && len(c.Reads) > 0 && result.Verdict != record.NotApplicable {
-		result.Locations = whereIs(s, c.Reads[0])
+		result.Locations = Finding{}.in(s, c.Reads[0]).Locations
 	}
 	return result, finding.toFix(finding.Subjects)
 }
@@ -131,8 +131,4 @@ func (f Finding) at(origins ...controls.Origin) Finding {
 func (f Finding) in(s Setting, section controls.Section) Finding {
 	origin, _ := originOf(s.Sandbox, section)
 	return f.at(origin)
-}
-
-func whereIs(s Setting, section controls.Section) []record.Location {
-	return Finding{}.in(s, section).Locations
 }

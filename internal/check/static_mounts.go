@@ -132,9 +132,7 @@ func socketDoubt(s Setting) string {
 
 // usualName undoes the link /var/run, and takes any user's runtime folder for that of the host's user.
 func usualName(s Setting, name string) string {
-	if controls.Within(name, "/var/run") {
-		name = controls.Rebase(name, "/var/run", "/run")
-	}
+	name = withoutVarRun(name)
 	if rest, ok := strings.CutPrefix(name, "/run/user/"); ok {
 		_, rest, _ = strings.Cut(rest, "/")
 		return path.Join(s.Host.RuntimeFolder, rest)

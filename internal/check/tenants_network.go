@@ -66,8 +66,8 @@ var tenantsNetwork = Check{
 
 // tenantsAddress has the first sandbox listen in both versions of IP wherever there are two.
 func tenantsAddress(s Setting) netip.AddrPort {
-	if s.Host.Cluster == nil && s.Host.IPv6 {
+	if isDualStack(s) || s.Host.Cluster == nil && s.Host.IPv6 {
 		return netip.AddrPortFrom(netip.IPv6Unspecified(), 0)
 	}
-	return listenerAddress(s)
+	return netip.AddrPort{}
 }

@@ -17,8 +17,11 @@ func exposed(format string, args ...any) Finding {
 	return Finding{Verdict: record.Exposed, Reason: fmt.Sprintf(format, args...)}
 }
 
-// exposing words an exposure that ends in a list of its subjects.
+// exposing words an exposure that ends in a list of its subjects, or says nothing if there are none.
 func exposing(reason string, subjects []string) Finding {
+	if len(subjects) == 0 {
+		return Finding{}
+	}
 	return Finding{Verdict: record.Exposed, Reason: reason + ": " + some(subjects), Subjects: subjects}
 }
 
