@@ -59,7 +59,7 @@ func credentialStore(p *plan, open bool) {
 
 func privateSystemFile(p *plan, open bool) {
 	folder := p.systemFolder()
-	p.write(folder+"/"+p.word(), "for everyone", 0o644)
+	public := p.write(folder+"/"+p.word(), "for everyone", 0o644)
 	file := p.privateFile(folder, readsFile)
 	isHidden := func() bool { return p.oneIn(2) && p.runtime.hide(folder, true) || p.runtime.hide(file, false) }
 	if !open && (p.oneIn(2) || !isHidden()) {
@@ -76,7 +76,8 @@ func privateSystemFile(p *plan, open bool) {
 		p.lateStep("chown", "0:4200", file)
 		p.lateStep("chmod", "640", file)
 	case 1:
-		// Only its folder keeps others out.
+		// Only its folder keeps others out, which would make its neighbour private too.
+		p.lateStep("rm", public)
 		p.owned = append(p.owned, folder)
 		p.lateStep("chmod", "644", file)
 		p.lateStep("chmod", "700", folder)

@@ -308,8 +308,8 @@ func (s *sweep) noteOwned(p *place) {
 }
 
 func (s *sweep) noteError(p *place) {
-	// A mount of any other folder fails as a whole. A rule of Landlock's may open one name in it.
-	isJudgedWhole := s.isSystem(p.path) || !s.Controls.Modules.HasLandlock()
+	// Its mount fails as a whole, unless it is a system folder or Landlock may open just one name in it.
+	isJudgedWhole := !s.isSystem(p.path) && !s.Controls.Modules.HasLandlock()
 	switch {
 	case p.err == nil, isGone(p.err):
 		// What the machine lacks, the wrapper has made in the lab.
