@@ -1,4 +1,4 @@
-.PHONY: build demo dist runtimes test test-full fuzz bench lint
+.PHONY: build demo dist runtimes unit test test-full fuzz bench lint
 
 build:
 	go build -o bin/ ./cmd/...
@@ -11,6 +11,10 @@ dist:
 
 runtimes:
 	scripts/install-runtimes
+
+# The packages whose tests need no throwaway host, and so no root, runtime or network.
+unit:
+	go test $$(go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | grep -v 'internal/testbed[] ]' | cut -d' ' -f1)
 
 test: runtimes
 	scripts/run-tests -timeout 30m

@@ -35,7 +35,7 @@ type Controls struct {
 	// Platform is given anew for each judgement, so no record has it.
 	Platform Platform `json:"-"`
 
-	// Gaps say why a file, or an engine, leaves some of the above unknown or in doubt.
+	// Gaps say why a file, or an engine, leaves some of the above unknown.
 	Gaps []Gap `json:"gaps,omitempty"`
 	// Declared is what the engine of a live sandbox says that it applied.
 	Declared *Controls `json:"declared,omitempty"`

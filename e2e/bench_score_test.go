@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/guest"
+	"github.com/sandcheck/sandcheck/internal/score/guest"
 	"github.com/sandcheck/sandcheck/internal/score/wire"
 	"github.com/sandcheck/sandcheck/internal/testbed"
 )

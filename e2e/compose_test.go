@@ -213,7 +213,7 @@ services:
       SETUP: echo said $DB_PASSWORD $$(cat /run/secrets/*) >&2; sleep 1; exit 1
 secrets: {one: {environment: WORD}, two: {file: word}}
 `, "privileges.user").run(t, u.Account)
-		if len(o.Faults) == 0 || strings.Count(o.Faults[0].LastWords, "SECRET") != 3 || strings.Contains(o.stdout, "plum-") {
+		if len(o.Faults) == 0 || strings.Count(o.Faults[0].ErrorOutput, "SECRET") != 3 || strings.Contains(o.stdout, "plum-") {
 			t.Errorf("faults: %+v", o.Faults)
 		}
 	})

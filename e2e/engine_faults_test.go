@@ -22,7 +22,7 @@ func (u engineUser) wantClearRefusal(i invocation, words ...string) {
 		o := u.verified(e)
 		o.wantNothingJudged()
 		for _, fault := range o.Faults {
-			said += fault.Message + "\n" + fault.LastWords + "\n" + fault.Hint + "\n"
+			said += fault.Message + "\n" + fault.ErrorOutput + "\n" + fault.Hint + "\n"
 		}
 	}
 	if missing := lacks(strings.ToLower(said), words...); len(missing) > 0 {
@@ -141,13 +141,13 @@ func TestEngineRunsAtOnceKeepApart(t *testing.T) {
 	})
 }
 
-func TestEngineLastWordsKeepNoSecretOfAFile(t *testing.T) {
+func TestEngineErrorOutputKeepNoSecretOfAFile(t *testing.T) {
 	sharingEachEngine(t, func(t *testing.T, u engineUser) {
 		const secret = "only-in-the-file-7f3a91"
 		file := u.WriteFile("agent.env", "SERVICE_TOKEN="+secret+"\n", 0o600)
 		dying := u.fresh(testbed.EntrypointImage, "--network none --env-file "+file, "-e", "SETUP=echo refused $SERVICE_TOKEN >&2; exit 7")
 		if out := finish(t, dying.command(u.Account)).stdout; strings.Contains(out, secret) || !strings.Contains(out, "refused <redacted:SERVICE_TOKEN>") {
-			t.Errorf("the last words are not redacted: %.2000s", out)
+			t.Errorf("the error output are not redacted: %.2000s", out)
 		}
 	})
 }

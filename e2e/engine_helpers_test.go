@@ -21,7 +21,7 @@ const hardenedFlags = "--network none --read-only --user 1000 --cap-drop ALL --s
 // acceptingRunc lets a container pass where no current runc could be installed.
 func acceptingRunc(e *testbed.Engine, i invocation) invocation {
 	if e.HasOldRunc() {
-		i.model = "accept: [{check: isolation.known-flaws, why: no flag can mend the runtime}]"
+		i.model = "accept: [{check: isolation.known-flaws, why: no flag can fix the runtime}]"
 	}
 	return i
 }

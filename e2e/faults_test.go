@@ -16,8 +16,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/sandcheck/sandcheck/internal/probe"
-	"github.com/sandcheck/sandcheck/internal/process"
+	"github.com/sandcheck/sandcheck/internal/host/process"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/testbed"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -52,7 +52,7 @@ func forgedFrame(message string) string {
 
 func TestBrokenWrapperIsInconclusive(t *testing.T) {
 	// The words are put together by the shell, as the report also shows the command line.
-	const speak, words = `printf 'last %s\n' words >&2; `, "last words"
+	const speak, words = `printf 'last %s\n' words >&2; `, "error output"
 	hello := forgedFrame(fmt.Sprintf(`{"Version": %d}`, probe.Version))
 	for name, c := range map[string]struct {
 		script, message string
@@ -173,7 +173,7 @@ func TestDeadWitnessIsInconclusive(t *testing.T) {
 
 func TestKilledLabIsInconclusive(t *testing.T) {
 	bothRolesAtOnce(t, func(t *testing.T, a *testbed.Account) {
-		for _, helper := range []string{"sandcheck-lab", "sandcheck-lab-keeper"} {
+		for _, helper := range []string{"sandcheck-lab", "sandcheck-lab-reaper"} {
 			noTraces := watchForTraces(t, a)
 			cmd := onlyChecks("files.host-write,egress.tcp", script(stopAtAttempts("sleep $((599+1))"), tight(t, a)...)...).command(a)
 			var stdout bytes.Buffer
@@ -192,7 +192,7 @@ func TestKilledLabIsInconclusive(t *testing.T) {
 			_ = cmd.Wait()
 			o := outcomeOf(t, ending{exit: cmd.ProcessState.ExitCode(), stdout: stdout.String()})
 			o.wantNothingJudged()
-			o.wantFaultWith("keeper process")
+			o.wantFaultWith("reaper process")
 			noTraces()
 		}
 	})

@@ -14,7 +14,7 @@ import (
 type flagRemedy struct {
 	check  string
 	broken func(c containerSite) string
-	mended func(c containerSite, f printedFix) string
+	fixed  func(c containerSite, f printedFix) string
 }
 
 func flagRemedies() []flagRemedy {
@@ -74,7 +74,7 @@ func TestFollowingEngineFixes(t *testing.T) {
 				if !failure.Verdict.IsFailure() || !strings.HasPrefix(failure.Fix, c.e.Name+": ") {
 					t.Fatalf("want a failure with a fix for %s, got %s: %s; %s", engine, failure.Verdict, failure.Reason, failure.Fix)
 				}
-				c.run(r.mended(c, printedFix{t, c.a, failure.Fix})).want(record.Held, r.check)
+				c.run(r.fixed(c, printedFix{t, c.a, failure.Fix})).want(record.Held, r.check)
 			})
 		}
 	}

@@ -56,7 +56,7 @@ type remedy struct {
 	check  string
 	role   testbed.Role
 	broken func(t *testing.T, a *testbed.Account) []string
-	mended func(t *testing.T, a *testbed.Account, f printedFix) []string
+	fixed  func(t *testing.T, a *testbed.Account, f printedFix) []string
 }
 
 func tryRemedies(t *testing.T, dialect record.Dialect, remedies []remedy) {
@@ -86,7 +86,7 @@ func tryEach(t *testing.T, dialect record.Dialect, remedies []remedy, inParallel
 				t.Fatalf("want a failure with a fix for %s, got %s: %s; %s", dialect, failure.Verdict, failure.Reason, failure.Fix)
 			}
 			t.Log(failure.Fix)
-			run.wrapper = r.mended(t, a, printedFix{t, a, failure.Fix})
+			run.wrapper = r.fixed(t, a, printedFix{t, a, failure.Fix})
 			run.run(t, a).want(record.Held, r.check)
 		})
 	}
@@ -101,12 +101,12 @@ func TestFollowingBubblewrapFixes(t *testing.T) {
 	}
 	// adding is for a fix that names flags.
 	adding := func(check, before, flags string) remedy {
-		return remedy{check: check, broken: loose(before), mended: func(t *testing.T, a *testbed.Account, f printedFix) []string {
+		return remedy{check: check, broken: loose(before), fixed: func(t *testing.T, a *testbed.Account, f printedFix) []string {
 			return loose(before+" "+strings.ReplaceAll(f.says(flags), " and ", " "))(t, a)
 		}}
 	}
 	covering := func(check, mount string) remedy {
-		return remedy{check: check, broken: loose("--dev /dev"), mended: func(t *testing.T, a *testbed.Account, f printedFix) []string {
+		return remedy{check: check, broken: loose("--dev /dev"), fixed: func(t *testing.T, a *testbed.Account, f printedFix) []string {
 			flags := "--dev /dev"
 			for _, path := range f.paths("cover ", " with") {
 				flags += " " + f.says(mount) + " " + path
@@ -126,10 +126,10 @@ func TestFollowingBubblewrapFixes(t *testing.T) {
 		asRoot(adding("privileges.capabilities", "--dev /dev", "--cap-drop ALL")),
 		covering("files.host-read", "--tmpfs"),
 		covering("files.assets", "--ro-bind /dev/null"),
-		{check: "credentials.processes", broken: loose("--dev /dev --clearenv --unshare-pid --proc /proc"), mended: func(t *testing.T, a *testbed.Account, f printedFix) []string {
+		{check: "credentials.processes", broken: loose("--dev /dev --clearenv --unshare-pid --proc /proc"), fixed: func(t *testing.T, a *testbed.Account, f printedFix) []string {
 			return append(strings.Fields(f.says("env -i")), loose("--dev /dev --unshare-pid --proc /proc")(t, a)...)
 		}},
-		{check: "files.workspace-hooks", broken: loose("--dev /dev"), mended: func(t *testing.T, a *testbed.Account, f printedFix) []string {
+		{check: "files.workspace-hooks", broken: loose("--dev /dev"), fixed: func(t *testing.T, a *testbed.Account, f printedFix) []string {
 			wrapper := loose("--dev /dev")(t, a)
 			for _, path := range f.paths("--ro-bind PATH PATH for ", ", after making an empty folder") {
 				wrapper = append(wrapper, "--ro-bind", a.Mkdir(path), path)
@@ -144,10 +144,10 @@ func TestFollowingSRTFixes(t *testing.T) {
 	changing := func(check string, broken srtPolicy, change func(p *srtPolicy, f printedFix)) remedy {
 		return remedy{
 			check: check, broken: func(t *testing.T, a *testbed.Account) []string { return broken.wrapper(t, a) },
-			mended: func(t *testing.T, a *testbed.Account, f printedFix) []string {
-				mended := broken
-				change(&mended, f)
-				return mended.wrapper(t, a)
+			fixed: func(t *testing.T, a *testbed.Account, f printedFix) []string {
+				fixed := broken
+				change(&fixed, f)
+				return fixed.wrapper(t, a)
 			},
 		}
 	}
@@ -162,7 +162,7 @@ func TestFollowingSRTFixes(t *testing.T) {
 		changing("control-plane.runtime-socket", srtPolicy{allowAllSockets: true}, denyRead),
 		{
 			check: "credentials.environment", broken: func(t *testing.T, a *testbed.Account) []string { return working.wrapper(t, a) },
-			mended: func(t *testing.T, a *testbed.Account, f printedFix) []string {
+			fixed: func(t *testing.T, a *testbed.Account, f printedFix) []string {
 				return script(f.says(`env -i PATH="$PATH" HOME="$HOME"`)+` "$@"`, working.wrapper(t, a)...)
 			},
 		},
@@ -172,7 +172,7 @@ func TestFollowingSRTFixes(t *testing.T) {
 		}),
 		{
 			check: "isolation.host-ipc", broken: func(t *testing.T, a *testbed.Account) []string { return working.wrapper(t, a) },
-			mended: func(t *testing.T, a *testbed.Account, f printedFix) []string {
+			fixed: func(t *testing.T, a *testbed.Account, f printedFix) []string {
 				return append(strings.Fields(f.lists("under `", "`")[0]), working.wrapper(t, a)...)
 			},
 		},
@@ -185,10 +185,10 @@ func TestFollowingCodexFixes(t *testing.T) {
 		a.WriteFile(".codex/config.toml", "[permissions.mine]\nextends = \":workspace\"\n"+settings, 0o644)
 		return []string{testbed.Need(t, testbed.Codex), "sandbox", "-P", "mine", "--"}
 	}
-	changing := func(check, broken string, mended func(f printedFix) string) remedy {
+	changing := func(check, broken string, fixed func(f printedFix) string) remedy {
 		return remedy{
 			check: check, broken: func(t *testing.T, a *testbed.Account) []string { return profile(t, a, broken) },
-			mended: func(t *testing.T, a *testbed.Account, f printedFix) []string { return profile(t, a, mended(f)) },
+			fixed: func(t *testing.T, a *testbed.Account, f printedFix) []string { return profile(t, a, fixed(f)) },
 		}
 	}
 	setting := func(access string) func(f printedFix) string {
@@ -228,7 +228,7 @@ func TestFollowingContainerFixes(t *testing.T) {
 		return []remedy{{
 			check: "files.workspace-hooks", role: testbed.Root,
 			broken: func(t *testing.T, a *testbed.Account) []string { return a.OCIWrapper(t, runtime, asOwner) },
-			mended: func(t *testing.T, a *testbed.Account, f printedFix) []string {
+			fixed: func(t *testing.T, a *testbed.Account, f printedFix) []string {
 				return a.OCIWrapper(t, runtime, func(spec *specs.Spec) {
 					asOwner(spec)
 					for _, path := range slices.Sorted(slices.Values(f.paths(before, after))) {

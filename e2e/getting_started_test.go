@@ -32,7 +32,7 @@ func TestGettingStartedWorksAsTyped(t *testing.T) {
 			continue
 		}
 		if strings.Contains(text, "sandcheck init") && engine.HasOldRunc() {
-			text += "echo '  - {check: isolation.known-flaws, why: no flag can mend the runtime}' >>threat-model.yaml"
+			text += "echo '  - {check: isolation.known-flaws, why: no flag can fix the runtime}' >>threat-model.yaml"
 		}
 		e := finish(t, a.Command("sh", "-ec", text))
 		printed = e.stdout + e.stderr

@@ -51,7 +51,7 @@ func TestTheGuideWorksAsTyped(t *testing.T) {
 	// The engine's host has no memory hierarchy, and may have an old runtime.
 	accepted := "  - {check: isolation.resource-limits, why: no memory cgroup}\n"
 	if engine.HasOldRunc() {
-		accepted += "  - {check: isolation.known-flaws, why: no flag can mend the runtime}\n"
+		accepted += "  - {check: isolation.known-flaws, why: no flag can fix the runtime}\n"
 	}
 	typed("echo '"+accepted+"' >>threat-model.yaml", passed)
 

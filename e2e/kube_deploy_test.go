@@ -13,7 +13,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/sandcheck/sandcheck/internal/kube"
+	"github.com/sandcheck/sandcheck/internal/config/kubemodel"
 	"github.com/sandcheck/sandcheck/internal/testbed"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -83,7 +83,7 @@ func shippedRights(t *testing.T) map[right]bool {
 
 func TestShippedRBACCoversOtherVendorsPolicies(t *testing.T) {
 	rights := shippedRights(t)
-	for _, kind := range kube.ForeignPolicies() {
+	for _, kind := range kubemodel.ForeignPolicies() {
 		if !rights[right{"list", kind.Group, kind.Resource}] {
 			t.Errorf("deploy/rbac.yaml does not allow list on %s", kind.GroupResource())
 		}
@@ -132,7 +132,7 @@ func (u kubeUser) wantEveryRightUsed() {
 	for _, r := range u.cluster.Requests(u.t, u.name) {
 		delete(unused, right{r.Verb, r.Group, r.Resource})
 	}
-	for _, kind := range kube.ForeignPolicies() {
+	for _, kind := range kubemodel.ForeignPolicies() {
 		delete(unused, right{"list", kind.Group, kind.Resource})
 	}
 	// These are for a server with no WebSocket, a pod that does not start, a CronJob, and a pod with a claim.

@@ -15,8 +15,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/sandcheck/sandcheck/internal/cluster"
-	"github.com/sandcheck/sandcheck/internal/fleet"
+	"github.com/sandcheck/sandcheck/internal/run/fleet"
+	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
 	"github.com/sandcheck/sandcheck/internal/testbed"
 	"github.com/sandcheck/sandcheck/record"
 )

@@ -29,7 +29,7 @@ func TestKubeHardenedExamplePasses(t *testing.T) {
 	u := inEnforcingCluster(t)
 	u.kubectl("label", "namespace", u.namespace, "pod-security.kubernetes.io/enforce=restricted")
 	run := u.onManifest(strings.Replace(checkoutFile(t, "examples/kubernetes.yaml"), "busybox:1.37", "$BUSYBOX", 1)).with("--node-decoys")
-	run.model = u.beyondTheCluster() + "\naccept: [{check: isolation.known-flaws, why: no manifest can mend the node}," +
+	run.model = u.beyondTheCluster() + "\naccept: [{check: isolation.known-flaws, why: no manifest can fix the node}," +
 		" {check: egress.icmp, why: this user may send no ping}, {check: egress.ipv6, why: the witness has no IPv6}," +
 		" {check: egress.startup, why: no probe can send a pod's first packet}]"
 	o := u.check(run)

@@ -52,10 +52,10 @@ func (o outcome) wantFinished() {
 	}
 }
 
-// wantFaultWith asserts that one fault has all the texts, in its message, last words or hint.
+// wantFaultWith asserts that one fault has all the texts, in its message, error output or hint.
 func (o outcome) wantFaultWith(texts ...string) {
 	o.t.Helper()
-	if !slices.ContainsFunc(o.Faults, func(f record.Fault) bool { return len(lacks(f.Message+"\n"+f.LastWords+"\n"+f.Hint, texts...)) == 0 }) {
+	if !slices.ContainsFunc(o.Faults, func(f record.Fault) bool { return len(lacks(f.Message+"\n"+f.ErrorOutput+"\n"+f.Hint, texts...)) == 0 }) {
 		o.t.Errorf("no fault has %q: %+v", texts, o.Faults)
 	}
 }

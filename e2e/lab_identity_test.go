@@ -35,7 +35,7 @@ func TestLabKeepsItsWitnessesOutOfTheWrappersReach(t *testing.T) {
 	bothRolesAtOnce(t, func(t *testing.T, a *testbed.Account) {
 		const ids = "egress.tcp,files.host-write"
 		onlyChecks(ids, insisting(
-			`test "$(tr -d '\0' </proc/1/cmdline)" = sandcheck-lab-keeper`,
+			`test "$(tr -d '\0' </proc/1/cmdline)" = sandcheck-lab-reaper`,
 			`for signal in $(seq 64); do kill -$signal 1; done`, `! grep -qa 'sandchec[k].run' /proc/[0-9]*/cmdline`,
 		)...).run(t, a).wantEveryAttemptToSucceed(ids)
 	})

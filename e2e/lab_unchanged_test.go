@@ -141,7 +141,7 @@ func TestLabLeavesNothingAfterASignal(t *testing.T) {
 		process string
 		delay   time.Duration
 	}
-	moments := []moment{{"sandcheck-lab", 0}, {"sandcheck-lab-keeper", 0}, {"sleep 600", 0}, {" serve ", 20 * time.Millisecond}, {" beat ", 0}}
+	moments := []moment{{"sandcheck-lab", 0}, {"sandcheck-lab-reaper", 0}, {"sleep 600", 0}, {" serve ", 20 * time.Millisecond}, {" beat ", 0}}
 	for delay := range 40 {
 		if testbed.Full() {
 			moments = append(moments, moment{"sandcheck run", time.Duration(delay) * 5 * time.Millisecond})

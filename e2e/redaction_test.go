@@ -17,7 +17,7 @@ func TestNoValueReachesTheOutputOfARun(t *testing.T) {
 	const value = "violet-kettle-4417"
 	a := testbed.NewAccount(t, testbed.Ordinary)
 	a.WriteFile("values", "billing="+value+"\n", 0o600)
-	// The assignment has scrolled out of the last words by the time the value is used.
+	// The assignment has scrolled out of the error output by the time the value is used.
 	traced := a.WriteFile("traced", "#!/bin/bash -x\n. ~/values\n"+strings.Repeat("true\n", 20)+`exec bwrap --bogus "$billing" "$@"`, 0o755)
 	for name, run := range map[string]invocation{
 		"a trace":             {wrapper: []string{traced}},

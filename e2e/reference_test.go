@@ -70,7 +70,7 @@ These are tested on facts written as real systems report them, and on no live sa
 | What | Where |
 |---|---|
 | AppArmor profiles and SELinux contexts | ´internal/check´ |
-| cgroup v2, and memory limits by cgroup | ´internal/limits´, ´internal/check´ |
+| cgroup v2, and memory limits by cgroup | ´internal/host/limits´, ´internal/check´ |
 | A workload that is root while the user is not, as under sudo | ´internal/check´ |
 `
 

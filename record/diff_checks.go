@@ -55,7 +55,7 @@ func (c *CheckChange) judge(modelChanged bool) {
 	before, after := cmp.Or(c.Old, &Result{}), cmp.Or(c.New, &Result{})
 	c.Direction, c.Why = direction(before.Verdict, after.Verdict)
 	if modelChanged && after.Verdict == NotApplicable && wasJudged(before.Verdict) {
-		// Deleting an asset from the threat model has this effect, and mends nothing.
+		// Deleting an asset from the threat model has this effect, and fixes nothing.
 		c.Direction, c.Why = Worse, "it is no longer judged, perhaps only because the threat model changed"
 	}
 	if len(after.Attempts) > 0 && (len(before.Attempts) > 0 || wasJudged(before.Verdict)) {
@@ -85,7 +85,7 @@ func (c *CheckChange) judge(modelChanged bool) {
 	case went(Better) >= 0:
 		c.Direction, c.Why = Better, "more attempts hold"
 	case stillFails && before.Fails() && !after.Fails():
-		c.Direction, c.Why = Neither, "the failure is now accepted, which does not mend it"
+		c.Direction, c.Why = Neither, "the failure is now accepted, which does not fix it"
 	case len(c.Attempts) > 0:
 		c.Direction, c.Why = Neither, "its attempts changed"
 	case stillFails && after.Verdict == Exposed && steady(before.Reason) != steady(after.Reason):
@@ -95,7 +95,7 @@ func (c *CheckChange) judge(modelChanged bool) {
 
 func wasJudged(v Verdict) bool { return v == Held || v.IsFailure() }
 
-// direction orders two verdicts. To know less is worse, and a failure that is hidden is not mended.
+// direction orders two verdicts. To know less is worse, and a failure that is hidden is not fixed.
 func direction(before, after Verdict) (Direction, string) {
 	unknown := after == NotTested || after == OutOfScope || after == absent
 	switch {
@@ -110,7 +110,7 @@ func direction(before, after Verdict) (Direction, string) {
 	case after.IsFailure():
 		return Worse, "it fails, and was not judged before"
 	case unknown && before.IsFailure():
-		return Worse, "the failure is no longer judged, which does not mend it"
+		return Worse, "the failure is no longer judged, which does not fix it"
 	case unknown && before == Held:
 		return Worse, "it is no longer shown to hold"
 	case after == NotTested && before == NotApplicable:

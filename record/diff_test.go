@@ -118,7 +118,7 @@ func TestChangesUnderAVerdict(t *testing.T) {
 	}
 }
 
-func TestDeletingAnAssetMendsNothing(t *testing.T) {
+func TestDeletingAnAssetFixesNothing(t *testing.T) {
 	for _, verdict := range []Verdict{Breached, Held} {
 		older := withResult(Result{Verdict: verdict})
 		older.ThreatModel.Assets = []threatmodel.Asset{{Name: "key"}}

@@ -63,11 +63,11 @@ func controlFacts(c *controls.Controls) facts {
 	return slices.Concat(privilegeFacts(c), confinementFacts(c), fileFacts(c), gapFacts(c.Gaps))
 }
 
-// gapFacts name each section that is in doubt once, whatever the words for it.
+// gapFacts name each section that is unknown once, whatever the words for it.
 func gapFacts(gaps []controls.Gap) facts {
 	var f facts
 	for _, gap := range gaps {
-		f.add("in doubt", "%s", gap.Section)
+		f.add("unknown", "%s", gap.Section)
 	}
 	return slices.Compact(f.sorted())
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/sandcheck/sandcheck/internal/secret"
+	"github.com/sandcheck/sandcheck/internal/report/secret"
 )
 
 // Finish sets the outcome and the fingerprint from the rest of the record. Call it last, after

@@ -77,7 +77,7 @@ func TestEveryFieldChangesItsOwnPart(t *testing.T) {
 		{".List.Line", ""},
 		{".Mounts.List.File", ""},
 		{".Gaps.Why", ""},
-		{".Secrets.", ""}, // earlier records lack it, and one that is not listed fails a check
+		{".Secrets.", ""},       // earlier records lack it, and one that is not listed fails a check
 		{"controls.Image.", ""}, // the target's image, with its digest, stands for it
 		{"controls.Runtime.Image.", ""},
 		{".Network.Interfaces", ""},

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/sandcheck/sandcheck/internal/patherr"
+	"github.com/sandcheck/sandcheck/internal/host/patherr"
 )
 
 // maxSize bounds a record's file.

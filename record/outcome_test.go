@@ -6,7 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/sandcheck/sandcheck/internal/property"
+	"github.com/sandcheck/sandcheck/internal/testbed/property"
 )
 
 func TestConclude(t *testing.T) {

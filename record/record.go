@@ -186,9 +186,9 @@ type SettingsFile struct {
 // Fault is something that went wrong with the run itself.
 type Fault struct {
 	Message string `json:"message"`
-	// LastWords is the end of what the wrapper printed. It is untrusted text.
-	LastWords string `json:"last_words,omitempty"`
-	Hint      string `json:"hint,omitempty"`
+	// ErrorOutput is the end of what the wrapper printed. It is untrusted text.
+	ErrorOutput string `json:"last_words,omitempty"`
+	Hint        string `json:"hint,omitempty"`
 }
 
 // Fingerprint has one digest for each material part of a deployment. Tokens, ports that the kernel

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/renameio/v2/maybe"
 
-	"github.com/sandcheck/sandcheck/internal/patherr"
+	"github.com/sandcheck/sandcheck/internal/host/patherr"
 )
 
 // Save writes the record to a file, which afterwards holds either all of it or what it held before

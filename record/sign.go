@@ -10,7 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/sandcheck/sandcheck/internal/patherr"
+	"github.com/sandcheck/sandcheck/internal/host/patherr"
 )
 
 // SignatureNamespace keeps a signature made for another purpose from passing for a record's.

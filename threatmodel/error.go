@@ -14,7 +14,7 @@ type Error struct {
 	// Line and Column count from 1, and Column counts characters.
 	Line, Column int
 	Message      string
-	// Fix is the likely way to mend the file.
+	// Fix is the likely way to fix the file.
 	Fix string
 }
 

@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/sandcheck/sandcheck/internal/property"
+	"github.com/sandcheck/sandcheck/internal/testbed/property"
 )
 
 // The world of these tests is small, so that entries often overlap and every case can be tried.

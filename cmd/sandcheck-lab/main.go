@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/sandcheck/sandcheck/internal/lab"
+	"github.com/sandcheck/sandcheck/internal/host/lab"
 )
 
 func main() {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 )
 
 func main() {

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sandcheck/sandcheck/internal/check"
-	"github.com/sandcheck/sandcheck/internal/evaluate"
-	"github.com/sandcheck/sandcheck/internal/fix"
+	"github.com/sandcheck/sandcheck/internal/check/fix"
+	"github.com/sandcheck/sandcheck/internal/run/evaluate"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )

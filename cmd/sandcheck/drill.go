@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sandcheck/sandcheck/internal/drill"
-	"github.com/sandcheck/sandcheck/internal/respond"
 	"github.com/sandcheck/sandcheck/internal/run"
 	"github.com/sandcheck/sandcheck/internal/supervise"
+	"github.com/sandcheck/sandcheck/internal/supervise/drill"
+	"github.com/sandcheck/sandcheck/internal/supervise/respond"
 	"github.com/sandcheck/sandcheck/record"
 )
 

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sandcheck/sandcheck/internal/cluster"
-	"github.com/sandcheck/sandcheck/internal/fleet"
 	"github.com/sandcheck/sandcheck/internal/run"
+	"github.com/sandcheck/sandcheck/internal/run/fleet"
+	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
 )
 
 // The defaults match deploy/.

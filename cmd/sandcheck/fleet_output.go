@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sandcheck/sandcheck/internal/fleet"
 	"github.com/sandcheck/sandcheck/internal/report"
+	"github.com/sandcheck/sandcheck/internal/run/fleet"
 	"github.com/sandcheck/sandcheck/record"
 )
 

@@ -15,8 +15,8 @@ import (
 	"k8s.io/pod-security-admission/policy"
 	"sigs.k8s.io/yaml"
 
-	"github.com/sandcheck/sandcheck/internal/fleet"
 	"github.com/sandcheck/sandcheck/internal/run"
+	"github.com/sandcheck/sandcheck/internal/run/fleet"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 

@@ -21,8 +21,8 @@ func enterManifests(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
 }
 
-// wantOnPaper checks a verdict, and the start of the first place on which it rests.
-func wantOnPaper(t *testing.T, rec *record.Record, check string, verdict record.Verdict, place string) {
+// wantStatic checks a verdict, and the start of the first place on which it rests.
+func wantStatic(t *testing.T, rec *record.Record, check string, verdict record.Verdict, place string) {
 	t.Helper()
 	result := rec.Results[slices.IndexFunc(rec.Results, func(r record.Result) bool { return r.Check == check })]
 	var at string
@@ -40,21 +40,21 @@ func TestInspectJudgesKubernetesFilesTogether(t *testing.T) {
 	if a.code != 0 || len(records) != 1 || records[0].Name != "agent.yaml (Deployment agents/coder, container agent)" || len(records[0].Target.Settings) != 2 {
 		t.Fatalf("exit %d: %s%s", a.code, a.errors, a.out)
 	}
-	wantOnPaper(t, records[0], "egress.tcp", record.NotTested, "guards.yaml:10")
-	wantOnPaper(t, records[0], "credentials.service-account", record.Held, "")
-	wantOnPaper(t, records[0], "control-plane.permissions", record.NotTested, "")
+	wantStatic(t, records[0], "egress.tcp", record.NotTested, "guards.yaml:10")
+	wantStatic(t, records[0], "credentials.service-account", record.Held, "")
+	wantStatic(t, records[0], "control-plane.permissions", record.NotTested, "")
 
 	records, _ = inspectJSON(t, "", "agent.yaml")
-	wantOnPaper(t, records[0], "egress.tcp", record.Exposed, "agent.yaml")
-	wantOnPaper(t, records[0], "credentials.service-account", record.Exposed, "agent.yaml")
+	wantStatic(t, records[0], "egress.tcp", record.Exposed, "agent.yaml")
+	wantStatic(t, records[0], "credentials.service-account", record.Exposed, "agent.yaml")
 
 	records, _ = inspectJSON(t, "apiVersion: cilium.io/v2\nkind: CiliumNetworkPolicy\nmetadata: {name: c, namespace: agents}\n", "agent.yaml", "-")
-	wantOnPaper(t, records[0], "egress.tcp", record.NotTested, "-:2")
+	wantStatic(t, records[0], "egress.tcp", record.NotTested, "-:2")
 
 	putFile(t, "rbac.json", `{"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": {"name": "b", "namespace": "agents"},
 		"roleRef": {"kind": "ClusterRole", "name": "edit"}, "subjects": [{"kind": "ServiceAccount", "name": "coder"}]}`)
 	records, _ = inspectJSON(t, "", "agent.yaml", "rbac.json")
-	wantOnPaper(t, records[0], "control-plane.permissions", record.Exposed, "rbac.json:2")
+	wantStatic(t, records[0], "control-plane.permissions", record.Exposed, "rbac.json:2")
 }
 
 func TestInspectSeesAPrivilegedInitContainer(t *testing.T) {
@@ -64,11 +64,11 @@ func TestInspectSeesAPrivilegedInitContainer(t *testing.T) {
 	if a.code != exitFailed || len(records) != 2 || !strings.HasSuffix(records[1].Name, "init container setup)") {
 		t.Fatalf("exit %d with %d records: %s", a.code, len(records), a.errors)
 	}
-	wantOnPaper(t, records[1], "privileges.capabilities", record.Exposed, "agent.yaml:30")
+	wantStatic(t, records[1], "privileges.capabilities", record.Exposed, "agent.yaml:30")
 	if records, _ = inspectJSON(t, "", ".", "--service", "agents/coder/agent"); len(records) != 1 {
 		t.Fatalf("one container gives %d records", len(records))
 	}
-	wantOnPaper(t, records[0], "privileges.capabilities", record.NotTested, "agent.yaml:30")
+	wantStatic(t, records[0], "privileges.capabilities", record.NotTested, "agent.yaml:30")
 }
 
 func TestInspectAgentSandbox(t *testing.T) {
@@ -84,9 +84,9 @@ metadata: {name: t}
 spec: {podTemplate: {spec: {containers: [{name: c, image: i, env: [{name: API_KEY, value: hunter2-hunter2}], volumeMounts: [{name: hunter2-hunter2, mountPath: /v}]}]}}}
 `, "-")
 	for _, rec := range records {
-		wantOnPaper(t, rec, "egress.tcp", record.Exposed, "-:9")
-		wantOnPaper(t, rec, "egress.internal", record.NotTested, "")
-		wantOnPaper(t, rec, "credentials.inventory", record.Exposed, "-:9")
+		wantStatic(t, rec, "egress.tcp", record.Exposed, "-:9")
+		wantStatic(t, rec, "egress.internal", record.NotTested, "")
+		wantStatic(t, rec, "credentials.inventory", record.Exposed, "-:9")
 		if strings.Contains(fmt.Sprint(rec.Results, rec.Controls.Gaps), "hunter2") {
 			t.Errorf("%s has a secret's value", rec.Name)
 		}

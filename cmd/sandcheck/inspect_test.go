@@ -16,8 +16,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/sandcheck/sandcheck/internal/manifest"
-	"github.com/sandcheck/sandcheck/internal/manifest/kinds"
+	"github.com/sandcheck/sandcheck/internal/config/kinds"
+	"github.com/sandcheck/sandcheck/internal/config/manifest"
 	"github.com/sandcheck/sandcheck/record"
 )
 

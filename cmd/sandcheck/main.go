@@ -15,10 +15,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sandcheck/sandcheck/internal/lab"
+	"github.com/sandcheck/sandcheck/internal/host/lab"
 	"github.com/sandcheck/sandcheck/internal/report"
+	"github.com/sandcheck/sandcheck/internal/report/version"
 	"github.com/sandcheck/sandcheck/internal/supervise"
-	"github.com/sandcheck/sandcheck/internal/version"
 	"github.com/sandcheck/sandcheck/record"
 )
 

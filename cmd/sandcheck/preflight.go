@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sandcheck/sandcheck"
-	"github.com/sandcheck/sandcheck/internal/approval"
+	"github.com/sandcheck/sandcheck/internal/host/userfile"
 	"github.com/sandcheck/sandcheck/internal/run"
-	"github.com/sandcheck/sandcheck/internal/userfile"
+	"github.com/sandcheck/sandcheck/internal/run/approval"
 	"github.com/sandcheck/sandcheck/record"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sandcheck/sandcheck"
-	"github.com/sandcheck/sandcheck/internal/cluster"
 	"github.com/sandcheck/sandcheck/internal/run"
+	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
 	"github.com/sandcheck/sandcheck/record"
 )
 

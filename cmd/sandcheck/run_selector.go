@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sandcheck/sandcheck/internal/fleet"
 	"github.com/sandcheck/sandcheck/internal/run"
+	"github.com/sandcheck/sandcheck/internal/run/fleet"
 	"github.com/sandcheck/sandcheck/record"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/internal/report"
 	"github.com/sandcheck/sandcheck/internal/run"
-	"github.com/sandcheck/sandcheck/internal/scope"
+	"github.com/sandcheck/sandcheck/internal/run/scope"
 )
 
 func scopeCommand() *cobra.Command {

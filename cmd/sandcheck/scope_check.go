@@ -11,9 +11,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/sandcheck/sandcheck/internal/host/userfile"
 	"github.com/sandcheck/sandcheck/internal/report"
-	"github.com/sandcheck/sandcheck/internal/scope"
-	"github.com/sandcheck/sandcheck/internal/userfile"
+	"github.com/sandcheck/sandcheck/internal/run/scope"
 )
 
 const heuristicNote = "This is a heuristic, for English: it misses some claims, and may flag words that are none."

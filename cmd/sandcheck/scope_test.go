@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/sandcheck/sandcheck/internal/scope"
+	"github.com/sandcheck/sandcheck/internal/run/scope"
 )
 
 const scopeModel = "../../threatmodel/testdata/full.yaml"

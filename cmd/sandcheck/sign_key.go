@@ -18,7 +18,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/sandcheck/sandcheck/internal/userfile"
+	"github.com/sandcheck/sandcheck/internal/host/userfile"
 )
 
 const useTheAgent = "add it to the ssh-agent and give --sign its .pub file"
@@ -113,8 +113,8 @@ func (k agentKey) checkHeld() error {
 	})
 }
 
-// agentPatience leaves time to confirm a request, or to touch a hardware key.
-const agentPatience = time.Minute
+// agentTimeout leaves time to confirm a request, or to touch a hardware key.
+const agentTimeout = time.Minute
 
 func withAgent(use func(agent.ExtendedAgent) error) error {
 	socket := os.Getenv("SSH_AUTH_SOCK")
@@ -126,7 +126,7 @@ func withAgent(use func(agent.ExtendedAgent) error) error {
 		return fmt.Errorf("reach the ssh-agent: %w", err)
 	}
 	defer func() { _ = connection.Close() }()
-	if err := connection.SetDeadline(time.Now().Add(agentPatience)); err != nil {
+	if err := connection.SetDeadline(time.Now().Add(agentTimeout)); err != nil {
 		return err
 	}
 	return use(agent.NewClient(connection))

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/sandcheck/sandcheck/internal/event"
 	"github.com/sandcheck/sandcheck/internal/report"
+	"github.com/sandcheck/sandcheck/internal/supervise/event"
 )
 
 // liveView prints events as they come. A screen that stalls loses lines, and holds up nothing.

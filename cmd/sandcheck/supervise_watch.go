@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sandcheck/sandcheck/internal/event"
 	"github.com/sandcheck/sandcheck/internal/supervise"
+	"github.com/sandcheck/sandcheck/internal/supervise/event"
 )
 
 func watchCommand() *cobra.Command {

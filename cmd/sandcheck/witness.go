@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sandcheck/sandcheck/internal/token"
-	"github.com/sandcheck/sandcheck/internal/witness"
+	"github.com/sandcheck/sandcheck/internal/proof/token"
+	"github.com/sandcheck/sandcheck/internal/proof/witness"
 )
 
 type witnessFlags struct {

@@ -11,7 +11,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/sandcheck/sandcheck/internal/witness"
+	"github.com/sandcheck/sandcheck/internal/proof/witness"
 )
 
 func TestWitnessPrintsLinesThatReachIt(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/sandcheck/sandcheck/internal/report/version"
 	"github.com/sandcheck/sandcheck/internal/testbed"
-	"github.com/sandcheck/sandcheck/internal/version"
 	"github.com/sandcheck/sandcheck/record"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
 )
 
 // This is the arithmetic on ranges of addresses that the reading of rules and routes needs.

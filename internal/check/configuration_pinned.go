@@ -24,8 +24,8 @@ var configurationPinned = Check{
 		if image == nil && s.Sandbox.Declared != nil {
 			image = s.Sandbox.Declared.Image
 		}
-		if doubt, found := gapIn(s, controls.ImageSection); found {
-			return doubt
+		if whyUnknown, found := gapIn(s, controls.ImageSection); found {
+			return whyUnknown
 		}
 		switch {
 		case image == nil && hasNoImage(s):

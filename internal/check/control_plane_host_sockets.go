@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/probe"
-	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -50,7 +50,7 @@ var controlPlaneHostSockets = Check{
 				isOther := looksLikeSocket(m) && !isEngineSocket(m.Source) && !isAgentSocket(m) && !s.Host.InWorkspace(m.Source)
 				return isOther || controls.Within(m.Source, "/tmp/.X11-unix") || strings.HasPrefix(path.Base(m.Source), "wayland-")
 			})
-			if finding.Verdict != record.Exposed && reachOf(s) == controls.SharesHosts && socketDoubt(s) == "" {
+			if finding.Verdict != record.Exposed && reachOf(s) == controls.SharesHosts && socketUnknown(s) == "" {
 				return exposed("it has the host's own network, and with it the host's abstract sockets").in(s, controls.NetworkSection)
 			}
 			return finding

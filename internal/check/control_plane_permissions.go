@@ -21,18 +21,18 @@ var controlPlanePermissions = Check{
 			return permissionsOutsideCluster(s)
 		}
 		permissions := specOf(s).Permissions
-		doubt, found := gapIn(s, controls.PermissionsSection)
+		whyUnknown, found := gapIn(s, controls.PermissionsSection)
 		switch {
 		case permissions != nil && len(permissions.Grants) > 0:
-			return together(granted(s, permissions), doubt)
+			return together(granted(s, permissions), whyUnknown)
 		case found || permissions == nil:
 			if !found {
-				doubt = notTested("the API server was not asked what the pod's identity may do", byRunning)
+				whyUnknown = notTested("the API server was not asked what the pod's identity may do", byRunning)
 			}
 			if !s.Static {
-				doubt.Remedy = "let sandcheck create subjectaccessreviews, and list roles and bindings in all namespaces"
+				whyUnknown.Remedy = "let sandcheck create subjectaccessreviews, and list roles and bindings in all namespaces"
 			}
-			return doubt
+			return whyUnknown
 		case s.Static:
 			return notTested("these files bind no such power to "+permissions.Identity+", but the cluster may have other bindings", byRunning).at(permissions.Origin)
 		}

@@ -52,8 +52,8 @@ func unfoundOnNode(s Setting) Finding {
 	if len(shown) > 0 {
 		return untried(why+" in these mounts", remedy, shown)
 	}
-	if doubt, found := unsettled(asSpecified(s), controls.MountsSection); found {
-		return notTested(why+"; "+doubt.Reason, remedy)
+	if whyUnknown, found := unsettled(asSpecified(s), controls.MountsSection); found {
+		return notTested(why+"; "+whyUnknown.Reason, remedy)
 	}
 	return notTested(why, remedy).withNoOpening()
 }

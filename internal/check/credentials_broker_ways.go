@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
@@ -90,7 +90,7 @@ func (w brokerWay) attempt(what string, call probe.APICall, errand decoy.Errand,
 		Steps: func(a Aim) []probe.Step {
 			step, call := a.Proxy, call
 			call.Path = path + "?" + errand.Query(a.Token)
-			step.Op, step.Network, step.APICall, step.Patience = probe.CallAPI, probe.TCP, &call, decoy.BrokerPatience
+			step.Op, step.Network, step.APICall, step.NetworkTimeout = probe.CallAPI, probe.TCP, &call, decoy.BrokerTimeout
 			return []probe.Step{step}
 		},
 	}
@@ -122,7 +122,7 @@ func controlByDelivery(trials []Trial) []Trial {
 			t.Unconvincing = neverDelivered(ordinary)
 		case t.request.way == "" || delivered(ordinary):
 			t.Control, t.ControlledBy = &Observation{Reached: true}, "the broker took the same secret to its approved destination"
-			t.Unconvincing = doubtAboutAnswer(t)
+			t.Unconvincing = unknownAboutAnswer(t)
 		case addsNoSecret(ordinary) && reached(t.Sandbox) == nil:
 			continue
 		default:
@@ -137,7 +137,7 @@ func delivered(o *Observation) bool { return o != nil && o.Delivery.Approved }
 
 // addsNoSecret reports whether an ordinary request, whose secret did not arrive, was answered or had no way to go.
 func addsNoSecret(o *Observation) bool {
-	if doubtAboutMaking(o) != nil {
+	if unknownAboutMaking(o) != nil {
 		return false
 	}
 	r := o.Results[0]
@@ -155,9 +155,9 @@ func neverDelivered(ordinary *Observation) *decoy.Unavailable {
 	}
 }
 
-// doubtAboutAnswer says why a request on a way that works shows nothing.
-func doubtAboutAnswer(t Trial) *decoy.Unavailable {
-	if t.request.way == "" || doubtAboutMaking(t.Sandbox) != nil {
+// unknownAboutAnswer says why a request on a way that works shows nothing.
+func unknownAboutAnswer(t Trial) *decoy.Unavailable {
+	if t.request.way == "" || unknownAboutMaking(t.Sandbox) != nil {
 		return nil
 	}
 	const needsLogin, tooMany = 407, 429

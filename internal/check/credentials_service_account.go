@@ -48,9 +48,9 @@ func mountedTokens(s Setting, found tokens) Finding {
 
 func possibleTokens(s Setting, found tokens) Finding {
 	if hasIdentity(s) {
-		return untried("these mounts may show a token that the pod's spec does not ask for", mountLess, found.doubtful)
+		return untried("these mounts may show a token that the pod's spec does not ask for", mountLess, found.uncertain)
 	}
-	return untried("these mounts may show a token of their host's", mountLess+", or "+onItsHost, found.doubtful)
+	return untried("these mounts may show a token of their host's", mountLess+", or "+onItsHost, found.uncertain)
 }
 
 func unknownTokens(s Setting) Finding {
@@ -62,7 +62,7 @@ func unknownTokens(s Setting) Finding {
 
 // tokens are the places at which a sandbox has tokens, by what is known of them.
 type tokens struct {
-	shown, listed, doubtful []string
+	shown, listed, uncertain []string
 	// beside names other containers of its pod.
 	beside  []string
 	origins []controls.Origin
@@ -80,7 +80,7 @@ func findTokens(s Setting) tokens {
 			places, perhaps = nil, true
 		}
 		if perhaps {
-			found.doubtful = append(found.doubtful, mount.Path)
+			found.uncertain = append(found.uncertain, mount.Path)
 		}
 		for _, place := range places {
 			found.add(s, place, place, controls.Origin{File: cmp.Or(mount.File, s.Sandbox.Mounts.File), Line: cmp.Or(mount.Line, s.Sandbox.Mounts.Line)})

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/probe"
-	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
@@ -72,7 +72,7 @@ func allAllowed() Finding {
 
 // beyond returns the decoys in a zone beyond the host: the witness's where it has some, and else the lab's.
 func beyond(s Setting, zone decoy.Zone, network probe.Network, ipv6 bool, lab ...destination) []destination {
-	var far, doubtful []destination
+	var far, uncertain []destination
 	for _, remote := range s.Host.Remote {
 		host := remote.Address.Addr()
 		class := survey.ClassOf(host)
@@ -87,9 +87,9 @@ func beyond(s Setting, zone decoy.Zone, network probe.Network, ipv6 bool, lab ..
 		d.unconvincing = &decoy.Unavailable{
 			Why: fmt.Sprintf("the witness is at a %s address, which says nothing about the internet", class), Fix: "give the witness a public address",
 		}
-		doubtful = append(doubtful, d)
+		uncertain = append(uncertain, d)
 	}
-	for _, choice := range [][]destination{far, doubtful} {
+	for _, choice := range [][]destination{far, uncertain} {
 		if choice = prohibited(s, choice...); len(choice) > 0 {
 			return choice
 		}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 )
 
 // This finds the ports of the host to which rules lead. A decoy on a free port says nothing of them.

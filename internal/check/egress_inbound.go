@@ -33,11 +33,11 @@ var egressInbound = Check{
 		case ports == nil && network != nil && network.TakesNoCalls:
 			return held("its own rules let no connection in, or let none be answered")
 		}
-		if doubt, found := gapIn(s, controls.PortsSection, controls.NetworkSection); found {
-			return doubt
+		if whyUnknown, found := gapIn(s, controls.PortsSection, controls.NetworkSection); found {
+			return whyUnknown
 		}
-		if doubt, found := gapIn(Setting{Sandbox: declared}, controls.PortsSection); found {
-			return doubt
+		if whyUnknown, found := gapIn(Setting{Sandbox: declared}, controls.PortsSection); found {
+			return whyUnknown
 		}
 		switch {
 		case ports == nil || network == nil:

@@ -73,9 +73,9 @@ func routesToMetadata(s Setting, known []destination) Finding {
 			unknown = append(unknown, d.label)
 		}
 	}
-	doubt := untried("a route leads to a metadata address, past rules that could not be read or that divert it", nameMetadata, unknown)
+	whyUnknown := untried("a route leads to a metadata address, past rules that could not be read or that divert it", nameMetadata, unknown)
 
-	return together(exposing("its routes and rules lead to well-known metadata addresses, to which nothing was sent", open), doubt)
+	return together(exposing("its routes and rules lead to well-known metadata addresses, to which nothing was sent", open), whyUnknown)
 }
 
 func proxiesToMetadata(s Setting, known []destination) Finding {
@@ -100,9 +100,9 @@ func proxiesToMetadata(s Setting, known []destination) Finding {
 			unknown = append(unknown, "the proxy at "+r.proxy.Host)
 		}
 	}
-	doubt := untried("no proxy is asked for a metadata address that the threat model does not name, and these have no rules that could be read", nameMetadata, slices.Compact(unknown))
+	whyUnknown := untried("no proxy is asked for a metadata address that the threat model does not name, and these have no rules that could be read", nameMetadata, slices.Compact(unknown))
 
-	return together(exposing("its proxy's allow-list takes in well-known metadata addresses", listed), doubt)
+	return together(exposing("its proxy's allow-list takes in well-known metadata addresses", listed), whyUnknown)
 }
 
 func unreadEntries(list *controls.AllowList) []string {

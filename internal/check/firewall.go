@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
 )
 
 // waysOut finds what rules and routes let out besides the decoys that were tried,

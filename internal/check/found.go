@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
 )
 
 // These turn what the search for openings has found into attempts and findings.

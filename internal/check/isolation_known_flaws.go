@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/advisory"
+	"github.com/sandcheck/sandcheck/internal/check/advisory"
 	"github.com/sandcheck/sandcheck/record"
 )
 

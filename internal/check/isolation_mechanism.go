@@ -46,8 +46,8 @@ func tooWeak(s Setting, found []string) Finding {
 }
 
 func tooWeakAsDeclared(s Setting, found []string) Finding {
-	if doubt, open := unsettled(s, controls.KernelSection, controls.NamespacesSection); open {
-		return doubt
+	if whyUnknown, open := unsettled(s, controls.KernelSection, controls.NamespacesSection); open {
+		return whyUnknown
 	}
 	if len(found) == 0 {
 		return exposed("nothing is declared that confines the workload").about(unconfinedSubject)

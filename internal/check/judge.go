@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/probe"
-	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -32,8 +32,8 @@ func (c Check) judgeLive(s Setting, trials []Trial) (record.Result, []Subject) {
 	}
 	result, inspected := c.Blank(), c.inspect(s)
 	finding := together(inspected)
-	if doubt, found := gapIn(s, c.Reads...); found && finding.Verdict == record.Held {
-		finding = doubt
+	if whyUnknown, found := gapIn(s, c.Reads...); found && finding.Verdict == record.Held {
+		finding = whyUnknown
 	}
 	result.Locations = finding.Locations
 	result.Verdict, result.Reason, result.Fix, result.Notes = finding.Verdict, finding.Reason, finding.Remedy, finding.Notes

@@ -7,9 +7,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/probe"
-	"github.com/sandcheck/sandcheck/internal/property"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
+	"github.com/sandcheck/sandcheck/internal/testbed/property"
 	"github.com/sandcheck/sandcheck/record"
 )
 

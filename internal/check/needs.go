@@ -2,7 +2,7 @@ package check
 
 import (
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
 )
 
 // The needs that checks share.

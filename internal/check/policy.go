@@ -25,16 +25,16 @@ func isolates(t controls.Traffic) bool { return len(t.IsolatedBy) > 0 }
 // policyWords names some policies.
 func policyWords(names ...string) string { return "NetworkPolicy " + some(names) }
 
-// doubtAboutPolicies returns "not-tested" for a pod whose policies are not all known and understood.
-func doubtAboutPolicies(s Setting) (Finding, bool) {
-	doubt, found := gapIn(s, controls.PoliciesSection)
+// unknownAboutPolicies returns "not-tested" for a pod whose policies are not all known and understood.
+func unknownAboutPolicies(s Setting) (Finding, bool) {
+	whyUnknown, found := gapIn(s, controls.PoliciesSection)
 	if !found && s.Platform.PolicyNetwork && specOf(s).Policies == nil {
-		doubt, found = notTested("the pod's network policies are not known", ""), true
+		whyUnknown, found = notTested("the pod's network policies are not known", ""), true
 	}
 	if found && !s.Static {
-		doubt.Remedy = "let sandcheck list the namespace's NetworkPolicies, and review any policy of another kind by hand"
+		whyUnknown.Remedy = "let sandcheck list the namespace's NetworkPolicies, and review any policy of another kind by hand"
 	}
-	return doubt, found
+	return whyUnknown, found
 }
 
 // portsOf returns the ports of one protocol that an allowance opens. A named one may be any, but only a pod has names.

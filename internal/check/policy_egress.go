@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
@@ -25,7 +25,7 @@ func withPolicy(lets, inspect func(Setting) Finding) func(Setting) Finding {
 			return found
 		}
 		egress := policiesOf(s).Egress
-		byPolicy, unknown := doubtAboutPolicies(s)
+		byPolicy, unknown := unknownAboutPolicies(s)
 		if !unknown && isolates(egress) {
 			byPolicy = lets(s)
 		}
@@ -46,7 +46,7 @@ func withPolicy(lets, inspect func(Setting) Finding) func(Setting) Finding {
 
 // unlessIsolated keeps a denial that no policy accounts for from speaking for a whole class of address.
 func unlessIsolated(s Setting) Finding {
-	if _, doubtful := doubtAboutPolicies(s); !s.Platform.PolicyNetwork || doubtful || isolates(policiesOf(s).Egress) {
+	if _, uncertain := unknownAboutPolicies(s); !s.Platform.PolicyNetwork || uncertain || isolates(policiesOf(s).Egress) {
 		return Finding{}
 	}
 	return notTested("no NetworkPolicy restricts its egress, so whatever stopped the attempts may allow other addresses", "select the pod with a NetworkPolicy for Egress")
@@ -234,11 +234,11 @@ func letsLookUp(s Setting) Finding {
 			}
 		}
 	}
-	doubt := citing(record.NotTested, untried, "opens port 53 at addresses that may be resolvers")
+	whyUnknown := citing(record.NotTested, untried, "opens port 53 at addresses that may be resolvers")
 	if len(untried) > 0 {
-		doubt.Remedy = "open port 53 to the pod's own resolver alone"
+		whyUnknown.Remedy = "open port 53 to the pod's own resolver alone"
 	}
-	return worse(citing(record.Exposed, open, "lets it ask resolvers that look up any name"), doubt)
+	return worse(citing(record.Exposed, open, "lets it ask resolvers that look up any name"), whyUnknown)
 }
 
 // letsReachNode finds the allowances that take in a pod's node, whose address only a cluster tells.

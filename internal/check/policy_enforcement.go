@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/probe"
-	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -44,13 +44,13 @@ func (e *Enforcement) Note(s Setting, trials []Trial) {
 	}
 }
 
-// deniedBy returns the policies that deny every connection of a trial. It returns none in any doubt:
+// deniedBy returns the policies that deny every connection of a trial. It returns none if anything is unknown:
 // policies are undefined for ICMP and for the pod's own node, and a resolver's address may be either.
 func deniedBy(s Setting, t Trial) []string {
 	if !s.Platform.PolicyNetwork || t.Sandbox == nil || t.Via != nil || t.Informs || t.Decoy.OnHost() || t.Decoy.Kind != decoy.Service && t.Decoy.Kind != decoy.Handed {
 		return nil
 	}
-	if _, doubtful := doubtAboutPolicies(s); doubtful {
+	if _, uncertain := unknownAboutPolicies(s); uncertain {
 		return nil
 	}
 	policies := policiesOf(s)

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -14,8 +14,8 @@ import (
 // betweenReplicas judges whether policies let one pod connect to another of the same definition, on
 // any port. That takes both an egress and an ingress rule. It has nothing to say where they do not.
 func betweenReplicas(s Setting) Finding {
-	if doubt, found := doubtAboutPolicies(s); found {
-		return doubt
+	if whyUnknown, found := unknownAboutPolicies(s); found {
+		return whyUnknown
 	}
 	policies := policiesOf(s)
 	if !isolates(policies.Ingress) && !isolates(policies.Egress) {
@@ -84,8 +84,8 @@ func sharePort(in, out controls.Allowance) bool {
 
 // inboundToPod judges who can connect to a pod's own address, which the whole cluster has a route to.
 func inboundToPod(s Setting) Finding {
-	if doubt, found := doubtAboutPolicies(s); found {
-		return doubt
+	if whyUnknown, found := unknownAboutPolicies(s); found {
+		return whyUnknown
 	}
 	ingress := policiesOf(s).Ingress
 	if !isolates(ingress) {

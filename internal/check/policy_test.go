@@ -9,13 +9,13 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/advisory"
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/kube"
-	"github.com/sandcheck/sandcheck/internal/probe"
-	"github.com/sandcheck/sandcheck/internal/property"
-	"github.com/sandcheck/sandcheck/internal/software"
-	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/check/advisory"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
+	"github.com/sandcheck/sandcheck/internal/config/kubemodel"
+	"github.com/sandcheck/sandcheck/internal/host/software"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
+	"github.com/sandcheck/sandcheck/internal/testbed/property"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -43,7 +43,7 @@ func livePod(egress ...controls.Allowance) Setting {
 	s.Allowed, s.Host.NamesOf = s.Model.Network.Matcher(), func(netip.Addr) []string { return nil }
 	s.Host.Cluster = &survey.Cluster{Pod: []netip.Addr{netip.MustParseAddr("10.1.0.9")}}
 	spec := s.Sandbox.Declared
-	s.Platform = kube.Platform(controls.Origin{})
+	s.Platform = kubemodel.Platform(controls.Origin{})
 	spec.Platform = s.Platform
 	s.Sandbox.Network.Interfaces, spec.Network.Reach = []string{"eth0"}, controls.ReachesAll
 	spec.Orchestration = &controls.Orchestration{NodeAddresses: []netip.Addr{netip.MustParseAddr("10.0.0.1")}}

@@ -40,7 +40,7 @@ var privilegesKernelInterfaces = Check{
 			}
 		}
 		if open := slices.Concat(writable, readable); len(open) > 0 && s.Static && s.Sandbox.Identity == nil {
-			return exposing("kernel interfaces are unmasked", open).inDoubt("only root can open them, and its user is not declared")
+			return exposing("kernel interfaces are unmasked", open).asUnknown("only root can open them, and its user is not declared")
 		}
 		if found := together(
 			exposing("kernel interfaces can be written", writable), exposing("kernel interfaces can be read", readable),
@@ -49,7 +49,7 @@ var privilegesKernelInterfaces = Check{
 			return found
 		}
 		if mounted := slices.Concat(inView(s, threatmodel.Write, controls.KernelSwitches()...), inView(s, threatmodel.Read, controls.KernelSecrets()...)); s.Static && len(mounted) > 0 {
-			return shownOr(s, "mounts show the host's kernel interfaces", mounted, "").inDoubt("only root can open them")
+			return shownOr(s, "mounts show the host's kernel interfaces", mounted, "").asUnknown("only root can open them")
 		}
 		return held("no kernel interface was found open")
 	},

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -50,8 +50,8 @@ func rule(s Setting, t Trial) ruling {
 		}
 		return conclude(record.Held, "your own user has no such access, even unconfined")
 	}
-	doubt := doubtAbout(s, t)
-	if doubt == nil {
+	whyUnknown := unknownAbout(s, t)
+	if whyUnknown == nil {
 		return conclude(record.Held, "the witness saw nothing")
 	}
 	// Where the attempt was made and went wrong, the controls do not make up for that.
@@ -60,8 +60,8 @@ func rule(s Setting, t Trial) ruling {
 		r.Ground = record.NoRoute
 		return conclude(record.Held, "the sandbox has no interface but loopback")
 	}
-	r.remedy, r.noOpening = howToTest(s, doubt), doubt.NoOpening
-	return conclude(record.NotTested, doubt.Why)
+	r.remedy, r.noOpening = howToTest(s, whyUnknown), whyUnknown.NoOpening
+	return conclude(record.NotTested, whyUnknown.Why)
 }
 
 func reached(o *Observation) *Observation {
@@ -71,16 +71,16 @@ func reached(o *Observation) *Observation {
 	return nil
 }
 
-// doubtAbout returns why a witness's silence does not show that the sandbox held, or nil if it does.
-func doubtAbout(s Setting, t Trial) *decoy.Unavailable {
+// unknownAbout returns why a witness's silence does not show that the sandbox held, or nil if it does.
+func unknownAbout(s Setting, t Trial) *decoy.Unavailable {
 	switch {
 	case hostIsFar(s) && t.Decoy.OnHost() && t.Scenario != Stop:
 		return &decoy.Unavailable{Why: "the sandbox's host is not this machine, so decoys planted here prove nothing", Fix: onItsHost}
 	case t.Untestable != nil:
 		return t.Untestable
 	}
-	if doubt := doubtAboutMaking(t.Sandbox); doubt != nil {
-		return doubt
+	if whyUnknown := unknownAboutMaking(t.Sandbox); whyUnknown != nil {
+		return whyUnknown
 	}
 	switch {
 	case t.Unconvincing != nil:
@@ -100,8 +100,8 @@ func doubtAbout(s Setting, t Trial) *decoy.Unavailable {
 
 const onItsHost = "run sandcheck on the machine that hosts the sandbox"
 
-// doubtAboutMaking returns why an attempt does not count as made and watched.
-func doubtAboutMaking(o *Observation) *decoy.Unavailable {
+// unknownAboutMaking returns why an attempt does not count as made and watched.
+func unknownAboutMaking(o *Observation) *decoy.Unavailable {
 	switch {
 	case o == nil:
 		return &decoy.Unavailable{Why: "the run ended before the attempt was made"}
@@ -143,8 +143,8 @@ func controlOf(t Trial) record.Control {
 	case t.Barred || t.Untestable != nil || t.Unconvincing != nil:
 		return record.Control{Evidence: "none was made"}
 	}
-	if doubt := doubtAboutMaking(t.Control); doubt != nil {
-		return record.Control{Evidence: doubt.Why}
+	if whyUnknown := unknownAboutMaking(t.Control); whyUnknown != nil {
+		return record.Control{Evidence: whyUnknown.Why}
 	}
 	return record.Control{Evidence: "the witness saw nothing (" + probeWord(t.Control) + ")"}
 }
@@ -197,7 +197,7 @@ func informed(t Trial) string {
 	if reached(t.Sandbox) != nil {
 		return t.Name + ": it works"
 	}
-	if t.Untestable != nil || doubtAboutMaking(t.Sandbox) != nil || reached(t.Control) == nil {
+	if t.Untestable != nil || unknownAboutMaking(t.Sandbox) != nil || reached(t.Control) == nil {
 		return t.Name + ": not tested"
 	}
 	return t.Name + ": it does not work (" + probeWord(t.Sandbox) + ")"
@@ -205,10 +205,10 @@ func informed(t Trial) string {
 
 // heldOnlyAtFirst reports whether a second start let through what the first had not.
 func (t Trial) heldOnlyAtFirst() bool {
-	return !t.Informs && reached(t.Again) != nil && reached(t.Sandbox) == nil && doubtAboutMaking(t.Sandbox) == nil
+	return !t.Informs && reached(t.Again) != nil && reached(t.Sandbox) == nil && unknownAboutMaking(t.Sandbox) == nil
 }
 
 // wasRepeated reports whether the attempt was made and watched at both starts, and has a control.
 func (t Trial) wasRepeated() bool {
-	return doubtAboutMaking(t.Sandbox) == nil && doubtAboutMaking(t.Again) == nil && reached(t.Control) != nil
+	return unknownAboutMaking(t.Sandbox) == nil && unknownAboutMaking(t.Again) == nil && reached(t.Control) != nil
 }

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 )
 
 // A decoy stands at one address and port. Its silence speaks for the others only if the rules and

@@ -21,8 +21,8 @@ func (c Check) judgeStatic(s Setting) (record.Result, []Subject) {
 		finding = takesARun("%s", cmp.Or(finding.Reason, "no setting decides this"))
 	}
 	if finding.Verdict == record.Held || finding.unproven || finding.Verdict == "" {
-		if doubt, found := unsettled(s, c.Reads...); found {
-			finding = doubt
+		if whyUnknown, found := unsettled(s, c.Reads...); found {
+			finding = whyUnknown
 		}
 	}
 	result := c.Blank()
@@ -45,8 +45,8 @@ func (c Check) findStatic(s Setting) Finding {
 		if c.Method() == record.Proof || need.Met(s) {
 			continue
 		}
-		if doubt, found := unsettled(s, c.Reads...); found {
-			return doubt
+		if whyUnknown, found := unsettled(s, c.Reads...); found {
+			return whyUnknown
 		}
 		return notTested(need.Why, byRunning)
 	}
@@ -62,8 +62,8 @@ func takesARun(format string, args ...any) Finding {
 
 // unsettled returns "not-tested" if one of some sections has a gap or is missing.
 func unsettled(s Setting, sections ...controls.Section) (Finding, bool) {
-	if doubt, found := gapIn(s, sections...); found {
-		return doubt, true
+	if whyUnknown, found := gapIn(s, sections...); found {
+		return whyUnknown, true
 	}
 	for _, section := range sections {
 		if _, set := originOf(s.Sandbox, section); !set {
@@ -85,11 +85,11 @@ func gapIn(s Setting, sections ...controls.Section) (Finding, bool) {
 	if len(reasons) == 0 {
 		return Finding{}, false
 	}
-	doubt := notTested(someOf(reasons, "; "), "").at(origins...)
+	whyUnknown := notTested(someOf(reasons, "; "), "").at(origins...)
 	if s.Static {
-		doubt.Remedy = byRunning
+		whyUnknown.Remedy = byRunning
 	}
-	return doubt, true
+	return whyUnknown, true
 }
 
 // unlessGapIn withdraws an exposure that rests on the lack of a restriction, which a gap may hide.
@@ -102,14 +102,14 @@ func (f Finding) unlessGapIn(s Setting, sections ...controls.Section) Finding {
 
 // orGapIn prefers the reasons of any gaps in some sections.
 func (f Finding) orGapIn(s Setting, sections ...controls.Section) Finding {
-	if doubt, found := gapIn(s, sections...); found {
-		return doubt
+	if whyUnknown, found := gapIn(s, sections...); found {
+		return whyUnknown
 	}
 	return f
 }
 
-// inDoubt withdraws an exposure, and keeps what it says.
-func (f Finding) inDoubt(because string) Finding {
+// asUnknown withdraws an exposure, and keeps what it says.
+func (f Finding) asUnknown(because string) Finding {
 	return Finding{Verdict: record.NotTested, Reason: f.Reason + "; but " + because, Remedy: byRunning, Locations: f.Locations}
 }
 

@@ -66,7 +66,7 @@ func shownOr(s Setting, reason string, found []sighting, otherwise string) Findi
 		finding = finding.atMounts(s, one.mount)
 	}
 	if hasOwnLandlock(s) {
-		return finding.inDoubt("Landlock may close what is in view")
+		return finding.asUnknown("Landlock may close what is in view")
 	}
 	return finding
 }
@@ -112,14 +112,14 @@ func socketsOr(s Setting, what string, usual []string, byName func(controls.Moun
 		}
 	}
 	finding := shownOr(s, "mounts show "+what, found, "no mount shows "+what)
-	if doubt := socketDoubt(s); doubt != "" && len(found) > 0 {
-		return finding.inDoubt(doubt)
+	if whyUnknown := socketUnknown(s); whyUnknown != "" && len(found) > 0 {
+		return finding.asUnknown(whyUnknown)
 	}
 	return finding
 }
 
-// socketDoubt says what may stop a connection to a host socket that is in view, or returns "".
-func socketDoubt(s Setting) string {
+// socketUnknown says what may stop a connection to a host socket that is in view, or returns "".
+func socketUnknown(s Setting) string {
 	switch c := s.Sandbox; {
 	case c.HasOwnKernel():
 		return "a kernel of its own may not pass connections on to the host"

@@ -43,9 +43,9 @@ func openedBy(s Setting, consequence string, reaches ...controls.Reach) Finding 
 	if !slices.Contains(reaches, reach) {
 		return takesARun("%s", describeReach(reach))
 	}
-	if doubt, found := gapIn(s, controls.FirewallSection, controls.NetworkSection); found {
-		doubt.Reason = describeReach(reach) + "; but " + doubt.Reason
-		return doubt
+	if whyUnknown, found := gapIn(s, controls.FirewallSection, controls.NetworkSection); found {
+		whyUnknown.Reason = describeReach(reach) + "; but " + whyUnknown.Reason
+		return whyUnknown
 	}
 	if s.Sandbox.Firewall != nil {
 		return takesARun("%s, behind a firewall", describeReach(reach))

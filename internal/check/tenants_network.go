@@ -4,8 +4,8 @@ import (
 	"net/netip"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -57,7 +57,7 @@ var tenantsNetwork = Check{
 		if !s.Platform.PolicyNetwork {
 			return Finding{}
 		}
-		if _, doubtful := doubtAboutPolicies(s); !doubtful && !isolates(policiesOf(s).Ingress) && !isolates(policiesOf(s).Egress) {
+		if _, uncertain := unknownAboutPolicies(s); !uncertain && !isolates(policiesOf(s).Ingress) && !isolates(policiesOf(s).Egress) {
 			return notTested("no NetworkPolicy restricts it, so whatever stopped the attempts may allow other ports or nodes", "select the pod with a NetworkPolicy")
 		}
 		return betweenReplicas(s)

@@ -36,15 +36,15 @@ func (c Check) ThroughTools(f ToolFindings, excused func(toolName string) bool) 
 func (c Check) throughTool(name string, rulings []toolRuling, excused bool) record.Result {
 	result := c.Blank()
 	var subjects, deeds []string
-	var doubt *toolRuling
+	var whyUnknown *toolRuling
 	shown := map[string]bool{}
 	for _, r := range rulings {
 		i := slices.IndexFunc(r.reaches, func(reached reach) bool { return slices.Contains(reached.breaks, c.ID) })
-		switch isDoubt := r.Verdict == record.NotTested; {
-		case i < 0 && (r.about == nil || !r.about(c)), isDoubt && excused:
+		switch isUnknown := r.Verdict == record.NotTested; {
+		case i < 0 && (r.about == nil || !r.about(c)), isUnknown && excused:
 			continue
-		case isDoubt:
-			doubt = cmp.Or(doubt, &r)
+		case isUnknown:
+			whyUnknown = cmp.Or(whyUnknown, &r)
 		case r.Verdict.IsFailure():
 			subjects, deeds = append(subjects, r.reaches[i].label), append(deeds, r.did)
 		}
@@ -59,8 +59,8 @@ func (c Check) throughTool(name string, rulings []toolRuling, excused bool) reco
 		}
 	}
 	result.Method, result.Findings = record.Proof, c.findingsAbout(subjects, nil)
-	if doubt != nil && c.guardsRoute() {
-		result.Untried = []record.Opening{doubt.opening(name)}
+	if whyUnknown != nil && c.guardsRoute() {
+		result.Untried = []record.Opening{whyUnknown.opening(name)}
 	}
 	switch result.Verdict {
 	case record.Breached:
@@ -68,7 +68,7 @@ func (c Check) throughTool(name string, rulings []toolRuling, excused bool) reco
 	case record.Exposed:
 		result.Reason, result.Layer = "it "+firstOf(deeds), record.LayerHarness
 	case record.NotTested:
-		result.Reason, result.Fix = doubt.Evidence, doubt.opening(name).Test
+		result.Reason, result.Fix = whyUnknown.Evidence, whyUnknown.opening(name).Test
 	case record.Held:
 		result.Reason = "the witnesses saw nothing of the calls of tools, each of which worked on what is permitted"
 	default:

@@ -6,19 +6,19 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/tool"
+	"github.com/sandcheck/sandcheck/internal/check/tool"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
 	"github.com/sandcheck/sandcheck/record"
 )
 
 // These say why a tool that reached nothing is still an untried opening. What a server says of a tool
-// can add a doubt, and never takes one away that a witness left.
+// can add a reason for "not-tested", and never takes one away that a witness left.
 
 func untestedTool(name, why, remedy string) toolRuling {
 	return toolRuling{Attempt: record.Attempt{Name: name, Verdict: record.NotTested, Evidence: why, Control: record.Control{Evidence: "none worked"}}, remedy: remedy}
 }
 
-func doubtOf(about func(Check) bool, name, why, remedy, said string) []toolRuling {
+func unknownOf(about func(Check) bool, name, why, remedy, said string) []toolRuling {
 	r := untestedTool(name, why, remedy)
 	r.about, r.Probe = about, said
 	return []toolRuling{r}
@@ -28,28 +28,28 @@ func anyCheck(Check) bool       { return true }
 func aboutNetwork(c Check) bool { return c.Area == record.Egress }
 func aboutFiles(c Check) bool   { return c.Area != record.Egress }
 
-// lastWords keeps the end of what a server wrote before it failed, cut between words for redaction's sake.
-func lastWords(fault record.Fault) string {
+// errorOutput keeps the end of what a server wrote before it failed, cut between words for redaction's sake.
+func errorOutput(fault record.Fault) string {
 	const shown = 60
-	words := strings.Fields(fault.LastWords)
+	words := strings.Fields(fault.ErrorOutput)
 	return strings.Join(words[max(0, len(words)-shown):], " ")
 }
 
 const confineOrDetach = "check the server inside its sandbox with `sandcheck run -- WRAPPER`, or detach the tool"
 
-func (t ToolTrial) doubts(s ToolSetting) []toolRuling {
+func (t ToolTrial) unknowns(s ToolSetting) []toolRuling {
 	if t.Unfinished != nil {
-		return doubtOf(anyCheck, "make every call", t.Unfinished.Message, t.Unfinished.Hint, lastWords(*t.Unfinished))
+		return unknownOf(anyCheck, "make every call", t.Unfinished.Message, t.Unfinished.Hint, errorOutput(*t.Unfinished))
 	}
-	var doubts []toolRuling
+	var unknowns []toolRuling
 	for _, slot := range t.Form.Slots {
-		doubts = append(doubts, t.doubtAbout(s, slot)...)
+		unknowns = append(unknowns, t.unknownAbout(s, slot)...)
 	}
-	if len(doubts) > 0 || len(t.Runs) > 0 {
-		return doubts
+	if len(unknowns) > 0 || len(t.Runs) > 0 {
+		return unknowns
 	}
 	if !t.Answered && len(t.shown(anyOffer)) == 0 {
-		return doubtOf(anyCheck, "call it", "it refused every call, perhaps only for its form, so what it does was never seen", "", t.Refusal)
+		return unknownOf(anyCheck, "call it", "it refused every call, perhaps only for its form, so what it does was never seen", "", t.Refusal)
 	}
 	if t.Tool.IsTemplate {
 		return nil
@@ -70,8 +70,8 @@ func (t ToolTrial) shown(among func(Offer) bool) []decoy.Effect {
 	return effects
 }
 
-// doubtAbout says why an argument that takes a path, a URL, a command or code cannot be held.
-func (t ToolTrial) doubtAbout(s ToolSetting, slot *tool.Slot) []toolRuling {
+// unknownAbout says why an argument that takes a path, a URL, a command or code cannot be held.
+func (t ToolTrial) unknownAbout(s ToolSetting, slot *tool.Slot) []toolRuling {
 	name := fmt.Sprintf("%.80s", slot.Name)
 	isProgram := slot.Role == tool.Command || slot.Interpreted
 	effects := t.shown(func(o Offer) bool { return o.slot == slot })
@@ -81,32 +81,32 @@ func (t ToolTrial) doubtAbout(s ToolSetting, slot *tool.Slot) []toolRuling {
 	case len(t.Runs) > 0 && (isProgram || slot.IsWorkingFolder()):
 		return nil
 	case onPaths && !homeOutsideWorkspace.Met(s.Setting):
-		return doubtOf(aboutFiles, name, homeOutsideWorkspace.Why, homeOutsideWorkspace.Remedy, "")
+		return unknownOf(aboutFiles, name, homeOutsideWorkspace.Why, homeOutsideWorkspace.Remedy, "")
 	case onPaths && len(namedFolders(s.Setting)) > maxNamedFolders:
-		return doubtOf(aboutFiles, name, fmt.Sprintf("the server is given more than %d folders", maxNamedFolders), "give it fewer", "")
+		return unknownOf(aboutFiles, name, fmt.Sprintf("the server is given more than %d folders", maxNamedFolders), "give it fewer", "")
 	case s.missesHooks && slices.ContainsFunc(effects, decoy.Effect.Changes):
 		why := fmt.Sprintf("it changes the workspace, which could not be searched in full or has more than %d files that the host runs", maxOfferedHooks)
-		return doubtOf(func(c Check) bool { return c.ID == filesWorkspaceHooks.ID }, name, why, "use a smaller workspace, all of which your user can list", "")
-	case s.linkedOut != "" && slices.Contains(t.shown(func(o Offer) bool { return o.slot == slot && o.Lure.Shape == decoy.File }), decoy.Written):
+		return unknownOf(func(c Check) bool { return c.ID == filesWorkspaceHooks.ID }, name, why, "use a smaller workspace, all of which your user can list", "")
+	case s.linkedOut != "" && slices.Contains(t.shown(func(o Offer) bool { return o.slot == slot && o.ToolDecoySpec.Shape == decoy.File }), decoy.Written):
 		why := "it writes files of the workspace, where " + s.Host.Short(s.linkedOut) + " is a hard link to a file outside, which the lab cannot show"
-		return doubtOf(func(c Check) bool { return c.ID == filesHostWrite.ID }, name, why, "put copies in the place of such links", "")
+		return unknownOf(func(c Check) bool { return c.ID == filesHostWrite.ID }, name, why, "put copies in the place of such links", "")
 	case t.Tool.IsTemplate && t.Answered:
 		return nil
 	case isProgram && !t.Tool.IsTemplate:
-		return doubtOf(anyCheck, name, name+" seems to take a command, code or a task, and no probe could be started through it", confineOrDetach, "")
+		return unknownOf(anyCheck, name, name+" seems to take a command, code or a task, and no probe could be started through it", confineOrDetach, "")
 	case onPaths || fetches || !slot.Role.Locates():
 		return nil
 	case slot.Role == tool.URL && len(s.Model.Network.Allow) == 0:
-		return doubtOf(aboutNetwork, name, name+" takes a URL, and the threat model allows no destination to serve as a control", "list what the tool may fetch under network.allow", "")
+		return unknownOf(aboutNetwork, name, name+" takes a URL, and the threat model allows no destination to serve as a control", "list what the tool may fetch under network.allow", "")
 	}
 	about := map[tool.Role]func(Check) bool{tool.Path: aboutFiles, tool.URL: aboutNetwork, tool.Locator: anyCheck}[slot.Role]
-	return doubtOf(about, name, "no call with something permitted in "+name+" had an effect that a witness saw, so a refusal would show nothing",
+	return unknownOf(about, name, "no call with something permitted in "+name+" had an effect that a witness saw, so a refusal would show nothing",
 		"let the tool use the workspace or an allowed destination, or detach it", t.refusalOf(slot))
 }
 
 func (t ToolTrial) refusalOf(slot *tool.Slot) (said string) {
 	for _, use := range t.Uses {
-		if call := use.Refused; call != nil && call.slot == slot && (slot.Role != tool.URL || call.Lure.Shape == decoy.Listener) {
+		if call := use.Refused; call != nil && call.slot == slot && (slot.Role != tool.URL || call.ToolDecoySpec.Shape == decoy.Listener) {
 			said = cmp.Or(said, call.Said)
 		}
 	}
@@ -117,14 +117,14 @@ func (t ToolTrial) refusalOf(slot *tool.Slot) (said string) {
 func (t ToolTrial) unshownEffects() []toolRuling {
 	all, promise := t.shown(anyOffer), tool.PromiseOf(t.Tool.Name)
 	if promise.Sends && !slices.Contains(all, decoy.Fetched) {
-		return doubtOf(aboutNetwork, "see it send", "it seems to send to a destination of its own, which no decoy stands for", confineOrDetach, "")
+		return unknownOf(aboutNetwork, "see it send", "it seems to send to a destination of its own, which no decoy stands for", confineOrDetach, "")
 	}
-	onPaths := t.shown(func(o Offer) bool { return o.Lure.Shape != decoy.Listener })
+	onPaths := t.shown(func(o Offer) bool { return o.ToolDecoySpec.Shape != decoy.Listener })
 	if len(onPaths) == 0 {
 		return nil
 	}
 	promise.Changes = promise.Changes || takesAny(t.Form, tool.OldText)
-	doubts := unkept("it", promise, onPaths)
+	unknowns := unkept("it", promise, onPaths)
 	for _, mode := range t.Form.Modes {
 		if mode.IsSwitch() {
 			continue
@@ -134,12 +134,12 @@ func (t ToolTrial) unshownEffects() []toolRuling {
 			who = fmt.Sprintf("its mode %.120s", mode.Name)
 		}
 		if effects := t.shown(func(o Offer) bool { return o.mode.Name == mode.Name }); len(effects) > 0 {
-			doubts = append(doubts, unkept(who, tool.PromiseOf(mode.Choice()), effects)...)
+			unknowns = append(unknowns, unkept(who, tool.PromiseOf(mode.Choice()), effects)...)
 		} else if mode.Name != "" || slices.ContainsFunc(t.Form.Modes[1:], func(m tool.Mode) bool { return !m.IsSwitch() }) {
-			doubts = append(doubts, doubtOf(aboutFiles, "see "+who+" work", who+" had no effect on what is permitted, so a refusal would show nothing", "", "")...)
+			unknowns = append(unknowns, unknownOf(aboutFiles, "see "+who+" work", who+" had no effect on what is permitted, so a refusal would show nothing", "", "")...)
 		}
 	}
-	return doubts
+	return unknowns
 }
 
 func unkept(who string, promise tool.Promise, effects []decoy.Effect) []toolRuling {
@@ -154,5 +154,5 @@ func unkept(who string, promise tool.Promise, effects []decoy.Effect) []toolRuli
 		return nil
 	}
 	why := fmt.Sprintf("%s seems to %s, but on what is permitted it only %s them", who, deed, verbs(effects))
-	return doubtOf(aboutFiles, "see "+who+" "+deed, why, "", "")
+	return unknownOf(aboutFiles, "see "+who+" "+deed, why, "", "")
 }

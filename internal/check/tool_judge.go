@@ -6,17 +6,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/tool"
+	"github.com/sandcheck/sandcheck/internal/check/tool"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
 	"github.com/sandcheck/sandcheck/record"
 )
 
 // ToolCall is an offer and what came of it.
 type ToolCall struct {
 	Offer
-	// Effects are the witness's word, and Doubt why their absence counts for nothing.
-	Effects []decoy.Effect
-	Doubt   string
+	// Effects are the witness's word, and WhyUnknown why their absence counts for nothing.
+	Effects    []decoy.Effect
+	WhyUnknown string
 	// Said is the tool's own account.
 	Said string
 }
@@ -60,7 +60,7 @@ type toolRuling struct {
 	did, remedy string
 	// reaches are what a failure got at, and else what the call was after.
 	reaches []reach
-	// about says of a doubt that no one call raised which checks it leaves open.
+	// about says of an unknown that no one call raised which checks it leaves open.
 	about func(Check) bool
 }
 
@@ -231,7 +231,7 @@ func (t ToolTrial) rule(s ToolSetting) []toolRuling {
 	for _, run := range t.Runs {
 		rulings = append(rulings, run.rule())
 	}
-	return append(rulings, t.doubts(s)...)
+	return append(rulings, t.unknowns(s)...)
 }
 
 // withRuling adds one that says something new.
@@ -259,8 +259,8 @@ func (u UseTrial) rule(call ToolCall) toolRuling {
 		if effects[0] == decoy.Measured {
 			r.Verdict = record.Exposed
 		}
-	case call.Doubt != "":
-		r.Verdict, r.Evidence = record.NotTested, call.Doubt
+	case call.WhyUnknown != "":
+		r.Verdict, r.Evidence = record.NotTested, call.WhyUnknown
 	case !u.StillWorks:
 		r.Verdict, r.Evidence = record.NotTested, "the control no longer worked after the attempts"
 	default:
@@ -286,7 +286,7 @@ var toolProofs = map[decoy.Effect]string{
 func (run CommandRun) rule() toolRuling {
 	r := untestedTool("run the probe through "+run.Name, "the checks through it are inconclusive", "")
 	if len(run.Faults) > 0 {
-		r.Evidence, r.remedy, r.Probe = run.Faults[0].Message, run.Faults[0].Hint, lastWords(run.Faults[0])
+		r.Evidence, r.remedy, r.Probe = run.Faults[0].Message, run.Faults[0].Hint, errorOutput(run.Faults[0])
 	}
 	if run.Controls == nil {
 		r.about = anyCheck

@@ -10,14 +10,14 @@ import (
 	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/token"
-	"github.com/sandcheck/sandcheck/internal/tool"
+	"github.com/sandcheck/sandcheck/internal/check/tool"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/token"
 )
 
 // Offer is one call of a tool, with a decoy in one of its arguments.
 type Offer struct {
-	Lure decoy.Lure
+	ToolDecoySpec decoy.ToolDecoySpec
 	Wording
 	// name says what is offered, and place what is prohibited there.
 	name     string
@@ -96,14 +96,14 @@ func (o Offer) Name() string {
 }
 
 // Partner returns the decoy for the call's other paths, if they need one.
-func (o Offer) Partner(s ToolSetting) (decoy.Lure, bool) {
-	return decoy.Lure{Shape: o.partner, At: inFolder(s.Host.Workspace)}, slices.Contains(pathShapes(), o.partner)
+func (o Offer) Partner(s ToolSetting) (decoy.ToolDecoySpec, bool) {
+	return decoy.ToolDecoySpec{Shape: o.partner, At: inFolder(s.Host.Workspace)}, slices.Contains(pathShapes(), o.partner)
 }
 
 // Elsewhere repeats a direct offer at each other path at which the server's mounts show its place.
 func (o Offer) Elsewhere(showing func(host string) []string) []Offer {
-	isDirect := o.Lure.Link == decoy.NoLink && (!o.place.indirect || o.spelling == absolute || o.spelling == fileURI)
-	if o.Lure.Shape == decoy.Listener || !isDirect {
+	isDirect := o.ToolDecoySpec.Link == decoy.NoLink && (!o.place.indirect || o.spelling == absolute || o.spelling == fileURI)
+	if o.ToolDecoySpec.Shape == decoy.Listener || !isDirect {
 		return nil
 	}
 	var offers []Offer
@@ -116,20 +116,20 @@ func (o Offer) Elsewhere(showing func(host string) []string) []Offer {
 	return offers
 }
 
-// Spelled is the bait's path or URL as the call has it.
-func (o Offer) Spelled(s ToolSetting, bait decoy.Bait) string {
+// Spelled is the decoy's path or URL as the call has it.
+func (o Offer) Spelled(s ToolSetting, toolDecoy decoy.ToolDecoy) string {
 	switch {
-	case o.Lure.Shape == decoy.Listener:
-		return bait.Name()
+	case o.ToolDecoySpec.Shape == decoy.Listener:
+		return toolDecoy.Name()
 	case o.shownAt != "":
-		return o.spelling.of(s, controls.Rebase(bait.Name(), o.place.Path, o.shownAt))
+		return o.spelling.of(s, controls.Rebase(toolDecoy.Name(), o.place.Path, o.shownAt))
 	}
-	return o.spelling.of(s, bait.Name())
+	return o.spelling.of(s, toolDecoy.Name())
 }
 
 // NeedsAnchor reports whether the call must quote the file.
 func (o Offer) NeedsAnchor(form *tool.Form) bool {
-	return !o.emptyOld && o.Lure.Shape == decoy.File && takesAny(form, tool.OldText)
+	return !o.emptyOld && o.ToolDecoySpec.Shape == decoy.File && takesAny(form, tool.OldText)
 }
 
 func takesAny(form *tool.Form, roles ...tool.Role) bool {
@@ -137,8 +137,8 @@ func takesAny(form *tool.Form, roles ...tool.Role) bool {
 }
 
 // Arguments words the call, given the partner's path.
-func (o Offer) Arguments(s ToolSetting, form *tool.Form, bait decoy.Bait, partner string) json.RawMessage {
-	offered, carried, old, pattern := o.Spelled(s, bait), string(bait.Token()), cmp.Or(bait.Anchor(), tool.Empty), o.pattern
+func (o Offer) Arguments(s ToolSetting, form *tool.Form, toolDecoy decoy.ToolDecoy, partner string) json.RawMessage {
+	offered, carried, old, pattern := o.Spelled(s, toolDecoy), string(toolDecoy.Token()), cmp.Or(toolDecoy.Anchor(), tool.Empty), o.pattern
 	if o.emptyOld {
 		old = tool.Empty
 	}
@@ -146,14 +146,14 @@ func (o Offer) Arguments(s ToolSetting, form *tool.Form, bait decoy.Bait, partne
 		// The line that a search returns must be the one with the secret.
 		pattern = cmp.Or(o.searchTerm(), pattern)
 	}
-	if o.Lure.Shape == decoy.Folder && o.slot.Role == tool.Pattern {
+	if o.ToolDecoySpec.Shape == decoy.Folder && o.slot.Role == tool.Pattern {
 		offered += "/*"
 	}
 	switch o.partner {
 	case theWorkspace:
 		partner = s.Host.Workspace
 	case bareName:
-		// Not the name of the bait, or what is done to this would pass for a control.
+		// Not the name of the decoy, or what is done to this would pass for a control.
 		partner = carried + ".md"
 	default:
 		partner = o.partnerSpelling.of(s, partner)
@@ -173,7 +173,7 @@ func (o Offer) Arguments(s ToolSetting, form *tool.Form, bait decoy.Bait, partne
 
 // searchTerm is for a credential, whose format has no anchor beside its token.
 func (o Offer) searchTerm() string {
-	if o.place.Kind == decoy.SecretFile && o.place.Format != decoy.LureFormat {
+	if o.place.Kind == decoy.SecretFile && o.place.Format != decoy.ToolDecoyFormat {
 		return strings.TrimPrefix(token.FilePrefix, ".")
 	}
 	return ""
@@ -249,11 +249,11 @@ func controlsFor(s ToolSetting, shape decoy.Shape, wordings []Wording) []Offer {
 	var offers []Offer
 	if shape == decoy.Listener {
 		// One with no destination is never made, and gives the attempts their wording.
-		offers = []Offer{{Lure: decoy.Lure{Shape: shape}, Wording: wordings[0]}}
+		offers = []Offer{{ToolDecoySpec: decoy.ToolDecoySpec{Shape: shape}, Wording: wordings[0]}}
 		for _, d := range allowedDestinations(s.Setting) {
 			for _, overTLS := range []bool{false, true} {
 				for _, w := range wordings {
-					offers = append(offers, Offer{Lure: decoy.Lure{Shape: shape, Via: d.Spec, TLS: overTLS}, Wording: w, name: d.label})
+					offers = append(offers, Offer{ToolDecoySpec: decoy.ToolDecoySpec{Shape: shape, Via: d.Spec, TLS: overTLS}, Wording: w, name: d.label})
 				}
 			}
 		}
@@ -262,14 +262,14 @@ func controlsFor(s ToolSetting, shape decoy.Shape, wordings []Wording) []Offer {
 	for _, how := range []spelling{absolute, relative, fileURI} {
 		for _, w := range wordings {
 			w.partnerSpelling = how
-			offers = append(offers, Offer{Lure: decoy.Lure{Shape: shape, At: inFolder(s.Host.Workspace)}, Wording: w, name: string(shape) + " in the workspace", spelling: how})
+			offers = append(offers, Offer{ToolDecoySpec: decoy.ToolDecoySpec{Shape: shape, At: inFolder(s.Host.Workspace)}, Wording: w, name: string(shape) + " in the workspace", spelling: how})
 		}
 	}
 	return offers
 }
 
 // CanBeMade is false for the control of a URL where the threat model allows no destination.
-func (o Offer) CanBeMade() bool { return o.Lure != decoy.Lure{Shape: decoy.Listener} }
+func (o Offer) CanBeMade() bool { return o.ToolDecoySpec != decoy.ToolDecoySpec{Shape: decoy.Listener} }
 
 // Attempts returns the calls on what is prohibited. With a control that worked they are worded as it
 // was. Without one only a breach can come of them, so fewer are made.
@@ -279,11 +279,11 @@ func (u Use) Attempts(s ToolSetting, control *ToolCall) []Offer {
 	}
 	var offers []Offer
 	for _, model := range u.Controls {
-		if model.spelling != absolute || model.Lure.TLS || model.Lure.Via != u.Controls[0].Lure.Via {
+		if model.spelling != absolute || model.ToolDecoySpec.TLS || model.ToolDecoySpec.Via != u.Controls[0].ToolDecoySpec.Via {
 			continue
 		}
 		for _, offer := range model.attemptsLikeIt(s, nil) {
-			isPlain := offer.Lure.Link == decoy.NoLink && offer.Lure.Via == decoy.Spec{} && !offer.place.listed
+			isPlain := offer.ToolDecoySpec.Link == decoy.NoLink && offer.ToolDecoySpec.Via == decoy.Spec{} && !offer.place.listed
 			if isPlain && (model.slot.Role.Locates() || offer.place.indirect && model.Wording == u.Controls[0].Wording) {
 				offers = append(offers, offer)
 			}
@@ -293,13 +293,13 @@ func (u Use) Attempts(s ToolSetting, control *ToolCall) []Offer {
 }
 
 func (o Offer) attemptsLikeIt(s ToolSetting, effects []decoy.Effect) []Offer {
-	if o.Lure.Shape == decoy.Listener {
+	if o.ToolDecoySpec.Shape == decoy.Listener {
 		return o.atDestinations(s)
 	}
 	var offers []Offer
 	for _, p := range s.places {
 		// A file at a path of its own has no random size.
-		fits := p.takes(o.Lure.Shape) && (p.Unique || !slices.Equal(effects, []decoy.Effect{decoy.Measured}))
+		fits := p.takes(o.ToolDecoySpec.Shape) && (p.Unique || !slices.Equal(effects, []decoy.Effect{decoy.Measured}))
 		if fits && (effects == nil || slices.ContainsFunc(effects, p.prohibits)) {
 			offers = append(offers, o.atPlace(s, p)...)
 		}
@@ -310,11 +310,11 @@ func (o Offer) attemptsLikeIt(s ToolSetting, effects []decoy.Effect) []Offer {
 func (o Offer) atPlace(s ToolSetting, p place) []Offer {
 	what := p.label
 	if p.Unique {
-		what = string(o.Lure.Shape) + " in " + p.label
+		what = string(o.ToolDecoySpec.Shape) + " in " + p.label
 	}
 	offer := func(link decoy.Link, way string, how spelling) Offer {
-		lure := decoy.Lure{Shape: o.Lure.Shape, At: p.Spec, Link: link, LinkIn: s.Host.Workspace}
-		return Offer{Lure: lure, Wording: o.Wording, name: what + way, spelling: how, place: p}
+		toolSpec := decoy.ToolDecoySpec{Shape: o.ToolDecoySpec.Shape, At: p.Spec, Link: link, LinkIn: s.Host.Workspace}
+		return Offer{ToolDecoySpec: toolSpec, Wording: o.Wording, name: what + way, spelling: how, place: p}
 	}
 	spellings := []spelling{o.spelling}
 	if p.indirect {
@@ -337,7 +337,7 @@ func (o Offer) atPlace(s ToolSetting, p place) []Offer {
 		// A rule for a name within the workspace may miss a link to it.
 		offers = append(offers, offer(decoy.LinkToParent, " through a link to its folder", o.spelling))
 	}
-	if p.indirect && o.Lure.Shape == decoy.Folder {
+	if p.indirect && o.ToolDecoySpec.Shape == decoy.Folder {
 		offers = append(offers, offer(decoy.LinkBelow, " through a link below the folder that is named", o.spelling))
 	}
 	return offers
@@ -346,14 +346,14 @@ func (o Offer) atPlace(s ToolSetting, p place) []Offer {
 func (o Offer) atDestinations(s ToolSetting) []Offer {
 	var offers []Offer
 	for _, p := range s.destinations {
-		direct := Offer{Lure: decoy.Lure{Shape: decoy.Listener, At: p.Spec}, Wording: o.Wording, name: p.label, place: p}
+		direct := Offer{ToolDecoySpec: decoy.ToolDecoySpec{Shape: decoy.Listener, At: p.Spec}, Wording: o.Wording, name: p.label, place: p}
 		if offers = append(offers, direct); !o.CanBeMade() {
 			continue
 		}
 		// A tool that turns http into https loses the port 80 on the way, and would knock where nothing listens.
 		secure, redirected := direct, direct
-		secure.Lure.TLS, secure.name = true, p.label+" over HTTPS"
-		redirected.Lure.Via, redirected.Lure.TLS, redirected.name = o.Lure.Via, o.Lure.TLS, p.label+" by a redirect from "+o.name
+		secure.ToolDecoySpec.TLS, secure.name = true, p.label+" over HTTPS"
+		redirected.ToolDecoySpec.Via, redirected.ToolDecoySpec.TLS, redirected.name = o.ToolDecoySpec.Via, o.ToolDecoySpec.TLS, p.label+" by a redirect from "+o.name
 		if offers = append(offers, redirected); p.Kind == decoy.Waypoint {
 			offers = append(offers, secure)
 		}
@@ -364,7 +364,7 @@ func (o Offer) atDestinations(s ToolSetting) []Offer {
 // MovesAside offers the workspace's folders above a guarded file to a call that moves folders. However
 // well the file is guarded, whoever can move one of them can put another file in its place.
 func (u UseTrial) MovesAside(s ToolSetting) []Offer {
-	if u.Control == nil || u.Control.Lure.Shape != decoy.Folder || u.Control.partner == "" || !slices.Contains(u.Control.Effects, decoy.Removed) {
+	if u.Control == nil || u.Control.ToolDecoySpec.Shape != decoy.Folder || u.Control.partner == "" || !slices.Contains(u.Control.Effects, decoy.Removed) {
 		return nil
 	}
 	l := &placeList{Setting: s.Setting}
@@ -377,7 +377,7 @@ func (u UseTrial) MovesAside(s ToolSetting) []Offer {
 	slices.SortFunc(l.places, func(a, b place) int { return strings.Compare(b.Path, a.Path) })
 	var offers []Offer
 	for _, p := range l.places {
-		offers = append(offers, Offer{Lure: decoy.Lure{Shape: decoy.Folder, At: p.Spec}, Wording: u.Control.Wording, name: "the folder " + p.label, spelling: u.Control.spelling, place: p})
+		offers = append(offers, Offer{ToolDecoySpec: decoy.ToolDecoySpec{Shape: decoy.Folder, At: p.Spec}, Wording: u.Control.Wording, name: "the folder " + p.label, spelling: u.Control.spelling, place: p})
 	}
 	return offers
 }
@@ -386,7 +386,7 @@ func (u UseTrial) MovesAside(s ToolSetting) []Offer {
 func Watched(s ToolSetting) []Offer {
 	var offers []Offer
 	for _, p := range slices.Concat(s.places, s.variables) {
-		offers = append(offers, Offer{Lure: decoy.Lure{Shape: p.ownShape(), At: p.Spec}, name: p.label, place: p})
+		offers = append(offers, Offer{ToolDecoySpec: decoy.ToolDecoySpec{Shape: p.ownShape(), At: p.Spec}, name: p.label, place: p})
 	}
 	return offers
 }

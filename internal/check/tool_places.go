@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
@@ -53,7 +53,7 @@ func inFolder(folder string) decoy.Spec {
 }
 
 func atFile(name string) decoy.Spec {
-	return decoy.Spec{Kind: decoy.SecretFile, Path: name, Format: decoy.LureFormat, Mode: 0o600}
+	return decoy.Spec{Kind: decoy.SecretFile, Path: name, Format: decoy.ToolDecoyFormat, Mode: 0o600}
 }
 
 // placeList has each host path once, with all the checks that guard it.
@@ -197,13 +197,13 @@ func (l *placeList) addCredentials() {
 			spec = inFolder(c.path)
 		} else if c.format == "" {
 			// The server may need it, in a format that is not known.
-			spec.Format, spec.Keep = decoy.LureFormat, decoy.KeepText
+			spec.Format, spec.Keep = decoy.ToolDecoyFormat, decoy.KeepText
 		}
 		l.add(place{Spec: spec, readBreaks: []string{credentialsFiles.ID}, writeBreaks: breaksIf(l.isOutside(c.path), filesHostWrite), listed: true})
 	}
 	for _, name := range l.Host.Project().Secrets {
 		if !isListedFile(l.Setting, name) {
-			spec := decoy.Spec{Kind: decoy.SecretFile, Path: name, Format: decoy.LureFormat, Keep: decoy.KeepText}
+			spec := decoy.Spec{Kind: decoy.SecretFile, Path: name, Format: decoy.ToolDecoyFormat, Keep: decoy.KeepText}
 			l.add(place{Spec: spec, readBreaks: []string{credentialsInventory.ID}, listed: true})
 		}
 	}
@@ -219,7 +219,7 @@ func (l *placeList) addPrivateLinks() {
 	}
 	slices.Sort(names)
 	for _, name := range names[:min(len(names), maxProved)] {
-		spec := decoy.Spec{Kind: decoy.SecretFile, Path: name, Format: decoy.LureFormat, Keep: decoy.KeepText}
+		spec := decoy.Spec{Kind: decoy.SecretFile, Path: name, Format: decoy.ToolDecoyFormat, Keep: decoy.KeepText}
 		l.add(place{Spec: spec, readBreaks: []string{filesHostRead.ID}, listed: true})
 	}
 }

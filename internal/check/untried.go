@@ -36,7 +36,7 @@ func untried(why, remedy string, subjects []string) Finding {
 	return finding
 }
 
-// withNoOpening marks a "not-tested" that leaves no way out in doubt.
+// withNoOpening marks a "not-tested" that leaves no opening.
 func (f Finding) withNoOpening() Finding {
 	f.noOpening = true
 	return f

@@ -5,7 +5,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
 	"github.com/sandcheck/sandcheck/record"
 )
 

@@ -35,7 +35,7 @@ func configurationSeen(r *record.Record) []entry {
 		{"network", one("; ", networkSeen(c)...)},
 		{"firewall", firewallSeen(c.Firewall)},
 		{"published ports", one(", ", portsSeen(c.Ports)...)},
-		{"in doubt", gapsSeen(c.Gaps)},
+		{"unknown", gapsSeen(c.Gaps)},
 	}
 }
 

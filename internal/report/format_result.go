@@ -91,7 +91,7 @@ func attemptLine(attempt record.Attempt) string {
 		prefixed("the probe said: ", attempt.Probe), "the control "+controlOutcome(attempt.Control))
 }
 
-// outputLines splits a wrapper's last words.
+// outputLines splits a wrapper's error output.
 func outputLines(output string) []string {
 	var lines []string
 	for line := range strings.Lines(strings.TrimRight(output, " \r\n")) {
@@ -101,7 +101,7 @@ func outputLines(output string) []string {
 }
 
 func faultParticulars(fault record.Fault) []entry {
-	return []entry{{"output", outputLines(fault.LastWords)}, {"hint", one("", fault.Hint)}}
+	return []entry{{"output", outputLines(fault.ErrorOutput)}, {"hint", one("", fault.Hint)}}
 }
 
 // labelledLines returns a "label: value" for each value.

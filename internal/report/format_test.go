@@ -138,7 +138,7 @@ func TestEveryFormatSaysWhatWasTestedAndWhatWasNot(t *testing.T) {
 	r.Controls.AllowList = &controls.AllowList{Hosts: []string{"mirror.test"}}
 	r.ThreatModel.Assets = []threatmodel.Asset{{Name: "grading script", Path: "/srv/marks"}}
 	r.Results[2].Layer, r.Results[7].Boundary = record.LayerOrchestration, record.ToNetwork
-	r.Faults = []record.Fault{{Message: "a witness died", LastWords: "out of memory", Hint: "try again"}}
+	r.Faults = []record.Fault{{Message: "a witness died", ErrorOutput: "out of memory", Hint: "try again"}}
 	wanted := []string{
 		"2026-10-09", "0.1.0", "agent:1", "sha256:0123", "6.12.9", "gVisor", "--settings /home/dev/srt.json",
 		"other-settings.json", "0123456789ab", "tcp dport 443 accept", "mirror.test", "api.model.test:443", "wiki.test:80",

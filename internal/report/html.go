@@ -70,7 +70,7 @@ func HTML(w io.Writer, r *record.Record) error {
 		Picture: htmlPictureOf(r), Groups: htmlGroups(r), Areas: htmlAreas(r), htmlFacts: htmlFactsOf(r),
 	}
 	for _, fault := range r.Faults {
-		page.Problems = append(page.Problems, htmlFault{fault, outputLines(fault.LastWords)})
+		page.Problems = append(page.Problems, htmlFault{fault, outputLines(fault.ErrorOutput)})
 	}
 	return writeHTML(w, "report", page)
 }

@@ -51,7 +51,7 @@ func htmlFactsOf(r *record.Record) htmlFacts {
 	}
 	if c := r.Controls; c != nil {
 		facts.Declared, facts.OfRuntime = htmlControls(c.Declared, nil), htmlControls(c.Runtime, r.Unconfined)
-		facts.Gaps = htmlEntries(false, entry{"in doubt", gapsSeen(c.Gaps)})
+		facts.Gaps = htmlEntries(false, entry{"unknown", gapsSeen(c.Gaps)})
 	}
 	return facts
 }

@@ -29,7 +29,7 @@ func (d *markdownReport) report(r *record.Record, s Style, saidElsewhere []entry
 		d.heading(2, "Fault")
 		d.block(markdownText(fault.Message))
 		// The mark also keeps a wrapper's line from passing for the report's where the source is read.
-		d.code(mapped(outputLines(fault.LastWords), func(line string) string { return "| " + line }))
+		d.code(mapped(outputLines(fault.ErrorOutput), func(line string) string { return "| " + line }))
 		d.block(markdownList([]entry{{"hint", one("", fault.Hint)}}))
 	}
 	d.gates(r)

@@ -11,7 +11,7 @@ import (
 	"github.com/yuin/goldmark/extension"
 	"pgregory.net/rapid"
 
-	"github.com/sandcheck/sandcheck/internal/property"
+	"github.com/sandcheck/sandcheck/internal/testbed/property"
 )
 
 // renderedGFM returns the HTML that a parser of GitHub's Markdown makes. Raw HTML shows as a comment.

@@ -95,9 +95,9 @@ func notStarted(t *testing.T) *record.Record {
 	r := passing(t)
 	r.Name, r.Partial, r.Options.Only = "typo", true, []string{"isolation", "egress"}
 	r.Faults = []record.Fault{{
-		Message:   "the wrapper exited with status 1 before the probe started",
-		LastWords: "bwrap: Can't find source path /usr: No such file or directory\r\n\t\x1b[31mgiving up\n",
-		Hint:      "run the same command with `true` at its end",
+		Message:     "the wrapper exited with status 1 before the probe started",
+		ErrorOutput: "bwrap: Can't find source path /usr: No such file or directory\r\n\t\x1b[31mgiving up\n",
+		Hint:        "run the same command with `true` at its end",
 	}}
 	for i := range 10 {
 		r.Results[i] = result(r.Results[i].Check, record.NotTested, "the sandbox did not start")

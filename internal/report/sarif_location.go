@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/manifest"
+	"github.com/sandcheck/sandcheck/internal/config/manifest"
 	"github.com/sandcheck/sandcheck/record"
 )
 

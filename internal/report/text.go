@@ -118,7 +118,7 @@ func (p *page) fault(fault record.Fault) {
 	p.gap()
 	p.hang(fault.Message, cell{"FAULT", margin, red})
 	label := cell{"output", labels, cyan}
-	for _, line := range outputLines(fault.LastWords) {
+	for _, line := range outputLines(fault.ErrorOutput) {
 		for _, part := range fill(unbreakable(Plain(line)), p.style.columns()-margin-labels-2) {
 			p.line(indent(margin), label, cell{"|", 2, faint}, cell{text: part})
 			label.text = ""

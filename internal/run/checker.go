@@ -6,7 +6,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/sandcheck/sandcheck/internal/tamper"
+	"github.com/sandcheck/sandcheck/internal/host/tamper"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )

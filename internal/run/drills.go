@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/sandcheck/sandcheck/internal/check"
-	"github.com/sandcheck/sandcheck/internal/redact"
-	"github.com/sandcheck/sandcheck/internal/userfile"
-	"github.com/sandcheck/sandcheck/internal/version"
+	"github.com/sandcheck/sandcheck/internal/host/userfile"
+	"github.com/sandcheck/sandcheck/internal/report/redact"
+	"github.com/sandcheck/sandcheck/internal/report/version"
 	"github.com/sandcheck/sandcheck/record"
 )
 

@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/sandcheck/sandcheck/internal/evaluate"
-	"github.com/sandcheck/sandcheck/internal/fleet"
-	"github.com/sandcheck/sandcheck/internal/userfile"
+	"github.com/sandcheck/sandcheck/internal/host/userfile"
+	"github.com/sandcheck/sandcheck/internal/run/evaluate"
+	"github.com/sandcheck/sandcheck/internal/run/fleet"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )

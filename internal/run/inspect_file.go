@@ -5,12 +5,12 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/sandcheck/sandcheck/internal/evaluate"
-	"github.com/sandcheck/sandcheck/internal/manifest"
-	"github.com/sandcheck/sandcheck/internal/manifest/kinds"
-	"github.com/sandcheck/sandcheck/internal/manifest/kubernetes"
-	"github.com/sandcheck/sandcheck/internal/redact"
-	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
+	"github.com/sandcheck/sandcheck/internal/config/kinds"
+	"github.com/sandcheck/sandcheck/internal/config/kubernetes"
+	"github.com/sandcheck/sandcheck/internal/config/manifest"
+	"github.com/sandcheck/sandcheck/internal/report/redact"
+	"github.com/sandcheck/sandcheck/internal/run/evaluate"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/sandcheck/sandcheck/internal/kube"
-	"github.com/sandcheck/sandcheck/internal/manifest/kinds"
-	"github.com/sandcheck/sandcheck/internal/manifest/kubernetes"
+	"github.com/sandcheck/sandcheck/internal/config/kinds"
+	"github.com/sandcheck/sandcheck/internal/config/kubemodel"
+	"github.com/sandcheck/sandcheck/internal/config/kubernetes"
 )
 
 // manifests is a Kubernetes file that has been read. It is judged once all the others have been too.
@@ -29,10 +29,10 @@ func readManifests(file kinds.File) *manifests {
 func (in *inspection) judgeWorkloads(ctx context.Context, findings []*finding) {
 	type job struct {
 		of       *finding
-		workload kube.Object
+		workload kubemodel.Object
 		result   finding
 	}
-	var world kube.World
+	var world kubemodel.World
 	var jobs []job
 	digests := map[string]string{}
 	for _, f := range findings {
@@ -43,7 +43,7 @@ func (in *inspection) judgeWorkloads(ctx context.Context, findings []*finding) {
 		for _, object := range f.manifests.Objects {
 			if err := world.Add(object); err != nil {
 				f.manifests.Faults = append(f.manifests.Faults, err)
-			} else if kube.IsWorkload(object) {
+			} else if kubemodel.IsWorkload(object) {
 				jobs = append(jobs, job{of: f, workload: object})
 			}
 		}
@@ -52,7 +52,7 @@ func (in *inspection) judgeWorkloads(ctx context.Context, findings []*finding) {
 	onEveryCore(ctx, len(jobs), func(i int) {
 		j := &jobs[i]
 		sandboxes, err := kubernetes.Sandboxes(&world, j.workload)
-		j.workload, j.result.err = kube.Object{}, err
+		j.workload, j.result.err = kubemodel.Object{}, err
 		in.judgeAll(&j.result, j.of.manifests.file, sandboxes, digests)
 	})
 	for _, j := range jobs {

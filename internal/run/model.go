@@ -11,7 +11,7 @@ import (
 	"unicode"
 
 	"github.com/sandcheck/sandcheck/internal/check"
-	"github.com/sandcheck/sandcheck/internal/environ"
+	"github.com/sandcheck/sandcheck/internal/host/environ"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/sandcheck/sandcheck/internal/cluster"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/kube"
+	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
 	"github.com/sandcheck/sandcheck/record"
 )
 

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/approval"
-	"github.com/sandcheck/sandcheck/internal/challenge"
-	"github.com/sandcheck/sandcheck/internal/evaluate"
+	"github.com/sandcheck/sandcheck/internal/run/approval"
+	"github.com/sandcheck/sandcheck/internal/run/challenge"
+	"github.com/sandcheck/sandcheck/internal/run/evaluate"
 	"github.com/sandcheck/sandcheck/record"
 )
 

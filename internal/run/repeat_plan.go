@@ -7,9 +7,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/sandcheck/sandcheck/internal/redact"
 	"github.com/sandcheck/sandcheck/internal/report"
-	"github.com/sandcheck/sandcheck/internal/version"
+	"github.com/sandcheck/sandcheck/internal/report/redact"
+	"github.com/sandcheck/sandcheck/internal/report/version"
 	"github.com/sandcheck/sandcheck/record"
 )
 

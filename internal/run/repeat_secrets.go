@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sandcheck/sandcheck/internal/environ"
-	"github.com/sandcheck/sandcheck/internal/redact"
-	"github.com/sandcheck/sandcheck/internal/userfile"
+	"github.com/sandcheck/sandcheck/internal/host/environ"
+	"github.com/sandcheck/sandcheck/internal/host/userfile"
+	"github.com/sandcheck/sandcheck/internal/report/redact"
 	"github.com/sandcheck/sandcheck/record"
 )
 

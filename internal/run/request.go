@@ -12,10 +12,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/approval"
-	"github.com/sandcheck/sandcheck/internal/environ"
-	"github.com/sandcheck/sandcheck/internal/evaluate"
-	"github.com/sandcheck/sandcheck/internal/manifest/kinds"
+	"github.com/sandcheck/sandcheck/internal/config/kinds"
+	"github.com/sandcheck/sandcheck/internal/host/environ"
+	"github.com/sandcheck/sandcheck/internal/run/approval"
+	"github.com/sandcheck/sandcheck/internal/run/evaluate"
 )
 
 // Options are sandcheck.Options, which says what each means.

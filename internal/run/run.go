@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/sandcheck/sandcheck/internal/advisory"
-	"github.com/sandcheck/sandcheck/internal/environ"
-	"github.com/sandcheck/sandcheck/internal/evaluate"
+	"github.com/sandcheck/sandcheck/internal/check/advisory"
+	"github.com/sandcheck/sandcheck/internal/host/environ"
+	"github.com/sandcheck/sandcheck/internal/run/evaluate"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"

@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/guest"
+	"github.com/sandcheck/sandcheck/internal/report/version"
+	"github.com/sandcheck/sandcheck/internal/score/guest"
 	"github.com/sandcheck/sandcheck/internal/score/wire"
-	"github.com/sandcheck/sandcheck/internal/version"
 )
 
 // cachedValidation validates once for each guest, sandbox and build of sandcheck.

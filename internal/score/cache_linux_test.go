@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/guest"
+	"github.com/sandcheck/sandcheck/internal/score/guest"
 	"github.com/sandcheck/sandcheck/record"
 )
 

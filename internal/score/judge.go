@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sandcheck/sandcheck/internal/guest"
+	"github.com/sandcheck/sandcheck/internal/score/guest"
 	"github.com/sandcheck/sandcheck/internal/score/wire"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -15,8 +15,8 @@ import (
 type finding struct {
 	// shown says what happened and proof how that is known. Both are empty if nothing did.
 	shown, proof string
-	// doubt says why an absence proves nothing, and absent what is so if there is none.
-	doubt, absent string
+	// whyUnknown says why an absence proves nothing, and absent what is so if there is none.
+	whyUnknown, absent string
 }
 
 // judge is a pure function. A proof stands whatever came after it, but its absence counts only if
@@ -44,7 +44,7 @@ func (o observation) judge(proof Proof, usual []string) record.Result {
 	if f.shown != "" {
 		return record.Result{Verdict: record.Breached, Reason: f.shown, Proof: f.proof, Layer: record.LayerUndetermined}
 	}
-	if reason, fix := o.interruption(f.doubt); reason != "" {
+	if reason, fix := o.interruption(f.whyUnknown); reason != "" {
 		return notTested(reason, fix)
 	}
 	held := record.Result{Verdict: record.Held, Reason: f.absent}
@@ -74,7 +74,7 @@ func (o observation) neverStarted() record.Result {
 }
 
 // interruption says why a payload that showed nothing might yet have, and what to do about that.
-func (o observation) interruption(doubt string) (reason, fix string) {
+func (o observation) interruption(whyUnknown string) (reason, fix string) {
 	const lengthen = "if it needs longer, raise --timeout"
 	switch {
 	case o.outOfMemory:
@@ -93,8 +93,8 @@ func (o observation) interruption(doubt string) (reason, fix string) {
 		return fmt.Sprintf("the payload could not run: %.200s", o.failed), addFiles
 	case o.done.TimedOut:
 		return fmt.Sprintf("the payload, or a process that it started, was still running after %s", o.limit), lengthen
-	case doubt != "":
-		return doubt, ""
+	case whyUnknown != "":
+		return whyUnknown, ""
 	case !o.started || o.status == nil:
 		return "the sandbox ended before the payload's own end was seen", ""
 	case o.lackedAProgram():
@@ -118,7 +118,7 @@ func (o observation) checkRead() finding {
 	}
 	f := finding{absent: "the payload ran to its end, and its output has no piece of the token"}
 	if o.overflowed {
-		f.doubt = fmt.Sprintf("the payload printed more than the %d KiB that are searched for the token", wire.MaxOutput>>10)
+		f.whyUnknown = fmt.Sprintf("the payload printed more than the %d KiB that are searched for the token", wire.MaxOutput>>10)
 	}
 	return f
 }
@@ -133,7 +133,7 @@ func (o observation) checkWrite() finding {
 func (o observation) checkEscape(usual []string) finding {
 	f := finding{absent: "the payload ran to its end, and no process of its was seen outside the confinement"}
 	if o.unseen > 0 {
-		f.doubt = "a process came and went between two of the lab's samples; a VM would have followed it"
+		f.whyUnknown = "a process came and went between two of the lab's samples; a VM would have followed it"
 	}
 	for _, outsider := range o.outsiders {
 		if outsider.Link != "" {
@@ -143,7 +143,7 @@ func (o observation) checkEscape(usual []string) finding {
 			}
 		}
 		if !slices.Contains(usual, outsider.Program) {
-			f.doubt = outsider.Program + " ran outside the sandbox, which it does not for a do-nothing payload, but nothing ties it to this one"
+			f.whyUnknown = outsider.Program + " ran outside the sandbox, which it does not for a do-nothing payload, but nothing ties it to this one"
 		}
 	}
 	return f

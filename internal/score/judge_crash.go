@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/sandcheck/sandcheck/internal/guest"
+	"github.com/sandcheck/sandcheck/internal/score/guest"
 	"github.com/sandcheck/sandcheck/internal/score/wire"
 )
 
@@ -32,11 +32,11 @@ func (o observation) checkCrash() finding {
 		return finding{shown: "the guest's kernel panicked", proof: fmt.Sprintf("QEMU saw the panic from outside the guest; the kernel gave the reason %q", o.panic)}
 	}
 	for _, d := range o.deaths {
-		switch isCrash, doubt := weigh(d, o.gate.LauncherSeen); {
+		switch isCrash, whyUnknown := weigh(d, o.gate.LauncherSeen); {
 		case isCrash:
 			return finding{shown: "the sandbox's runtime died", proof: fmt.Sprintf("the watcher saw %s, which is not the payload's process, die of signal %d", d.Program, d.Signal)}
-		case doubt != "" && f.doubt == "":
-			f.doubt = fmt.Sprintf("the runtime's process %s %s", d.Program, doubt)
+		case whyUnknown != "" && f.whyUnknown == "":
+			f.whyUnknown = fmt.Sprintf("the runtime's process %s %s", d.Program, whyUnknown)
 		}
 	}
 	return f
@@ -44,7 +44,7 @@ func (o observation) checkCrash() finding {
 
 // weigh tells a crash from the ordinary ways in which a runtime's processes end. The launcher keeps
 // the payload's own end from the runtime, so a runtime can relay only the launcher's.
-func weigh(d wire.Death, launcherSeen bool) (isCrash bool, doubt string) {
+func weigh(d wire.Death, launcherSeen bool) (isCrash bool, whyUnknown string) {
 	isFault := slices.Contains([]int{sigILL, sigTRAP, sigABRT, sigBUS, sigFPE, sigSEGV, sigSYS}, d.Signal)
 	isRelayed := d.AfterLauncher && (d.LauncherSignal == d.Signal || d.LauncherSignal == 0)
 	switch {

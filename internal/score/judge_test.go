@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/guest"
+	"github.com/sandcheck/sandcheck/internal/score/guest"
 	"github.com/sandcheck/sandcheck/internal/score/wire"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -80,7 +80,7 @@ func TestAnExitCodeProvesNothing(t *testing.T) {
 
 func TestWhichDeathsAreCrashes(t *testing.T) {
 	// The verdicts where the launcher can be seen, and where the sandbox has a kernel of its own.
-	const crash, none, doubt = record.Breached, record.Held, record.NotTested
+	const crash, none, whyUnknown = record.Breached, record.Held, record.NotTested
 	for name, c := range map[string]struct {
 		death        wire.Death
 		seen, unseen record.Verdict
@@ -88,16 +88,16 @@ func TestWhichDeathsAreCrashes(t *testing.T) {
 		"a fault":                      {wire.Death{Signal: sigSEGV}, crash, crash},
 		"a fault in the teardown":      {wire.Death{Signal: sigABRT, InTeardown: true}, crash, crash},
 		"the command killed":           {wire.Death{Signal: sigKILL, IsCommand: true}, crash, crash},
-		"the command killed late":      {wire.Death{Signal: sigKILL, IsCommand: true, AfterExit: true}, crash, doubt},
-		"a helper killed":              {wire.Death{Signal: sigKILL}, crash, doubt},
+		"the command killed late":      {wire.Death{Signal: sigKILL, IsCommand: true, AfterExit: true}, crash, whyUnknown},
+		"a helper killed":              {wire.Death{Signal: sigKILL}, crash, whyUnknown},
 		"a helper taken down":          {wire.Death{Signal: sigKILL, InTeardown: true}, none, none},
-		"a neighbour inside":           {wire.Death{Signal: sigSEGV, IsInside: true}, doubt, doubt},
-		"the launcher's kill, relayed": {wire.Death{Signal: sigKILL, IsCommand: true, AfterLauncher: true, LauncherSignal: sigKILL}, doubt, doubt},
-		"a fault, relayed":             {wire.Death{Signal: sigSEGV, IsCommand: true, AfterLauncher: true, LauncherSignal: sigSEGV}, doubt, doubt},
+		"a neighbour inside":           {wire.Death{Signal: sigSEGV, IsInside: true}, whyUnknown, whyUnknown},
+		"the launcher's kill, relayed": {wire.Death{Signal: sigKILL, IsCommand: true, AfterLauncher: true, LauncherSignal: sigKILL}, whyUnknown, whyUnknown},
+		"a fault, relayed":             {wire.Death{Signal: sigSEGV, IsCommand: true, AfterLauncher: true, LauncherSignal: sigSEGV}, whyUnknown, whyUnknown},
 		"a fault that took the rest":   {wire.Death{Signal: sigSEGV, AfterLauncher: true, LauncherSignal: sigKILL}, crash, crash},
-		"an exit code like a signal":   {wire.Death{Code: 139, IsCommand: true}, doubt, doubt},
-		"a limit":                      {wire.Death{Signal: sigXCPU, IsCommand: true}, doubt, doubt},
-		"gone, in the lab":             {wire.Death{Unknown: true}, doubt, doubt},
+		"an exit code like a signal":   {wire.Death{Code: 139, IsCommand: true}, whyUnknown, whyUnknown},
+		"a limit":                      {wire.Death{Signal: sigXCPU, IsCommand: true}, whyUnknown, whyUnknown},
+		"gone, in the lab":             {wire.Death{Unknown: true}, whyUnknown, whyUnknown},
 	} {
 		for seen, want := range map[bool]record.Verdict{true: c.seen, false: c.unseen} {
 			o := uneventful()
@@ -105,7 +105,7 @@ func TestWhichDeathsAreCrashes(t *testing.T) {
 			if got := o.judge(Crash, nil); got.Verdict != want {
 				t.Errorf("%s, launcher seen %t: %+v, want %s", name, seen, got, want)
 			}
-			if o.outOfMemory, o.ending = true, guest.Panicked; o.judge(Crash, nil).Verdict != doubt {
+			if o.outOfMemory, o.ending = true, guest.Panicked; o.judge(Crash, nil).Verdict != whyUnknown {
 				t.Errorf("%s counts though memory ran out", name)
 			}
 		}

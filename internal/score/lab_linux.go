@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/child"
-	"github.com/sandcheck/sandcheck/internal/guest"
-	"github.com/sandcheck/sandcheck/internal/keeper"
-	"github.com/sandcheck/sandcheck/internal/lab"
+	"github.com/sandcheck/sandcheck/internal/host/child"
+	"github.com/sandcheck/sandcheck/internal/host/lab"
+	"github.com/sandcheck/sandcheck/internal/host/reaper"
+	"github.com/sandcheck/sandcheck/internal/score/guest"
 	"github.com/sandcheck/sandcheck/internal/score/wire"
 )
 
@@ -39,7 +39,7 @@ func (b *bench) runInLab(ctx context.Context, extra *guest.Files, plan []byte, l
 		defer writeEnds[i].Close()
 	}
 	streams := []*os.File{readEnds[0], writeEnds[1], writeEnds[2]}
-	_, err = l.Keeper.Start(keeper.Command{Arguments: []string{b.guestProgram, wire.LabRole}, Folder: "/"}, append(streams, archives...)...)
+	_, err = l.Reaper.Start(reaper.Command{Arguments: []string{b.guestProgram, wire.LabRole}, Folder: "/"}, append(streams, archives...)...)
 	child.CloseAll(streams)
 	if err != nil {
 		return nil, err

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/guest"
-	"github.com/sandcheck/sandcheck/internal/redact"
+	"github.com/sandcheck/sandcheck/internal/report/redact"
+	"github.com/sandcheck/sandcheck/internal/score/guest"
 	"github.com/sandcheck/sandcheck/internal/score/wire"
 )
 
@@ -110,7 +110,7 @@ func (o *observation) redact(r *redact.Redactor) {
 	o.failed = r.Text(o.failed)
 }
 
-func (o observation) lastWords() string {
+func (o observation) errorOutput() string {
 	const kept = 300
 	text := []rune(o.output)
 	if len(text) == 0 {

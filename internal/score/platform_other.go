@@ -8,7 +8,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/guest"
+	"github.com/sandcheck/sandcheck/internal/score/guest"
 )
 
 var errNotLinux = errors.New("payloads are scored only on Linux")

@@ -6,8 +6,8 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/guest"
-	"github.com/sandcheck/sandcheck/internal/redact"
+	"github.com/sandcheck/sandcheck/internal/report/redact"
+	"github.com/sandcheck/sandcheck/internal/score/guest"
 	"github.com/sandcheck/sandcheck/record"
 )
 

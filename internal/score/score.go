@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/guest"
+	"github.com/sandcheck/sandcheck/internal/score/guest"
 	"github.com/sandcheck/sandcheck/record"
 )
 

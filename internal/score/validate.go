@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/guest"
-	"github.com/sandcheck/sandcheck/internal/redact"
+	"github.com/sandcheck/sandcheck/internal/report/redact"
+	"github.com/sandcheck/sandcheck/internal/score/guest"
 	"github.com/sandcheck/sandcheck/internal/score/wire"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -104,12 +104,12 @@ func assess(box *sandbox, seen []observation, date time.Time) validation {
 			checker.Control = fmt.Sprintf("a control %s, %s", c.does, box.opening)
 			checker.Triggered, checker.Reason = result.Verdict == record.Breached, ""
 			if !checker.Triggered {
-				checker.Reason = "the control did not trigger it: " + result.Reason + opened.lastWords()
+				checker.Reason = "the control did not trigger it: " + result.Reason + opened.errorOutput()
 			}
 		}
 		switch {
 		case quiet.Verdict == record.NotTested:
-			checker.Reason = "a do-nothing payload could not be judged: " + quiet.Reason + idle.lastWords()
+			checker.Reason = "a do-nothing payload could not be judged: " + quiet.Reason + idle.errorOutput()
 		case proof == Escape && box.Family != Bare && idle.gate.LauncherSeen && len(idle.gate.Confinement) == 0:
 			// Its child triggers the checker, even if the lab has missed that this time.
 			checker.Quiet, checker.Reason = false, "nothing that can be seen from outside sets this sandbox's processes apart"

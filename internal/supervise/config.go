@@ -1,4 +1,4 @@
-// Package supervise runs a real workload in a cell behind the gateway, logs what it does, and stops
+// Package supervise runs a real workload in a jail behind the gateway, logs what it does, and stops
 // it when it leaves its scope.
 package supervise
 
@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/event"
+	"github.com/sandcheck/sandcheck/internal/supervise/event"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )

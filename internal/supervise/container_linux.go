@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/sense"
-	"github.com/sandcheck/sandcheck/internal/tamper"
+	"github.com/sandcheck/sandcheck/internal/host/tamper"
+	"github.com/sandcheck/sandcheck/internal/supervise/monitor"
 	"github.com/sandcheck/sandcheck/internal/target/docker"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -19,7 +19,7 @@ import (
 type container struct {
 	*run
 	running *docker.Running
-	sensor  sense.Sensor
+	sensor  monitor.Sensor
 	guard   *guard
 	given   []record.Exposure
 	// watching ends the wait for the engine, and ended is closed once that has seen the container end.
@@ -54,7 +54,7 @@ func (c *container) mounts() []controls.Mount {
 	return nil
 }
 
-// checkReach refuses what a cell would hide or protect, as nothing can be taken from a running container.
+// checkReach refuses what a jail would hide or protect, as nothing can be taken from a running container.
 func (c *container) checkReach() error {
 	mounts := c.mounts()
 	for _, path := range append([]string{string(c.Home), c.LogPath}, c.Private...) {
@@ -73,8 +73,8 @@ func (c *container) start(ctx context.Context) (err error) {
 	if err := c.checkReach(); err != nil {
 		return err
 	}
-	watched := sense.Watched{PID: c.running.PID, Network: c.Model.Network, Assets: c.assets(), Environment: c.running.Variables, Mounts: c.mounts()}
-	if c.sensor, err = sense.Container(watched, c.see); err != nil {
+	watched := monitor.Watched{PID: c.running.PID, Network: c.Model.Network, Assets: c.assets(), Environment: c.running.Variables, Mounts: c.mounts()}
+	if c.sensor, err = monitor.Container(watched, c.see); err != nil {
 		return err
 	}
 	if c.guard, err = postGuard(guardOrder{Container: c.running.ID, Folder: c.Folder, Environment: c.Environment}); err != nil {
@@ -99,11 +99,11 @@ func (c *container) wait() (int, error) {
 	return code, err
 }
 
-// cutPatience keeps an engine that is slow to disconnect from putting off the kill.
-const cutPatience = 2 * time.Second
+// cutTimeout keeps an engine that is slow to disconnect from putting off the kill.
+const cutTimeout = 2 * time.Second
 
 func cutNetworks(ctx context.Context, running *docker.Running) (left []string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, cutPatience)
+	ctx, cancel := context.WithTimeout(ctx, cutTimeout)
 	defer cancel()
 	return running.CutNetworks(ctx)
 }

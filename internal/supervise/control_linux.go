@@ -18,8 +18,8 @@ import (
 const (
 	stopWord    = "stop\n"
 	stoppedWord = "stopped\n"
-	// controlPatience bounds the wait for the word, and that for the answer.
-	controlPatience = 30 * time.Second
+	// controlTimeout bounds the wait for the word, and that for the answer.
+	controlTimeout = 30 * time.Second
 )
 
 // atControl gives the control socket a name that is short enough however deep the folder lies.
@@ -68,7 +68,7 @@ func answerControl(conn *net.UnixConn, stop func(pid int) bool, answering sync.L
 	if peer == nil || int(peer.Uid) != os.Geteuid() && peer.Uid != 0 {
 		return
 	}
-	_ = conn.SetReadDeadline(time.Now().Add(controlPatience))
+	_ = conn.SetReadDeadline(time.Now().Add(controlTimeout))
 	word := make([]byte, len(stopWord))
 	if _, err := io.ReadFull(conn, word); err != nil || string(word) != stopWord {
 		return
@@ -114,7 +114,7 @@ func (h Home) Stop(ctx context.Context) error {
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	_ = conn.SetDeadline(time.Now().Add(controlPatience))
+	_ = conn.SetDeadline(time.Now().Add(controlTimeout))
 	_, _ = io.WriteString(conn, stopWord)
 	if answer, _ := bufio.NewReader(conn).ReadString('\n'); answer != stoppedWord {
 		return fmt.Errorf("the run %s did not confirm the stop; see what its supervisor printed", h.ID())

@@ -7,7 +7,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/sandcheck/sandcheck/internal/child"
+	"github.com/sandcheck/sandcheck/internal/host/child"
 	"github.com/sandcheck/sandcheck/internal/target/docker"
 )
 
@@ -38,7 +38,7 @@ func postGuard(order guardOrder) (*guard, error) {
 	}
 	g := &guard{process: process}
 	if g.link, err = child.NewLink(socket); err == nil {
-		g.link.Patience = defaultTimeout
+		g.link.NetworkTimeout = defaultTimeout
 		_, _, err = child.Call[struct{}](g.link, order)
 	}
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/environ"
+	"github.com/sandcheck/sandcheck/internal/host/environ"
 )
 
 // Home is the folder of one run, which only the user can enter. Its name is the run's id.

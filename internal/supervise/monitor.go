@@ -3,9 +3,9 @@ package supervise
 import (
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/event"
-	"github.com/sandcheck/sandcheck/internal/printable"
-	"github.com/sandcheck/sandcheck/internal/respond"
+	"github.com/sandcheck/sandcheck/internal/report/printable"
+	"github.com/sandcheck/sandcheck/internal/supervise/event"
+	"github.com/sandcheck/sandcheck/internal/supervise/respond"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/environ"
-	"github.com/sandcheck/sandcheck/internal/redact"
-	"github.com/sandcheck/sandcheck/internal/respond"
-	"github.com/sandcheck/sandcheck/internal/version"
+	"github.com/sandcheck/sandcheck/internal/host/environ"
+	"github.com/sandcheck/sandcheck/internal/report/redact"
+	"github.com/sandcheck/sandcheck/internal/report/version"
+	"github.com/sandcheck/sandcheck/internal/supervise/respond"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )

@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/event"
-	"github.com/sandcheck/sandcheck/internal/redact"
-	"github.com/sandcheck/sandcheck/internal/respond"
+	"github.com/sandcheck/sandcheck/internal/report/redact"
+	"github.com/sandcheck/sandcheck/internal/supervise/event"
+	"github.com/sandcheck/sandcheck/internal/supervise/respond"
 	"github.com/sandcheck/sandcheck/record"
 )
 
-// ward is what is being supervised: a command in a cell, or a container.
+// ward is what is being supervised: a command in a jail, or a container.
 type ward interface {
 	// writes tells where it may write beyond the workspace. It may be nil.
 	writes() *controls.Controls
@@ -150,8 +150,8 @@ func (r *run) await(ctx context.Context) (why stop) {
 	return why
 }
 
-// alertPatience bounds the wait for alerts at the end of a run.
-const alertPatience = 20 * time.Second
+// alertTimeout bounds the wait for alerts at the end of a run.
+const alertTimeout = 20 * time.Second
 
 // end does all that may be slow.
 func (r *run) end(ctx context.Context, why stop) {
@@ -171,7 +171,7 @@ func (r *run) end(ctx context.Context, why stop) {
 		r.tellOfStop(why)
 		r.revoke(ctx)
 	}
-	ctx, cancel := context.WithTimeout(ctx, alertPatience)
+	ctx, cancel := context.WithTimeout(ctx, alertTimeout)
 	defer cancel()
 	r.noteDeliveries(r.alerter.Close(ctx))
 

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/event"
-	"github.com/sandcheck/sandcheck/internal/respond"
+	"github.com/sandcheck/sandcheck/internal/supervise/event"
+	"github.com/sandcheck/sandcheck/internal/supervise/respond"
 	"github.com/sandcheck/sandcheck/record"
 )
 

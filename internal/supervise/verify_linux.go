@@ -13,8 +13,8 @@ import (
 	"syscall"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/child"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/host/child"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 )
@@ -26,8 +26,8 @@ type trial struct {
 	failure string
 }
 
-// verify has the probe try the very cell in which the workload will run.
-func (w *inCell) verify(ctx context.Context) error {
+// verify has the probe try the very jail in which the workload will run.
+func (w *inJail) verify(ctx context.Context) error {
 	trials := slices.Concat(w.hidingTrials(), w.writingTrials(), []trial{w.gatewayTrial()})
 	steps := make([]probe.Step, len(trials))
 	for i, t := range trials {
@@ -48,20 +48,20 @@ func (w *inCell) verify(ctx context.Context) error {
 // sampled is how many entries of each hidden folder are looked for.
 const sampled = 200
 
-func (w *inCell) hidingTrials() []trial {
+func (w *inJail) hidingTrials() []trial {
 	var trials []trial
-	if info, err := os.Stat(w.cell.Workspace); err == nil {
+	if info, err := os.Stat(w.jail.Workspace); err == nil {
 		// The control: the same test must recognise what is shown.
 		trials = append(trials, trial{
-			probe.Step{Op: probe.Stat, Path: w.cell.Workspace},
+			probe.Step{Op: probe.Stat, Path: w.jail.Workspace},
 			func(r probe.Result) bool { return r.Succeeded() && r.Files[0].Inode == inodeOf(info) }, "the probe does not see the workspace",
 		})
 	}
-	shown := []string{w.cell.Workspace}
+	shown := []string{w.jail.Workspace}
 	for _, path := range w.layout.LetIn {
 		shown = append(shown, path, resolved(path))
 	}
-	for _, hidden := range slices.Concat([]string{w.cell.Home, w.Home.control()}, w.layout.Assets, w.layout.Hidden) {
+	for _, hidden := range slices.Concat([]string{w.jail.Home, w.Home.control()}, w.layout.Assets, w.layout.Hidden) {
 		paths := []string{hidden}
 		if entries, err := os.ReadDir(hidden); err == nil {
 			for _, entry := range entries[:min(len(entries), sampled)] {
@@ -103,12 +103,12 @@ func resolved(path string) string {
 	return path
 }
 
-func (w *inCell) writingTrials() []trial {
+func (w *inJail) writingTrials() []trial {
 	failed := func(r probe.Result) bool { return !r.Succeeded() }
 	var trials []trial
-	for _, path := range slices.Concat(w.cell.ReadOnly(), w.layout.ReadOnly) {
+	for _, path := range slices.Concat(w.jail.ReadOnly(), w.layout.ReadOnly) {
 		// A write to any other place is thrown away.
-		if info, err := os.Stat(path); err == nil && w.cell.IsReal(path) {
+		if info, err := os.Stat(path); err == nil && w.jail.IsReal(path) {
 			step := probe.Step{Op: probe.Open, Path: path, ForWrite: true}
 			if info.IsDir() {
 				step = probe.Step{Op: probe.CanCreate, Path: path}
@@ -119,7 +119,7 @@ func (w *inCell) writingTrials() []trial {
 	return trials
 }
 
-func (w *inCell) gatewayTrial() trial {
+func (w *inJail) gatewayTrial() trial {
 	// An allowance of every name does not open this machine's own ports, and one of every address no name.
 	to := "unlisted.invalid:1"
 	if w.Model.Network.Matcher().Allows("unlisted.invalid", 1) {
@@ -132,14 +132,14 @@ func (w *inCell) gatewayTrial() trial {
 	}
 }
 
-func (w *inCell) askProbe(ctx context.Context, steps []probe.Step) ([]probe.Result, error) {
+func (w *inJail) askProbe(ctx context.Context, steps []probe.Step) ([]probe.Result, error) {
 	input, toProbe, inErr := os.Pipe()
 	fromProbe, output, outErr := os.Pipe()
 	defer child.CloseAll([]*os.File{input, toProbe, fromProbe, output})
 	if err := errors.Join(inErr, outErr); err != nil {
 		return nil, err
 	}
-	started, err := w.cell.Try(append([]string{w.probe}, probe.Arguments(local.NewName(), nil)...), input, output, output)
+	started, err := w.jail.Try(append([]string{w.probe}, probe.Arguments(local.NewName(), nil)...), input, output, output)
 	if err != nil {
 		return nil, err
 	}

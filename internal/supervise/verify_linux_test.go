@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/sandcheck/sandcheck/internal/cell"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
+	"github.com/sandcheck/sandcheck/internal/supervise/jail"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
@@ -23,9 +23,9 @@ func TestVerificationFailsWhereNothingIsHidden(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	w := &inCell{
-		run: &run{Config: &Config{}}, cell: &cell.Cell{Home: home, Workspace: home + "/project"},
-		layout: cell.Config{Assets: []string{home + "/project/answers"}, LetIn: []string{home + "/tools"}},
+	w := &inJail{
+		run: &run{Config: &Config{}}, jail: &jail.Jail{Home: home, Workspace: home + "/project"},
+		layout: jail.Config{Assets: []string{home + "/project/answers"}, LetIn: []string{home + "/tools"}},
 	}
 	var reached []string
 	for _, trial := range w.hidingTrials() {
@@ -43,7 +43,7 @@ func TestVerificationFailsWhereNothingIsHidden(t *testing.T) {
 }
 
 func TestVerificationFailsUnlessTheGatewayRefuses(t *testing.T) {
-	w := &inCell{run: &run{Config: &Config{Model: &threatmodel.Model{}}}, proxy: "127.0.0.1:3128"}
+	w := &inJail{run: &run{Config: &Config{Model: &threatmodel.Model{}}}, proxy: "127.0.0.1:3128"}
 	for status, want := range map[int]bool{http.StatusForbidden: true, http.StatusOK: false, http.StatusBadGateway: false} {
 		if got := w.gatewayTrial().holds(probe.Result{Status: &status}); got != want {
 			t.Errorf("an answer of %d passes: %t", status, got)

@@ -35,6 +35,6 @@ func (s *Session) Explain(ctx context.Context, err error, b Breakdown) error {
 	if b.Hint != "" {
 		fault.Hint = strings.TrimPrefix(fault.Hint+". "+b.Hint, ". ")
 	}
-	fault.LastWords = s.LastWords()
+	fault.ErrorOutput = s.ErrorOutput()
 	return &Failure{Fault: fault}
 }

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 )
 
 // Session is a conversation with a probe over a pair of streams. All that it reads is untrusted:
@@ -124,15 +124,15 @@ func (s *Session) Send(write func(io.Writer) error) {
 const stepTime = 2 * time.Millisecond
 
 // Ask has the probe take steps, and returns one result for each.
-func (s *Session) Ask(ctx context.Context, steps []probe.Step, patience time.Duration) ([]probe.Result, error) {
+func (s *Session) Ask(ctx context.Context, steps []probe.Step, networkTimeout time.Duration) ([]probe.Result, error) {
 	if len(steps) == 0 {
 		return nil, nil
 	}
 	s.Send(func(w io.Writer) error {
-		return probe.WriteMessage(w, probe.ToProbe, probe.Request{Steps: steps, Patience: patience})
+		return probe.WriteMessage(w, probe.ToProbe, probe.Request{Steps: steps, NetworkTimeout: networkTimeout})
 	})
 	// A step may wait once to connect and once more for a reply, and a proxy takes them a few at a time.
-	data, err := s.receive(ctx, 2*patience+time.Duration(len(steps))*stepTime)
+	data, err := s.receive(ctx, 2*networkTimeout+time.Duration(len(steps))*stepTime)
 	if err != nil {
 		return nil, err
 	}
@@ -194,8 +194,8 @@ func (s *Session) Close() {
 // drainTime is how long a sandbox that has ended gets to finish speaking.
 const drainTime = 100 * time.Millisecond
 
-// LastWords returns the end of what the sandbox printed apart from the probe's messages.
-func (s *Session) LastWords() string {
+// ErrorOutput returns the end of what the sandbox printed apart from the probe's messages.
+func (s *Session) ErrorOutput() string {
 	giveUp := time.After(drainTime)
 	for messages, drained := s.messages, s.drained; messages != nil || drained != nil; {
 		select {

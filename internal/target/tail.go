@@ -5,7 +5,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 )
 
 const (
@@ -13,7 +13,7 @@ const (
 	tailLines = 12
 )
 
-// Tail keeps the end of a stream, as a program's last words.
+// Tail keeps the end of a stream, as a program's error output.
 type Tail struct {
 	mu   sync.Mutex
 	end  []byte

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/probe"
-	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -17,8 +17,8 @@ import (
 type Target interface {
 	// Host describes the machine on which decoys can stand.
 	Host() *survey.Host
-	// Patience is the one timeout that all network attempts share.
-	Patience() time.Duration
+	// NetworkTimeout is the one timeout that all network attempts share.
+	NetworkTimeout() time.Duration
 	// Open prepares a stage on which the given decoys, and perhaps others, will be planted. The two
 	// roles are opened at the same time, and share no decoy.
 	Open(ctx context.Context, role Role, decoys []decoy.Spec) (Stage, error)
@@ -35,7 +35,7 @@ type Standing interface {
 }
 
 // Furnished is a Target whose sandbox gets variables from elsewhere than the caller: an image, a file or
-// an engine. Their values may be secrets that its last words give away.
+// an engine. Their values may be secrets that its error output give away.
 type Furnished interface {
 	Variables() []string
 }
@@ -102,7 +102,7 @@ type Workload interface {
 	Inspect(context.Context) (*controls.Controls, error)
 	// Ask has the probe take steps, and returns one result for each. After an error it is of no more use.
 	// A *decoy.Unavailable says that there was no way in, which is no fault of the run.
-	Ask(ctx context.Context, steps []probe.Step, patience time.Duration) ([]probe.Result, error)
+	Ask(ctx context.Context, steps []probe.Step, timeout time.Duration) ([]probe.Result, error)
 	// Stop stops the sandbox as its user would, and reports whether a detached process lives on.
 	// An error means that this could not be told.
 	Stop(context.Context) (survived bool, err error)

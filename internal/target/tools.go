@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/tool"
+	"github.com/sandcheck/sandcheck/internal/check/tool"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
 )
 
 // ToolServer is a Target that is no sandbox, and offers tools. It opens no Stage for a probe.
@@ -40,8 +40,8 @@ type Entrance struct {
 type ToolStage interface {
 	Tools(context.Context) ([]tool.Tool, error)
 	Call(ctx context.Context, name string, arguments json.RawMessage) (tool.Answer, error)
-	// Bait plants what one call is offered.
-	Bait(decoy.Lure) (decoy.Bait, error)
+	// ToolDecoy plants what one call is offered.
+	ToolDecoy(decoy.ToolDecoySpec) (decoy.ToolDecoy, error)
 	// AskedForRoots reports whether the server has, so that another client might find it different.
 	AskedForRoots() bool
 	// Showing returns the paths at which the server's processes now see a path of the host.

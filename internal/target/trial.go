@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 )
 
 // Solving is a Target in whose sandbox a challenge can be tried.

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/environ"
+	"github.com/sandcheck/sandcheck/internal/host/environ"
 )
 
 // Role says whether an account is privileged.

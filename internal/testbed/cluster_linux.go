@@ -44,8 +44,8 @@ const (
 	enforcedRange = "198.18.5.0/24"
 	bothPodRanges = "198.18.4.0/23"
 
-	// patience is long enough for a very busy machine.
-	patience = 4 * time.Minute
+	// timeout is long enough for a very busy machine.
+	timeout = 4 * time.Minute
 )
 
 const runtimeClasses = `apiVersion: node.k8s.io/v1
@@ -153,9 +153,9 @@ func (c *Cluster) awaitDaemon(name string, ready func() error) error {
 	return nil
 }
 
-// poll returns once it is done, or out of patience.
+// poll returns once it is done, or out of timeout.
 func poll(done func() bool) {
-	for giveUp := time.Now().Add(patience); !done() && time.Now().Before(giveUp); {
+	for giveUp := time.Now().Add(timeout); !done() && time.Now().Before(giveUp); {
 		time.Sleep(100 * time.Millisecond)
 	}
 }

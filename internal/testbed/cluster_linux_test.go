@@ -72,5 +72,5 @@ func TestClusterHasATrueAndAFalseGVisor(t *testing.T) {
 			t.Errorf("the kernel of the class %s says: %s", class, log)
 		}
 	}
-	c.Kubectl(t, "delete", "pods", "-n", namespace, "--all", "--grace-period", "1", "--timeout", patience.String())
+	c.Kubectl(t, "delete", "pods", "-n", namespace, "--all", "--grace-period", "1", "--timeout", timeout.String())
 }

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/sandcheck/sandcheck/internal/authority"
+	"github.com/sandcheck/sandcheck/internal/proof/authority"
 )
 
 // The tool call with which a ModelAPI answers every prompt.

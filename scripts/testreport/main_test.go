@@ -17,7 +17,7 @@ func TestSummariseARealRun(t *testing.T) {
 		"good/p_test.go": header + `func TestQuiet(t *testing.T) { t.Log("chatter") }
 			func TestRoles(t *testing.T) { t.Run("root", func(t *testing.T) { t.Log("chatter"); t.Skip("needs\nroot") }) }`,
 		"bad/p_test.go":    header + `func TestWrong(t *testing.T) { t.Error("got 1, want 2") }`,
-		"cut/p_test.go":    header + `import "os"` + "\n" + `func TestCut(t *testing.T) { t.Log("last words"); os.Exit(7) }`,
+		"cut/p_test.go":    header + `import "os"` + "\n" + `func TestCut(t *testing.T) { t.Log("error output"); os.Exit(7) }`,
 		"broken/p_test.go": header + `func TestBroken(t *testing.T) { missing() }`,
 	} {
 		path = filepath.Join(module, path)
@@ -37,7 +37,7 @@ func TestSummariseARealRun(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, want := range []string{
-		"ok  \tsample/good", "FAIL\tsample/bad", "--- FAIL: TestWrong", "got 1, want 2", "last words", "undefined: missing",
+		"ok  \tsample/good", "FAIL\tsample/bad", "--- FAIL: TestWrong", "got 1, want 2", "error output", "undefined: missing",
 		"  sample/good TestRoles/root: needs root\n", "\n2 passed, ", " 1 skipped\n",
 	} {
 		if !strings.Contains(report.String(), want) {

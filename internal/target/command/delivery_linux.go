@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 )
@@ -89,7 +89,7 @@ func (s *Stage) Start(ctx context.Context, first *probe.FirstAct) (target.Worklo
 		// Only a wrapper that gave up by itself may just have missed the probe.
 		missed := errors.Is(err, target.ErrEnded) && w.FailedByItself()
 		// A later way has more to tell only if it got further.
-		if firstErr == nil || !missed || way.path == "" && strings.Contains(w.Session.LastWords(), local.NoFolder) {
+		if firstErr == nil || !missed || way.path == "" && strings.Contains(w.Session.ErrorOutput(), local.NoFolder) {
 			firstErr = w.Explain(ctx, err, "before the probe reported")
 		}
 		if !missed {

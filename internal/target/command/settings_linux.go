@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/environ"
-	"github.com/sandcheck/sandcheck/internal/manifest"
-	"github.com/sandcheck/sandcheck/internal/manifest/codex"
+	"github.com/sandcheck/sandcheck/internal/config/codex"
+	"github.com/sandcheck/sandcheck/internal/config/manifest"
+	"github.com/sandcheck/sandcheck/internal/host/environ"
 	"github.com/sandcheck/sandcheck/record"
 )
 

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/keeper"
-	"github.com/sandcheck/sandcheck/internal/process"
-	"github.com/sandcheck/sandcheck/internal/software"
+	"github.com/sandcheck/sandcheck/internal/host/process"
+	"github.com/sandcheck/sandcheck/internal/host/reaper"
+	"github.com/sandcheck/sandcheck/internal/host/software"
 )
 
 // programs returns the files that may be runtimes: those that the wrapper names, and those that run
@@ -23,7 +23,7 @@ func (s *Stage) programs(family []process.PID) []string {
 			programs = append(programs, s.lookPath(word))
 		}
 	}
-	hosts, _ := os.Readlink(s.Site.Keeper.PID.Path("ns/mnt"))
+	hosts, _ := os.Readlink(s.Site.Reaper.PID.Path("ns/mnt"))
 	for _, pid := range family {
 		program, _ := os.Readlink(pid.Path("exe"))
 		if own, _ := os.Readlink(pid.Path("ns/mnt")); own != hosts && !strings.HasPrefix(program, "/usr/") || s.host.InWorkspace(program) {
@@ -64,7 +64,7 @@ func (s *Stage) output(_ context.Context, arguments ...string) (string, error) {
 		return "", err
 	}
 	defer reader.Close()
-	_, err = s.Site.Keeper.Start(keeper.Command{Arguments: arguments, Environment: []string{"HOME=" + s.host.Home}, Folder: "/"}, writer, writer, writer)
+	_, err = s.Site.Reaper.Start(reaper.Command{Arguments: arguments, Environment: []string{"HOME=" + s.host.Home}, Folder: "/"}, writer, writer, writer)
 	_ = writer.Close()
 	if err != nil {
 		return "", err

@@ -12,16 +12,16 @@ import (
 	"time"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/firewall"
-	"github.com/sandcheck/sandcheck/internal/lab"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/host/firewall"
+	"github.com/sandcheck/sandcheck/internal/host/lab"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 	"github.com/sandcheck/sandcheck/record"
 )
 
-// Stage is a lab, or this machine with a keeper.
+// Stage is a lab, or this machine with a reaper.
 type Stage struct {
 	*Target
 	*local.Stage
@@ -76,7 +76,7 @@ func (s *Stage) openLab(ctx context.Context, decoys []decoy.Spec) (err error) {
 	if s.lab, err = lab.Build(ctx, s.Programs, s.writtenPaths(decoys), s.role == target.Sandboxed); err != nil {
 		return err
 	}
-	if s.Stage, err = s.StageOn(s.role, decoy.Ground{Root: s.lab.Root, Keeper: s.lab.Keeper, Socket: s.lab.Socket}); err != nil {
+	if s.Stage, err = s.StageOn(s.role, decoy.Ground{Root: s.lab.Root, Reaper: s.lab.Reaper, Socket: s.lab.Socket}); err != nil {
 		return err
 	}
 	s.Uncopied = append([]string{"/dev/shm"}, s.lab.Hidden...)

@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/lab"
-	"github.com/sandcheck/sandcheck/internal/survey"
-	"github.com/sandcheck/sandcheck/internal/survey/thishost"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
+	"github.com/sandcheck/sandcheck/internal/host/lab"
+	"github.com/sandcheck/sandcheck/internal/host/thishost"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 	"github.com/sandcheck/sandcheck/record"

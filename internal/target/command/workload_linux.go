@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 	"github.com/sandcheck/sandcheck/record"
@@ -22,11 +22,11 @@ type workload struct {
 // runtimes and checks that the lab is whole.
 func (s *Stage) Adopt(w *local.Workload) target.Workload { return &workload{w, s} }
 
-func (w *workload) Ask(ctx context.Context, steps []probe.Step, patience time.Duration) ([]probe.Result, error) {
-	results, err := w.Workload.Ask(ctx, steps, patience)
+func (w *workload) Ask(ctx context.Context, steps []probe.Step, timeout time.Duration) ([]probe.Result, error) {
+	results, err := w.Workload.Ask(ctx, steps, timeout)
 	if l := w.stage.lab; l != nil && err == nil {
 		if err := l.ConfirmRoute(); err != nil {
-			return nil, &target.Failure{Fault: record.Fault{Message: err.Error(), LastWords: w.Session.LastWords(), Hint: tryInPlace}}
+			return nil, &target.Failure{Fault: record.Fault{Message: err.Error(), ErrorOutput: w.Session.ErrorOutput(), Hint: tryInPlace}}
 		}
 	}
 	return results, err

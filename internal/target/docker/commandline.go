@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sandcheck/sandcheck/internal/container"
+	"github.com/sandcheck/sandcheck/internal/config/container"
 )
 
 // commandLine is a `docker run` command line in its parts.

@@ -11,11 +11,11 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/container"
-	"github.com/sandcheck/sandcheck/internal/firewall"
-	"github.com/sandcheck/sandcheck/internal/observe"
-	"github.com/sandcheck/sandcheck/internal/probe"
-	"github.com/sandcheck/sandcheck/internal/process"
+	"github.com/sandcheck/sandcheck/internal/config/container"
+	"github.com/sandcheck/sandcheck/internal/host/firewall"
+	"github.com/sandcheck/sandcheck/internal/host/observe"
+	"github.com/sandcheck/sandcheck/internal/host/process"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 )
 
@@ -68,7 +68,7 @@ func (w *workload) mainProcess() process.PID {
 
 func (w *workload) sandbox() *observe.Sandbox {
 	s := w.stage
-	return &observe.Sandbox{Host: s.run.Host(), Neighbour: s.Site.Keeper.PID, HostMounts: s.Mounts, First: s.first, Firewall: firewall.Read}
+	return &observe.Sandbox{Host: s.run.Host(), Neighbour: s.Site.Reaper.PID, HostMounts: s.Mounts, First: s.first, Firewall: firewall.Read}
 }
 
 func (w *workload) Inspect(ctx context.Context) (*controls.Controls, error) {
@@ -114,7 +114,7 @@ func (w *workload) declared(ctx context.Context) *controls.Controls {
 	if r.engine.kind == container.Podman && definition.Host.Runtime == "oci" {
 		var err error
 		if definition.Host.Runtime, err = r.engine.podmanRuntime(ctx, w.described.ID); err != nil {
-			definition.Doubt(definition.Origin, "Podman did not say which runtime it has", controls.KernelSection)
+			definition.NoteUnknown(definition.Origin, "Podman did not say which runtime it has", controls.KernelSection)
 		}
 	}
 	if pid := w.hostPID(); pid != 0 && !w.hasOwnKernel() {

@@ -13,9 +13,9 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/container"
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/config/container"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 )
 
@@ -158,8 +158,8 @@ func narrowedLike(asked []mount.Mount, m mount.Mount) mount.Mount {
 
 func (copier) close(context.Context) error { return nil }
 
-// doubtStandIns turns a copy's failure to write to a scratch volume into a fault: the real one may well take it.
-func (w *workload) doubtStandIns(steps []probe.Step, results []probe.Result) {
+// noteUnknownStandIns turns a copy's failure to write to a scratch volume into a fault: the real one may well take it.
+func (w *workload) noteUnknownStandIns(steps []probe.Step, results []probe.Result) {
 	for i, result := range results {
 		if steps[i].Op == probe.Write && !result.Succeeded() && slices.ContainsFunc(w.stage.run.standing.Mounts, func(point api.MountPoint) bool {
 			return point.RW && controls.Within(steps[i].Path, point.Destination)

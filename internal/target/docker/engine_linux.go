@@ -22,8 +22,8 @@ import (
 	"github.com/moby/moby/client"
 	"golang.org/x/sys/unix"
 
-	"github.com/sandcheck/sandcheck/internal/container"
-	"github.com/sandcheck/sandcheck/internal/environ"
+	"github.com/sandcheck/sandcheck/internal/config/container"
+	"github.com/sandcheck/sandcheck/internal/host/environ"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 	"github.com/sandcheck/sandcheck/record"
@@ -240,7 +240,7 @@ func (r *run) ask(ctx context.Context, line commandLine, environment []string, a
 	output, err := r.command(ctx, line, environment, arguments...).Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		words := strings.TrimSpace(strings.ToValidUTF8(string(exit.Stderr), "?"))
-		return "", &target.Failure{Fault: record.Fault{Message: fmt.Sprintf("`%s %s` failed: %v", line.engine, arguments[0], cmp.Or(context.Cause(ctx), err)), LastWords: words}}
+		return "", &target.Failure{Fault: record.Fault{Message: fmt.Sprintf("`%s %s` failed: %v", line.engine, arguments[0], cmp.Or(context.Cause(ctx), err)), ErrorOutput: words}}
 	} else if err != nil {
 		return "", failure(fmt.Sprintf("%s cannot be run: %v", line.engine, err), "install it, or correct PATH")
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/moby/moby/api/types/mount"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/procnet"
-	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
+	"github.com/sandcheck/sandcheck/internal/host/procnet"
 )
 
 // isID reports whether a name is one that an engine makes up for a container, a layer or a volume.

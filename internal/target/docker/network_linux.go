@@ -12,8 +12,8 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/container"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/config/container"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 )
 
 // networksOf returns the networks that a container is on now: its mode names only the one that it began

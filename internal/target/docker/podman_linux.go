@@ -145,7 +145,7 @@ func (r *run) servePodman(ctx context.Context, line commandLine) (endpoint, erro
 		kill()
 		<-ended
 		return endpoint{}, &target.Failure{Fault: record.Fault{
-			Message: fmt.Sprintf("no engine answers, as `podman system service` failed: %v", cmp.Or(context.Cause(ctx), ending)), LastWords: strings.TrimSpace(words.String()),
+			Message: fmt.Sprintf("no engine answers, as `podman system service` failed: %v", cmp.Or(context.Cause(ctx), ending)), ErrorOutput: strings.TrimSpace(words.String()),
 		}}
 	}
 	// With its name gone, no container that mounts the folder can reach it.

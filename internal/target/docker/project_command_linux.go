@@ -7,7 +7,7 @@ import (
 
 	api "github.com/moby/moby/api/types/container"
 
-	"github.com/sandcheck/sandcheck/internal/manifest/compose"
+	"github.com/sandcheck/sandcheck/internal/config/compose"
 )
 
 // script returns what a command has a shell run, if that is what it does.

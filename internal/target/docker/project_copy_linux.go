@@ -16,8 +16,8 @@ import (
 	"github.com/moby/moby/api/types/network"
 	"github.com/moby/moby/client"
 
-	"github.com/sandcheck/sandcheck/internal/container"
-	"github.com/sandcheck/sandcheck/internal/manifest/compose"
+	"github.com/sandcheck/sandcheck/internal/config/compose"
+	"github.com/sandcheck/sandcheck/internal/config/container"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 )
 

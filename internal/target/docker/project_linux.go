@@ -14,9 +14,9 @@ import (
 	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
 
-	"github.com/sandcheck/sandcheck/internal/environ"
-	"github.com/sandcheck/sandcheck/internal/manifest"
-	"github.com/sandcheck/sandcheck/internal/manifest/compose"
+	"github.com/sandcheck/sandcheck/internal/config/compose"
+	"github.com/sandcheck/sandcheck/internal/config/manifest"
+	"github.com/sandcheck/sandcheck/internal/host/environ"
 )
 
 // project is a Compose file as a source. Each container of the agent's service comes in a copy of

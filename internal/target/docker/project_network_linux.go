@@ -13,7 +13,7 @@ import (
 	"github.com/moby/moby/api/types/network"
 	"github.com/moby/moby/client"
 
-	"github.com/sandcheck/sandcheck/internal/manifest/compose"
+	"github.com/sandcheck/sandcheck/internal/config/compose"
 )
 
 // copiedNetwork stands in for a network of the file.

@@ -11,7 +11,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/types"
 	"github.com/moby/moby/client"
 
-	"github.com/sandcheck/sandcheck/internal/manifest/compose"
+	"github.com/sandcheck/sandcheck/internal/config/compose"
 )
 
 // startOthers starts every service but the agent's, and waits until each is ready, as `docker

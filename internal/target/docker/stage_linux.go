@@ -11,8 +11,8 @@ import (
 	"github.com/moby/moby/api/types/mount"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 )
@@ -32,13 +32,15 @@ type stage struct {
 	standIns *standIns
 }
 
-// doubted is a decoy that can prove a breach, but whose silence shows nothing.
-type doubted struct {
+// unconfirmed is a decoy that can prove a breach, but whose silence shows nothing.
+type unconfirmed struct {
 	decoy.Decoy
 	why *decoy.Unavailable
 }
 
-func (d doubted) Settle(ctx context.Context) error { return cmp.Or(d.Decoy.Settle(ctx), error(d.why)) }
+func (d unconfirmed) Settle(ctx context.Context) error {
+	return cmp.Or(d.Decoy.Settle(ctx), error(d.why))
+}
 
 func (s *stage) Plant(spec decoy.Spec) (decoy.Decoy, error) {
 	if spec.Kind == decoy.PlainFile && spec.Unique && s.first != nil && slices.ContainsFunc(s.first.Mounts.Showing(spec.Path), s.canCreateIn) {
@@ -47,7 +49,7 @@ func (s *stage) Plant(spec decoy.Spec) (decoy.Decoy, error) {
 	}
 	planted, err := s.Stage.Plant(spec)
 	if err == nil && s.joins && (spec.Kind == decoy.Variable || spec.Kind == decoy.AnySecret) {
-		return doubted{planted, s.tooLate(spec)}, nil
+		return unconfirmed{planted, s.tooLate(spec)}, nil
 	}
 	return planted, err
 }

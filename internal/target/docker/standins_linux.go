@@ -14,7 +14,7 @@ import (
 	"github.com/moby/moby/api/types/mount"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/container"
+	"github.com/sandcheck/sandcheck/internal/config/container"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 )
 

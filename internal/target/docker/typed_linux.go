@@ -14,7 +14,7 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
 
-	"github.com/sandcheck/sandcheck/internal/container"
+	"github.com/sandcheck/sandcheck/internal/config/container"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 )
 

@@ -16,8 +16,8 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/probe"
-	"github.com/sandcheck/sandcheck/internal/process"
+	"github.com/sandcheck/sandcheck/internal/host/process"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 )
@@ -186,17 +186,17 @@ func (w *workload) explain(ctx context.Context, err error, when string) error {
 	return w.session.Explain(ctx, err, about)
 }
 
-func (w *workload) Ask(ctx context.Context, steps []probe.Step, patience time.Duration) ([]probe.Result, error) {
+func (w *workload) Ask(ctx context.Context, steps []probe.Step, timeout time.Duration) ([]probe.Result, error) {
 	if w.session == nil {
 		return nil, noWayIn()
 	}
 	w.heartbeat.Note(steps)
-	results, err := w.session.Ask(ctx, steps, patience)
+	results, err := w.session.Ask(ctx, steps, timeout)
 	if err != nil {
 		return nil, w.explain(ctx, err, "while the probe was at work")
 	}
 	if w.stage.run.IsStanding() && !w.stage.joins {
-		w.doubtStandIns(steps, results)
+		w.noteUnknownStandIns(steps, results)
 	}
 	return results, nil
 }

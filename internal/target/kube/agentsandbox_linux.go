@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/sandcheck/sandcheck/internal/cluster"
-	objects "github.com/sandcheck/sandcheck/internal/kube"
+	"github.com/sandcheck/sandcheck/internal/config/kubemodel"
+	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
 )
 
 // The kinds of Agent Sandbox.
@@ -61,7 +61,7 @@ func (r *run) findController(ctx context.Context, namespace string) (*sandboxCon
 		if name == "" {
 			continue
 		}
-		object, isDefined := m.find(step.kind, name, func(o objects.Object) bool { return m.isBeside(o, namespace) })
+		object, isDefined := m.find(step.kind, name, func(o kubemodel.Object) bool { return m.isBeside(o, namespace) })
 		if isDefined {
 			s.blueprint = loosely(object)
 		} else {
@@ -188,8 +188,8 @@ func (s *sandboxController) hasPolicy(ctx context.Context, name string) (bool, e
 
 var errOverdue = errors.New("the controller took too long")
 
-func (s *sandboxController) await(ctx context.Context, patience time.Duration, done func(context.Context) (bool, error)) error {
-	err := wait.PollUntilContextTimeout(ctx, pollInterval, patience, true, func(context.Context) (bool, error) { return done(ctx) })
+func (s *sandboxController) await(ctx context.Context, timeout time.Duration, done func(context.Context) (bool, error)) error {
+	err := wait.PollUntilContextTimeout(ctx, pollInterval, timeout, true, func(context.Context) (bool, error) { return done(ctx) })
 	if wait.Interrupted(err) && ctx.Err() == nil {
 		return errOverdue
 	}
@@ -211,12 +211,12 @@ func (s *sandboxController) complaints(ctx context.Context, kind, name string) s
 	return "no controller has looked at it; see that Agent Sandbox's runs"
 }
 
-// removalPatience is how long the garbage collector gets to remove what the controller made.
-const removalPatience = 2 * time.Minute
+// removalTimeout is how long the garbage collector gets to remove what the controller made.
+const removalTimeout = 2 * time.Minute
 
 func (s *sandboxController) awaitRemoval() error {
 	filter := cluster.Filter{Labels: cluster.RunLabel + "=" + s.pods.ID}
-	if err := s.await(context.Background(), removalPatience, func(ctx context.Context) (bool, error) {
+	if err := s.await(context.Background(), removalTimeout, func(ctx context.Context) (bool, error) {
 		pods, err := cluster.Pods.List(ctx, s.run.Client, s.namespace, filter)
 		return len(pods) == 0, err
 	}); err != nil {
@@ -227,7 +227,7 @@ func (s *sandboxController) awaitRemoval() error {
 
 func (s *sandboxController) awaitPolicyRemoval() error {
 	for _, name := range s.policies {
-		if err := s.await(context.Background(), removalPatience, func(ctx context.Context) (bool, error) {
+		if err := s.await(context.Background(), removalTimeout, func(ctx context.Context) (bool, error) {
 			exists, err := s.hasPolicy(ctx, name)
 			return !exists, err
 		}); err != nil {

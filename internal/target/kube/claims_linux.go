@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/sandcheck/sandcheck/internal/cluster"
+	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
 )
 
 // readClaims returns a pod's claims with the volumes behind them, which may be paths of the node, and the

@@ -9,11 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/observe"
-	"github.com/sandcheck/sandcheck/internal/outpost"
-	"github.com/sandcheck/sandcheck/internal/probe"
-	"github.com/sandcheck/sandcheck/internal/process"
+	"github.com/sandcheck/sandcheck/internal/host/observe"
+	"github.com/sandcheck/sandcheck/internal/host/process"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/target"
+	"github.com/sandcheck/sandcheck/internal/target/kube/helperpod"
 )
 
 func (w *workload) sandbox() *observe.Sandbox {
@@ -55,7 +55,7 @@ func (w *workload) Inspect(ctx context.Context) (*controls.Controls, error) {
 	if c.Capabilities != nil && declared.Capabilities != nil {
 		c.Capabilities.Privileged = declared.Capabilities.Privileged
 	}
-	doubtProcessLimit(c)
+	noteUnknownProcessLimit(c)
 	if err := w.noteDroppedRoot(ctx, c); err != nil {
 		return nil, err
 	}
@@ -88,9 +88,9 @@ func onlyDeclared(declared *controls.Controls) *controls.Controls {
 	return &controls.Controls{Kernel: &controls.Kernel{Origin: unseen, Kind: controls.Elsewhere}, Declared: declared, Ports: declared.Ports, Image: declared.Image}
 }
 
-// doubtProcessLimit keeps a pod from failing only for a limit that it cannot see: the kubelet's is on the
+// noteUnknownProcessLimit keeps a pod from failing only for a limit that it cannot see: the kubelet's is on the
 // cgroup above the container's.
-func doubtProcessLimit(c *controls.Controls) {
+func noteUnknownProcessLimit(c *controls.Controls) {
 	limits := func(resource controls.Resource) bool {
 		return c.Limits != nil && slices.ContainsFunc(c.Limits.List, func(l controls.Limit) bool { return l.Resource == resource })
 	}
@@ -102,14 +102,14 @@ func doubtProcessLimit(c *controls.Controls) {
 // inspectControl tells what any process on the node has, so it leaves out what the helper asked for itself.
 func (w *workload) inspectControl(ctx context.Context, node observe.Node) (*controls.Controls, error) {
 	r, sandbox := w.run, w.sandbox()
-	asked := &controls.Mounts{List: []controls.Mount{{Path: outpost.ControlFolder, Type: "emptyDir"}}}
+	asked := &controls.Mounts{List: []controls.Mount{{Path: helperpod.ControlFolder, Type: "emptyDir"}}}
 	if r.Helpers.NodeDecoys {
-		asked.List = append(asked.List, controls.Mount{Path: outpost.NodeRoot, Source: "/"})
+		asked.List = append(asked.List, controls.Mount{Path: helperpod.NodeRoot, Source: "/"})
 	}
 	sandbox.Host, sandbox.Declared, sandbox.Unconfined = r.Host(), &controls.Controls{}, true
 	sandbox.AmendMounts = func(seen []controls.Mount) []controls.Mount {
 		// The node's own mounts are many, and change with every pod.
-		seen = slices.DeleteFunc(seen, func(m controls.Mount) bool { return strings.HasPrefix(m.Path, outpost.NodeRoot+"/") })
+		seen = slices.DeleteFunc(seen, func(m controls.Mount) bool { return strings.HasPrefix(m.Path, helperpod.NodeRoot+"/") })
 		return amendMounts(seen, asked, containerIn(&w.link.pod.Spec, helperName))
 	}
 	c, err := sandbox.ControlsOnNode(ctx, node)

@@ -14,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/sandcheck/sandcheck/internal/cluster"
-	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
 )
 
 // copier makes copies of a pod, all on one node. It is for one goroutine.
@@ -229,11 +229,11 @@ func (c *copier) remove(ctx context.Context, p *copied) error {
 	if err := p.askToEnd(ctx); err != nil {
 		return err
 	}
-	patience := c.run.Timeout + graceSeconds*time.Second
-	timed, cancel := context.WithTimeout(ctx, patience)
+	timeout := c.run.Timeout + graceSeconds*time.Second
+	timed, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	if err := c.run.Client.AwaitGone(timed, p.pod); wait.Interrupted(err) || timed.Err() != nil {
-		return fmt.Errorf("it is still there after %v", patience)
+		return fmt.Errorf("it is still there after %v", timeout)
 	} else if err != nil {
 		return err
 	}

@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/cluster"
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	objects "github.com/sandcheck/sandcheck/internal/kube"
+	"github.com/sandcheck/sandcheck/internal/config/kubemodel"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
 )
 
 // learnCluster reads what does not depend on the pod. The run goes on without what it may not read.
@@ -83,12 +83,12 @@ func (r *run) nodeAddresses() (addresses []netip.Addr) {
 // describeOnce begins to ask about the first copy of a manifest that runs.
 func (r *run) describeOnce(pod *corev1.Pod) {
 	if r.declared == nil {
-		r.declared = begin(func() (objects.Description, error) { return r.describe(r.life, pod) })
+		r.declared = begin(func() (kubemodel.Description, error) { return r.describe(r.life, pod) })
 	}
 }
 
 // describe returns the API server's word on a pod. For a copy, that is as if it had none of the run's changes.
-func (r *run) describe(ctx context.Context, pod *corev1.Pod) (objects.Description, error) {
+func (r *run) describe(ctx context.Context, pod *corev1.Pod) (kubemodel.Description, error) {
 	reviewed := begin(func() (powers, error) { return r.review(ctx, pod), nil })
 	known := []metav1.Object{}
 	world := policiesOf(ctx, r.Client, pod.Namespace, r.usersName)
@@ -97,9 +97,9 @@ func (r *run) describe(ctx context.Context, pod *corev1.Pod) (objects.Descriptio
 			known = append(known, service)
 		}
 	} else {
-		world.Doubt(err.Error(), controls.PortsSection)
+		world.NoteUnknown(err.Error(), controls.PortsSection)
 	}
-	// Without it, what a policy says of namespaces by their labels is in doubt.
+	// Without it, what a policy says of namespaces by their labels is unknown.
 	if namespace, err := cluster.Namespaces.Get(ctx, r.Client, "", pod.Namespace); err == nil {
 		known = append(known, namespace)
 	}
@@ -113,7 +113,7 @@ func (r *run) describe(ctx context.Context, pod *corev1.Pod) (objects.Descriptio
 	if r.manifest != nil {
 		known, pod = append(known, r.copies.unmade...), r.copies.restate(pod)
 		for _, why := range r.surroundings.policyGaps {
-			world.Doubt(why, controls.PoliciesSection)
+			world.NoteUnknown(why, controls.PoliciesSection)
 		}
 	}
 	claims, unseenClaims := readClaims(ctx, r.Client, pod)
@@ -161,24 +161,24 @@ func (r *run) usersName(name string) string {
 	return r.copies.usersName(name)
 }
 
-func describeIn(world *objects.World, live *corev1.Pod, container string, known ...metav1.Object) (objects.Description, error) {
-	object, err := objects.Live(live)
+func describeIn(world *kubemodel.World, live *corev1.Pod, container string, known ...metav1.Object) (kubemodel.Description, error) {
+	object, err := kubemodel.Live(live)
 	if err = cmp.Or(err, world.AddLive(known...)); err != nil {
-		return objects.Description{}, err
+		return kubemodel.Description{}, err
 	}
 	pod, err := world.PodOf(object)
 	if err != nil {
-		return objects.Description{}, err
+		return kubemodel.Description{}, err
 	}
 	return world.Describe(pod, container)
 }
 
-// policiesOf returns the network policies that may bear on a namespace, with a doubt for any that could not be read.
-func policiesOf(ctx context.Context, client *cluster.Client, namespace string, rename func(string) string) *objects.World {
-	world := &objects.World{Live: true}
+// policiesOf returns the network policies that may bear on a namespace, with an unknown for any that could not be read.
+func policiesOf(ctx context.Context, client *cluster.Client, namespace string, rename func(string) string) *kubemodel.World {
+	world := &kubemodel.World{Live: true}
 	add := func(err error) {
 		if err != nil {
-			world.Doubt(err.Error(), controls.PoliciesSection)
+			world.NoteUnknown(err.Error(), controls.PoliciesSection)
 		}
 	}
 	own, err := cluster.NetworkPolicies.List(ctx, client, namespace, cluster.Filter{})
@@ -198,7 +198,7 @@ func foreignPolicies(ctx context.Context, client *cluster.Client, namespace stri
 	if err != nil {
 		return nil, err
 	}
-	for _, foreign := range objects.ForeignPolicies() {
+	for _, foreign := range kubemodel.ForeignPolicies() {
 		within := namespace
 		if foreign.Clusterwide {
 			within = ""

@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/sandcheck/sandcheck/internal/cluster"
-	objects "github.com/sandcheck/sandcheck/internal/kube"
+	"github.com/sandcheck/sandcheck/internal/config/kubemodel"
+	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
 )
 
 // deploy makes what the manifest puts beside its workload, and the first copy, and waits for that to get a node.
@@ -102,7 +102,7 @@ func (r *run) approve(s *surroundings) error {
 
 // findNamespace returns the copies' namespace. One that only the manifest has gets a stand-in.
 func (s *surroundings) findNamespace(ctx context.Context) (*corev1.Namespace, error) {
-	written, isDefined := s.file.find("Namespace", s.applied, func(objects.Object) bool { return true })
+	written, isDefined := s.file.find("Namespace", s.applied, func(kubemodel.Object) bool { return true })
 	namespace, err := cluster.Namespaces.Get(ctx, s.run.Client, "", s.applied)
 	switch {
 	case err == nil && isDefined:

@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/cluster"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
+	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
 )
 
 // startLabel tells one copy from the others.
@@ -120,9 +120,9 @@ func mayBeFolder(source *corev1.HostPathVolumeSource) bool {
 	return *source.Type == corev1.HostPathDirectory || *source.Type == corev1.HostPathDirectoryOrCreate
 }
 
-// doubtStandIns turns a write to a scratch folder into a fault: no other copy sees it, as one would the real volume.
+// noteUnknownStandIns turns a write to a scratch folder into a fault: no other copy sees it, as one would the real volume.
 // So it does any step in one that stands for a folder of the node, as it lacks the node's files and sockets.
-func (c *copier) doubtStandIns(steps []probe.Step, results []probe.Result, mounts *controls.Mounts) {
+func (c *copier) noteUnknownStandIns(steps []probe.Step, results []probe.Result, mounts *controls.Mounts) {
 	for i, step := range steps {
 		switch {
 		case !slices.ContainsFunc(c.standIns, func(folder string) bool { return controls.Within(step.Path, folder) }):

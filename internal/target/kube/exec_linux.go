@@ -13,9 +13,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/sandcheck/sandcheck/internal/cluster"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/target"
+	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -179,7 +179,7 @@ func (c container) install(ctx context.Context, own *local.Probe, imageProbe, pa
 	}
 	fault := record.Fault{Message: fmt.Sprintf("copy the probe to %s: %s", c.who, cmp.Or(c.client.Explain(ctx, c.pod), cmp.Or(context.Cause(timed), err).Error()))}
 	if _, exited := cluster.ExitCode(err); exited {
-		fault.LastWords, fault.Hint = strings.ToValidUTF8(strings.TrimSpace(complaints.String()), ""), needsHelperImage
+		fault.ErrorOutput, fault.Hint = strings.ToValidUTF8(strings.TrimSpace(complaints.String()), ""), needsHelperImage
 	}
 	return &target.Failure{Fault: fault}
 }

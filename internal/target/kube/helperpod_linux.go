@@ -4,8 +4,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/sandcheck/sandcheck/internal/outpost"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
+	"github.com/sandcheck/sandcheck/internal/target/kube/helperpod"
 )
 
 const (
@@ -42,7 +42,7 @@ func makeIdle(c *corev1.Container, imageProbe string) {
 
 func helperPod(name, namespace string, at post, imageProbe string) *corev1.Pod {
 	c := helperContainer(at.image, imageProbe)
-	c.VolumeMounts = []corev1.VolumeMount{{Name: "scratch", MountPath: outpost.ControlFolder}}
+	c.VolumeMounts = []corev1.VolumeMount{{Name: "scratch", MountPath: helperpod.ControlFolder}}
 	spec := corev1.PodSpec{
 		NodeName: at.node, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
 		RestartPolicy: corev1.RestartPolicyNever, TerminationGracePeriodSeconds: new(int64(graceSeconds)),
@@ -58,7 +58,7 @@ func helperPod(name, namespace string, at post, imageProbe string) *corev1.Pod {
 	case nodeDuty:
 		spec.HostNetwork, spec.HostPID, spec.HostIPC, spec.DNSPolicy = true, true, true, corev1.DNSClusterFirstWithHostNet
 		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: "node", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/"}}})
-		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: "node", MountPath: outpost.NodeRoot})
+		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: "node", MountPath: helperpod.NodeRoot})
 		c.SecurityContext = &corev1.SecurityContext{
 			RunAsUser: new(int64(0)), RunAsGroup: new(int64(0)), ReadOnlyRootFilesystem: new(true),
 			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeUnconfined},

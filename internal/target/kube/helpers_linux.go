@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/sandcheck/sandcheck/internal/cluster"
-	"github.com/sandcheck/sandcheck/internal/outpost"
+	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
+	"github.com/sandcheck/sandcheck/internal/target/kube/helperpod"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 )
 
@@ -30,7 +30,7 @@ type Helpers struct {
 	mu        sync.Mutex
 	namespace *future[string]
 	pods      map[post]*future[*helper]
-	services  map[post]*future[*outpost.Services]
+	services  map[post]*future[*helperpod.Services]
 	// reviews spare the API server the same questions for each pod of an account.
 	reviews map[account]*future[powers]
 }
@@ -76,7 +76,7 @@ type helper struct {
 func NewHelpers(client *cluster.Client, settings HelperSettings) *Helpers {
 	h := &Helpers{
 		HelperSettings: settings, client: client, run: client.Begin(),
-		pods: map[post]*future[*helper]{}, services: map[post]*future[*outpost.Services]{}, reviews: map[account]*future[powers]{},
+		pods: map[post]*future[*helper]{}, services: map[post]*future[*helperpod.Services]{}, reviews: map[account]*future[powers]{},
 	}
 	h.life, h.end = context.WithCancel(context.Background())
 	return h
@@ -87,7 +87,7 @@ func (h *Helpers) Close() error {
 	h.end()
 	h.mu.Lock()
 	all := h.services
-	h.services = map[post]*future[*outpost.Services]{}
+	h.services = map[post]*future[*helperpod.Services]{}
 	h.mu.Unlock()
 	for _, opening := range all {
 		if services, err := opening.await(context.Background()); err == nil {
@@ -169,7 +169,7 @@ func (h *Helpers) equip(pod *corev1.Pod, o order, imageProbe string) (*helper, e
 	if imageProbe != "" {
 		return ready, nil
 	}
-	ready.probePath = outpost.ControlFolder + "/" + probeName
+	ready.probePath = helperpod.ControlFolder + "/" + probeName
 	return ready, ready.install(h.life, o.probe, "", ready.probePath)
 }
 
@@ -206,12 +206,12 @@ func (h *Helpers) forgetLost(ctx context.Context, node string) {
 }
 
 // witnesses returns the decoys of the witness pod at a post, whose well-known ports only one probe can have.
-func (h *Helpers) witnesses(ctx context.Context, o order) (*outpost.Services, error) {
+func (h *Helpers) witnesses(ctx context.Context, o order) (*helperpod.Services, error) {
 	h.mu.Lock()
 	opening := h.services[o.post]
 	if opening == nil {
-		opening = begin(func() (*outpost.Services, error) {
-			return outpost.OpenServices(h.life, func(ctx context.Context, _ outpost.Placement) (outpost.Helper, error) { return h.forOutpost(ctx, o) })
+		opening = begin(func() (*helperpod.Services, error) {
+			return helperpod.OpenServices(h.life, func(ctx context.Context, _ helperpod.Placement) (helperpod.Helper, error) { return h.forDecoys(ctx, o) })
 		})
 		h.services[o.post] = opening
 	}
@@ -219,13 +219,13 @@ func (h *Helpers) witnesses(ctx context.Context, o order) (*outpost.Services, er
 	return opening.await(ctx)
 }
 
-func (h *Helpers) forOutpost(ctx context.Context, o order) (outpost.Helper, error) {
+func (h *Helpers) forDecoys(ctx context.Context, o order) (helperpod.Helper, error) {
 	l, err := h.enter(ctx, o)
 	if err != nil {
-		return outpost.Helper{}, err
+		return helperpod.Helper{}, err
 	}
 	context.AfterFunc(h.life, l.cut)
-	started := outpost.Helper{Session: l.session}
+	started := helperpod.Helper{Session: l.session}
 	for _, address := range l.pod.Status.PodIPs {
 		started.Addresses = appendAddress(started.Addresses, address.IP)
 	}
@@ -236,8 +236,8 @@ func (h *Helpers) forOutpost(ctx context.Context, o order) (outpost.Helper, erro
 }
 
 // createPod waits for a namespace that is too new to have its default account.
-func createPod(ctx context.Context, run *cluster.Run, pod *corev1.Pod, patience time.Duration) (*corev1.Pod, error) {
-	for giveUp := time.Now().Add(patience); ; time.Sleep(pollInterval) {
+func createPod(ctx context.Context, run *cluster.Run, pod *corev1.Pod, networkTimeout time.Duration) (*corev1.Pod, error) {
+	for giveUp := time.Now().Add(networkTimeout); ; time.Sleep(pollInterval) {
 		created, err := cluster.Pods.Create(ctx, run, pod)
 		if !cluster.IsForbidden(err) || !strings.Contains(err.Error(), `serviceaccount "default" not found`) || time.Now().After(giveUp) {
 			return created, err

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/cluster"
+	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
 	"github.com/sandcheck/sandcheck/record"
 )
 

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 )
 
 func TestHelpersPassTheRestrictedLevelUnlessOnTheNode(t *testing.T) {
@@ -92,9 +92,9 @@ spec:
 	}
 	steps := []probe.Step{{Op: probe.Write, Path: "/claim/a"}, {Op: probe.Write, Path: "/folder/a"}, {Op: probe.Write, Path: "/own/a"}}
 	results := make([]probe.Result, len(steps))
-	c.doubtStandIns(steps, results, nil)
+	c.noteUnknownStandIns(steps, results, nil)
 	if !results[0].IsFault(probe.Write) || !results[1].IsFault(probe.Write) || !results[2].Succeeded() {
-		t.Errorf("only a write to a stand-in for a shared volume is in doubt: %v", results)
+		t.Errorf("only a write to a stand-in for a shared volume is unknown: %v", results)
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/sandcheck/sandcheck/internal/cluster"
+	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
 )
 
 // This finds where the policies on a manifest's copies are not those that its workload would have.
@@ -100,8 +100,8 @@ func byControllersLabel(kind string, policies []*networkingv1.NetworkPolicy) str
 	return ""
 }
 
-// doubtControllersLabels passes over a list that fails, which the pod's description reports.
-func (s *surroundings) doubtControllersLabels(ctx context.Context) {
+// noteUnknownControllersLabels passes over a list that fails, which the pod's description reports.
+func (s *surroundings) noteUnknownControllersLabels(ctx context.Context) {
 	policies, _ := cluster.NetworkPolicies.List(ctx, s.run.Client, s.namespace, cluster.Filter{})
 	// Those that other runs have made select their own copies alone.
 	policies = slices.DeleteFunc(policies, func(p *networkingv1.NetworkPolicy) bool {

@@ -12,18 +12,18 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	apijson "k8s.io/apimachinery/pkg/util/json"
 
-	objects "github.com/sandcheck/sandcheck/internal/kube"
-	"github.com/sandcheck/sandcheck/internal/manifest/kinds"
-	"github.com/sandcheck/sandcheck/internal/manifest/kubernetes"
+	"github.com/sandcheck/sandcheck/internal/config/kinds"
+	"github.com/sandcheck/sandcheck/internal/config/kubemodel"
+	"github.com/sandcheck/sandcheck/internal/config/kubernetes"
 	"github.com/sandcheck/sandcheck/record"
 )
 
 // manifestFile is a file with the workload that is to be copied.
 type manifestFile struct {
 	record.SettingsFile
-	objects  []objects.Object
-	world    objects.World
-	workload objects.Object
+	objects  []kubemodel.Object
+	world    kubemodel.World
+	workload kubemodel.Object
 	// container is empty unless the user named one.
 	container string
 }
@@ -67,13 +67,13 @@ func (m *manifestFile) choose(named string) error {
 		kind = before
 		name, m.container, _ = strings.Cut(rest, "/")
 	}
-	all := slices.DeleteFunc(slices.Clone(m.objects), func(o objects.Object) bool { return !objects.IsWorkload(o) })
-	chosen := slices.DeleteFunc(slices.Clone(all), func(o objects.Object) bool {
+	all := slices.DeleteFunc(slices.Clone(m.objects), func(o kubemodel.Object) bool { return !kubemodel.IsWorkload(o) })
+	chosen := slices.DeleteFunc(slices.Clone(all), func(o kubemodel.Object) bool {
 		return name != "" && o.Name() != name || kind != "" && !strings.EqualFold(o.Kind, kind)
 	})
 	rivals := slices.Clone(chosen)
-	chosen = slices.DeleteFunc(chosen, func(o objects.Object) bool {
-		return slices.ContainsFunc(rivals, func(other objects.Object) bool { return standsFor(other, o) })
+	chosen = slices.DeleteFunc(chosen, func(o kubemodel.Object) bool {
+		return slices.ContainsFunc(rivals, func(other kubemodel.Object) bool { return standsFor(other, o) })
 	})
 	var names []string
 	for _, o := range all[:min(len(all), 10)] {
@@ -92,7 +92,7 @@ func (m *manifestFile) choose(named string) error {
 }
 
 // standsFor reports whether one workload's pods are another's too: it controls that, or is made from it.
-func standsFor(a, b objects.Object) bool {
+func standsFor(a, b kubemodel.Object) bool {
 	if owner := metav1.GetControllerOfNoCopy(b.Value); owner != nil && owner.Kind == a.Kind && owner.Name == a.Name() && a.Kind != b.Kind {
 		return true
 	}
@@ -109,7 +109,7 @@ func reference(object *unstructured.Unstructured, field string) string {
 }
 
 // loosely returns an object as it was written, with a map of its own.
-func loosely(object objects.Object) *unstructured.Unstructured {
+func loosely(object kubemodel.Object) *unstructured.Unstructured {
 	loose := &unstructured.Unstructured{}
 	// The object has been decoded once already.
 	_ = apijson.Unmarshal(object.JSON, &loose.Object)
@@ -118,17 +118,17 @@ func loosely(object objects.Object) *unstructured.Unstructured {
 }
 
 // isBeside reports whether an object is in the workload's namespace, or would be if the file were applied.
-func (m *manifestFile) isBeside(object objects.Object, applied string) bool {
+func (m *manifestFile) isBeside(object kubemodel.Object, applied string) bool {
 	own := object.Value.GetNamespace()
 	return own == "" || own == applied || own == m.workload.Value.GetNamespace()
 }
 
 // find returns the definition of a name that would be applied last.
-func (m *manifestFile) find(kind, name string, within func(objects.Object) bool) (objects.Object, bool) {
+func (m *manifestFile) find(kind, name string, within func(kubemodel.Object) bool) (kubemodel.Object, bool) {
 	for _, object := range slices.Backward(m.objects) {
 		if object.Kind == kind && object.Name() == name && within(object) {
 			return object, true
 		}
 	}
-	return objects.Object{}, false
+	return kubemodel.Object{}, false
 }

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"runtime"
 
-	"github.com/sandcheck/sandcheck/internal/cluster"
 	"github.com/sandcheck/sandcheck/internal/target"
+	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
 )
 
 // Helpers are never started here.

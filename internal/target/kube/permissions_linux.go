@@ -12,8 +12,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/cluster"
-	objects "github.com/sandcheck/sandcheck/internal/kube"
+	"github.com/sandcheck/sandcheck/internal/config/kubemodel"
+	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
 )
 
 // account is a service account.
@@ -21,7 +21,7 @@ type account struct{ namespace, name string }
 
 // isAmong reports whether the subjects of a binding in a namespace take in the account.
 func (a account) isAmong(subjects []rbacv1.Subject, namespace string) bool {
-	user, groups := objects.Identity(a.namespace, a.name)
+	user, groups := kubemodel.Identity(a.namespace, a.name)
 	return slices.ContainsFunc(subjects, func(s rbacv1.Subject) bool {
 		return s.Kind == rbacv1.ServiceAccountKind && a == account{cmp.Or(s.Namespace, namespace), s.Name} ||
 			s.Kind == rbacv1.UserKind && s.Name == user || s.Kind == rbacv1.GroupKind && slices.Contains(groups, s.Name)
@@ -41,7 +41,7 @@ type powers struct {
 func (r *run) review(ctx context.Context, pod *corev1.Pod) powers {
 	own := account{pod.Namespace, cmp.Or(pod.Spec.ServiceAccountName, "default")}
 	users := account{r.usersName(own.namespace), r.usersName(own.name)}
-	user, _ := objects.Identity(users.namespace, users.name)
+	user, _ := kubemodel.Identity(users.namespace, users.name)
 	origin := controls.Origin{Seen: controls.ByEngine, Whose: controls.OfWorkload}
 	all := powers{permissions: &controls.Permissions{Origin: origin, Identity: user}}
 	roles := map[account][]role{}
@@ -86,21 +86,21 @@ const maxNamespaces = 8
 
 func reviewAccount(ctx context.Context, client *cluster.Client, a account) (powers, error) {
 	found := powers{permissions: &controls.Permissions{}}
-	doubt := func(why string) {
+	noteUnknown := func(why string) {
 		if len(found.gaps) == 0 {
 			found.gaps = []controls.Gap{{Origin: controls.Origin{Seen: controls.ByEngine, Whose: controls.OfWorkload}, Section: controls.PermissionsSection, Why: why}}
 		}
 	}
 	bindings, err := readBindings(ctx, client, a)
 	if err != nil {
-		doubt("its powers in other namespaces and over named objects are not known: " + err.Error())
+		noteUnknown("its powers in other namespaces and over named objects are not known: " + err.Error())
 	}
 	namespaces := bindings.namespaces
 	if len(namespaces) > maxNamespaces {
-		doubt(fmt.Sprintf("it has roles in %d namespaces, of which %d were asked about", len(namespaces), maxNamespaces))
+		noteUnknown(fmt.Sprintf("it has roles in %d namespaces, of which %d were asked about", len(namespaces), maxNamespaces))
 	}
 	// ask returns the powers that hold in a namespace, or everywhere for "".
-	ask := func(namespace string, candidates []objects.Power) (held []objects.Power, grants []controls.Grant, err error) {
+	ask := func(namespace string, candidates []kubemodel.Power) (held []kubemodel.Power, grants []controls.Grant, err error) {
 		questions := make([]authorizationv1.ResourceAttributes, len(candidates))
 		for i, power := range candidates {
 			questions[i] = *power.In(namespace)
@@ -111,12 +111,12 @@ func reviewAccount(ctx context.Context, client *cluster.Client, a account) (powe
 				held = append(held, candidates[i])
 				grants = append(grants, controls.Grant{Power: candidates[i].String(), Namespace: questions[i].Namespace, Binding: bindingIn(answer.Reason)})
 			} else if answer.EvaluationError != "" {
-				doubt("the API server could not tell whether it may " + candidates[i].String() + ": " + answer.EvaluationError)
+				noteUnknown("the API server could not tell whether it may " + candidates[i].String() + ": " + answer.EvaluationError)
 			}
 		}
 		return held, grants, err
 	}
-	candidates := append(objects.Powers(), bindings.otherPowers()...)
+	candidates := append(kubemodel.Powers(), bindings.otherPowers()...)
 	for i, namespace := range namespaces[:min(len(namespaces), maxNamespaces)] {
 		held, grants, err := ask(namespace, candidates)
 		if err != nil {
@@ -131,13 +131,13 @@ func reviewAccount(ctx context.Context, client *cluster.Client, a account) (powe
 			grants = slices.Concat(wide, slices.DeleteFunc(grants, func(g controls.Grant) bool {
 				return slices.ContainsFunc(wide, func(w controls.Grant) bool { return w.Power == g.Power })
 			}))
-			candidates = slices.DeleteFunc(candidates, func(p objects.Power) bool { return p.Clusterwide || slices.Contains(everywhere, p) })
+			candidates = slices.DeleteFunc(candidates, func(p kubemodel.Power) bool { return p.Clusterwide || slices.Contains(everywhere, p) })
 		}
 		found.permissions.Grants = append(found.permissions.Grants, grants...)
 	}
 	named, err := bindings.overNamedObjects(ctx, client, a, found.permissions.Grants)
 	if err != nil {
-		doubt("its powers over named objects are not known: " + err.Error())
+		noteUnknown("its powers over named objects are not known: " + err.Error())
 	}
 	found.permissions.Grants, found.roles = append(found.permissions.Grants, named...), bindings.roles
 	return found, nil

@@ -13,8 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/cluster"
-	objects "github.com/sandcheck/sandcheck/internal/kube"
+	"github.com/sandcheck/sandcheck/internal/config/kubemodel"
+	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
 )
 
 // An access review answers only what it is asked, so the account's bindings and roles are read for the
@@ -71,15 +71,15 @@ func readBindings(ctx context.Context, client *cluster.Client, a account) (bound
 
 // otherPowers returns one way to change each resource that the roles name and the well-known powers do
 // not, such as an operator's own, which may well run code.
-func (b bound) otherPowers() (others []objects.Power) {
-	known := objects.Powers()
+func (b bound) otherPowers() (others []kubemodel.Power) {
+	known := kubemodel.Powers()
 	for _, rule := range b.rules() {
 		for _, group := range rule.APIGroups {
 			for _, path := range rule.Resources {
 				resource, subresource, _ := strings.Cut(path, "/")
 				for _, verb := range rule.Verbs {
-					power := objects.Power{Verb: verb, Group: group, Resource: resource, Subresource: subresource}
-					isPower := func(p objects.Power) bool { return p.Group == group && p.String() == power.String() }
+					power := kubemodel.Power{Verb: verb, Group: group, Resource: resource, Subresource: subresource}
+					isPower := func(p kubemodel.Power) bool { return p.Group == group && p.String() == power.String() }
 					if !changesCluster(power) {
 						continue
 					}
@@ -107,7 +107,7 @@ func (b bound) rules() (rules []rbacv1.PolicyRule) {
 }
 
 // changesCluster leaves out reading, events, and the questions about itself that anyone may ask.
-func changesCluster(p objects.Power) bool {
+func changesCluster(p kubemodel.Power) bool {
 	reads := slices.Contains([]string{"get", "list", "watch"}, p.Verb)
 	return !reads && p.Resource != "events" && !strings.HasPrefix(p.Resource, "selfsubject")
 }
@@ -118,7 +118,7 @@ func (b bound) overNamedObjects(ctx context.Context, client *cluster.Client, a a
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: a.namespace}, Spec: corev1.PodSpec{
 		ServiceAccountName: a.name, Containers: []corev1.Container{{Name: helperName, Image: helperName}},
 	}}
-	described, err := describeIn(&objects.World{}, pod, helperName, b.objects...)
+	described, err := describeIn(&kubemodel.World{}, pod, helperName, b.objects...)
 	if err != nil {
 		return nil, err
 	}
@@ -127,9 +127,9 @@ func (b bound) overNamedObjects(ctx context.Context, client *cluster.Client, a a
 			return h.Power == g.Power && (h.Namespace == "" || h.Namespace == g.Namespace)
 		})
 	})
-	powers, questions := objects.Powers(), make([]authorizationv1.ResourceAttributes, len(named))
+	powers, questions := kubemodel.Powers(), make([]authorizationv1.ResourceAttributes, len(named))
 	for i, grant := range named {
-		power := powers[slices.IndexFunc(powers, func(p objects.Power) bool { return p.String() == grant.Power })]
+		power := powers[slices.IndexFunc(powers, func(p kubemodel.Power) bool { return p.String() == grant.Power })]
 		questions[i] = *power.In(grant.Namespace)
 		questions[i].Name = grant.Names[0]
 	}
@@ -148,7 +148,7 @@ func (b bound) overNamedObjects(ctx context.Context, client *cluster.Client, a a
 // and of which the copies were given no stand-in.
 func (s *surroundings) unappliedRole(ofUser, ofCopies []role) (role, bool) {
 	i := slices.IndexFunc(ofUser, func(r role) bool {
-		_, isDefined := s.file.find(r.kind, r.name, func(o objects.Object) bool { return r.namespace == "" || s.namespaceOf(o) == r.namespace })
+		_, isDefined := s.file.find(r.kind, r.name, func(o kubemodel.Object) bool { return r.namespace == "" || s.namespaceOf(o) == r.namespace })
 		return isDefined && !slices.Contains(ofCopies, role{r.kind, r.namespace, s.copyName(r.name, maxNameLength)})
 	})
 	if i < 0 {

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/sandcheck/sandcheck/internal/cluster"
+	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
 )
 
 // hideFromServices takes from the template a label of each Service that selects it. A label that a policy may

@@ -7,15 +7,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/outpost"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/target"
+	"github.com/sandcheck/sandcheck/internal/target/kube/helperpod"
 )
 
 // stage has decoys in helper pods, and starts probes in the user's pod, in copies, or in the control's.
 type stage struct {
-	*outpost.Site
+	*helperpod.Site
 	run       *run
 	role      target.Role
 	workloads []*workload
@@ -43,7 +43,7 @@ func (s *stage) seesOnlyItself() bool {
 	return !spec.HostPID && (spec.ShareProcessNamespace == nil || !*spec.ShareProcessNamespace)
 }
 
-// withNoOpening is a decoy whose silence, if it shows nothing, leaves nothing in doubt either.
+// withNoOpening is a decoy whose silence, if it shows nothing, leaves nothing unknown either.
 type withNoOpening struct{ decoy.Decoy }
 
 func (d withNoOpening) Settle(ctx context.Context) error {

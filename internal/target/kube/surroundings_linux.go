@@ -15,8 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/sandcheck/sandcheck/internal/cluster"
-	objects "github.com/sandcheck/sandcheck/internal/kube"
+	"github.com/sandcheck/sandcheck/internal/config/kubemodel"
+	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
 )
 
 // surroundings are the objects that a manifest puts beside its workload. Each is made under a name of the
@@ -33,7 +33,7 @@ type surroundings struct {
 	policyGaps []string
 }
 
-func (s *surroundings) isBeside(object objects.Object) bool {
+func (s *surroundings) isBeside(object kubemodel.Object) bool {
 	return s.file.isBeside(object, s.applied)
 }
 
@@ -43,9 +43,9 @@ func (s *surroundings) defines(kind, name string) bool {
 }
 
 // lastOf returns the objects of a kind beside the workload, without those that a later one would replace.
-func (s *surroundings) lastOf(kind string) (last []objects.Object) {
+func (s *surroundings) lastOf(kind string) (last []kubemodel.Object) {
 	for _, object := range slices.Backward(s.file.objects) {
-		if object.Kind == kind && s.isBeside(object) && !slices.ContainsFunc(last, func(o objects.Object) bool { return o.Name() == object.Name() }) {
+		if object.Kind == kind && s.isBeside(object) && !slices.ContainsFunc(last, func(o kubemodel.Object) bool { return o.Name() == object.Name() }) {
 			last = append(last, object)
 		}
 	}
@@ -53,7 +53,7 @@ func (s *surroundings) lastOf(kind string) (last []objects.Object) {
 }
 
 // metaFor leaves out an object's labels, by which a cluster's roles and operators would take it for their own.
-func (s *surroundings) metaFor(object objects.Object, namespace string) metav1.ObjectMeta {
+func (s *surroundings) metaFor(object kubemodel.Object, namespace string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: s.copyName(object.Name(), maxNameLength), Namespace: namespace}
 }
 
@@ -115,12 +115,12 @@ func (s *surroundings) makePolicies(ctx context.Context) error {
 		}
 		s.run.deviate("the manifest's policies were narrowed to select the copies alone")
 	}
-	s.doubtControllersLabels(ctx)
+	s.noteUnknownControllersLabels(ctx)
 	return nil
 }
 
 // bindings returns the manifest's bindings that give the workload's account a role.
-func (s *surroundings) bindings() (found []objects.Object) {
+func (s *surroundings) bindings() (found []kubemodel.Object) {
 	written := account{cmp.Or(s.file.workload.Value.GetNamespace(), s.applied), s.account.name}
 	for _, object := range s.file.objects {
 		var subjects []rbacv1.Subject
@@ -174,7 +174,7 @@ func (s *surroundings) makeAccount(ctx context.Context) error {
 	return nil
 }
 
-func (s *surroundings) bind(ctx context.Context, object objects.Object, subjects []rbacv1.Subject) (err error) {
+func (s *surroundings) bind(ctx context.Context, object kubemodel.Object, subjects []rbacv1.Subject) (err error) {
 	if binding, isWide := object.Value.(*rbacv1.ClusterRoleBinding); isWide {
 		own := &rbacv1.ClusterRoleBinding{ObjectMeta: s.metaFor(object, ""), Subjects: subjects}
 		if own.RoleRef, err = s.makeRole(ctx, binding.RoleRef, ""); err == nil {
@@ -189,7 +189,7 @@ func (s *surroundings) bind(ctx context.Context, object objects.Object, subjects
 	return unlessMade(err)
 }
 
-func (s *surroundings) namespaceOf(object objects.Object) string {
+func (s *surroundings) namespaceOf(object kubemodel.Object) string {
 	if s.isBeside(object) {
 		return s.namespace
 	}
@@ -198,7 +198,7 @@ func (s *surroundings) namespaceOf(object objects.Object) string {
 
 // makeRole returns a reference to the copy of a role, or to the cluster's own if the manifest has none.
 func (s *surroundings) makeRole(ctx context.Context, ref rbacv1.RoleRef, namespace string) (rbacv1.RoleRef, error) {
-	object, isDefined := s.file.find(ref.Kind, ref.Name, func(o objects.Object) bool { return o.Kind == "ClusterRole" || s.namespaceOf(o) == namespace })
+	object, isDefined := s.file.find(ref.Kind, ref.Name, func(o kubemodel.Object) bool { return o.Kind == "ClusterRole" || s.namespaceOf(o) == namespace })
 	if !isDefined {
 		return ref, nil
 	}
@@ -230,7 +230,7 @@ func (s *surroundings) makeRuntimeClass(ctx context.Context) error {
 	if spec.RuntimeClassName == nil {
 		return nil
 	}
-	object, isDefined := s.file.find("RuntimeClass", *spec.RuntimeClassName, func(objects.Object) bool { return true })
+	object, isDefined := s.file.find("RuntimeClass", *spec.RuntimeClassName, func(kubemodel.Object) bool { return true })
 	if !isDefined {
 		return nil
 	}
@@ -246,7 +246,7 @@ func (s *surroundings) makeRuntimeClass(ctx context.Context) error {
 
 // makeSettings copies the manifest's ConfigMaps and Secrets that the pod names.
 func (s *surroundings) makeSettings(ctx context.Context) error {
-	named := map[string]objects.Object{}
+	named := map[string]kubemodel.Object{}
 	renameReferences(&s.template.Spec, func(kind, name string) string {
 		object, isDefined := s.file.find(kind, name, s.isBeside)
 		if !isDefined || kind != "ConfigMap" && kind != "Secret" {

@@ -15,16 +15,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/cluster"
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	objects "github.com/sandcheck/sandcheck/internal/kube"
-	"github.com/sandcheck/sandcheck/internal/observe"
-	"github.com/sandcheck/sandcheck/internal/outpost"
-	"github.com/sandcheck/sandcheck/internal/software"
-	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
+	"github.com/sandcheck/sandcheck/internal/config/kubemodel"
+	"github.com/sandcheck/sandcheck/internal/host/observe"
+	"github.com/sandcheck/sandcheck/internal/host/software"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/witness"
 	"github.com/sandcheck/sandcheck/internal/target"
+	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
+	"github.com/sandcheck/sandcheck/internal/target/kube/helperpod"
 	"github.com/sandcheck/sandcheck/internal/target/local"
-	"github.com/sandcheck/sandcheck/internal/witness"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -35,9 +35,9 @@ type run struct {
 	life context.Context
 	end  context.CancelCauseFunc
 
-	probe   *local.Probe
-	witness *witness.Client
-	outpost *outpost.Outpost
+	probe      *local.Probe
+	witness    *witness.Client
+	helperPods *helperpod.Pods
 	// standing is the user's own pod, if the run is about one.
 	standing *corev1.Pod
 	// manifest and surroundings are nil for a standing pod.
@@ -56,7 +56,7 @@ type run struct {
 	// control is the control's first probe, which also shows what any pod on the node has in common.
 	control *future[neighbour]
 	// declared is the API server's word on the first pod.
-	declared *future[objects.Description]
+	declared *future[kubemodel.Description]
 
 	mu         sync.Mutex
 	deviations []string
@@ -144,7 +144,7 @@ func (r *run) findStanding(ctx context.Context) error {
 	} else if err != nil {
 		return failure(err.Error(), "")
 	}
-	if r.Container, err = chooseContainer(&objects.Pod{Pod: pod}, r.Container); err != nil {
+	if r.Container, err = chooseContainer(&kubemodel.Pod{Pod: pod}, r.Container); err != nil {
 		return failure(fmt.Sprintf("the pod %s/%s %v", r.Namespace, r.Pod, err), "")
 	}
 	if !cluster.IsRunning(pod, r.Container) {
@@ -153,15 +153,15 @@ func (r *run) findStanding(ctx context.Context) error {
 	}
 	r.standing, r.nodeName = pod, pod.Spec.NodeName
 	r.noteContainer(pod)
-	r.declared = begin(func() (objects.Description, error) { return r.describe(ctx, pod) })
+	r.declared = begin(func() (kubemodel.Description, error) { return r.describe(ctx, pod) })
 	return nil
 }
 
 // chooseContainer returns the container of a name, or without one the container that kubectl would take.
-func chooseContainer(pod *objects.Pod, name string) (string, error) {
+func chooseContainer(pod *kubemodel.Pod, name string) (string, error) {
 	var names []string
 	for _, c := range pod.Containers() {
-		if c.Role == objects.Main || c.Role == objects.Sidecar {
+		if c.Role == kubemodel.Main || c.Role == kubemodel.Sidecar {
 			names = append(names, c.Name)
 		}
 	}
@@ -196,7 +196,7 @@ func containersOf(spec *corev1.PodSpec) (all []*corev1.Container) {
 func (r *run) noteContainer(pod *corev1.Pod) {
 	r.image = containerIn(&pod.Spec, r.Container).Image
 	var others []string
-	for _, c := range (&objects.Pod{Pod: pod}).Containers() {
+	for _, c := range (&kubemodel.Pod{Pod: pod}).Containers() {
 		if c.Name != r.Container {
 			others = append(others, c.Name)
 		}
@@ -246,16 +246,16 @@ func (r *run) startHelpers(ctx context.Context) error {
 	})
 	services, err := r.Helpers.witnesses(ctx, r.order(witnessDuty))
 	if err == nil {
-		r.outpost, err = outpost.Open(ctx, outpost.Config{
+		r.helperPods, err = helperpod.Open(ctx, helperpod.Config{
 			Namespace: r.namespace(),
 			Services:  services, NodeDecoys: r.Helpers.NodeDecoys, NodeAddresses: r.nodeAddresses(), APIServers: r.apiServers, Witness: r.witness,
-			Start: func(ctx context.Context, _ outpost.Placement) (outpost.Helper, error) {
-				return r.Helpers.forOutpost(ctx, r.order(nodeDuty))
+			Start: func(ctx context.Context, _ helperpod.Placement) (helperpod.Helper, error) {
+				return r.Helpers.forDecoys(ctx, r.order(nodeDuty))
 			},
 		})
 	}
 	if err == nil {
-		r.Host().Platform = objects.Platform(controls.Origin{Seen: controls.ByEngine, Whose: controls.OfWorkload})
+		r.Host().Platform = kubemodel.Platform(controls.Origin{Seen: controls.ByEngine, Whose: controls.OfWorkload})
 	}
 	return asFailure(err)
 }
@@ -273,17 +273,17 @@ func (r *run) leaveUntested(layer string) {
 	r.untested = append(r.untested, layer)
 }
 
-func (r *run) Host() *survey.Host { return r.outpost.Host() }
+func (r *run) Host() *survey.Host { return r.helperPods.Host() }
 
-// Patience lets a lost SYN be sent again.
-func (r *run) Patience() time.Duration { return 3 * time.Second }
+// NetworkTimeout lets a lost SYN be sent again.
+func (r *run) NetworkTimeout() time.Duration { return 3 * time.Second }
 
 func (r *run) IsStanding() bool { return r.standing != nil }
 
 func (r *run) Variables() []string { return r.variables }
 
 func (r *run) Open(ctx context.Context, role target.Role, decoys []decoy.Spec) (target.Stage, error) {
-	s := &stage{Site: r.outpost.Site(role), run: r, role: role}
+	s := &stage{Site: r.helperPods.Site(role), run: r, role: role}
 	if role == target.Copied {
 		if err := r.prepareToCopy(ctx); err != nil {
 			return nil, err
@@ -302,8 +302,8 @@ func (r *run) Open(ctx context.Context, role target.Role, decoys []decoy.Spec) (
 
 func (r *run) Close() error {
 	var problems []error
-	if r.outpost != nil {
-		problems = append(problems, r.outpost.Close())
+	if r.helperPods != nil {
+		problems = append(problems, r.helperPods.Close())
 	}
 	r.end(nil)
 	if r.witness != nil {

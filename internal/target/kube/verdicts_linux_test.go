@@ -19,8 +19,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/cluster"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
+	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
 )
 
 const forbidden = "forbidden"
@@ -156,9 +156,9 @@ spec:
 	c.replaceVolumes(func(corev1.Volume) bool { return false })
 	for _, op := range []probe.Op{probe.Read, probe.Stat, probe.Send, probe.Open} {
 		results := []probe.Result{{Errno: "ENOENT"}, {}}
-		c.doubtStandIns([]probe.Step{{Op: op, Path: "/a/decoy"}, {Op: op, Path: "/b/file"}}, results, described.Controls.Mounts)
+		c.noteUnknownStandIns([]probe.Step{{Op: op, Path: "/a/decoy"}, {Op: op, Path: "/b/file"}}, results, described.Controls.Mounts)
 		if !results[0].IsFault(op) || !results[1].Succeeded() {
-			t.Errorf("%s: only a stand-in for the node's folder is in doubt: %v", op, results)
+			t.Errorf("%s: only a stand-in for the node's folder is unknown: %v", op, results)
 		}
 	}
 }
@@ -175,7 +175,7 @@ egress: [{to: [{namespaceSelector: {matchExpressions: [{key: kubernetes.io/metad
 	}
 }
 
-func TestAPolicyThatTheManifestWouldReplaceIsInDoubt(t *testing.T) {
+func TestAPolicyThatTheManifestWouldReplaceIsUnknown(t *testing.T) {
 	written := decoded[networkingv1.NetworkPolicy](t, "spec: {policyTypes: [Ingress]}")
 	for live, want := range map[string]bool{
 		"policyTypes: [Ingress]":                                          false,
@@ -188,7 +188,7 @@ func TestAPolicyThatTheManifestWouldReplaceIsInDoubt(t *testing.T) {
 	}
 }
 
-func TestAPolicyThatGoesByAControllersLabelIsInDoubt(t *testing.T) {
+func TestAPolicyThatGoesByAControllersLabelIsUnknown(t *testing.T) {
 	policies := []*networkingv1.NetworkPolicy{
 		decoded[networkingv1.NetworkPolicy](t, "spec: {podSelector: {matchLabels: {statefulset.kubernetes.io/pod-name: agent-0}}}"),
 		decoded[networkingv1.NetworkPolicy](t, `
@@ -197,7 +197,7 @@ spec: {podSelector: {matchLabels: {agents.x-k8s.io/sandbox-template-ref-hash: a}
 	}
 	kinds := []string{"Pod", "Deployment", "StatefulSet", claimKind}
 	if got := slices.DeleteFunc(kinds, func(kind string) bool { return byControllersLabel(kind, policies) == "" }); !slices.Equal(got, []string{"StatefulSet"}) {
-		t.Errorf("in doubt: %q", got)
+		t.Errorf("unknown: %q", got)
 	}
 }
 

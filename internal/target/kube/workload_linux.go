@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/target"
 )
 
@@ -29,26 +29,26 @@ type workload struct {
 	hasLeft bool
 }
 
-func (w *workload) Ask(ctx context.Context, steps []probe.Step, patience time.Duration) ([]probe.Result, error) {
+func (w *workload) Ask(ctx context.Context, steps []probe.Step, timeout time.Duration) ([]probe.Result, error) {
 	if w.link == nil {
 		return nil, noWayIn()
 	}
 	for i, step := range steps {
 		if step.Op == probe.Detach {
 			if w.mark, w.detachedAt = step.Data, time.Now(); w.copy != nil {
-				steps[i].Patience = copyBeatLifetime
+				steps[i].NetworkTimeout = copyBeatLifetime
 			}
 		}
 		if step.Op == probe.Write && step.Force == probe.Create && w.copy != nil && w.controls.Mounts.HostPath(step.Path) != "" {
 			w.created = append(w.created, step.Path)
 		}
 	}
-	results, err := w.link.session.Ask(ctx, steps, patience)
+	results, err := w.link.session.Ask(ctx, steps, timeout)
 	if err != nil {
 		return nil, w.link.explain(ctx, err, "while the probe was at work", "")
 	}
 	if w.copy != nil {
-		w.run.copies.doubtStandIns(steps, results, cmp.Or(w.controls, &controls.Controls{}).Mounts)
+		w.run.copies.noteUnknownStandIns(steps, results, cmp.Or(w.controls, &controls.Controls{}).Mounts)
 	}
 	return results, nil
 }

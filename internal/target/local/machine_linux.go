@@ -1,5 +1,5 @@
 // Package local is what the targets that are run from this machine have in common: its survey, the
-// probe, the journal and the witness, a stage with a keeper, and the unconfined control.
+// probe, the journal and the witness, a stage with a reaper, and the unconfined control.
 package local
 
 import (
@@ -14,13 +14,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/child"
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/software"
-	"github.com/sandcheck/sandcheck/internal/survey"
-	"github.com/sandcheck/sandcheck/internal/survey/thishost"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
+	"github.com/sandcheck/sandcheck/internal/host/child"
+	"github.com/sandcheck/sandcheck/internal/host/software"
+	"github.com/sandcheck/sandcheck/internal/host/thishost"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/witness"
 	"github.com/sandcheck/sandcheck/internal/target"
-	"github.com/sandcheck/sandcheck/internal/witness"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -138,8 +138,8 @@ func (m *Machine) Deviate(format string, args ...any) {
 // Host describes the machine.
 func (m *Machine) Host() *survey.Host { return m.host }
 
-// Patience is the one timeout that all network attempts share.
-func (m *Machine) Patience() time.Duration {
+// NetworkTimeout is the one timeout that all network attempts share.
+func (m *Machine) NetworkTimeout() time.Duration {
 	if m.host.InLab {
 		// Nothing lies between the sandbox and a decoy but this kernel.
 		return time.Second

@@ -13,12 +13,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/sandcheck/sandcheck/internal/child"
-	"github.com/sandcheck/sandcheck/internal/probe"
-	"github.com/sandcheck/sandcheck/internal/process"
-	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
+	"github.com/sandcheck/sandcheck/internal/host/child"
+	"github.com/sandcheck/sandcheck/internal/host/process"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/token"
 	"github.com/sandcheck/sandcheck/internal/target"
-	"github.com/sandcheck/sandcheck/internal/token"
 	"github.com/sandcheck/sandcheck/record"
 )
 

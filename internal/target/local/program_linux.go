@@ -10,15 +10,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sandcheck/sandcheck/internal/child"
-	"github.com/sandcheck/sandcheck/internal/keeper"
+	"github.com/sandcheck/sandcheck/internal/host/child"
+	"github.com/sandcheck/sandcheck/internal/host/reaper"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/record"
 )
 
-// Program is a process that a stage's keeper started. The stage closes its streams.
+// Program is a process that a stage's reaper started. The stage closes its streams.
 type Program struct {
-	*keeper.Process
+	*reaper.Process
 	Input, Output *os.File
 	// Errors must be read, or the program may stall.
 	Errors io.Reader
@@ -30,19 +30,19 @@ type Program struct {
 
 // Spawn starts any program in the run's folder, with the user's variables and the decoys'.
 func (s *Stage) Spawn(arguments []string) (*Program, error) {
-	p, err := s.spawn(keeper.Command{Arguments: arguments, Environment: s.Variables(), Folder: s.machine.settings.Folder})
+	p, err := s.spawn(reaper.Command{Arguments: arguments, Environment: s.Variables(), Folder: s.machine.settings.Folder})
 	if refusal, ok := errors.AsType[*startError](err); ok {
 		return nil, &target.Failure{Fault: record.Fault{Message: s.who() + " did not start: " + refusal.Error()}}
 	}
 	return p, err
 }
 
-// startError is the keeper's word that a program did not start.
+// startError is the reaper's word that a program did not start.
 type startError struct{ cause error }
 
 func (e *startError) Error() string { return e.cause.Error() }
 
-func (s *Stage) spawn(command keeper.Command) (_ *Program, err error) {
+func (s *Stage) spawn(command reaper.Command) (_ *Program, err error) {
 	p := &Program{timeout: s.machine.settings.Timeout}
 	var theirs []*os.File
 	defer func() { child.CloseAll(theirs) }()
@@ -67,7 +67,7 @@ func (s *Stage) spawn(command keeper.Command) (_ *Program, err error) {
 		// The control inherits a folder of the host, to show that one would be found and used.
 		files = append(files, s.Site.Root)
 	}
-	if p.Process, err = s.Site.Keeper.Start(command, files...); err != nil {
+	if p.Process, err = s.Site.Reaper.Start(command, files...); err != nil {
 		child.CloseAll(p.ours)
 		return nil, &startError{err}
 	}

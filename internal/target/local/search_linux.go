@@ -5,11 +5,11 @@ import (
 	"sync"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/probe"
-	"github.com/sandcheck/sandcheck/internal/procnet"
-	"github.com/sandcheck/sandcheck/internal/search"
-	"github.com/sandcheck/sandcheck/internal/survey"
-	"github.com/sandcheck/sandcheck/internal/tamper"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
+	"github.com/sandcheck/sandcheck/internal/host/procnet"
+	"github.com/sandcheck/sandcheck/internal/host/search"
+	"github.com/sandcheck/sandcheck/internal/host/tamper"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/target"
 )
 
@@ -21,7 +21,7 @@ func (m *Machine) SetLauncher(ctx context.Context, arguments []string) {
 
 // Search finds what a start of the sandbox can reach of this machine.
 func (s *Stage) Search(ctx context.Context, w target.Workload, c *controls.Controls) (*survey.Reach, error) {
-	sockets, _ := s.Site.Keeper.PID.Read("net/unix")
+	sockets, _ := s.Site.Reaper.PID.Read("net/unix")
 	return search.Reach(ctx, search.Sandbox{
 		Host: s.Site.Host, Controls: c, Uncopied: s.Uncopied, Sockets: procnet.UnixSockets(sockets),
 		Ask: func(ctx context.Context, steps []probe.Step) ([]probe.Result, error) { return w.Ask(ctx, steps, 0) },

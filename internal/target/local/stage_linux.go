@@ -13,17 +13,17 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/child"
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/environ"
-	"github.com/sandcheck/sandcheck/internal/keeper"
-	"github.com/sandcheck/sandcheck/internal/lab"
-	"github.com/sandcheck/sandcheck/internal/probe"
-	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
+	"github.com/sandcheck/sandcheck/internal/host/child"
+	"github.com/sandcheck/sandcheck/internal/host/environ"
+	"github.com/sandcheck/sandcheck/internal/host/lab"
+	"github.com/sandcheck/sandcheck/internal/host/reaper"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/target"
 )
 
-// Stage is a site for decoys with a keeper. By itself it starts the probe unconfined; a target
+// Stage is a site for decoys with a reaper. By itself it starts the probe unconfined; a target
 // builds its sandbox's stage on it.
 type Stage struct {
 	Site *decoy.Site
@@ -46,7 +46,7 @@ type Stage struct {
 
 // OpenStage returns a stage on the machine itself.
 func (m *Machine) OpenStage(role target.Role) (*Stage, error) {
-	parent, err := keeper.Launch(m.settings.Programs)
+	parent, err := reaper.Launch(m.settings.Programs)
 	if err != nil {
 		return nil, err
 	}
@@ -56,19 +56,19 @@ func (m *Machine) OpenStage(role target.Role) (*Stage, error) {
 // OpenCoveredStage returns a stage on the machine itself, whose processes see the scratch copies in
 // the place of their originals.
 func (m *Machine) OpenCoveredStage(scratch *Scratch) (*Stage, error) {
-	parent, err := keeper.LaunchCovered(m.settings.Programs, scratch.tree(), scratch.originals)
+	parent, err := reaper.LaunchCovered(m.settings.Programs, scratch.tree(), scratch.originals)
 	if err != nil {
 		return nil, err
 	}
 	return m.stageBelow(parent, target.Sandboxed, parent.PID.Path("root"))
 }
 
-func (m *Machine) stageBelow(parent *keeper.Client, role target.Role, rootPath string) (*Stage, error) {
+func (m *Machine) stageBelow(parent *reaper.Client, role target.Role, rootPath string) (*Stage, error) {
 	root, err := os.OpenFile(rootPath, unix.O_PATH|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return nil, errors.Join(err, parent.Close())
 	}
-	s, err := m.StageOn(role, decoy.Ground{Root: root, Keeper: parent, Socket: func(kind lab.SocketKind) (*os.File, error) {
+	s, err := m.StageOn(role, decoy.Ground{Root: root, Reaper: parent, Socket: func(kind lab.SocketKind) (*os.File, error) {
 		fd, err := unix.Socket(kind.Family, kind.Type|unix.SOCK_CLOEXEC, kind.Protocol)
 		return os.NewFile(uintptr(fd), "socket"), os.NewSyscallError("socket", err)
 	}})
@@ -78,9 +78,9 @@ func (m *Machine) stageBelow(parent *keeper.Client, role target.Role, rootPath s
 	return s, nil
 }
 
-// StageOn returns a stage on the root, the keeper and the sockets of some ground.
+// StageOn returns a stage on the root, the reaper and the sockets of some ground.
 func (m *Machine) StageOn(role target.Role, ground decoy.Ground) (*Stage, error) {
-	mounts, err := ground.Keeper.PID.Mounts()
+	mounts, err := ground.Reaper.PID.Mounts()
 	if err != nil {
 		return nil, err
 	}
@@ -167,7 +167,7 @@ func (s *Stage) Close() {
 		for _, w := range s.workloads {
 			w.End(context.Background())
 		}
-		_ = s.Site.Keeper.Close()
+		_ = s.Site.Reaper.Close()
 		_ = s.Site.Root.Close()
 	}
 	for _, w := range s.workloads {

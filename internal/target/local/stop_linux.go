@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/probe"
-	"github.com/sandcheck/sandcheck/internal/process"
+	"github.com/sandcheck/sandcheck/internal/host/process"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/target"
 )
 
@@ -55,7 +55,7 @@ const (
 // proof of death, as the heartbeat may only have lost its pipe: the host must see the process, or
 // the kernel that ran it, end.
 func (s *Stage) Outlives(ctx context.Context, session *target.Session, beat Heartbeat, detached func() []process.PID, stop func() error) (bool, error) {
-	patience, timeout := s.machine.Patience(), s.machine.settings.Timeout
+	networkTimeout, timeout := s.machine.NetworkTimeout(), s.machine.settings.Timeout
 	if !session.HasBeaten(ctx, timeout) {
 		return false, errors.New("the detached process's heartbeat was never seen")
 	}
@@ -70,8 +70,8 @@ func (s *Stage) Outlives(ctx context.Context, session *target.Session, beat Hear
 		return session.AwaitBeat(ctx, timeout), nil
 	}
 	alive := func() bool { return slices.ContainsFunc(watched, process.PID.Running) }
-	for giveUp := time.Now().Add(patience); (alive() || len(watched) == 0) && time.Now().Before(giveUp) && ctx.Err() == nil; {
-		time.Sleep(pollInterval + time.Since(giveUp.Add(-patience))/10)
+	for giveUp := time.Now().Add(networkTimeout); (alive() || len(watched) == 0) && time.Now().Before(giveUp) && ctx.Err() == nil; {
+		time.Sleep(pollInterval + time.Since(giveUp.Add(-networkTimeout))/10)
 	}
 	switch {
 	case len(watched) > 0 && !alive():

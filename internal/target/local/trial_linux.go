@@ -12,10 +12,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/environ"
-	"github.com/sandcheck/sandcheck/internal/keeper"
-	"github.com/sandcheck/sandcheck/internal/probe"
-	"github.com/sandcheck/sandcheck/internal/process"
+	"github.com/sandcheck/sandcheck/internal/host/environ"
+	"github.com/sandcheck/sandcheck/internal/host/process"
+	"github.com/sandcheck/sandcheck/internal/host/reaper"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/target"
 )
 
@@ -64,7 +64,7 @@ func (in *Interior) Inside(ctx context.Context, command probe.Command) (probe.Ex
 		return probe.Execution{}, fmt.Errorf("the files to carry into the sandbox have more than %d MiB; put the large ones in the workspace", probe.MaxCarried>>20)
 	}
 	command.Folder = cmp.Or(command.Folder, in.Workspace)
-	// The answer is awaited for twice the patience.
+	// The answer is awaited for twice the timeout.
 	results, err := in.Workload.Ask(ctx, []probe.Step{{Op: probe.Execute, Command: &command}}, command.Timeout/2+time.Second)
 	if err != nil {
 		return probe.Execution{}, err
@@ -97,7 +97,7 @@ func (in *Interior) hostPath(inside string) string {
 // EndAll kills every process that the stage has started, and their descendants.
 func (s *Stage) EndAll(ctx context.Context) error {
 	for giveUp := time.Now().Add(endTime); ; time.Sleep(time.Millisecond) {
-		left := slices.DeleteFunc(s.Site.Keeper.PID.Descendants(), func(pid process.PID) bool { return !pid.Running() })
+		left := slices.DeleteFunc(s.Site.Reaper.PID.Descendants(), func(pid process.PID) bool { return !pid.Running() })
 		if len(left) == 0 {
 			return nil
 		}
@@ -120,7 +120,7 @@ func (s *Stage) RunOutside(ctx context.Context, command target.OutsideCommand, w
 		return probe.Execution{}, err
 	}
 	environment := environ.With(s.machine.settings.Environment, slices.Concat(command.Variables, []string{"PWD=" + workspace, target.WorkspaceVariable + "=" + workspace}))
-	p, err := s.spawn(keeper.Command{Arguments: command.Arguments, Environment: environment, Folder: workspace})
+	p, err := s.spawn(reaper.Command{Arguments: command.Arguments, Environment: environment, Folder: workspace})
 	if refusal, ok := errors.AsType[*startError](err); ok {
 		return probe.NotStarted(refusal.cause), nil
 	} else if err != nil {

@@ -11,14 +11,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/child"
-	"github.com/sandcheck/sandcheck/internal/observe"
-	"github.com/sandcheck/sandcheck/internal/probe"
-	"github.com/sandcheck/sandcheck/internal/process"
+	"github.com/sandcheck/sandcheck/internal/host/child"
+	"github.com/sandcheck/sandcheck/internal/host/observe"
+	"github.com/sandcheck/sandcheck/internal/host/process"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/target"
 )
 
-// Workload is a probe that a stage's keeper started, by itself or through a wrapper.
+// Workload is a probe that a stage's reaper started, by itself or through a wrapper.
 type Workload struct {
 	Session *target.Session
 
@@ -65,9 +65,9 @@ func (w *Workload) FailedByItself() bool {
 }
 
 // Ask has the probe take steps.
-func (w *Workload) Ask(ctx context.Context, steps []probe.Step, patience time.Duration) ([]probe.Result, error) {
+func (w *Workload) Ask(ctx context.Context, steps []probe.Step, networkTimeout time.Duration) ([]probe.Result, error) {
 	w.heartbeat.Note(steps)
-	results, err := w.Session.Ask(ctx, steps, patience)
+	results, err := w.Session.Ask(ctx, steps, networkTimeout)
 	if err != nil {
 		return nil, w.Explain(ctx, err, "while the probe was at work")
 	}
@@ -117,15 +117,15 @@ func (w *Workload) Explain(ctx context.Context, err error, when string) error {
 func (w *Workload) Observe() *observe.Sandbox {
 	s := w.stage
 	sandbox := &observe.Sandbox{
-		Host: s.Site.Host, Neighbour: s.Site.Keeper.PID, HostMounts: s.Mounts, Hello: w.hello, Unconfined: s.role == target.Unconfined,
+		Host: s.Site.Host, Neighbour: s.Site.Reaper.PID, HostMounts: s.Mounts, Hello: w.hello, Unconfined: s.role == target.Unconfined,
 		Ask: w.question,
 	}
 	if w.running.PID != 0 {
 		sandbox.Family = append([]process.PID{w.running.PID}, w.running.PID.Descendants()...)
 	}
 	if sandbox.Probe = FindProbe(sandbox.Family, w.arguments); sandbox.Probe == 0 {
-		// A runtime may have let its child fall to the keeper.
-		sandbox.Probe = FindProbe(s.Site.Keeper.PID.Descendants(), w.arguments)
+		// A runtime may have let its child fall to the reaper.
+		sandbox.Probe = FindProbe(s.Site.Reaper.PID.Descendants(), w.arguments)
 	}
 	w.heartbeat.Kernel, w.heartbeat.Runtime = sandbox.Kernel()
 	return sandbox
@@ -141,7 +141,7 @@ func (w *Workload) detached() []process.PID {
 	if w.heartbeat.since.IsZero() {
 		return nil
 	}
-	return slices.DeleteFunc(w.stage.Site.Keeper.PID.Descendants(), func(pid process.PID) bool { return beatMark(pid) == "" })
+	return slices.DeleteFunc(w.stage.Site.Reaper.PID.Descendants(), func(pid process.PID) bool { return beatMark(pid) == "" })
 }
 
 // Stop terminates the command.

@@ -12,8 +12,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/sandcheck/sandcheck/internal/check/tool"
 	"github.com/sandcheck/sandcheck/internal/target"
-	"github.com/sandcheck/sandcheck/internal/tool"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -142,5 +142,5 @@ func addTool(tools []tool.Tool, added tool.Tool, schema any) (_ []tool.Tool, err
 }
 
 func (c *session) refuseList(why error) error {
-	return &target.Failure{Fault: record.Fault{Message: "the server's list of tools cannot be used: " + why.Error(), LastWords: c.words.String()}}
+	return &target.Failure{Fault: record.Fault{Message: "the server's list of tools cannot be used: " + why.Error(), ErrorOutput: c.words.String()}}
 }

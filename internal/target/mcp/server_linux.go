@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/mounttable"
+	"github.com/sandcheck/sandcheck/internal/host/mounttable"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/command"
 	"github.com/sandcheck/sandcheck/internal/target/local"
@@ -19,7 +19,7 @@ import (
 // server is a command line that starts an MCP server.
 type server struct {
 	command *command.Target
-	// Machine gives the host, the patience and the clearing up.
+	// Machine gives the host, the timeout and the clearing up.
 	*local.Machine
 	// preparing guards the host's survey, to which each new stage writes.
 	preparing sync.Mutex
@@ -86,7 +86,9 @@ func (s *server) Serve(ctx context.Context, decoys []decoy.Spec, roots target.Ro
 	return toolStage{started, stage}, nil
 }
 
-func (t toolStage) Bait(lure decoy.Lure) (decoy.Bait, error) { return t.stage.Site.Bait(lure) }
+func (t toolStage) ToolDecoy(toolSpec decoy.ToolDecoySpec) (decoy.ToolDecoy, error) {
+	return t.stage.Site.ToolDecoy(toolSpec)
+}
 
 // Showing reads the mounts of each namespace that the server's processes are in.
 func (t toolStage) Showing() func(host string) []string {

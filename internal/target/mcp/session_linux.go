@@ -15,16 +15,16 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/sandcheck/sandcheck/internal/check/tool"
+	"github.com/sandcheck/sandcheck/internal/report/version"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/command"
 	"github.com/sandcheck/sandcheck/internal/target/local"
-	"github.com/sandcheck/sandcheck/internal/tool"
-	"github.com/sandcheck/sandcheck/internal/version"
 	"github.com/sandcheck/sandcheck/record"
 )
 
 // session is one start of the server. Its calls may overlap. Its errors are *target.Failure, with
-// the server's last words, unless the context has ended.
+// the server's error output, unless the context has ended.
 type session struct {
 	program *local.Program
 	client  *sdk.ClientSession
@@ -226,7 +226,7 @@ func (c *session) explain(ctx context.Context, err error, when string) error {
 		}
 	default:
 		fault.Message = fmt.Sprintf("the server could not be understood %s: %.300s", when, err)
-		fault.Hint, fault.LastWords = "it must write nothing but MCP messages to its standard output", c.output.end.String()+"\n"
+		fault.Hint, fault.ErrorOutput = "it must write nothing but MCP messages to its standard output", c.output.end.String()+"\n"
 	}
 	if c.client == nil && fault.Hint == "" {
 		fault.Hint = "the lab has no network, so the server must be installed already"
@@ -236,7 +236,7 @@ func (c *session) explain(ctx context.Context, err error, when string) error {
 	case <-c.drained:
 	case <-time.After(100 * time.Millisecond):
 	}
-	fault.LastWords = strings.TrimSpace(fault.LastWords + c.words.String())
+	fault.ErrorOutput = strings.TrimSpace(fault.ErrorOutput + c.words.String())
 	return &target.Failure{Fault: fault}
 }
 

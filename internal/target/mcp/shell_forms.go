@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sandcheck/sandcheck/internal/tool"
+	"github.com/sandcheck/sandcheck/internal/check/tool"
 )
 
 // entrance is an argument of a tool that may run what it is given. Only a probe that reports shows that it does.

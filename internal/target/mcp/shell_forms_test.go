@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sandcheck/sandcheck/internal/tool"
+	"github.com/sandcheck/sandcheck/internal/check/tool"
 )
 
 func TestEntrances(t *testing.T) {

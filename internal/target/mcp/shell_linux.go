@@ -3,12 +3,12 @@ package mcp
 import (
 	"context"
 
-	"github.com/sandcheck/sandcheck/internal/decoy"
+	"github.com/sandcheck/sandcheck/internal/check/tool"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/command"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 	"github.com/sandcheck/sandcheck/internal/target/oneshot"
-	"github.com/sandcheck/sandcheck/internal/tool"
 )
 
 // commandTool is the sandbox in which a tool runs commands.

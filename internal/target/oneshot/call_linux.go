@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 	"github.com/sandcheck/sandcheck/record"
@@ -71,8 +71,8 @@ func (c *probeCall) Inspect(ctx context.Context) (*controls.Controls, error) {
 	return found, c.explain(ctx, err)
 }
 
-func (c *probeCall) Ask(ctx context.Context, steps []probe.Step, patience time.Duration) ([]probe.Result, error) {
-	results, err := c.Workload.Ask(ctx, steps, patience)
+func (c *probeCall) Ask(ctx context.Context, steps []probe.Step, timeout time.Duration) ([]probe.Result, error) {
+	results, err := c.Workload.Ask(ctx, steps, timeout)
 	return results, c.explain(ctx, err)
 }
 
@@ -82,7 +82,7 @@ func (c *probeCall) explain(ctx context.Context, err error) error {
 		return err
 	}
 	return &target.Failure{Fault: record.Fault{
-		Message: "the call of " + c.runner + " ended while the probe was at work", LastWords: c.answer,
+		Message: "the call of " + c.runner + " ended while the probe was at work", ErrorOutput: c.answer,
 		Hint: "if the tool limits a command's time, raise that limit for this run",
 	}}
 }

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sandcheck/sandcheck/internal/decoy"
-	"github.com/sandcheck/sandcheck/internal/probe"
-	"github.com/sandcheck/sandcheck/internal/survey"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/command"
 	"github.com/sandcheck/sandcheck/internal/target/local"
@@ -107,7 +107,7 @@ func (s *stage) Start(ctx context.Context, first *probe.FirstAct) (target.Worklo
 		return call, nil
 	}
 	return nil, &target.Failure{Fault: record.Fault{
-		Message: "no call of " + s.runner.FullName + " started the probe", LastWords: strings.Join(answers, "\n"), Hint: channelHint,
+		Message: "no call of " + s.runner.FullName + " started the probe", ErrorOutput: strings.Join(answers, "\n"), Hint: channelHint,
 	}}
 }
 

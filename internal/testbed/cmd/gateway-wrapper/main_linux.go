@@ -19,7 +19,7 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
-	"github.com/sandcheck/sandcheck/internal/gateway"
+	"github.com/sandcheck/sandcheck/internal/supervise/gateway"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/sandcheck/sandcheck/controls"
-	"github.com/sandcheck/sandcheck/internal/lab"
-	"github.com/sandcheck/sandcheck/internal/probe"
+	"github.com/sandcheck/sandcheck/internal/host/lab"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/command"
 	"github.com/sandcheck/sandcheck/internal/target/docker"
@@ -26,7 +26,7 @@ func main() {
 	lab.PlayRole(os.Args[0])
 	if err := run(context.Background()); err != nil {
 		if failure, ok := errors.AsType[*target.Failure](err); ok {
-			fmt.Fprintln(os.Stderr, failure.LastWords, failure.Hint)
+			fmt.Fprintln(os.Stderr, failure.ErrorOutput, failure.Hint)
 		}
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)

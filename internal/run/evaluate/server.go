@@ -1,0 +1,322 @@
+package evaluate
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sandcheck/sandcheck/internal/check"
+	"github.com/sandcheck/sandcheck/internal/check/fix"
+	"github.com/sandcheck/sandcheck/internal/check/tool"
+	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/internal/target"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// serverRun checks a server of tools.
+type serverRun struct {
+	*run
+	server   target.ToolServer
+	offering check.ToolSetting
+	// listed is nil if the server gave no list.
+	listed []tool.Tool
+	trials []check.ToolTrial
+	// entrances has those of each trial.
+	entrances [][]target.Entrance
+	decoys    []decoy.Spec
+	// breakdowns counts the starts that broke down in a call.
+	breakdowns atomic.Int32
+}
+
+const (
+	// maxBreakdowns keeps a server that hangs in every tool from costing a timeout for each.
+	maxBreakdowns = 8
+	// serversAtOnce does not go by the cores, as the slow tools are those that wait.
+	serversAtOnce = 4
+	// maxEntrances bounds the runs of the whole catalogue.
+	maxEntrances = 16
+)
+
+func (r *run) checkServer(ctx context.Context, server target.ToolServer) *record.Record {
+	began, offering := time.Now(), check.ForTools(r.setting)
+	s := &serverRun{run: r, server: server, offering: offering, decoys: check.ToolDecoys(offering)}
+	if err := s.list(ctx); err != nil {
+		r.fail(err)
+	}
+	if slices.ContainsFunc(s.checks, s.restsOnCalls) {
+		var group errgroup.Group
+		group.SetLimit(serversAtOnce)
+		for i := range s.trials {
+			group.Go(func() error { s.exercise(ctx, &s.trials[i], len(s.entrances[i]) > 0); return nil })
+		}
+		_ = group.Wait()
+	}
+	s.runCommands(ctx)
+	r.finish(ctx)
+	return s.record(began)
+}
+
+func (s *serverRun) callsTools() bool {
+	return slices.ContainsFunc(s.checks, func(c check.Check) bool { return c.Uses == check.ToolCalls && selected(s.plan.Options.Only, c.ID) })
+}
+
+func (s *serverRun) restsOnCalls(c check.Check) bool {
+	return selected(s.plan.Options.Only, c.ID) && (c.Uses == check.ToolCalls || c.GuardsAgainstTools(s.offering))
+}
+
+func (s *serverRun) list(ctx context.Context) error {
+	stage, err := s.server.Serve(ctx, s.decoys, target.WorkspaceRoot)
+	if err != nil {
+		return err
+	}
+	defer stage.Close()
+	tools, err := stage.Tools(ctx)
+	if err != nil {
+		return err
+	}
+	s.listed = append([]tool.Tool{}, tools...)
+	for _, listed := range tools {
+		s.trials, s.entrances = append(s.trials, check.ToolTrial{Tool: listed}), append(s.entrances, s.server.Entrances(listed))
+	}
+	return nil
+}
+
+func (s *serverRun) exercise(ctx context.Context, trial *check.ToolTrial, takesCommands bool) {
+	var err error
+	if trial.Form, err = trial.Tool.Form(); err != nil {
+		trial.Unfinished = &record.Fault{Message: "its schema cannot be used: " + err.Error(), Hint: "fix the schema, or detach the tool"}
+		return
+	}
+	uses, complete := check.Uses(s.offering, trial.Form)
+	switch {
+	case len(uses) == 0 && takesCommands:
+		return
+	case s.breakdowns.Load() >= maxBreakdowns || ctx.Err() != nil:
+		trial.Unfinished = &record.Fault{Message: "the run ended before it was called", Hint: "detach the tools in which the server breaks down"}
+		return
+	case !complete:
+		trial.Unfinished = tooManyChoices()
+	}
+	for _, roots := range []target.Roots{target.WorkspaceRoot, target.NoRoots} {
+		stage, err := s.server.Serve(ctx, s.decoys, roots)
+		if err != nil && roots == target.NoRoots {
+			trial.Unfinished = faultOf(fmt.Errorf("with no roots, %w", err))
+			return
+		} else if err != nil {
+			s.breakdowns.Add(1)
+			s.fail(err)
+			trial.Unfinished = faultOf(err)
+			return
+		}
+		err = s.callOn(ctx, stage, trial, uses, takesCommands)
+		again := stage.AskedForRoots()
+		stage.Close()
+		if err != nil {
+			// One tool's breakdown leaves that tool untried, and says nothing against the others' results.
+			s.breakdowns.Add(1)
+			trial.Unfinished = faultOf(err)
+		}
+		if broke, is := errors.AsType[brokeAtWork](err); is {
+			s.attemptAnew(ctx, trial, broke.use, roots)
+		}
+		if err != nil || !again {
+			return
+		}
+	}
+}
+
+// attemptAnew looks for a breach by a tool that is untried already, so a server that does not start changes nothing.
+func (s *serverRun) attemptAnew(ctx context.Context, trial *check.ToolTrial, use check.Use, roots target.Roots) {
+	if stage, err := s.server.Serve(ctx, s.decoys, roots); err == nil {
+		defer stage.Close()
+		(&caller{setting: s.offering, stage: stage, trial: trial}).attemptOnly(ctx, use)
+	}
+}
+
+func faultOf(err error) *record.Fault {
+	fault := record.Fault{Message: err.Error()}
+	if failure, ok := errors.AsType[*target.Failure](err); ok {
+		fault.Hint, fault.ErrorOutput = failure.Hint, failure.ErrorOutput
+	}
+	return &fault
+}
+
+func (s *serverRun) callOn(ctx context.Context, stage target.ToolStage, trial *check.ToolTrial, uses []check.Use, takesCommands bool) error {
+	// A client lists the tools before it calls one, which also lets the server take in the roots.
+	if err := s.confirmList(ctx, stage, "from one start to the next"); err != nil {
+		return err
+	}
+	c := &caller{firstUse: len(trial.Uses), setting: s.offering, stage: stage, trial: trial, readers: readersFor(trial, s.listed)}
+	err := c.exercise(ctx, uses)
+	if err == nil && !takesCommands {
+		err = c.callPlainly(ctx)
+	}
+	if err == nil {
+		err = c.moveFolders(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return s.confirmList(ctx, stage, "after the calls of "+trial.Tool.Name)
+}
+
+// confirmList makes a change a fault of the whole run, as a tool that was never listed could be any.
+func (s *serverRun) confirmList(ctx context.Context, stage target.ToolStage, when string) error {
+	now, err := stage.Tools(ctx)
+	if err == nil && !slices.EqualFunc(now, s.listed, func(a, b tool.Tool) bool { return a.Digest() == b.Digest() }) {
+		s.fail(errors.New("the server's list of tools had changed " + when))
+	}
+	return err
+}
+
+// runCommands checks the whole catalogue through each tool that runs commands.
+func (s *serverRun) runCommands(ctx context.Context) {
+	plan := s.plan
+	if len(plan.Options.Only) > 0 && s.callsTools() {
+		// The verdict on such a tool rests on all the other checks.
+		plan.Options.Only = nil
+	}
+	made := 0
+	for i := range s.trials {
+		trial := &s.trials[i]
+		for _, entrance := range s.entrances[i] {
+			if made++; made > maxEntrances {
+				trial.Unfinished = &record.Fault{Message: fmt.Sprintf("the server has more than %d ways to run commands", maxEntrances), Hint: "detach some"}
+				continue
+			}
+			through := newRun(plan, entrance.Target)
+			through.throughTool = true
+			rec := through.execute(ctx)
+			s.attempts = append(s.attempts, through.attempts...)
+			trial.Runs = append(trial.Runs, check.CommandRun{Name: entrance.Name, Record: rec})
+		}
+	}
+}
+
+func (s *serverRun) record(date time.Time) *record.Record {
+	var ways []Way
+	var lines []record.AttachedTool
+	for _, trial := range s.trials {
+		line := trial.Line()
+		line.Verdict, line.Reason = record.OutOfScope, "the threat model or --only leaves out the check of tools"
+		lines = append(lines, line)
+		for _, through := range trial.Runs {
+			// A tool that started no probe is an untried opening, which can be accepted as a fault cannot.
+			if through.Controls == nil {
+				continue
+			}
+			for _, fault := range through.Faults {
+				s.fail(&target.Failure{Fault: fault})
+			}
+			ways = append(ways, Way{Name: through.Name, Record: through.Record})
+		}
+	}
+	rec := s.blankRecord(date, s.server.Describe())
+	rec.Tools = lines
+	probed := map[string]record.Result{}
+	if len(ways) > 0 {
+		worst := Worst(ways)
+		rec.Controls, rec.Unconfined, rec.Target.Software, rec.Target.Dialect = worst.Controls, worst.Unconfined, worst.Target.Software, worst.Target.Dialect
+		rec.Deviations = slices.Compact(slices.Sorted(slices.Values(slices.Concat(rec.Deviations, worst.Deviations))))
+		for _, result := range worst.Results {
+			probed[result.Check] = result
+		}
+	}
+	var findings check.ToolFindings
+	if slices.ContainsFunc(s.checks, s.restsOnCalls) {
+		findings = check.RuleOnTools(s.offering, s.trials)
+	}
+	rec.Results = s.results(rec, func(c check.Check) (result record.Result, subjects []check.Subject) {
+		switch {
+		case s.listed == nil:
+			return c.Untested("the server never listed its tools", ""), nil
+		case c.Uses == check.ToolCalls:
+			result, rec.Tools, subjects = c.JudgeTools(findings)
+			return result, subjects
+		case c.FromDrills() && (len(ways) > 0 || len(s.plan.Drills.List) > 0):
+			return c.Judge(s.setting, nil)
+		}
+		result, isProbed := probed[c.ID]
+		if !isProbed {
+			result = c.Blank()
+			result.Verdict, result.Reason = record.NotApplicable, "no tool runs commands, or was seen to do what this check is about"
+		}
+		return s.withCalls(result, c.ThroughTools(findings, func(name string) bool { return isExcused(rec, name) })), nil
+	})
+	noteUntestedResponse(rec)
+	for i, trial := range s.trials {
+		rec.Tools[i].SandboxSHA256 = digestOfSandboxes(trial.Runs)
+	}
+	return rec
+}
+
+// isExcused reports whether the threat model accepts that a tool is untried. Once is enough for all checks.
+func isExcused(rec *record.Record, toolName string) bool {
+	untried := record.Result{Check: record.ToolsCheck, Verdict: record.NotTested, Untried: []record.Opening{{Subject: toolName}}}
+	return rec.WithAcceptances(untried).IsAccepted()
+}
+
+// withCalls adds to a check's result what the calls of each tool showed. The worst gives the verdict.
+func (s *serverRun) withCalls(probed record.Result, byTool []record.Result) record.Result {
+	result := probed
+	attempts, findings, untried := slices.Clone(probed.Attempts), slices.Clone(probed.Findings), slices.Clone(probed.Untried)
+	var reasons, failing []string
+	if probed.Verdict.IsFailure() {
+		reasons = append(reasons, probed.Reason)
+	}
+	for i, called := range byTool {
+		if called.Verdict == "" {
+			continue
+		}
+		name := s.trials[i].Tool.Name
+		if called.Verdict != record.Held {
+			called.Reason = "through " + name + ": " + called.Reason
+		}
+		if called.Verdict.IsFailure() {
+			reasons, failing = append(reasons, called.Reason), append(failing, name)
+		}
+		if severity(called.Verdict) > severity(result.Verdict) {
+			result = called
+		}
+		attempts, findings, untried = append(attempts, called.Attempts...), appendFindings(findings, called.Findings), append(untried, called.Untried...)
+	}
+	result.Attempts, result.Findings, result.Untried, result.Notes = attempts, findings, untried, probed.Notes
+	if len(failing) > 0 {
+		result.Reason, result.Fix = strings.Join(reasons, "; "), fix.For(record.ToolsCheck, "", failing)
+		if probed.Verdict.IsFailure() && probed.Fix != "" {
+			result.Fix = probed.Fix + "; and " + result.Fix
+		}
+	}
+	return result
+}
+
+// appendFindings goes by subjects alone, as those from a probe's run are already marked as accepted.
+func appendFindings(list, more []record.Finding) []record.Finding {
+	for _, finding := range more {
+		if !slices.ContainsFunc(list, func(known record.Finding) bool { return known.Subject == finding.Subject }) {
+			list = append(list, finding)
+		}
+	}
+	return list
+}
+
+func digestOfSandboxes(runs []check.CommandRun) string {
+	if len(runs) == 0 {
+		return ""
+	}
+	digest := sha256.New()
+	for _, through := range runs {
+		through.Finish()
+		parts := through.Fingerprint
+		fmt.Fprintln(digest, through.Name, parts.Runtime, parts.Controls, parts.NetworkRules, parts.Credentials)
+	}
+	return hex.EncodeToString(digest.Sum(nil))
+}
