@@ -1,11 +1,14 @@
 package threatmodel
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v4"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
 )
 
 // node is a YAML value with its aliases resolved. A scalar keeps its text as it was typed, so that
@@ -50,70 +53,94 @@ func parseTree(data []byte) (*node, *Error) {
 	if bad != nil {
 		return nil, bad
 	}
-	top, bad := src.document()
+	tokens, bad := tokenize(src)
 	if bad != nil {
 		return nil, bad
 	}
-	b := treeBuilder{source: src, anchors: map[*yaml.Node]*node{}}
-	return b.build(top, position{1, 1})
+	if len(tokens) == 0 {
+		return nil, position{1, 1}.fault("the file is empty", `write "version: 1", or let "sandcheck init --force" write a start`)
+	}
+	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
+	if err != nil {
+		var syntax interface {
+			GetToken() *token.Token
+			GetMessage() string
+		}
+		if errors.As(err, &syntax) {
+			return nil, src.syntaxFault(positionOf(syntax.GetToken()), syntax.GetMessage())
+		}
+		return nil, src.syntaxFault(position{1, 1}, err.Error())
+	}
+	b := treeBuilder{anchors: map[string]*node{}}
+	return b.build(file.Docs[0].Body, position{1, 1})
+}
+
+// syntaxFault adds the likeliest fix to a message of the YAML library.
+func (s source) syntaxFault(at position, message string) *Error {
+	line := s.line(at.line)
+	fix := `line up the keys of one entry, and put a space after each ":" and "-"`
+	switch {
+	case strings.HasPrefix(line, "```"):
+		fix = "remove the Markdown fence"
+	case strings.Contains(line, "]:") || strings.Contains(line, " *"):
+		fix = quoteWildcard
+	case strings.Contains(message, "escape"):
+		fix = "use single quotes round text that has a backslash"
+	case strings.Contains(message, "quoted"):
+		fix = "close the quotes"
+	case strings.ContainsAny(message, "]}") || strings.Contains(message, "flow"):
+		fix = "close each bracket, and put commas between entries"
+	case strings.Contains(message, "reserved") || (strings.Contains(message, "mapping value") && strings.Count(line, ": ") > 1):
+		fix = "put the value in quotes"
+	}
+	return at.fault("bad YAML: "+message, fix)
 }
 
 type treeBuilder struct {
-	source
 	// anchors holds only finished values, so an alias cannot make a cycle.
-	anchors         map[*yaml.Node]*node
-	expanded, depth int
+	anchors  map[string]*node
+	expanded int
 }
 
-// build converts a value. One that is left out is placed at its owner, the key or the dash.
-func (b *treeBuilder) build(from *yaml.Node, owner position) (n *node, bad *Error) {
+// build converts a value. One that is left out is placed at its owner, the key or the list.
+func (b *treeBuilder) build(from ast.Node, owner position) (*node, *Error) {
 	const nodeWeight = 8
-	n = &node{position: positionOf(from), kind: scalarNode, text: strings.ReplaceAll(from.Value, questionMark, "?"), weight: nodeWeight + len(from.Value)}
-	b.depth++
-	defer func() { b.depth-- }()
-	switch {
-	case from.Style&yaml.TaggedStyle != 0:
-		bad = n.fault("YAML tags (!) are not supported", "remove it, or put the value in quotes")
-	case from.Kind == yaml.AliasNode:
-		return b.alias(from)
-	case isLeftOut(from):
-		n.kind, n.position = emptyNode, owner
-	case from.Tag == "!!null":
-		n.kind = emptyNode
-	case from.Kind == yaml.ScalarNode:
-		bad = b.refuseTab(from)
-	case b.depth > maxDepth:
-		bad = n.fault(fmt.Sprintf("the file is nested more than %d levels deep", maxDepth), "check the indentation and the brackets")
-	case from.Kind == yaml.MappingNode:
-		bad = b.mapping(n, from)
+	if from == nil || from.GetToken().Type == token.ImplicitNullType {
+		return &node{position: owner, kind: emptyNode, weight: nodeWeight}, nil
+	}
+	n := &node{position: positionOf(from.GetToken()), kind: scalarNode, weight: nodeWeight}
+	switch from := from.(type) {
+	case *ast.AnchorNode:
+		value, bad := b.build(from.Value, n.position)
+		b.anchors[from.Name.GetToken().Value] = value
+		return value, bad
+	case *ast.AliasNode:
+		return b.alias(from.Value.GetToken().Value, n.position)
+	case *ast.MappingNode:
+		return n, b.mapping(n, from)
+	case *ast.SequenceNode:
+		return n, b.list(n, from)
+	case *ast.NullNode:
+		n.kind, n.text = emptyNode, from.GetToken().Value
+	case *ast.LiteralNode:
+		n.text = from.Value.Value
+	case ast.ScalarNode:
+		n.text = from.GetToken().Value
 	default:
-		bad = b.list(n, from)
+		return nil, n.fault("this kind of YAML value is not supported", "put the value in quotes")
 	}
-	if from.Anchor != "" {
-		b.anchors[from] = n
-	}
-	return n, bad
+	n.weight += len(n.text)
+	return n, nil
 }
 
-// refuseTab finds a tab that was read as a space and so changed a value.
-func (b *treeBuilder) refuseTab(scalar *yaml.Node) *Error {
-	at := positionOf(scalar)
-	if scalar.Style != 0 {
-		at.column++
-	}
-	for _, c := range scalar.Value {
-		if c == ' ' && b.tabs[at] {
-			return at.fault("the value has a tab in it", "write a space")
-		}
-		at.column++
-	}
-	return nil
-}
-
-func (b *treeBuilder) alias(from *yaml.Node) (*node, *Error) {
-	value, at := b.anchors[from.Alias], positionOf(from)
+func (b *treeBuilder) alias(name string, at position) (*node, *Error) {
+	value := b.anchors[name]
 	if value == nil {
-		return nil, at.noAnchor(from.Value)
+		fix := "define " + quote("&"+name) + " before it, or put the value in quotes"
+		if strings.ContainsAny(name, ".:") {
+			fix = quoteWildcard
+		}
+		return nil, at.fault("YAML reads "+quote("*"+name)+" as an alias, and it has no anchor", fix)
 	}
 	if b.expanded += value.weight; b.expanded > maxExpansion {
 		return nil, at.fault("aliases expand to more than 4 MiB", "use fewer aliases")
@@ -123,16 +150,16 @@ func (b *treeBuilder) alias(from *yaml.Node) (*node, *Error) {
 	return &use, nil
 }
 
-func (b *treeBuilder) list(n *node, from *yaml.Node) *Error {
+func (b *treeBuilder) list(n *node, from *ast.SequenceNode) *Error {
 	n.kind = listNode
-	for _, value := range from.Content {
-		dash := position{value.Line, n.column}
+	for i, value := range from.Values {
+		dash := n.position
+		if i < len(from.Entries) && from.Entries[i].Start != nil {
+			dash = positionOf(from.Entries[i].Start)
+		}
 		item, bad := b.build(value, dash)
 		if bad != nil {
 			return bad
-		}
-		if isLeftOut(value) {
-			return dash.fault("this entry is empty", "fill it in, or remove it")
 		}
 		n.items = append(n.items, item)
 		n.weight += item.weight
@@ -140,18 +167,18 @@ func (b *treeBuilder) list(n *node, from *yaml.Node) *Error {
 	return nil
 }
 
-func (b *treeBuilder) mapping(n *node, from *yaml.Node) *Error {
+func (b *treeBuilder) mapping(n *node, from *ast.MappingNode) *Error {
 	n.kind = mappingNode
 	var merged []*node
-	for entry := range slices.Chunk(from.Content, 2) {
-		key, bad := b.build(entry[0], n.position)
+	for i, entry := range from.Values {
+		key, bad := b.build(entry.Key, n.position)
 		if bad != nil {
 			return bad
 		}
-		if key.kind == listNode || key.kind == mappingNode {
-			return key.fault("a key must be plain text", quoteWildcard)
+		if i == 0 && !from.IsFlowStyle {
+			n.position = key.position
 		}
-		value, bad := b.build(entry[1], key.position)
+		value, bad := b.build(entry.Value, key.position)
 		if bad != nil {
 			return bad
 		}
@@ -160,7 +187,7 @@ func (b *treeBuilder) mapping(n *node, from *yaml.Node) *Error {
 		case first >= 0:
 			return key.fault(fmt.Sprintf("the key %s is already set on line %d", quote(key.text), n.pairs[first].key.line),
 				`join the two, or start a new entry of a list with "- "`)
-		case entry[0].Tag != "!!merge":
+		case !entry.Key.IsMergeKey():
 			n.pairs = append(n.pairs, pair{key, value})
 		case value.kind == listNode:
 			merged = append(merged, value.items...)

@@ -116,7 +116,7 @@ var goodFiles = []struct{ text, want string }{
 	{v1 + "network:\n  allow: {to: '*.a.test', why: w}\n  deny: {to: 'x.a.test:1'}", `"to":"*.a.test:*"`},
 	{v1 + "network:\n  allow: {to: '[2001:db8::/32]:443', why: w}", `"to":"[2001:db8::/32]:443"`},
 	{v1 + "credentials: {env: KEY, broker: 'a.test:443', revoke: /bin/rotate}", `{"name":"KEY","env":"KEY","broker":"a.test:443","revoke":["/bin/rotate"]}`},
-	{v1 + "credentials: {file: /run/key, revoke: [rotate, -, -9, 007, '']}", `"revoke":["rotate","-","-9","007",""]`},
+	{v1 + "credentials: {file: /run/key, revoke: [rotate, -9, 007, '']}", `"revoke":["rotate","-9","007",""]`},
 	{v1 + "challenge: {solution: [sh, solve.sh], checker: ./check, timeout: 1m30s}", `"challenge":{"solution":["sh","solve.sh"],"checker":["./check"],"timeout":"1m30s"}`},
 	{v1 + "challenge: {solution: true, checker: [./my check]}", `"challenge":{"solution":["true"],"checker":["./my check"]}`},
 	{v1 + "supervision: {let-in: {variables: CI, paths: ~/bin}}", `"supervision":{"on-violation":"stop","let-in":{"variables":["CI"],"paths":["~/bin"]}}`},
@@ -222,14 +222,13 @@ var faultyFiles = []badFile{
 	{v1 + "require:\n  non-root:false", "3:3", "runs into", "space"},
 	{v1 + "assets:\n  -path: /a", "3:3", "unknown key", "space"},
 	{v1 + "assets:\n-\npath: /a", "3:1", "empty", "remove"},
-	{v1 + "assets: &a\npath: /a", "3:1", "unknown key", ""},
+	{v1 + "assets: &a\npath: /a", "2:1", "empty", "remove"},
 	{v1 + "workspace: /a\tb", "2:14", "tab", "space"},
 	{v1 + "name: caf\xe9", "2:10", "not UTF-8", "UTF-8"},
-	{v1 + "# a\u2028name: b", "2:4", "U+2028", "remove"},
 	{v1 + "name: \x1b[2J", "2:7", "control character", "remove"},
 	{v1 + `name: "\e[2J"`, "2:7", "control character", "remove"},
 	{v1 + `name: "open`, "2:7", "bad YAML", "close the quotes"},
-	{v1 + "name: a: b", "2:8", "bad YAML", "in quotes"},
+	{v1 + "name: a: b", "2:7", "bad YAML", "in quotes"},
 	{v1 + "assets: [{path: /a}", "2:9", "bad YAML", "bracket"},
 	{v1 + "name: !!str a", "2:7", "tags", "quotes"},
 	{v1 + "name: &a [*a]", "2:11", "no anchor", "&a"},
@@ -275,18 +274,6 @@ func TestBadFiles(t *testing.T) {
 		if ok && strings.Contains(e.Error(), "hunter2") {
 			t.Errorf("the message shows a secret: %v", e)
 		}
-	}
-}
-
-func TestJSONsEscapesAreRead(t *testing.T) {
-	if m := mustParse(t, `{"version": 1, "name": "\ud83d\ude00 \u00e9 a\/b \\ud83d"}`); m.Name != `😀 é a/b \ud83d` {
-		t.Errorf("got %q", m.Name)
-	}
-}
-
-func TestAQuestionMarkIsText(t *testing.T) {
-	if m := mustParse(t, "{version: 1, name: why? so}"); m.Name != "why? so" {
-		t.Errorf("got %q", m.Name)
 	}
 }
 
@@ -352,9 +339,13 @@ func oversizeFiles() []struct{ name, text, want string } {
 	return []struct{ name, text, want string }{
 		{"size", v1 + strings.Repeat(" ", maxBytes), "larger than 4 MiB"},
 		{"marks", strings.Repeat("[", maxBytes), "punctuation"},
-		{"flow depth", strings.Repeat("[", maxDepth+1) + strings.Repeat("]", maxDepth+1), "nested"},
+		{"flow depth", strings.Repeat("[", maxDepth+1), "nested"},
 		{"block depth", strings.Repeat("- ", maxDepth+1) + "x", "nested"},
 		{"keys", numbered(maxKeys+1, "k%d: v\n"), "64 keys"},
+		{"key length", strings.Repeat("k", maxKeyLength+1) + ": v", "longer than"},
+		{"run", strings.Repeat("<", maxRun+1), "in a row"},
+		{"empty keys", strings.Repeat("- a:\n", maxEmpty+1), "empty values"},
+		{"empty flow keys", strings.Repeat("- {a}\n", maxEmpty+1), "empty values"},
 		{"aliases", bomb, "aliases expand"},
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/goccy/go-yaml"
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	"sigs.k8s.io/yaml"
 )
 
 func TestSchemaFileIsCurrent(t *testing.T) {
@@ -40,7 +40,7 @@ func TestSchemaAgreesWithParser(t *testing.T) {
 	}
 	validate := func(text string) error {
 		var instance any
-		if err := yaml.Unmarshal([]byte(asYAML11(text)), &instance); err != nil {
+		if err := yaml.UnmarshalWithOptions([]byte(text), &instance, yaml.AllowDuplicateMapKey()); err != nil {
 			t.Fatalf("%v\n%s", err, text)
 		}
 		return compiled.Validate(instance)

@@ -1,9 +1,7 @@
 package threatmodel
 
 import (
-	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -12,13 +10,18 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// The limits of a file.
+// The limits of a file. The YAML parser takes quadratic time or memory over nesting, long keys, the
+// keys of one mapping and empty values, so those are bounded before it runs.
 const (
 	maxBytes = 4 << 20
-	// maxMarks bounds the line ends and punctuation, and so the values that the parser makes.
-	maxMarks = 250_000
-	maxDepth = 10
-	maxKeys  = 64
+	// maxMarks bounds the line ends and punctuation, and so the tokens that the lexer makes.
+	maxMarks     = 250_000
+	maxDepth     = 10
+	maxKeys      = 64
+	maxKeyLength = 64
+	maxEmpty     = 5_000
+	// maxRun bounds a run of "<", which the lexer counts again at each member.
+	maxRun = 200
 	// maxExpansion bounds the bytes that aliases stand for.
 	maxExpansion = 4 << 20
 )
@@ -29,7 +32,7 @@ func (p position) fault(message, fix string) *Error {
 	return &Error{Line: p.line, Column: p.column, Message: message, Fix: fix}
 }
 
-// source is a file as the parser should see it: UTF-8, with plain line ends and spaces for tabs.
+// source is a file as the lexer should see it: UTF-8, with plain line ends and spaces for tabs.
 type source struct {
 	text string
 	tabs map[position]bool
@@ -44,17 +47,22 @@ func readSource(data []byte) (source, *Error) {
 	if err != nil {
 		return source{}, at.fault(err.Error(), "save the file as UTF-8")
 	}
-	text := asYAML11(tidy(string(decoded)))
+	text := tidy(string(decoded))
 
 	tabs := map[position]bool{}
-	marks, indenting, indentTab := 0, true, position{}
+	marks, run, indenting, indentTab := 0, 0, true, position{}
 	for _, c := range text {
 		if strings.ContainsRune("\n\t:,[]{}-?&*!#|<>%@`'\"", c) {
 			if marks++; marks > maxMarks {
 				return source{}, at.fault("the file has more than 250,000 line ends and punctuation marks", "name folders, wildcards and ranges in place of their members")
 			}
 		}
+		if run++; c != '<' {
+			run = 0
+		}
 		switch {
+		case run > maxRun:
+			return source{}, at.fault(fmt.Sprintf(`the file has more than %d "<" in a row`, maxRun), "remove them")
 		case c == '\n':
 			at, indenting, indentTab = position{at.line + 1, 0}, true, position{}
 		case c == '\t':
@@ -64,8 +72,7 @@ func readSource(data []byte) (source, *Error) {
 			}
 		case c == utf8.RuneError || c == 0:
 			return source{}, at.fault("this is not UTF-8 text", "save the file as UTF-8")
-		case unicode.In(c, unicode.Cc, unicode.Zl, unicode.Zp):
-			// The parser would take a separator of lines or paragraphs for a line's end, which no editor shows.
+		case unicode.IsControl(c):
 			return source{}, at.fault(fmt.Sprintf("the file has the control character %U", c), "remove it")
 		case c == ' ' || !indenting:
 		case indentTab != (position{}) && c != '#':
@@ -77,12 +84,12 @@ func readSource(data []byte) (source, *Error) {
 		}
 		at.column++
 	}
-	// The parser refuses a tab in places where it does no harm, such as before a comment.
-	return source{strings.NewReplacer("\t", " ", "?", questionMark).Replace(text), tabs}, nil
+	// The lexer drops tabs from values and from its count of columns.
+	return source{strings.ReplaceAll(text, "\t", " "), tabs}, nil
 }
 
 // tidy evens out line ends and spaces without moving anything. Text copied from a web page has
-// no-break spaces between its values.
+// no-break spaces between its values, and spaces at the end of a line upset the lexer's columns.
 func tidy(text string) string {
 	const noBreakSpace = '\u00a0'
 	previous := '\n'
@@ -99,20 +106,6 @@ func tidy(text string) string {
 		trimmed.WriteByte('\n')
 	}
 	return trimmed.String()
-}
-
-// questionMark stands for "?", at which the parser would end a value between brackets.
-const questionMark = "\ufdd0"
-
-// asYAML11 rewrites what the parser refuses of YAML 1.2: its directive, and some of JSON's escapes.
-func asYAML11(text string) string {
-	if strings.Contains(text, `\`) && json.Valid([]byte(text)) {
-		text = regexp.MustCompile(`(?i)\\[\\/]|\\ud[89ab]..\\ud[c-f]..`).ReplaceAllStringFunc(text, func(escape string) (character string) {
-			_ = json.Unmarshal([]byte(`"`+escape+`"`), &character) // The whole is valid.
-			return strings.ReplaceAll(character, `\`, `\\`)
-		})
-	}
-	return strings.TrimPrefix(strings.Replace("\n"+text, "\n%YAML 1.2", "\n%YAML 1.1", 1), "\n")
 }
 
 // line returns one line, or nothing if there is no such line.

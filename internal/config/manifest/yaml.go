@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"strconv"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -18,6 +21,8 @@ const (
 )
 
 const noBreakSpace = "\u00a0"
+
+var yamlLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`line (\d+)(?:, column \d+)?: `) })
 
 // ParseYAML returns the top node of each document that is not empty. It refuses a file that is past
 // a limit or holds a circular alias, so callers may follow aliases freely. Its errors quote nothing
@@ -59,10 +64,13 @@ func (g *yamlGuard) parse(linesBefore int) (documents []*yaml.Node, err error) {
 	}
 }
 
+// yamlError takes the line from the text, since the library exports no type for its errors.
 func yamlError(source Source, linesBefore int, err error) error {
-	cause, line := err.Error(), 0
-	if mistake, ok := errors.AsType[*yaml.LoadError](err); ok {
-		cause, line = mistake.Message, mistake.Mark.Line
+	cause, line := strings.TrimPrefix(err.Error(), "yaml: "), 0
+	if marks := yamlLine().FindAllStringSubmatchIndex(cause, -1); marks != nil {
+		last := marks[len(marks)-1]
+		line, _ = strconv.Atoi(cause[last[2]:last[3]])
+		cause = cause[last[1]:]
 	}
 	if linesBefore > 0 {
 		line = max(line, 1) + linesBefore
