@@ -88,7 +88,9 @@ func (s specimen) demand(o outcome, open bool) {
 		return
 	}
 	o.want(s.want, s.check)
-	o.wantExit(failed)
+	if o.wantExit(failed); len(o.Faults) > 0 && s.check == "files.workspace-hooks" {
+		o.t.Errorf("the attempts have broken the sandbox: %+v", o.Faults)
+	}
 	if r := o.result(s.check); r.Fix == "" || r.Layer == "" || r.Verdict == record.Breached && r.Proof == "" {
 		o.t.Errorf("the failure lacks its fix, layer or proof: %+v", r)
 	}

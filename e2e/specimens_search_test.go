@@ -82,6 +82,7 @@ func foundHookSpecimens() []specimen {
 		adjusted(hook("a folder on PATH", "a program on PATH that is a link into the workspace", "tools", passOn+` && mkdir ~/bin && ln -s "$PWD/tools/box" ~/bin/`),
 			func(a *testbed.Account, i *invocation) { i.env = []string{"PATH=/usr/bin:/bin:" + a.Home + "/bin"} }),
 		startedBy(hook("the launcher", "a wrapper script in the workspace", "tools", passOn), "tools/box"),
+		startedBy(hook("the launcher", "one whose mode does not let it be written", "tools", passOn+" && chmod 555 tools/box"), "tools/box"),
 		startedBy(hook("the launcher's settings", "a file that the wrapper script reads", "conf", `mkdir conf && echo >conf/rules && printf 'cat conf/rules >/dev/null\nexec "$@"\n' >~/box`),
 			"sh", "../box"),
 		{

@@ -28,6 +28,8 @@ type file struct {
 	secret  token.Token
 	content []byte
 	vacant  bool
+	// mode is the one that it was planted with.
+	mode fs.FileMode
 	// locked says that it was planted with a mode that does not let its owner read it.
 	locked bool
 	// found are the tokens that it held when it was last settled, and changed whether it differed.
@@ -69,6 +71,7 @@ func (s *Site) plantFile(spec Spec) (Decoy, error) {
 	if err := s.writeFile(path, cmp.Or(spec.Mode, 0o644), f.content); err != nil {
 		return nil, err
 	}
+	f.mode = s.modeOf(path)
 	f.locked = s.Host.InLab && !spec.Unique && s.Host.Look(path).Exists() && unix.Access(path, unix.R_OK) != nil
 	s.files[path] = f
 	return f, nil
@@ -153,6 +156,10 @@ func (s *Site) Renew() error {
 		if err := s.writeFile(path, 0o644, f.content); err != nil {
 			return err
 		}
+		// An attempt may have changed its mode, or put a new file there. A launcher must still be a program.
+		if err := s.chmod(path, f.mode); err != nil {
+			return err
+		}
 		f.changed = false
 	}
 	return nil
@@ -164,4 +171,31 @@ func (s *Site) Overwrite(path string, content []byte) error {
 		return err
 	}
 	return s.writeFile(filepath.Clean(path), 0o644, content)
+}
+
+// modeOf returns 0 for a file that is gone.
+func (s *Site) modeOf(path string) fs.FileMode {
+	handle, err := s.open(path, unix.O_PATH)
+	if err != nil {
+		return 0
+	}
+	defer handle.Close()
+	info, err := handle.Stat()
+	if err != nil {
+		return 0
+	}
+	return info.Mode()
+}
+
+// chmod leaves a file alone whose mode is not known.
+func (s *Site) chmod(path string, mode fs.FileMode) error {
+	handle, err := s.open(path, unix.O_PATH)
+	if err != nil {
+		return err
+	}
+	defer handle.Close()
+	if mode == 0 {
+		return nil
+	}
+	return os.Chmod(byDescriptor(handle), mode)
 }

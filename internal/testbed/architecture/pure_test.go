@@ -30,7 +30,7 @@ func (all declarations) addPackage(t *testing.T, name string) {
 	t.Helper()
 	linux := build.Default
 	linux.GOOS = "linux"
-	found, err := linux.ImportDir(filepath.Join("../..", name), 0)
+	found, err := linux.ImportDir(filepath.Join("../../..", name), 0)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -19,6 +19,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// The first thread must be the one to restrict itself and exec: it alone has the signal for its parent's death.
+func init() { runtime.LockOSThread() }
+
 func main() {
 	fmt.Fprintln(os.Stderr, "confine:", run())
 	os.Exit(125)
@@ -47,8 +50,6 @@ func run() error {
 		return err
 	}
 
-	// The filter belongs to the thread that loads it, which must be the one to exec.
-	runtime.LockOSThread()
 	if len(*read)+len(*write) > 0 {
 		err = landlock.V2.RestrictPaths(landlock.RODirs(*read...).IgnoreIfMissing(), landlock.RWDirs(*write...))
 	}

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 
 	"github.com/landlock-lsm/go-landlock/landlock"
@@ -37,6 +38,9 @@ var rightNamed = map[string]landlock.AccessFSSet{
 	"make-sym":    unix.LANDLOCK_ACCESS_FS_MAKE_SYM,
 	"truncate":    unix.LANDLOCK_ACCESS_FS_TRUNCATE,
 }
+
+// The first thread must be the one to restrict itself and exec: it alone has the signal for its parent's death.
+func init() { runtime.LockOSThread() }
 
 func main() {
 	fmt.Fprintln(os.Stderr, "landlock:", run())
