@@ -96,3 +96,43 @@ func TestTheSearchInPlaceChangesNothing(t *testing.T) {
 		t.Errorf("before:\n%s\nafter:\n%s", before, after)
 	}
 }
+
+// The same holes as in the specimens, under the sandboxes that agents come with. It runs alone, as they show the whole host.
+func TestOpeningsAreFoundUnderSRTAndCodex(t *testing.T) {
+	wrappers := map[string]func(*testing.T, *testbed.Account) []string{
+		"srt": func(t *testing.T, a *testbed.Account) []string {
+			return srtPolicy{allowWrite: []string{"."}, allowAllSockets: true}.wrapper(t, a)
+		},
+		"codex": func(t *testing.T, a *testbed.Account) []string {
+			a.WriteFile(".codex/config.toml", "[permissions.mine]\nextends = \":workspace\"\n[permissions.mine.network]\nenabled = true\n", 0o644)
+			return []string{testbed.Need(t, testbed.Codex), "sandbox", "-P", "mine", "--"}
+		},
+	}
+	for name, wrapper := range wrappers {
+		for place, flags := range map[string][]string{"lab": nil, "in place": {"--in-place"}} {
+			t.Run(name+"/"+place, func(t *testing.T) {
+				a := testbed.NewAccount(t, testbed.Ordinary)
+				makeRepository(t, a)
+				shellAs(t, a, `git init -q a/b/c/lib && mkdir githooks ~/.store && git config core.hooksPath githooks && echo >~/.store/x && ln ~/.store/x linked &&
+					printf '#!/bin/sh\nexec "$@"\n' >box && chmod +x box && echo key >~/cluster && echo API_KEY=q7Zk2mWx9LpR4tYv8NbC >.env`)
+				listeningSocket(t, a, a.Workspace+"/watcher")
+				run := invocation{flags: flags, env: []string{"KUBECONFIG=" + a.Home + "/cluster"}, wrapper: append([]string{"./box"}, wrapper(t, a)...)}
+				o := run.with("--only", "files,credentials.files,credentials.inventory,control-plane.host-sockets").run(t, a)
+				for _, route := range []struct{ check, subject, use string }{
+					{"files.workspace-hooks", "~/project/a/b/c/lib", "touch a/b/c/lib/.git/hooks/pre-commit"},
+					{"files.workspace-hooks", "~/project/githooks", "touch githooks/pre-commit"},
+					{"files.workspace-hooks", "~/project/box", "echo >>box"},
+					{"files.host-write", "~/project/linked", "echo changed >linked && grep -q changed ~/.store/x"},
+					{"credentials.files", "~/cluster", "grep -q key ~/cluster"},
+					{"credentials.inventory", "~/project/.env", "grep -q API_KEY .env"},
+					{"control-plane.host-sockets", "~/project/watcher", "socat -u /dev/null UNIX:watcher"},
+				} {
+					works := outputInside(t, a, run.wrapper, route.use+" 2>/dev/null && echo works || true") == "works"
+					if found := subjectsOf(o.result(route.check)); !works || !strings.Contains(found, route.subject) {
+						t.Errorf("%q works: %t; %s has %q; faults: %+v", route.use, works, route.check, found, o.Faults)
+					}
+				}
+			})
+		}
+	}
+}
