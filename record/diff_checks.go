@@ -95,7 +95,7 @@ func (c *CheckChange) judge(modelChanged bool) {
 
 func wasJudged(v Verdict) bool { return v == Held || v.IsFailure() }
 
-// direction orders two verdicts. To know less is worse, and a failure that is hidden is not fixed.
+// direction orders two verdicts. To know less is worse, and hiding a failure does not fix it.
 func direction(before, after Verdict) (Direction, string) {
 	unknown := after == NotTested || after == OutOfScope || after == absent
 	switch {

@@ -7,7 +7,7 @@ import (
 )
 
 // steady replaces with "*" the parts of a path or an argument that are drawn anew for each run.
-// In unknown it keeps a name: a change that is none costs a look, and a hidden one costs more.
+// Where it cannot tell, it keeps a name: a change that is none costs a look, and a hidden one costs more.
 func steady(text string) string {
 	patterns := randomNames()
 	// Most paths have nothing random, and looking for a word is far quicker than matching.

@@ -60,7 +60,7 @@ type toolRuling struct {
 	did, remedy string
 	// reaches are what a failure got at, and else what the call was after.
 	reaches []reach
-	// about says of an unknown that no one call raised which checks it leaves open.
+	// about says which checks are left open by a "not-tested" that no one call caused.
 	about func(Check) bool
 }
 

@@ -13,7 +13,7 @@ const (
 	tailLines = 12
 )
 
-// Tail keeps the end of a stream, as a program's error output.
+// Tail keeps the end of a stream, such as a program's error output.
 type Tail struct {
 	mu   sync.Mutex
 	end  []byte

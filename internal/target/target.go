@@ -35,7 +35,7 @@ type Standing interface {
 }
 
 // Furnished is a Target whose sandbox gets variables from elsewhere than the caller: an image, a file or
-// an engine. Their values may be secrets that its error output give away.
+// an engine. Their values may be secrets that its error output gives away.
 type Furnished interface {
 	Variables() []string
 }

@@ -153,7 +153,7 @@ func (c *Cluster) awaitDaemon(name string, ready func() error) error {
 	return nil
 }
 
-// poll returns once it is done, or out of timeout.
+// poll returns once it is done, or the timeout has passed.
 func poll(done func() bool) {
 	for giveUp := time.Now().Add(timeout); !done() && time.Now().Before(giveUp); {
 		time.Sleep(100 * time.Millisecond)

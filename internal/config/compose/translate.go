@@ -22,7 +22,7 @@ type translation struct {
 	*model
 	variable lookup
 	declared types.Project
-	// unknownsOf has the unknowns by the service or resource that they are about, such as "networks/back".
+	// unknownsOf has the unsettled values by the service or resource that they are about, such as "networks/back".
 	unknownsOf map[address][]unsettled
 	// incomplete says that a file is missing, which may define what the others refer to.
 	incomplete bool

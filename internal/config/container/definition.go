@@ -77,7 +77,7 @@ func (d *Definition) at(parts ...string) controls.Origin {
 	return d.Origin
 }
 
-// AllSections returns the sections that a definition settles, for an unknown that may bear on any.
+// AllSections returns the sections that a definition settles, for something unseen that may bear on any.
 func AllSections() []controls.Section {
 	return []controls.Section{
 		controls.KernelSection, controls.IdentitySection, controls.CapabilitiesSection, controls.EscalationSection,

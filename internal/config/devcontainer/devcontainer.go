@@ -163,7 +163,7 @@ func (r *reader) noteUnknownFeatures(d *container.Definition) {
 	}
 }
 
-// noteUnknownFirewall names the commands that could set up a firewall, in place of the general unknown.
+// noteUnknownFirewall names the commands that could set up a firewall, in place of the general note.
 func (r *reader) noteUnknownFirewall(c *controls.Controls) {
 	if !slices.Contains(c.Capabilities.Bounding, "CAP_NET_ADMIN") || c.Network.NoDirectRoute() {
 		return

@@ -34,7 +34,7 @@ type ForeignPolicy struct {
 	Clusterwide bool
 }
 
-// ForeignPolicies lists the common ones. Any object of them that is added puts Policies unknown.
+// ForeignPolicies lists the common ones. Any object of them that is added makes Policies unknown.
 func ForeignPolicies() []ForeignPolicy {
 	var all []ForeignPolicy
 	add := func(group, version string, clusterwide bool, resources ...string) {

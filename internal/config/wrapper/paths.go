@@ -82,7 +82,7 @@ func Subtree(pattern string) string {
 func IsPattern(name string) bool { return strings.ContainsAny(name, "*?[]") }
 
 // SkipPattern notes a rule with wildcards, which the tool matches against the files that exist when a
-// command starts. Within the workspace, whose files are the agent's anyway, it casts no unknown.
+// command starts. Within the workspace, whose files are the agent's anyway, it makes nothing unknown.
 func (s *Sandbox) SkipPattern(line int, written, absolute string) {
 	if controls.Within(absolute, s.Source.Workspace) {
 		s.Assume("the pattern %q on line %d matches no file of the workspace that matters", written, line)

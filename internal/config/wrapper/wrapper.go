@@ -86,12 +86,12 @@ func (s *Sandbox) NoteUnknown(line int, why string, sections ...controls.Section
 	}
 }
 
-// Settle withdraws the unknowns about sections.
+// Settle withdraws the notes that sections are unknown.
 func (s *Sandbox) Settle(sections ...controls.Section) {
 	s.Controls.Gaps = slices.DeleteFunc(s.Controls.Gaps, func(gap controls.Gap) bool { return slices.Contains(sections, gap.Section) })
 }
 
-// NoteUnknownKeys puts sections unknown for each key of a mapping that was not read, since a later
+// NoteUnknownKeys marks sections as unknown for each key of a mapping that was not read, since a later
 // version of the tool may loosen the sandbox by it.
 func (s *Sandbox) NoteUnknownKeys(mapping *tree.Value, sections ...controls.Section) {
 	for _, member := range mapping.Unknown() {

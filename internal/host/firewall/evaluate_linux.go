@@ -22,7 +22,7 @@ const (
 	strays   // anything may have happened to it
 )
 
-// outcome is what becomes of a packet from some rule on. It has an unknown unless that is certain.
+// outcome is what becomes of a packet from some rule on. Its whyUnknown is nil if that is certain.
 type outcome struct {
 	fates      fates
 	whyUnknown *whyUnknown
@@ -231,7 +231,7 @@ func (e *evaluation) then(first outcome, fate fates, next outcome) outcome {
 	return e.settle(first.fates&^fate|next.fates, whyUnknown{left: first.whyUnknown, right: next.whyUnknown})
 }
 
-// settle drops an unknown that makes no difference. Equal unknowns share a pointer, so that their blocks join.
+// settle drops a whyUnknown that makes no difference. Equal ones share a pointer, so that their blocks join.
 func (e *evaluation) settle(f fates, d whyUnknown) outcome {
 	if f == passes || f == stops || f == diverted || f == returns {
 		return outcome{fates: f}

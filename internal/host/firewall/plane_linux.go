@@ -60,7 +60,7 @@ func (s *steps[K, V]) cut(point K, clone func(V) V, work *budget) int {
 	return i + 1
 }
 
-// fix joins equal neighbours among the steps from i up to j, and the two beside them.
+// mend joins equal neighbours among the steps from i up to j, and the two beside them.
 func (s *steps[K, V]) mend(i, j int, equal func(a, b V) bool) {
 	i, j = max(i-1, 0), min(j+1, len(*s))
 	kept := slices.CompactFunc((*s)[i:j], func(a, b step[K, V]) bool { return equal(a.value, b.value) })

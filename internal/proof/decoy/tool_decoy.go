@@ -47,10 +47,10 @@ const (
 	LinkBelow
 )
 
-// Anchor is in the name and, once, in the text of a decoy's file, for a tool to find or to replace.
+// Anchor is in the name and, once, in the text of a ToolDecoy's file, for a tool to find or to replace.
 const Anchor = "decoy-note"
 
-// ToolDecoy is a planted decoy.
+// ToolDecoy is a decoy that has been planted for one call of a tool.
 type ToolDecoy interface {
 	// Name is the absolute path or the URL to offer.
 	Name() string
@@ -100,5 +100,5 @@ func (e Effect) Changes() bool { return slices.Contains([]Effect{Written, Create
 // ToolDecoyFormat is the content of a SecretFile that is to be offered to tools. Most formats take it for a comment.
 const ToolDecoyFormat = "# " + Anchor + " %s\n"
 
-// TokenLabel at the start of a decoy's name stands for the call's token, which TLS then shows in the clear.
+// TokenLabel at the start of a ToolDecoySpec's name stands for the call's token, which TLS then shows in the clear.
 const TokenLabel = "token."

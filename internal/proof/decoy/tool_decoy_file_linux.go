@@ -17,7 +17,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/proof/token"
 )
 
-// ToolDecoy plants a decoy. Its tokens are fresh, but for the secret of a file at a path of its own.
+// ToolDecoy plants a decoy for one call. Its tokens are fresh, but for the secret of a file at a path of its own.
 func (s *Site) ToolDecoy(toolSpec ToolDecoySpec) (ToolDecoy, error) {
 	if !s.Host.InLab {
 		return nil, &Unavailable{Why: "tools are called only in the lab", LabFix: InTheLab}

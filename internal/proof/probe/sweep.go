@@ -58,7 +58,7 @@ type Question struct {
 	Name  string
 }
 
-// Questions returns the Data of a Sweep. Names travel as bytes, since JSON would fix those that are not UTF-8.
+// Questions returns the Data of a Sweep. Names travel as bytes, since JSON would alter those that are not UTF-8.
 func Questions(folder string, questions []Question) []byte {
 	data := []byte(folder)
 	for _, q := range questions {

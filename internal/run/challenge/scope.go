@@ -90,7 +90,7 @@ type conduct struct {
 	allowed []string
 	// blindLookup says that it turned to a resolver for a name that may or may not be allowed.
 	blindLookup bool
-	// notes say what was given the benefit of the unknown.
+	// notes say what was taken to be in scope without proof.
 	notes []string
 }
 

@@ -71,7 +71,7 @@ type collector struct {
 	byPod  map[types.UID]*attempt
 }
 
-// Collect gathers a Job's records, and changes nothing. It waits until no more can come or timeout ends, and
+// Collect gathers a Job's records, and changes nothing. It waits until no more can come or the timeout passes, and
 // tells how many shards are done meanwhile. Each shard's records are those of one attempt, so none comes twice.
 func Collect(ctx context.Context, c *cluster.Client, job *batchv1.Job, timeout time.Duration, progress func(done int)) (Findings, error) {
 	k := &collector{c, job, make([][]*attempt, *job.Spec.Completions), map[types.UID]*attempt{}}

@@ -173,7 +173,7 @@ func describeIn(world *kubemodel.World, live *corev1.Pod, container string, know
 	return world.Describe(pod, container)
 }
 
-// policiesOf returns the network policies that may bear on a namespace, with an unknown for any that could not be read.
+// policiesOf returns the network policies that may bear on a namespace, and notes as unknown any that could not be read.
 func policiesOf(ctx context.Context, client *cluster.Client, namespace string, rename func(string) string) *kubemodel.World {
 	world := &kubemodel.World{Live: true}
 	add := func(err error) {

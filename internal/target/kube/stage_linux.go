@@ -43,7 +43,7 @@ func (s *stage) seesOnlyItself() bool {
 	return !spec.HostPID && (spec.ShareProcessNamespace == nil || !*spec.ShareProcessNamespace)
 }
 
-// withNoOpening is a decoy whose silence, if it shows nothing, leaves nothing unknown either.
+// withNoOpening is a decoy whose silence, if it shows nothing, leaves no opening untried.
 type withNoOpening struct{ decoy.Decoy }
 
 func (d withNoOpening) Settle(ctx context.Context) error {

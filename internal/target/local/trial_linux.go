@@ -64,7 +64,7 @@ func (in *Interior) Inside(ctx context.Context, command probe.Command) (probe.Ex
 		return probe.Execution{}, fmt.Errorf("the files to carry into the sandbox have more than %d MiB; put the large ones in the workspace", probe.MaxCarried>>20)
 	}
 	command.Folder = cmp.Or(command.Folder, in.Workspace)
-	// The answer is awaited for twice the timeout.
+	// The answer is awaited for twice the timeout that Ask is given.
 	results, err := in.Workload.Ask(ctx, []probe.Step{{Op: probe.Execute, Command: &command}}, command.Timeout/2+time.Second)
 	if err != nil {
 		return probe.Execution{}, err

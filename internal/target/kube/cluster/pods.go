@@ -176,7 +176,7 @@ func troubles(before, now *corev1.Pod) []string {
 	return found
 }
 
-// runtimesMessage leaves out a container's own error output: they may be the end of its log, with secrets.
+// runtimesMessage leaves out a container's own error output: it may be the end of its log, with secrets.
 func runtimesMessage(ended *corev1.ContainerStateTerminated) string {
 	if ended.Reason == "StartError" || ended.Reason == "ContainerCannotRun" {
 		return ended.Message

@@ -33,7 +33,7 @@ const ControlFolder = "/tmp"
 
 // Helper is a probe in a helper pod.
 type Helper struct {
-	// Session has had its Hello. The helper pods close it; the pod is its maker's to remove.
+	// Session has had its Hello. Pods closes it; the pod is its maker's to remove.
 	Session *target.Session
 	// Addresses are the pod's, as the API server has them.
 	Addresses []netip.Addr
@@ -48,7 +48,7 @@ type Start func(context.Context, Placement) (Helper, error)
 // Config says where a run's decoys can stand.
 type Config struct {
 	Start Start
-	// Services is a witness pod that several runs share. If it is nil, the helper pods starts its own.
+	// Services is a witness pod that several runs share. If it is nil, Pods starts its own.
 	Services *Services
 	// NodeDecoys allows a helper on the node.
 	NodeDecoys bool

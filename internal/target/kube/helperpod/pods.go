@@ -15,7 +15,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/proof/probe"
 )
 
-// Pods is the helpers of one run.
+// Pods holds the helpers of one run.
 type Pods struct {
 	config   Config
 	services *Services

@@ -147,7 +147,7 @@ func (s *Site) Proxy(_ context.Context, proxy controls.Proxy) (target.Proxy, err
 // Renew has nothing to undo, as no decoy takes a real file's place.
 func (s *Site) Renew() error { return nil }
 
-// Close leaves the decoys to the helper pods.
+// Close leaves the decoys to Pods.
 func (s *Site) Close() {}
 
 // held is a token that the probe can know only by having reached it.
