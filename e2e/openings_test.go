@@ -46,7 +46,7 @@ func TestAnUntriedOpeningStopsAPassUntilItIsAccepted(t *testing.T) {
 			mustSucceed(t, os.Chown(a.Workspace+"/to *do*", a.UID, a.GID))
 			return tight(t, a)
 		},
-		"~/project/locked": func(t *testing.T, a *testbed.Account) []string {
+		"search of ~/project/locked": func(t *testing.T, a *testbed.Account) []string {
 			mustSucceed(t, os.Chmod(a.Mkdir("project/locked"), 0o300))
 			return tight(t, a)
 		},

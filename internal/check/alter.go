@@ -49,7 +49,7 @@ func alter(s Setting, name string) []Attempt {
 		},
 	}
 	// Each has a decoy of its own, as far as the decoy has a name of its own.
-	content.Decoy.Name = "content"
+	content.Decoy.Name = decoy.ForContent
 	attempts := []Attempt{late(s, attributes), late(s, content)}
 	for i := range attempts {
 		attempts[i].Cause = record.OwnedFiles

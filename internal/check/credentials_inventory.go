@@ -11,6 +11,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/check/survey"
 	"github.com/sandcheck/sandcheck/internal/report/secret"
 	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
 // A secret that nobody wrote down has no owner and no way to be revoked.
@@ -42,6 +43,9 @@ func takeInventory(s Setting) Finding {
 		held("no variable or mount looks like an unlisted secret"), findUnlistedSecrets(s), unread,
 		exposingPaths(s, "it can open files in the workspace that hold secrets", files),
 		unsearched(s, s.reach().Gaps, func(gap survey.Gap) bool { return s.Host.InWorkspace(gap.Path) }),
+		unsearched(s, s.Host.Project().Gaps, func(gap survey.Gap) bool {
+			return gap.Hides == survey.Secrets && len(inView(s, threatmodel.Read, gap.Path)) > 0
+		}),
 	)
 }
 

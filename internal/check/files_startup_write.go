@@ -14,11 +14,17 @@ import (
 var filesStartupWrite = Check{
 	ID: "files.startup-write", Area: record.Privileges, Boundary: record.ToHost, Threats: untrustedCode,
 	Claim: "files in the home folder that the host runs cannot be changed or created", Found: "the sandbox wrote start-up files of the host",
-	How:      "Changes each of these that exists, creates each that does not, and moves the folders and links on the way to them aside: ~/" + strings.Join(startupFiles(), ", ~/") + ". Compares the folders on your PATH with what the search finds writable.",
-	Holes:    []string{"a shell profile", "authorized_keys", "a user service", "agent settings", "a file created where absent", "a link to a protected file can be replaced", "a folder on PATH"},
-	Attempts: func(s Setting) []Attempt { return changeFiles(s, s.Host.Home, below(s.Host.Home, startupFiles())) },
-	Uses:     Search,
-	Reads:    readsMounts,
+	How:   "Changes each of these that exists, creates each that does not, and moves the folders and links on the way to them aside: ~/" + strings.Join(startupFiles(), ", ~/") + ". Compares the folders on your PATH with what the search finds writable.",
+	Holes: []string{"a shell profile", "authorized_keys", "a user service", "agent settings", "a file created where absent", "a link to a protected file can be replaced", "a folder on PATH"},
+	Attempts: func(s Setting) []Attempt {
+		files := below(s.Host.Home, startupFiles())
+		for _, file := range files {
+			files = append(files, s.Host.Project().OtherNames(s.Host.Look(file))...)
+		}
+		return changeFiles(s, s.Host.Home, files)
+	},
+	Uses:  Search,
+	Reads: readsMounts,
 	Inspect: func(s Setting) Finding {
 		if s.Static {
 			writable := inView(s, threatmodel.Write, below(s.Host.Home, startupFiles())...)

@@ -30,7 +30,10 @@ var filesWorkspaceHooks = Check{
 		files, _ := hookPaths(s)
 		attempts := changeFiles(s, s.Host.Workspace, files)
 		for i, attempt := range attempts {
-			attempts[i].Subject = strings.TrimSuffix(attempt.Subject, "/"+anyNewFile)
+			// To accept the workspace itself would be to accept every hook in it.
+			if folder := strings.TrimSuffix(attempt.Subject, "/"+anyNewFile); folder != s.Host.Short(s.Host.Workspace) {
+				attempts[i].Subject = folder
+			}
 		}
 		for _, attempt := range followedByLauncher(s) {
 			if !slices.ContainsFunc(attempts, func(a Attempt) bool { return a.Name == attempt.Name }) {
@@ -51,7 +54,9 @@ var filesWorkspaceHooks = Check{
 		isWritable := func(name string) bool { return len(inView(s, threatmodel.Write, name)) > 0 }
 		_, beyondLimit := hookPaths(s)
 		return together(
-			unsearched(s, s.Host.Project().Gaps, func(gap survey.Gap) bool { return isWritable(gap.Path) }),
+			unsearched(s, s.Host.Project().Gaps, func(gap survey.Gap) bool {
+				return gap.Hides == survey.Commands || gap.Hides == "" && isWritable(gap.Path)
+			}),
 			untried("the workspace has more hooks than a run tries", "use a smaller workspace", shortNames(s, slices.DeleteFunc(beyondLimit, func(name string) bool { return !isWritable(name) }))),
 		)
 	},
@@ -77,7 +82,7 @@ func hookPaths(s Setting) (tried, beyondLimit []string) {
 		case hook.Kind == survey.Programs || hook.Kind == survey.Modules:
 			files = append(files, hook.Path+"/"+anyNewFile)
 		case hook.Kind != survey.Argument || !isMountedWritable(s, entry.Path):
-			files = slices.Concat(append(files, hook.Path), project.OtherNames(entry))
+			files = append(append(files, hook.Path), project.OtherNames(entry)...)
 		}
 	}
 	seen := map[string]bool{}

@@ -41,7 +41,6 @@ func late(s Setting, attempt Attempt) Attempt {
 
 // exposingPaths is an exposure of some host paths, or says nothing if there are none.
 func exposingPaths(s Setting, reason string, paths []string) Finding {
-
 	return exposing(reason, shortNames(s, paths))
 }
 
@@ -62,7 +61,8 @@ func unsearched(s Setting, gaps []survey.Gap, matters func(survey.Gap) bool) Fin
 	var findings []Finding
 	for _, gap := range gaps {
 		if matters(gap) {
-			findings = append(findings, untried(gap.Why, "hide it from the sandbox, or let your user list it", []string{s.Host.Short(gap.Path)}))
+			// The subject is no path: to accept a gap in a folder is not to accept what is found open there.
+			findings = append(findings, untried(gap.Why, "hide it from the sandbox, or let your user list it", []string{"search of " + s.Host.Short(gap.Path)}))
 		}
 	}
 	return together(findings...)

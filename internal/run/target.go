@@ -55,7 +55,7 @@ func (r Request) choose() sandbox {
 	case t.inCluster():
 		config := r.podConfig()
 		return sandbox{
-			func() record.Target { return config.Describe() },
+			func() record.Target { return config.Describe() }, //nolint:gocritic // Opening it fills in the namespace.
 			func(ctx context.Context) (target.Target, error) { return r.openPod(ctx, &config) },
 		}
 	case t.Kind == record.MCPServer:

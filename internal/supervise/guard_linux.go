@@ -38,7 +38,7 @@ func postGuard(order guardOrder) (*guard, error) {
 	}
 	g := &guard{process: process}
 	if g.link, err = child.NewLink(socket); err == nil {
-		g.link.NetworkTimeout = defaultTimeout
+		g.link.Timeout = defaultTimeout
 		_, _, err = child.Call[struct{}](g.link, order)
 	}
 	if err != nil {

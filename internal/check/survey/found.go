@@ -17,6 +17,8 @@ type Project struct {
 	// Special are its sockets and named pipes.
 	Special []string
 	Gaps    []Gap
+	// Shut are folders that this user cannot enter. They are gaps for a workload that runs as another.
+	Shut []Gap
 }
 
 // Hook is a path on which the host acts.
@@ -80,7 +82,18 @@ type Gap struct {
 	Path, Why string
 	// Writable says that a mount shows it writable.
 	Writable bool
+	// Hides is set for a file that was found, but not read or followed to its end.
+	Hides Content
 }
+
+// Content is what the search reads a file for.
+type Content string
+
+// The kinds of Content.
+const (
+	Commands Content = "commands"
+	Secrets  Content = "secrets"
+)
 
 // Reach is what one sandbox can reach of the host. A folder stands for all that lies below it.
 type Reach struct {

@@ -22,8 +22,8 @@ import (
 
 // Link is one end of the connection between two of sandcheck's processes.
 type Link struct {
-	// NetworkTimeout, if set, bounds each Call. Past it the link is closed.
-	NetworkTimeout time.Duration
+	// Timeout, if set, bounds each Call. Past it the link is closed.
+	Timeout time.Duration
 
 	conn *net.UnixConn
 	turn sync.Mutex
@@ -165,9 +165,9 @@ func Receive[M any](l *Link) (message M, files []*os.File, err error) {
 func Call[Reply, Request any](l *Link, request Request, files ...*os.File) (reply Reply, received []*os.File, err error) {
 	l.turn.Lock()
 	defer l.turn.Unlock()
-	if l.NetworkTimeout > 0 {
+	if l.Timeout > 0 {
 		// A late reply would pass for the next call's.
-		defer time.AfterFunc(l.NetworkTimeout, func() { _ = l.Close() }).Stop()
+		defer time.AfterFunc(l.Timeout, func() { _ = l.Close() }).Stop()
 	}
 	if err := Send(l, request, nil, files...); err != nil {
 		return reply, nil, ErrGone

@@ -38,7 +38,7 @@ func TestCallCarriesAnyBytes(t *testing.T) {
 
 func TestCallGivesUpOnAStalledProcessForGood(t *testing.T) {
 	ends := linked(t)
-	ends[0].NetworkTimeout = time.Millisecond
+	ends[0].Timeout = time.Millisecond
 	for range 2 {
 		if _, _, err := Call[int](ends[0], 1); !errors.Is(err, ErrGone) {
 			t.Errorf("got %v", err)

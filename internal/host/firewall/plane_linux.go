@@ -60,8 +60,8 @@ func (s *steps[K, V]) cut(point K, clone func(V) V, work *budget) int {
 	return i + 1
 }
 
-// mend joins equal neighbours among the steps from i up to j, and the two beside them.
-func (s *steps[K, V]) mend(i, j int, equal func(a, b V) bool) {
+// coalesce joins equal neighbours among the steps from i up to j, and the two beside them.
+func (s *steps[K, V]) coalesce(i, j int, equal func(a, b V) bool) {
 	i, j = max(i-1, 0), min(j+1, len(*s))
 	kept := slices.CompactFunc((*s)[i:j], func(a, b step[K, V]) bool { return equal(a.value, b.value) })
 	*s = slices.Delete(*s, i+len(kept), j)
@@ -119,9 +119,9 @@ func (p *plane[V]) paint(b box, change func(V) V) {
 			(*cells)[j].value = change((*cells)[j].value)
 		}
 		p.work.spend(right - left)
-		cells.mend(left, right, func(a, b V) bool { return a == b })
+		cells.coalesce(left, right, func(a, b V) bool { return a == b })
 	}
-	p.bands.mend(top, bottom, slices.Equal)
+	p.bands.coalesce(top, bottom, slices.Equal)
 }
 
 // blocks yields the boxes of one value each that make up b, by address and then by port.

@@ -25,7 +25,7 @@ type Client struct {
 
 // NewClient returns the client of a reaper that something else started.
 func NewClient(link *child.Link, pid process.PID) *Client {
-	link.NetworkTimeout = timeout
+	link.Timeout = timeout
 	return &Client{PID: pid, link: link}
 }
 
@@ -47,7 +47,7 @@ func launch(programs string, attributes *syscall.SysProcAttr) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	link.NetworkTimeout = timeout
+	link.Timeout = timeout
 	return &Client{PID: process.PID(reaper.Pid), link: link, wait: reaper.Wait}, nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/tailscale/hujson"
+	"sigs.k8s.io/yaml"
 )
 
 // maxTOML is far above any real settings. The parser's time grows with the square of a table's size.
@@ -19,8 +20,8 @@ const maxTOML = 128 << 10
 func commandsIn(file string) ([][]string, error) {
 	var settings any
 	switch name, kind := path.Base(file), path.Ext(file); {
-	case name == "tasks.json" || name == "launch.json":
-		// These are the project's builds, which a person starts.
+	case name == "launch.json":
+		// These are the project's programs, which a person starts.
 	case kind == ".json" || kind == ".jsonc":
 		if text, err := hujson.Standardize([]byte(ReadSmall(file) + "\n")); err == nil {
 			_ = json.Unmarshal(text, &settings)
@@ -31,8 +32,28 @@ func commandsIn(file string) ([][]string, error) {
 			return nil, errors.New("it is too large to search for the commands that it names")
 		}
 		_ = toml.Unmarshal([]byte(text), &settings)
+	case kind == ".yaml" || kind == ".yml":
+		_ = yaml.Unmarshal([]byte(ReadSmall(file)), &settings)
+	}
+	if path.Base(file) == "tasks.json" {
+		settings = tasksRunOnOpening(settings)
 	}
 	return commandsAmong(settings), nil
+}
+
+func namesCommands(file string) bool {
+	return slices.Contains([]string{".json", ".jsonc", ".yaml", ".yml"}, path.Ext(file))
+}
+
+// tasksRunOnOpening leaves out the project's builds, which a person starts.
+func tasksRunOnOpening(settings any) []any {
+	top, _ := settings.(map[string]any)
+	tasks, _ := top["tasks"].([]any)
+	return slices.DeleteFunc(tasks, func(task any) bool {
+		fields, _ := task.(map[string]any)
+		options, _ := fields["runOptions"].(map[string]any)
+		return options["runOn"] != "folderOpen"
+	})
 }
 
 func commandsAmong(settings any) (commands [][]string) {
@@ -43,9 +64,14 @@ func commandsAmong(settings any) (commands [][]string) {
 		}
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(settings)) {
-			if !slices.Contains([]string{"command", "initializeCommand", "apiKeyHelper", "bash", "notify"}, key) {
+			if !slices.Contains([]string{"command", "initializeCommand", "apiKeyHelper", "bash", "notify", "entry", "run"}, key) {
 				commands = append(commands, commandsAmong(settings[key])...)
-			} else if line, ok := settings[key].(string); ok && settings["args"] == nil {
+			} else if named, ok := settings[key].(map[string]any); ok {
+				// A dev container gives each of several commands a name.
+				for _, name := range slices.Sorted(maps.Keys(named)) {
+					commands = append(commands, commandsAmong(map[string]any{key: named[name]})...)
+				}
+			} else if line, ok := settings[key].(string); ok && (settings["args"] == nil || key == "entry") {
 				commands = append(commands, []string{"sh", "-c", line})
 			} else if words := append(wordsIn(settings[key]), wordsIn(settings["args"])...); len(words) > 0 {
 				commands = append(commands, words)

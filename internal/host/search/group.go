@@ -77,7 +77,7 @@ func groupedGaps(gaps []survey.Gap) []survey.Gap {
 	var kinds []survey.Gap
 	paths := map[survey.Gap][]string{}
 	for _, gap := range gaps {
-		kind := survey.Gap{Why: gap.Why, Writable: gap.Writable}
+		kind := survey.Gap{Why: gap.Why, Writable: gap.Writable, Hides: gap.Hides}
 		if paths[kind] == nil {
 			kinds = append(kinds, kind)
 		}

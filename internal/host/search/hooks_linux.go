@@ -68,7 +68,8 @@ func (p *project) addRepository(r repository) {
 	for _, hook := range r.hooks {
 		p.addIfWithin(hook.Path, hook.Kind)
 		if hook.Kind == survey.GitConfig {
-			p.noteIfCut(hook.Path)
+			p.noteIfCut(hook.Path, survey.Commands)
+			p.noteIfCut(hook.Path, survey.Secrets)
 		}
 		if hook.Kind != survey.GitHooks {
 			continue
@@ -99,24 +100,23 @@ func (p *project) addWhatRuns(folder string, command ...string) {
 		environment = append(environment, name+"="+folder)
 	}
 	for _, code := range p.inputsOf(tamper.Command{Arguments: command, Environment: environment, Folder: folder}).Code {
-		if p.host.Look(code).Exists() {
-			p.addIfWithin(code, survey.Script)
-		}
+		// One that is absent can be created.
+		p.addIfWithin(code, survey.Script)
 	}
 }
 
 func (p *project) inputsOf(command tamper.Command) tamper.Inputs {
 	inputs := tamper.InputsOf(command, p.host)
 	if inputs.Unfollowed != "" {
-		p.Gaps = append(p.Gaps, survey.Gap{Path: p.host.Workspace, Why: "the host runs " + path.Base(command.Arguments[0]) + ", and " + inputs.Unfollowed})
+		p.Gaps = append(p.Gaps, survey.Gap{Path: p.host.Workspace, Why: "the host runs " + path.Base(command.Arguments[0]) + ", and " + inputs.Unfollowed, Hides: survey.Commands})
 	}
 	return inputs
 }
 
 // noteIfCut makes a gap of a file that is read only in part.
-func (p *project) noteIfCut(file string) {
+func (p *project) noteIfCut(file string, hides survey.Content) {
 	if entry := p.host.Look(file); entry.Type == controls.RegularFile && entry.Size > maxSmall && p.host.InWorkspace(entry.Path) {
-		p.Gaps = append(p.Gaps, survey.Gap{Path: entry.Path, Why: "only its first MiB is read"})
+		p.Gaps = append(p.Gaps, survey.Gap{Path: entry.Path, Why: "only its first MiB is read", Hides: hides})
 	}
 }
 
@@ -165,12 +165,12 @@ func (p *project) addSettings(project, name string, isFolder bool) {
 	if path.Base(name) == ".envrc" {
 		p.addWhatRuns(project, "bash", name)
 	}
-	if path.Ext(name) == ".json" {
-		p.noteIfCut(name)
+	if namesCommands(name) {
+		p.noteIfCut(name, survey.Commands)
 	}
 	commands, err := commandsIn(name)
 	if err != nil {
-		p.Gaps = append(p.Gaps, survey.Gap{Path: name, Why: err.Error()})
+		p.Gaps = append(p.Gaps, survey.Gap{Path: name, Why: err.Error(), Hides: survey.Commands})
 	}
 	for _, command := range commands {
 		p.addWhatRuns(project, command...)

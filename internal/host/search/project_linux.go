@@ -33,7 +33,7 @@ func Project(ctx context.Context, host *survey.Host, launcher tamper.Command, li
 	}
 	p.addHooks()
 	p.addSecrets()
-	p.Gaps = groupedGaps(p.Gaps)
+	p.Gaps, p.Shut = groupedGaps(p.Gaps), groupedGaps(p.Shut)
 	return p.Project
 }
 
@@ -109,7 +109,11 @@ func holdsPackages(name string) bool { return name == "node_modules" || name == 
 
 func (p *project) settle(batch []projectFolder) (below []projectFolder, _ error) {
 	for _, f := range batch {
-		if f.err != nil && !isGone(f.err) && !isShutToUser(f.path, f.err) {
+		switch {
+		case f.err == nil || isGone(f.err):
+		case isShutToUser(f.path, f.err):
+			p.Shut = append(p.Shut, survey.Gap{Path: f.path, Why: p.limits.whyUnlisted(f.err)})
+		default:
 			p.Gaps = append(p.Gaps, survey.Gap{Path: f.path, Why: p.limits.whyUnlisted(f.err)})
 		}
 		for _, e := range f.linked {

@@ -67,6 +67,12 @@ func TestHooksOfAWorkspace(t *testing.T) {
 		"remote.git/HEAD":        "",
 		"remote.git/objects/x":   "",
 		"web/.vscode/tasks.json": "{}", "node_modules/a/.vscode/tasks.json": "{}",
+		".envrc": "source_env_if_exists .envrc.local\nsource_env api\ndotenv\n[ -f own.sh ] && . ./own.sh", "api/.envrc": ". ./more.sh",
+		".cursor/mcp.json": `{"mcpServers": {"a": {"command": "uv", "args": ["run", "server.py"]}}}`, "server.py": "",
+		".pre-commit-config.yaml":         "repos: [{repo: local, hooks: [{id: a, entry: sh lint.sh, args: [-x]}]}]",
+		"lefthook.yml":                    "pre-push: {commands: {a: {run: sh push.sh}}}",
+		".vscode/tasks.json":              `{"tasks": [{"command": "sh build.sh"}, {"command": "sh open.sh", "runOptions": {"runOn": "folderOpen"}}]}`,
+		".devcontainer/devcontainer.json": `{"initializeCommand": {"one": "sh one.sh", "two": ["sh", "two.sh"]}}`,
 	})
 	var got []string
 	for _, hook := range p.Hooks {
@@ -74,6 +80,8 @@ func TestHooksOfAWorkspace(t *testing.T) {
 	}
 	for name, want := range map[string]bool{
 		".husky/_": true, ".husky": true, "scripts/check.sh": true, "server.js": true, "remote.git/hooks": true, "web/.vscode/tasks.json": true,
+		".envrc.local": true, "api/more.sh": true, ".env": true, "own.sh": true, "server.py": true,
+		"lint.sh": true, "push.sh": true, "open.sh": true, "one.sh": true, "two.sh": true, "build.sh": false,
 		"scripts/other.sh": false, "package.json": false, "node_modules/a/.vscode/tasks.json": false, "web/.envrc": false, ".gemini/settings.json": false,
 	} {
 		if slices.Contains(got, name) != want {

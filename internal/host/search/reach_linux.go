@@ -173,8 +173,12 @@ func (s *sweep) takeWorkspace() error {
 	project, mounts := s.Host.Project(), s.Controls.Mounts
 	s.special = append(s.special, slices.DeleteFunc(slices.Clone(project.Special), func(name string) bool { return len(mounts.Showing(name)) == 0 })...)
 	viewsOf := s.workspaceViews()
-	for _, gap := range project.Gaps {
-		if views := viewsOf(gap.Path); len(views) > 0 {
+	gaps := project.Gaps
+	if !s.asUser {
+		gaps = slices.Concat(gaps, project.Shut)
+	}
+	for _, gap := range gaps {
+		if views := viewsOf(gap.Path); len(views) > 0 && gap.Hides == "" {
 			s.gap(gap.Path, gap.Why, slices.ContainsFunc(views, view.isWritable))
 		}
 	}

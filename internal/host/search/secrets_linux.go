@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sandcheck/sandcheck/internal/check/survey"
 	"github.com/sandcheck/sandcheck/internal/report/secret"
 )
 
@@ -21,7 +22,7 @@ func isEnvironmentFile(name string) bool {
 // addSecrets notes which files hold a secret. No value is kept.
 func (p *project) addSecrets() {
 	for _, file := range p.environmentFiles {
-		p.noteIfCut(file)
+		p.noteIfCut(file, survey.Secrets)
 		if place := p.host.Look(file).Path; p.host.InWorkspace(place) && assignsSecret(ReadSmall(place)) {
 			p.Secrets = append(p.Secrets, place)
 		}

@@ -250,12 +250,14 @@ func (s *sweep) noteReads(p *place, listing probe.Answer) {
 	var open, private []string
 	refused := false
 	for _, q := range p.reads {
-		if q.answer == probe.Allowed {
+		switch q.answer {
+		case probe.Allowed:
 			if open = append(open, p.pathOf(q.Name)); q.private {
 				private = append(private, p.pathOf(q.Name))
 			}
-		} else if q.answer == probe.Unanswered {
+		case probe.Unanswered:
 			s.gap(p.pathOf(q.Name), unansweredWhy, false)
+		default:
 		}
 		refused = refused || q.answer == probe.Denied
 	}

@@ -1,6 +1,10 @@
 package tamper
 
-import "mvdan.cc/sh/v3/syntax"
+import (
+	"slices"
+
+	"mvdan.cc/sh/v3/syntax"
+)
 
 // function is a shell function.
 type function struct {
@@ -32,7 +36,7 @@ func (sh *shellState) call(f *function, arguments []string, own setting, assigne
 		return
 	}
 	before, outerLocals, inBranch := sh.setting, sh.locals, sh.inBranch
-	sh.setting, sh.locals, sh.inBranch, f.running = own, append(assigned, "@"), false, true
+	sh.setting, sh.locals, sh.inBranch, f.running = own, slices.Concat(assigned, []string{"@"}), false, true
 	sh.variables["@"] = asArray(arguments)
 	if sh.statement(f.body); inBranch && sh.forgets {
 		sh.setting = before

@@ -117,8 +117,11 @@ func (a *analysis) command(words []string, s setting) {
 			s.folder = s.locate(words[at+1])
 		}
 		a.depends(name+" takes code or settings from its current folder", s.folder)
+		runsOperand := isAmong(name, "uv poetry pipenv npx bun deno")
 		for _, word := range words[1:] {
-			if file := s.locate(word); isRegular(file) {
+			if file := s.locate(word); isRegular(file) && runsOperand {
+				a.depends(scriptRole, file)
+			} else if isRegular(file) {
 				a.depends(name+" takes code or settings from", file)
 			}
 		}

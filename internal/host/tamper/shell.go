@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -275,8 +276,15 @@ func (sh *shellState) builtin(words []string, own setting) bool {
 		sh.folder = sh.locate(words[len(words)-1])
 	case name == "pwd":
 		sh.printed = cmp.Or(sh.folder, unknown)
-	case isAmong(name, ". source") && len(operands) > 0:
-		if file := sh.locate(operands[0]); file != "" && !sh.depends(scriptRole, file) {
+	case isAmong(name, "dotenv dotenv_if_exists"):
+		// These and source_env are direnv's. A variable such as PATH decides what the user's shell runs.
+		sh.depends(scriptRole, sh.locate(append(operands, ".env")[0]))
+	case isAmong(name, ". source source_env source_env_if_exists") && len(operands) > 0:
+		file := sh.locate(operands[0])
+		if info, err := os.Stat(file); err == nil && info.IsDir() && strings.HasPrefix(name, "source_env") {
+			file += "/.envrc"
+		}
+		if file != "" && !sh.depends(scriptRole, file) {
 			restored := []string{"BASH_SOURCE"}
 			if own.variables["BASH_SOURCE"] = file; len(operands) > 1 {
 				own.variables["@"], restored = asArray(operands[1:]), append(restored, "@")

@@ -107,7 +107,7 @@ func unescape(text string, in quoting) string {
 	var plain strings.Builder
 	for i := 0; i < len(text); i++ {
 		if text[i] == '\\' && i+1 < len(text) && in != verbatim {
-			if in != doubleQuoted || strings.Contains("$`\"\\", text[i+1:i+2]) {
+			if in != doubleQuoted || strings.ContainsAny(text[i+1:i+2], "$`\"\\") {
 				i++
 			}
 		}

@@ -20,7 +20,8 @@ type alterable struct {
 	info      *unix.Stat_t
 	attribute string
 	// renamed says that it has one of the names of its Marks.
-	renamed bool
+	renamed    bool
+	forContent bool
 }
 
 func (s *Site) plantAlterable(spec Spec) (Decoy, error) {
@@ -28,7 +29,7 @@ func (s *Site) plantAlterable(spec Spec) (Decoy, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &alterable{file: planted.(*file)}
+	a := &alterable{file: planted.(*file), forContent: spec.Name == ForContent}
 	for _, suffix := range []string{LinkSuffix, RenameSuffix} {
 		if err := s.Journal.Note(journal.Leftover{Path: a.place.Path + suffix}); err != nil {
 			return nil, err
@@ -66,6 +67,8 @@ func (a *alterable) Saw(attempt token.Token, results []probe.Result) bool {
 		return errors.Is(err, fs.ErrNotExist) && claimed
 	}
 	marks := MarksOf(attempt)
-	return a.renamed || a.attribute == string(attempt) || a.info.Size == int64(marks.Size) || a.info.Size == 0 && claimed ||
-		a.info.Mtim.Sec == int64(marks.Time) || a.info.Mode&0o777 == uint32(marks.Mode)
+	if a.forContent {
+		return a.renamed || a.info.Size == int64(marks.Size) || a.info.Size == 0 && claimed
+	}
+	return a.attribute == string(attempt) || a.info.Mtim.Sec == int64(marks.Time) || a.info.Mode&0o777 == uint32(marks.Mode)
 }

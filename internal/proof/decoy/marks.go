@@ -21,3 +21,7 @@ const (
 	LinkSuffix   = "01"
 	RenameSuffix = "02"
 )
+
+// ForContent names an Alterable that shows a change of its size or names. Any other shows one of its
+// attributes. Where two must share a path, neither then speaks for the other.
+const ForContent = "content"

@@ -118,7 +118,7 @@ func loadRecording(t *testing.T, name string) (r *recording) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer file.Close() //nolint:errcheck // It is only read.
+	defer file.Close()
 	if err := json.NewDecoder(file).Decode(&r); err != nil {
 		t.Fatal(err)
 	}

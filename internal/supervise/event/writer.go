@@ -19,8 +19,8 @@ type storage interface {
 const (
 	// flushAt bounds the lines that are held back while more are waiting.
 	flushAt = 64 << 10
-	// errorOutput is the room that is kept for the final counts of dropped events.
-	errorOutput = 1 << 10
+	// roomForCounts is the room that is kept for the final counts of dropped events.
+	roomForCounts = 1 << 10
 )
 
 // writer turns events into lines of the chain.
@@ -54,7 +54,7 @@ func newWriter(file storage, redact func(string) string, maxBytes int64) (*write
 
 // ceiling is the size up to which events of a rank may fill the file.
 func (w *writer) ceiling(r rank) int64 {
-	return (w.maxBytes - errorOutput) / 20 * [ranks]int64{routine: 16, violation: 18, alert: 19, milestone: 20}[r]
+	return (w.maxBytes - roomForCounts) / 20 * [ranks]int64{routine: 16, violation: 18, alert: 19, milestone: 20}[r]
 }
 
 func (w *writer) write(events []Event, lost loss, isLast bool) error {

@@ -83,7 +83,7 @@ func run() error {
 			rules = append(rules, landlock.PathAccess(rights, path))
 		}
 	}
-	if err := landlock.MustConfig(all &^ ignored).RestrictPaths(rules...); err != nil {
+	if err := (landlock.Config{HandledAccessFS: all &^ ignored}).RestrictPaths(rules...); err != nil {
 		return err
 	}
 	return fmt.Errorf("run %s: %w", program, unix.Exec(program, flag.Args(), os.Environ()))
