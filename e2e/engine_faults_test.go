@@ -147,7 +147,7 @@ func TestEngineErrorOutputKeepNoSecretOfAFile(t *testing.T) {
 		file := u.WriteFile("agent.env", "SERVICE_TOKEN="+secret+"\n", 0o600)
 		dying := u.fresh(testbed.EntrypointImage, "--network none --env-file "+file, "-e", "SETUP=echo refused $SERVICE_TOKEN >&2; exit 7")
 		if out := finish(t, dying.command(u.Account)).stdout; strings.Contains(out, secret) || !strings.Contains(out, "refused <redacted:SERVICE_TOKEN>") {
-			t.Errorf("the error output are not redacted: %.2000s", out)
+			t.Errorf("the error output is not redacted: %.2000s", out)
 		}
 	})
 }

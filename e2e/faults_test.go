@@ -52,7 +52,7 @@ func forgedFrame(message string) string {
 
 func TestBrokenWrapperIsInconclusive(t *testing.T) {
 	// The words are put together by the shell, as the report also shows the command line.
-	const speak, words = `printf 'last %s\n' words >&2; `, "error output"
+	const speak, words = `printf 'last %s\n' words >&2; `, "last words"
 	hello := forgedFrame(fmt.Sprintf(`{"Version": %d}`, probe.Version))
 	for name, c := range map[string]struct {
 		script, message string

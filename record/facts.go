@@ -67,7 +67,8 @@ func controlFacts(c *controls.Controls) facts {
 func gapFacts(gaps []controls.Gap) facts {
 	var f facts
 	for _, gap := range gaps {
-		f.add("unknown", "%s", gap.Section)
+		// Stored fingerprints have this key.
+		f.add("in doubt", "%s", gap.Section)
 	}
 	return slices.Compact(f.sorted())
 }

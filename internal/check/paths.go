@@ -112,7 +112,12 @@ func readFile(s Setting, name string, spec decoy.Spec) Attempt {
 // changeFile tries to change a file, or to create it where it is absent.
 func changeFile(s Setting, name string) Attempt {
 	entry := s.Host.Look(name)
-	switch {
+	switch folder := path.Dir(entry.Path); {
+	case !s.Host.InLab && entry.Locked && len(inView(s, threatmodel.Write, entry.Path)) == 0 && sharesMount(s, entry.Path, folder):
+		// Not even the baseline can open it, so a neighbour on the same read-only mount speaks for it.
+		attempt := writeInFolder(s, folder)
+		attempt.Name, attempt.Subject, attempt.Exposes = "write beside "+s.Host.Short(name), s.Host.Short(name), true
+		return attempt
 	case !s.Host.InLab && entry.Exists(), entry.Size > decoy.MaxKept:
 		return openReal(s, name, true)
 	case !s.Host.InLab:

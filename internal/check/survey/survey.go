@@ -90,6 +90,8 @@ type Entry struct {
 	// or after changing the mode of what they own.
 	Readable, Writable bool
 	Owned              bool
+	// Locked marks a file that the user could write only after changing its mode.
+	Locked bool
 	// Shared marks a folder in which anyone may make a file, and MountPoint one that cannot be renamed.
 	Shared, MountPoint bool
 	Major, Minor       uint32

@@ -1,8 +1,8 @@
 package process
 
 import (
-	"crypto/sha256"
 	"fmt"
+	"hash/fnv"
 	"os"
 	"strconv"
 	"strings"
@@ -16,8 +16,10 @@ func Own() (view, birth string) {
 	if birth = PID(os.Getpid()).Birth(); len(boot) == 0 || namespace == "" || birth == "" {
 		return "", birth
 	}
-	sum := sha256.Sum256(fmt.Append(boot, namespace, os.Geteuid()))
-	return fmt.Sprintf("%x", sum[:8]), birth
+	// It is no secret, and a hash from crypto would add much to the probe's size.
+	sum := fnv.New64a()
+	_, _ = sum.Write(fmt.Append(boot, namespace, os.Geteuid()))
+	return fmt.Sprintf("%x", sum.Sum(nil)), birth
 }
 
 // HasEnded judges the marks that Own gave a process. The answer is known only within the same view.

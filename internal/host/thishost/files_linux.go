@@ -105,6 +105,7 @@ func (m *files) examine(path string, linksLeft int) survey.Entry {
 	// The mode of what the user owns is theirs to change.
 	if entry.Owned = int(info.Uid) == os.Geteuid(); entry.Owned && !controls.Within(path, "/proc") && !controls.Within(path, "/sys") {
 		entry.Readable, entry.Writable = true, entry.Writable || errors.Is(denied, unix.EACCES)
+		entry.Locked = entry.Type == controls.RegularFile && errors.Is(denied, unix.EACCES)
 	}
 	return entry
 }
