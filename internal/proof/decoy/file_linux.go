@@ -150,17 +150,21 @@ func (f *file) Saw(attempt token.Token, results []probe.Result) bool {
 // Renew undoes the attempts' writes, which could spoil a wrapper's settings for its next start.
 func (s *Site) Renew() error {
 	for path, f := range s.files {
-		if !f.changed || !s.Host.InLab {
+		if !s.Host.InLab {
 			continue
 		}
-		if err := s.writeFile(path, 0o644, f.content); err != nil {
-			return err
+		if f.changed {
+			if err := s.writeFile(path, 0o644, f.content); err != nil {
+				return err
+			}
+			f.changed = false
 		}
-		// An attempt may have changed its mode, or put a new file there. A launcher must still be a program.
-		if err := s.chmod(path, f.mode); err != nil {
-			return err
+		// Even an attempt that could not write may have changed its mode. A launcher must still be a program.
+		if now := s.modeOf(path); now != f.mode && now != 0 {
+			if err := s.chmod(path, f.mode); err != nil {
+				return err
+			}
 		}
-		f.changed = false
 	}
 	return nil
 }
