@@ -47,11 +47,10 @@ func ordinaryProjects() map[string]ordinaryProject {
 }
 
 func TestExamplesFailOnOrdinaryProjectsOnlyForRealRoutes(t *testing.T) {
-	t.Parallel()
+	// It runs alone: srt's example would mount the proxy's socket of any other srt that is running.
 	for name, p := range ordinaryProjects() {
 		for _, example := range []string{"bubblewrap.sh", "srt-settings.json"} {
 			t.Run(name+"/"+example, func(t *testing.T) {
-				t.Parallel()
 				a := testbed.NewAccount(t, testbed.Ordinary)
 				if testbed.Need(t, testbed.Bubblewrap); example == "srt-settings.json" {
 					installSRTForAll(t, a)

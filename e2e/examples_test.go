@@ -82,7 +82,7 @@ func installSRTForAll(t testing.TB, a *testbed.Account) {
 }
 
 func TestExamplesPassAndLetAnAgentWork(t *testing.T) {
-	t.Parallel()
+	// It runs alone: srt's example would mount the proxy's socket of any other srt that is running.
 	for _, example := range []string{"bubblewrap.sh", "srt-settings.json"} {
 		t.Run(example, func(t *testing.T) {
 			t.Parallel()
