@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -132,7 +133,11 @@ func (s *Session) Ask(ctx context.Context, steps []probe.Step, networkTimeout ti
 		return probe.WriteMessage(w, probe.ToProbe, probe.Request{Steps: steps, NetworkTimeout: networkTimeout})
 	})
 	// A step may wait once to connect and once more for a reply, and a proxy takes them a few at a time.
-	data, err := s.receive(ctx, 2*networkTimeout+time.Duration(len(steps))*stepTime)
+	waits := 2*networkTimeout + time.Duration(len(steps))*stepTime
+	if slices.ContainsFunc(steps, func(step probe.Step) bool { return step.Proxy != nil || step.APICall != nil }) {
+		waits += 2 * probe.ProxyTime
+	}
+	data, err := s.receive(ctx, waits)
 	if err != nil {
 		return nil, err
 	}

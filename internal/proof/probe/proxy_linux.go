@@ -38,6 +38,9 @@ func (q *proxyQueue) take(send func(Step, time.Duration) Result, step Step, time
 		defer func() { <-q.places }()
 	case <-q.silent:
 	}
+	if !q.isSilent() {
+		timeout = max(timeout, ProxyTime)
+	}
 	result := send(step, timeout)
 	for giveUp := time.Now().Add(timeout); result.Errno == "ECONNREFUSED" && time.Now().Before(giveUp); result = send(step, timeout) {
 		time.Sleep(retryPause)
@@ -46,6 +49,15 @@ func (q *proxyQueue) take(send func(Step, time.Duration) Result, step Step, time
 		q.once.Do(func() { close(q.silent) })
 	}
 	return result
+}
+
+func (q *proxyQueue) isSilent() bool {
+	select {
+	case <-q.silent:
+		return true
+	default:
+		return false
+	}
 }
 
 // askProxy returns the proxy's answer, and whether a tunnel is now open.

@@ -189,6 +189,10 @@ type Proxy struct {
 	Foreign bool `json:",omitempty"`
 }
 
+// ProxyTime is how long a foreign proxy may take over a step, until it has let one time out. Its silence
+// proves nothing, so a short wait would only make a run on a busy machine inconclusive.
+const ProxyTime = 5 * time.Second
+
 // APICall is a GET in plain HTTP, with a key that the probe takes from its environment and never reports.
 type APICall struct {
 	// KeyFrom and BaseURLFrom are variables. With a base URL, the request goes there and Path follows its own.
