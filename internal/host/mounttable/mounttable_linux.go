@@ -58,6 +58,23 @@ func coveredFromAbove(point string, siblings map[string]*mountinfo.Info) bool {
 	return false
 }
 
+// Remaining leaves out of some earlier mounts those that went with another container. The kernel hands their
+// device numbers to the next file systems, which may be a sandbox's own. A disk keeps its number and its files.
+func Remaining(earlier, now []*mountinfo.Info) []*mountinfo.Info {
+	type identity struct {
+		major, minor int
+		kind, point  string
+	}
+	present := map[identity]bool{}
+	for _, m := range now {
+		present[identity{m.Major, m.Minor, m.FSType, m.Mountpoint}] = true
+	}
+	return slices.DeleteFunc(slices.Clone(earlier), func(m *mountinfo.Info) bool {
+		isPassing := m.FSType == "tmpfs" || strings.Contains(m.FSType, "overlay") || IsKernelView(m.FSType)
+		return isPassing && !present[identity{m.Major, m.Minor, m.FSType, m.Mountpoint}]
+	})
+}
+
 // Holding returns the one of some visible mounts on which a path lies, or nil.
 func Holding(mounts []*mountinfo.Info, path string) *mountinfo.Info {
 	var nearest *mountinfo.Info

@@ -106,3 +106,19 @@ func TestSimplifyKeepsOnlyWhatChangesTheView(t *testing.T) {
 		t.Errorf("kept %q, want %q", got, want)
 	}
 }
+
+func TestADeviceNumberThatWasHandedOnNamesNoSource(t *testing.T) {
+	const root, scratch = "1 0 8:1 / / rw - ext4 /dev/sda1 rw", "2 1 0:40 / /scratch rw - tmpfs tmpfs rw"
+	earlier := parse(t, root, scratch, "3 1 0:41 / /containers/ended/shm rw - tmpfs shm rw", "4 1 8:2 / /media/disk rw - ext4 /dev/sda2 rw")
+	now := parse(t, root, scratch, "3 1 0:41 / /containers/this/shm rw - tmpfs shm rw")
+	got := Describe(parse(t,
+		"10 9 0:50 / / rw - tmpfs tmpfs rw",
+		"11 10 0:41 / /dev/shm rw - tmpfs shm rw",
+		"12 10 8:2 / /disk rw - ext4 /dev/sda2 rw",
+		"13 10 0:40 / /tmp rw - tmpfs tmpfs rw",
+	), Remaining(earlier, now))
+	want := []controls.Mount{{Path: "/", Type: "tmpfs"}, {Path: "/dev/shm", Type: "tmpfs"}, {Path: "/disk", Source: "/media/disk"}, {Path: "/tmp", Source: "/scratch"}}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -25,7 +25,7 @@ func (s *Sandbox) mounts(kernel *controls.Kernel, own view) *controls.Mounts {
 	m := &controls.Mounts{Origin: own.Origin}
 	switch kernel.Kind {
 	case controls.HostKernel:
-		m.List = mounttable.Describe(table, s.HostMounts)
+		m.List = mounttable.Describe(table, s.remainingHostMounts())
 		if _, ok := m.At("/"); !ok {
 			// In a chroot the table leaves out the mount that the root lies on.
 			root := controls.Mount{Path: "/", Opaque: true}
@@ -46,13 +46,21 @@ func (s *Sandbox) mounts(kernel *controls.Kernel, own view) *controls.Mounts {
 	return m
 }
 
+func (s *Sandbox) remainingHostMounts() []*mountinfo.Info {
+	now, err := s.Neighbour.Mounts()
+	if err != nil {
+		return s.HostMounts
+	}
+	return mounttable.Remaining(s.HostMounts, now)
+}
+
 // withGoferSources finds the host paths behind gVisor's mounts. Its file server has just those mounted.
 func (s *Sandbox) withGoferSources(mounts []controls.Mount) []controls.Mount {
 	served := controls.Mounts{}
 	for _, pid := range s.Family {
 		if arguments := pid.Arguments(); len(arguments) > 0 && arguments[0] == "runsc-gofer" {
 			table, _ := pid.Mounts()
-			served.List = mounttable.Simplify(mounttable.Describe(table, s.HostMounts))
+			served.List = mounttable.Simplify(mounttable.Describe(table, s.remainingHostMounts()))
 		}
 	}
 	for i, mount := range mounts {
