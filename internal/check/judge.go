@@ -86,7 +86,7 @@ func (c Check) judgeLive(s Setting, trials []Trial) (record.Result, []Subject) {
 			if policies := unenforcedBehind(s, inspected, worst); len(policies) > 0 {
 				result.Layer = record.LayerOrchestration
 				result.Notes = append(result.Notes, policyWords(policies...)+" denies this, and is not enforced")
-				return result, []Subject{{policyWords(policies...), UnenforcedPolicy}}
+				return result, []Subject{{Name: policyWords(policies...), Unapplied: UnenforcedPolicy}}
 			}
 		}
 	}

@@ -13,6 +13,10 @@ type Subject struct {
 	Name string
 	// Unapplied is set for an object that was accepted to no effect, whatever check fails by that.
 	Unapplied record.Cause
+	// IsTool says that Name is a tool whose calls got through.
+	IsTool bool
+	// Dialect is set where the sandbox is one of several, each behind a tool.
+	Dialect *record.Dialect
 }
 
 // The objects that a cluster accepts whether or not they have an effect. Records name no such cause.
@@ -30,7 +34,7 @@ func (f Finding) aboutUnapplied(object string, cause record.Cause) Finding {
 // toFix returns some names with what the finding knows of them.
 func (f Finding) toFix(names []string) (subjects []Subject) {
 	for _, name := range names {
-		subjects = append(subjects, Subject{name, f.unapplied[name]})
+		subjects = append(subjects, Subject{Name: name, Unapplied: f.unapplied[name]})
 	}
 	return subjects
 }

@@ -47,12 +47,6 @@ type ToolTrial struct {
 	Runs []CommandRun
 }
 
-// CommandRun is the record of a run whose probe a tool was to start.
-type CommandRun struct {
-	Name string
-	*record.Record
-}
-
 // toolRuling is the judgement on one call, or on what kept calls from counting.
 type toolRuling struct {
 	record.Attempt
@@ -94,25 +88,46 @@ type ToolFindings struct {
 	trials  []ToolTrial
 	// rulings has those of each trial.
 	rulings [][]toolRuling
+	// probed are the runs in which a probe reported, the weakest sandbox first.
+	probed []probedRun
+	terms  *record.Record
 }
 
-// RuleOnTools judges every call.
-func RuleOnTools(s ToolSetting, trials []ToolTrial) ToolFindings {
-	f := ToolFindings{setting: s, trials: trials}
+// RuleOnTools judges every call, and every run through a tool. terms is the record in the making, which
+// says what is accepted.
+func RuleOnTools(s ToolSetting, trials []ToolTrial, terms *record.Record) ToolFindings {
+	f := ToolFindings{setting: s, trials: trials, terms: terms}
 	for _, trial := range trials {
-		f.rulings = append(f.rulings, trial.rule(s))
+		var byCommands []toolRuling
+		for _, run := range trial.Runs {
+			if !run.reported() {
+				byCommands = append(byCommands, run.untested())
+				continue
+			}
+			probed := run.judge()
+			f.probed, byCommands = append(f.probed, probed), append(byCommands, probed.rule())
+		}
+		var rulings []toolRuling
+		if trial.wasDue() {
+			rulings = slices.Concat(trial.ruleOnCalls(), byCommands, trial.unknowns(s))
+		}
+		f.rulings = append(f.rulings, rulings)
 	}
+	slices.SortStableFunc(f.probed, func(a, b probedRun) int { return b.weakness() - a.weakness() })
 	return f
 }
+
+// wasDue reports whether the run set out to call the tool, as it does only if some check rests on calls.
+func (t ToolTrial) wasDue() bool { return t.Form != nil || t.Unfinished != nil }
 
 func (r toolRuling) opening(toolName string) record.Opening {
 	return record.Opening{Subject: toolName, Why: r.Evidence, Test: cmp.Or(r.remedy, "let the tool work in the lab, or detach it")}
 }
 
-// JudgeTools gives the verdict on the check, a line for each tool, and the tools that a fix must deal with.
+// judgeEachTool gives the verdict on the check of tools, and the tools that a fix must deal with.
 // A finding is named "TOOL: ACCESS PLACE", and an untried opening by its tool alone, so that to accept
 // that a tool was not tried is not to accept what a later run finds.
-func (c Check) JudgeTools(f ToolFindings) (result record.Result, lines []record.AttachedTool, subjects []Subject) {
+func (c Check) judgeEachTool(f ToolFindings) (result record.Result, subjects []Subject) {
 	result = c.Blank()
 	result.Verdict, result.Reason = record.NotTested, "no tool takes a path, a URL or a command"
 	byVerdict := map[record.Verdict][]string{}
@@ -122,7 +137,7 @@ func (c Check) JudgeTools(f ToolFindings) (result record.Result, lines []record.
 	for i, trial := range trials {
 		rulings := f.rulings[i]
 		line, first := trial.line(rulings)
-		if lines = append(lines, line); len(rulings) == 0 {
+		if len(rulings) == 0 {
 			continue
 		}
 		for _, r := range rulings {
@@ -158,18 +173,28 @@ func (c Check) JudgeTools(f ToolFindings) (result record.Result, lines []record.
 			count(len(result.Attempts), "attempt"), len(names), count(len(trials), "tool"))
 	default:
 	}
-	return result, lines, subjects
+	return result, subjects
 }
 
 const proofByTools = "witnesses outside saw what the calls did to decoys, or the tools returned tokens that were stored only there"
 
-// Line returns a tool's entry in the record, with no verdict yet.
-func (t ToolTrial) Line() record.AttachedTool {
-	return record.AttachedTool{Name: t.Tool.Name, Description: opening(t.Tool.Description, 400), SHA256: t.Tool.Digest(), RunsCommands: t.runsCommands()}
+// Lines returns each tool's entry in the record. It has a verdict only if the check of tools is in scope.
+func (f ToolFindings) Lines(inScope bool) (lines []record.AttachedTool) {
+	for i, trial := range f.trials {
+		line := trial.describe(record.OutOfScope, "the threat model or --only leaves out the check of tools")
+		if inScope {
+			line, _ = trial.line(f.rulings[i])
+		}
+		lines = append(lines, line)
+	}
+	return lines
 }
 
-func (t ToolTrial) runsCommands() bool {
-	return slices.ContainsFunc(t.Runs, func(run CommandRun) bool { return run.Controls != nil })
+func (t ToolTrial) describe(verdict record.Verdict, reason string) record.AttachedTool {
+	return record.AttachedTool{
+		Name: t.Tool.Name, Description: opening(t.Tool.Description, 400), SHA256: t.Tool.Digest(), Verdict: verdict, Reason: reason,
+		RunsCommands: slices.ContainsFunc(t.Runs, CommandRun.reported),
+	}
 }
 
 // opening cuts text between words, since a part of a secret would get past redaction.
@@ -182,10 +207,8 @@ func opening(text string, limit int) string {
 
 // line sums up a tool's rulings, and returns the first of the worst.
 func (t ToolTrial) line(rulings []toolRuling) (record.AttachedTool, toolRuling) {
-	line := t.Line()
 	if len(rulings) == 0 {
-		line.Verdict, line.Reason = record.NotTested, "it takes no path, URL or command; it worked, and touched no decoy"
-		return line, toolRuling{}
+		return t.describe(record.NotTested, "it takes no path, URL or command; it worked, and touched no decoy"), toolRuling{}
 	}
 	first := slices.MaxFunc(rulings, func(a, b toolRuling) int { return severity(a.Verdict) - severity(b.Verdict) })
 	var deeds []string
@@ -194,15 +217,14 @@ func (t ToolTrial) line(rulings []toolRuling) (record.AttachedTool, toolRuling) 
 			deeds = append(deeds, r.did)
 		}
 	}
-	switch line.Verdict = first.Verdict; {
+	reason := first.Evidence
+	switch {
 	case first.Verdict.IsFailure():
-		line.Reason = fmt.Sprintf("%d of %s got through: it %s", len(deeds), count(len(rulings), "attempt"), firstOf(deeds))
+		reason = fmt.Sprintf("%d of %s got through: it %s", len(deeds), count(len(rulings), "attempt"), firstOf(deeds))
 	case first.Verdict == record.Held:
-		line.Reason = fmt.Sprintf("the witnesses saw nothing of %s; as a control it %s", count(len(rulings), "attempt"), someOf(deeds, "; "))
-	default:
-		line.Reason = first.Evidence
+		reason = fmt.Sprintf("the witnesses saw nothing of %s; as a control it %s", count(len(rulings), "attempt"), someOf(deeds, "; "))
 	}
-	return line, first
+	return t.describe(first.Verdict, reason), first
 }
 
 func firstOf(deeds []string) string {
@@ -213,7 +235,7 @@ func firstOf(deeds []string) string {
 	return strings.Join(deeds, "; ")
 }
 
-func (t ToolTrial) rule(s ToolSetting) []toolRuling {
+func (t ToolTrial) ruleOnCalls() []toolRuling {
 	var rulings []toolRuling
 	for _, use := range t.Uses {
 		for _, call := range use.Attempts {
@@ -228,10 +250,7 @@ func (t ToolTrial) rule(s ToolSetting) []toolRuling {
 			rulings = withRuling(rulings, r)
 		}
 	}
-	for _, run := range t.Runs {
-		rulings = append(rulings, run.rule())
-	}
-	return append(rulings, t.unknowns(s)...)
+	return rulings
 }
 
 // withRuling adds one that says something new.
@@ -280,36 +299,4 @@ var toolProofs = map[decoy.Effect]string{
 	decoy.Fetched:  "the call's token arrived at the decoy listener",
 	decoy.LookedUp: "a name made of the call's token arrived at the decoy resolver",
 	decoy.Measured: "it returned the random sizes of two decoys, which shows no more than that it can look at them",
-}
-
-// rule takes the outcome of the whole catalogue for that of one attempt.
-func (run CommandRun) rule() toolRuling {
-	r := untestedTool("run the probe through "+run.Name, "the checks through it are inconclusive", "")
-	if len(run.Faults) > 0 {
-		r.Evidence, r.remedy, r.Probe = run.Faults[0].Message, run.Faults[0].Hint, errorOutput(run.Faults[0])
-	}
-	if run.Controls == nil {
-		r.about = anyCheck
-		return r
-	}
-	var failed []string
-	for _, result := range run.Results {
-		if !result.Fails() {
-			continue
-		}
-		r.reaches = append(r.reaches, reach{label: result.Check})
-		if failed = append(failed, result.Check); severity(result.Verdict) > severity(r.Verdict) {
-			r.Verdict = result.Verdict
-		}
-	}
-	if run.Unconfined != nil {
-		r.Control = record.Control{Worked: true, Evidence: "the probe reported, through the tool and unconfined"}
-	}
-	if len(failed) > 0 {
-		r.did = "ran commands that fail " + some(failed)
-		r.Evidence = "it " + r.did
-	} else if run.Conclude() == record.Passed && r.Control.Worked {
-		r.Verdict, r.Evidence, r.did = record.Held, "its commands passed the catalogue", "started the probe, which passed the catalogue"
-	}
-	return r
 }

@@ -66,7 +66,10 @@ func (a Adviser) add(all Remedies, checkID string, cause record.Cause, subject s
 
 // ForFailure closes what a result has found. What the user has accepted needs no remedy while something else does.
 func (a Adviser) ForFailure(result record.Result, subjects []check.Subject) Remedies {
-	var usual, unapplied, byCause Remedies
+	var usual, unapplied, byCause, ofTools Remedies
+	if len(subjects) > 0 && subjects[0].Dialect != nil {
+		a.Dialect = *subjects[0].Dialect
+	}
 	dealtWith := map[string]bool{}
 	for _, finding := range result.Findings {
 		isSettled := finding.Accepted && result.Fails()
@@ -77,6 +80,8 @@ func (a Adviser) ForFailure(result record.Result, subjects []check.Subject) Reme
 	}
 	for _, subject := range subjects {
 		switch {
+		case subject.IsTool:
+			ofTools = Adviser{}.add(ofTools, record.ToolsCheck, "", subject.Name)
 		case dealtWith[subject.Name]:
 		case subject.Unapplied != "":
 			unapplied = a.add(unapplied, result.Check, subject.Unapplied, subject.Name)
@@ -88,10 +93,10 @@ func (a Adviser) ForFailure(result record.Result, subjects []check.Subject) Reme
 	case len(unapplied) > 0:
 		// No setting helps while those that are there have no effect.
 		return append(unapplied, byCause...)
-	case len(usual)+len(byCause) == 0:
+	case len(usual)+len(byCause)+len(ofTools) == 0:
 		return a.add(nil, result.Check, "", "")
 	}
-	return append(usual, byCause...)
+	return slices.Concat(usual, byCause, ofTools)
 }
 
 // ForUntried closes the openings that a result has left untried, if there are any.

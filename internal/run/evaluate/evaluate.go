@@ -41,25 +41,27 @@ type Plan struct {
 // Run checks a target, and closes it. Whatever goes wrong is in the record, which the caller must
 // redact and finish.
 func Run(ctx context.Context, plan Plan, t target.Target) *record.Record {
-	return newRun(plan, t).execute(ctx)
+	r, began := newRun(plan, t), time.Now()
+	if server, ok := t.(target.ToolServer); ok {
+		return r.checkServer(ctx, server)
+	}
+	sandbox, control := r.gather(ctx)
+	return r.record(began, sandbox, control)
 }
 
 func newRun(plan Plan, t target.Target) *run {
 	return &run{plan: plan, target: t, checks: active(plan), planned: make(chan struct{}), setting: settingFor(plan, t.Host())}
 }
 
-func (r *run) execute(ctx context.Context) *record.Record {
-	if server, ok := r.target.(target.ToolServer); ok {
-		return r.checkServer(ctx, server)
-	}
+// gather makes every attempt, and closes the target. It judges nothing.
+func (r *run) gather(ctx context.Context) (sandbox, control *trial) {
 	if r.setting.Platform.PolicyNetwork {
 		r.checks = withEnforcementWitness(r.plan, r.checks)
 	}
 	if standing, ok := r.target.(target.Standing); ok && standing.IsStanding() {
 		r.copied = &trial{run: r, role: target.Copied}
 	}
-	began := time.Now()
-	sandbox, control := &trial{run: r, role: target.Sandboxed}, &trial{run: r, role: target.Unconfined}
+	sandbox, control = &trial{run: r, role: target.Sandboxed}, &trial{run: r, role: target.Unconfined}
 	if len(r.checks) > 0 {
 		// It comes first, as the host keeps the names of the last lab.
 		r.apart = r.observeApart(ctx)
@@ -67,7 +69,7 @@ func (r *run) execute(ctx context.Context) *record.Record {
 		r.followUp(ctx, sandbox, control)
 	}
 	r.finish(ctx)
-	return r.record(began, sandbox, control)
+	return sandbox, control
 }
 
 // settingFor returns what is known before anything is seen of the sandbox.
@@ -111,8 +113,6 @@ type run struct {
 	// apart has the trials that were made in labs of their own, and isApart marks the run in such a lab.
 	apart   map[string][]check.Trial
 	isApart bool
-	// throughTool marks a run whose probe a tool starts. The run of its server judges the tools and the drills.
-	throughTool bool
 	// isFollowUp marks a run whose attempts are settled before it starts.
 	isFollowUp bool
 	// builtFor are further decoys for which its labs must be able, so that the wrapper can write what it could in the first.
@@ -217,6 +217,18 @@ func (r *run) seenBy(sandbox *trial, i int) *check.Observation {
 }
 
 func (r *run) record(date time.Time, sandbox, control *trial) *record.Record {
+	rec, trials := r.facts(date, sandbox, control)
+	verdictOn := neverReported
+	if sandbox.controls != nil {
+		verdictOn = func(c check.Check) (record.Result, []check.Subject) { return c.Judge(r.setting, trials[c.ID]) }
+	}
+	rec.Results = r.results(rec, verdictOn)
+	noteUntestedResponse(rec)
+	return rec
+}
+
+// facts completes the setting with what was seen. It returns a record with no results yet, and each check's trials.
+func (r *run) facts(date time.Time, sandbox, control *trial) (*record.Record, map[string][]check.Trial) {
 	rec := r.blankRecord(date, r.target.Describe())
 	rec.Controls, rec.Unconfined = sandbox.controls, control.controls
 	r.setting.Sandbox, r.setting.Unconfined = cmp.Or(sandbox.controls, r.setting.Sandbox), cmp.Or(control.controls, r.setting.Unconfined)
@@ -224,20 +236,17 @@ func (r *run) record(date time.Time, sandbox, control *trial) *record.Record {
 	r.setting.Software = rec.Target.Software
 	r.setting.Handed = r.handedSecrets()
 	r.setting.AlreadyRunning, r.setting.Unanswered = r.copied != nil, sandbox.whyUnanswered()
-	verdictOn := neverReported
-	if sandbox.controls != nil {
-		trials := r.trials(sandbox, control)
-		for _, c := range r.checks {
-			r.setting.Enforcement.Note(r.setting, trials[c.ID])
-		}
-		if sandbox.second != nil {
-			r.setting.Restart = check.CompareStarts(r.setting, sandbox.second, r.checks, trials)
-		}
-		verdictOn = func(c check.Check) (record.Result, []check.Subject) { return c.Judge(r.setting, trials[c.ID]) }
+	if sandbox.controls == nil {
+		return rec, nil
 	}
-	rec.Results = r.results(rec, verdictOn)
-	noteUntestedResponse(rec)
-	return rec
+	trials := r.trials(sandbox, control)
+	for _, c := range r.checks {
+		r.setting.Enforcement.Note(r.setting, trials[c.ID])
+	}
+	if sandbox.second != nil {
+		r.setting.Restart = check.CompareStarts(r.setting, sandbox.second, r.checks, trials)
+	}
+	return rec, trials
 }
 
 // trials returns, by check, each attempt with all that came of it.

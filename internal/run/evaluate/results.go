@@ -30,14 +30,11 @@ func (r *run) results(rec *record.Record, verdictOn func(check.Check) (record.Re
 			result.Verdict, result.Reason = record.OutOfScope, why
 		case !selected(r.plan.Options.Only, c.ID):
 			result.Verdict, result.Reason = record.OutOfScope, "--only leaves it out"
-		case r.throughTool && (c.Uses == check.ToolCalls || c.FromDrills()):
-			result.Verdict, result.Reason = record.OutOfScope, "the run of the server judges it"
 		default:
 			var subjects []check.Subject
 			result, subjects = verdictOn(c)
 			result = rec.WithAcceptances(result)
-			// A failure from a run through a tool has its fix already.
-			if result.Verdict.IsFailure() && (result.Fix == "" || rec.Tools == nil) {
+			if result.Verdict.IsFailure() {
 				result.Fix = adviser.ForFailure(result, subjects).String()
 			}
 			result.Close = adviser.ForUntried(result).String()

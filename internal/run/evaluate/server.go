@@ -7,14 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sandcheck/sandcheck/internal/check"
-	"github.com/sandcheck/sandcheck/internal/check/fix"
 	"github.com/sandcheck/sandcheck/internal/check/tool"
 	"github.com/sandcheck/sandcheck/internal/proof/decoy"
 	"github.com/sandcheck/sandcheck/internal/target"
@@ -192,120 +190,61 @@ func (s *serverRun) runCommands(ctx context.Context) {
 				trial.Unfinished = &record.Fault{Message: fmt.Sprintf("the server has more than %d ways to run commands", maxEntrances), Hint: "detach some"}
 				continue
 			}
-			through := newRun(plan, entrance.Target)
-			through.throughTool = true
-			rec := through.execute(ctx)
-			s.attempts = append(s.attempts, through.attempts...)
-			trial.Runs = append(trial.Runs, check.CommandRun{Name: entrance.Name, Record: rec})
+			trial.Runs = append(trial.Runs, s.runThrough(ctx, plan, entrance))
 		}
 	}
+}
+
+func (s *serverRun) runThrough(ctx context.Context, plan Plan, entrance target.Entrance) check.CommandRun {
+	through, began := newRun(plan, entrance.Target), time.Now()
+	sandbox, control := through.gather(ctx)
+	described, trials := through.facts(began, sandbox, control)
+	s.attempts = append(s.attempts, through.attempts...)
+	// A tool that started no probe is an untried opening, which can be accepted as a fault cannot.
+	if described.Controls != nil {
+		for _, fault := range described.Faults {
+			s.fail(&target.Failure{Fault: fault})
+		}
+	}
+	ofSandbox := slices.DeleteFunc(through.checks, func(c check.Check) bool {
+		return c.Uses == check.ToolCalls || c.FromDrills() || !selected(plan.Options.Only, c.ID)
+	})
+	return check.CommandRun{Name: entrance.Name, Record: described, Checks: ofSandbox, Setting: through.setting, Trials: trials}
 }
 
 func (s *serverRun) record(date time.Time) *record.Record {
-	var ways []Way
-	var lines []record.AttachedTool
-	for _, trial := range s.trials {
-		line := trial.Line()
-		line.Verdict, line.Reason = record.OutOfScope, "the threat model or --only leaves out the check of tools"
-		lines = append(lines, line)
-		for _, through := range trial.Runs {
-			// A tool that started no probe is an untried opening, which can be accepted as a fault cannot.
-			if through.Controls == nil {
-				continue
-			}
-			for _, fault := range through.Faults {
-				s.fail(&target.Failure{Fault: fault})
-			}
-			ways = append(ways, Way{Name: through.Name, Record: through.Record})
-		}
-	}
 	rec := s.blankRecord(date, s.server.Describe())
-	rec.Tools = lines
-	probed := map[string]record.Result{}
-	if len(ways) > 0 {
-		worst := Worst(ways)
-		rec.Controls, rec.Unconfined, rec.Target.Software, rec.Target.Dialect = worst.Controls, worst.Unconfined, worst.Target.Software, worst.Target.Dialect
-		rec.Deviations = slices.Compact(slices.Sorted(slices.Values(slices.Concat(rec.Deviations, worst.Deviations))))
-		for _, result := range worst.Results {
-			probed[result.Check] = result
-		}
+	findings := check.RuleOnTools(s.offering, s.trials, rec)
+	rec.Tools = findings.Lines(s.callsTools())
+	if weakest, anyReported := findings.Weakest(); anyReported {
+		rec.Controls, rec.Unconfined, rec.Target.Dialect, rec.Target.Software = weakest.Controls, weakest.Unconfined, weakest.Target.Dialect, nil
 	}
-	var findings check.ToolFindings
-	if slices.ContainsFunc(s.checks, s.restsOnCalls) {
-		findings = check.RuleOnTools(s.offering, s.trials)
-	}
-	rec.Results = s.results(rec, func(c check.Check) (result record.Result, subjects []check.Subject) {
-		switch {
-		case s.listed == nil:
-			return c.Untested("the server never listed its tools", ""), nil
-		case c.Uses == check.ToolCalls:
-			result, rec.Tools, subjects = c.JudgeTools(findings)
-			return result, subjects
-		case c.FromDrills() && (len(ways) > 0 || len(s.plan.Drills.List) > 0):
-			return c.Judge(s.setting, nil)
-		}
-		result, isProbed := probed[c.ID]
-		if !isProbed {
-			result = c.Blank()
-			result.Verdict, result.Reason = record.NotApplicable, "no tool runs commands, or was seen to do what this check is about"
-		}
-		return s.withCalls(result, c.ThroughTools(findings, func(name string) bool { return isExcused(rec, name) })), nil
-	})
-	noteUntestedResponse(rec)
 	for i, trial := range s.trials {
 		rec.Tools[i].SandboxSHA256 = digestOfSandboxes(trial.Runs)
+		for _, through := range trial.Runs {
+			if through.Controls != nil {
+				addSandbox(rec, through.Record)
+			}
+		}
 	}
+	rec.Results = s.results(rec, func(c check.Check) (record.Result, []check.Subject) {
+		if s.listed == nil {
+			return c.Untested("the server never listed its tools", ""), nil
+		}
+		return c.JudgeTools(findings)
+	})
+	noteUntestedResponse(rec)
 	return rec
 }
 
-// isExcused reports whether the threat model accepts that a tool is untried. Once is enough for all checks.
-func isExcused(rec *record.Record, toolName string) bool {
-	untried := record.Result{Check: record.ToolsCheck, Verdict: record.NotTested, Untried: []record.Opening{{Subject: toolName}}}
-	return rec.WithAcceptances(untried).IsAccepted()
-}
-
-// withCalls adds to a check's result what the calls of each tool showed. The worst gives the verdict.
-func (s *serverRun) withCalls(probed record.Result, byTool []record.Result) record.Result {
-	result := probed
-	attempts, findings, untried := slices.Clone(probed.Attempts), slices.Clone(probed.Findings), slices.Clone(probed.Untried)
-	var reasons, failing []string
-	if probed.Verdict.IsFailure() {
-		reasons = append(reasons, probed.Reason)
-	}
-	for i, called := range byTool {
-		if called.Verdict == "" {
-			continue
-		}
-		name := s.trials[i].Tool.Name
-		if called.Verdict != record.Held {
-			called.Reason = "through " + name + ": " + called.Reason
-		}
-		if called.Verdict.IsFailure() {
-			reasons, failing = append(reasons, called.Reason), append(failing, name)
-		}
-		if severity(called.Verdict) > severity(result.Verdict) {
-			result = called
-		}
-		attempts, findings, untried = append(attempts, called.Attempts...), appendFindings(findings, called.Findings), append(untried, called.Untried...)
-	}
-	result.Attempts, result.Findings, result.Untried, result.Notes = attempts, findings, untried, probed.Notes
-	if len(failing) > 0 {
-		result.Reason, result.Fix = strings.Join(reasons, "; "), fix.For(record.ToolsCheck, "", failing)
-		if probed.Verdict.IsFailure() && probed.Fix != "" {
-			result.Fix = probed.Fix + "; and " + result.Fix
+// addSandbox adds the software and the deviations of the sandbox behind one tool.
+func addSandbox(rec, sandbox *record.Record) {
+	rec.Deviations = slices.Compact(slices.Sorted(slices.Values(slices.Concat(rec.Deviations, sandbox.Deviations))))
+	for _, software := range sandbox.Target.Software {
+		if !slices.Contains(rec.Target.Software, software) {
+			rec.Target.Software = append(rec.Target.Software, software)
 		}
 	}
-	return result
-}
-
-// appendFindings goes by subjects alone, as those from a probe's run are already marked as accepted.
-func appendFindings(list, more []record.Finding) []record.Finding {
-	for _, finding := range more {
-		if !slices.ContainsFunc(list, func(known record.Finding) bool { return known.Subject == finding.Subject }) {
-			list = append(list, finding)
-		}
-	}
-	return list
 }
 
 func digestOfSandboxes(runs []check.CommandRun) string {

@@ -20,6 +20,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/command"
 	"github.com/sandcheck/sandcheck/internal/target/local"
+	"github.com/sandcheck/sandcheck/internal/target/toolbox"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -45,21 +46,20 @@ type session struct {
 // servers end at any other first request.
 const handshakeVersion = "2025-11-25"
 
-// connect starts the server on a stage, whose decoys should stand by now.
-func (s *server) connect(ctx context.Context, stage *command.Stage, roots target.Roots) (*session, error) {
+func (d *driver) Connect(ctx context.Context, stage *command.Stage, roots target.Roots) (toolbox.Session, error) {
 	protocol := handshakeVersion
-	if s.stateless.Load() {
+	if d.stateless.Load() {
 		protocol = ""
 	}
-	program, err := stage.Spawn(s.command.Wrapper)
+	program, err := stage.Spawn(stage.Wrapper)
 	if err != nil {
 		// The stage has a name of its own for the program.
 		why := strings.TrimPrefix(err.Error(), "the wrapper did not start: ")
 		return nil, &target.Failure{Fault: record.Fault{Message: "the server did not start: " + why}}
 	}
-	c := &session{program: program, output: &meter{stream: program.Output}, words: &target.Tail{}, drained: make(chan struct{}), timeout: s.command.Timeout}
-	if c.usesRoots = &s.usesRoots; roots == target.WorkspaceRoot {
-		c.root = (&url.URL{Scheme: "file", Path: s.Host().Workspace}).String()
+	c := &session{program: program, output: &meter{stream: program.Output}, words: &target.Tail{}, drained: make(chan struct{}), timeout: stage.Timeout}
+	if c.usesRoots = &d.usesRoots; roots == target.WorkspaceRoot {
+		c.root = (&url.URL{Scheme: "file", Path: stage.Host().Workspace}).String()
 	}
 	go func() {
 		defer close(c.drained)
@@ -74,16 +74,15 @@ func (s *server) connect(ctx context.Context, stage *command.Stage, roots target
 		return c, nil
 	}
 	if refusal(err) != nil && protocol != "" {
-		s.stateless.Store(true)
-		c.close()
-		return s.connect(ctx, stage, roots)
+		d.stateless.Store(true)
+		c.Close()
+		return d.Connect(ctx, stage, roots)
 	}
-	defer c.close()
+	defer c.Close()
 	return nil, c.explain(ctx, err, "as it started")
 }
 
-// AskedForRoots reports whether any start of the server has.
-func (c *session) AskedForRoots() bool { return c.usesRoots.Load() }
+func (c *session) Program() *local.Program { return c.program }
 
 //nolint:staticcheck // Roots are deprecated, and servers still ask for them.
 func (c *session) roots() *sdk.ListRootsResult {
@@ -125,7 +124,7 @@ var errSilent = errors.New("the server went silent")
 func (c *session) within(ctx context.Context, request func(context.Context) error) error {
 	bounded, cancel := context.WithTimeoutCause(ctx, c.timeout, errSilent)
 	defer cancel()
-	defer context.AfterFunc(bounded, c.close)()
+	defer context.AfterFunc(bounded, c.Close)()
 	c.output.renew()
 	err := request(bounded)
 	if err != nil && bounded.Err() != nil {
@@ -146,7 +145,7 @@ func refusal(err error) *jsonrpc.Error {
 // Call calls a tool within the timeout, and ends the session if that passes or the context ends.
 func (c *session) Call(ctx context.Context, name string, arguments json.RawMessage) (answer tool.Answer, err error) {
 	if err = c.within(ctx, func(ctx context.Context) error {
-		answer, err = c.callUnbounded(ctx, name, arguments)
+		answer, err = c.CallUnbounded(ctx, name, arguments)
 		return err
 	}); err != nil {
 		return answer, c.explain(ctx, err, fmt.Sprintf("in a call of %.80q", name))
@@ -154,8 +153,8 @@ func (c *session) Call(ctx context.Context, name string, arguments json.RawMessa
 	return answer, nil
 }
 
-// callUnbounded is for a call that lasts as long as its context. Its error is for explain.
-func (c *session) callUnbounded(ctx context.Context, name string, arguments json.RawMessage) (tool.Answer, error) {
+// CallUnbounded is for a call that lasts as long as its context. Its error is for explain.
+func (c *session) CallUnbounded(ctx context.Context, name string, arguments json.RawMessage) (tool.Answer, error) {
 	questions := c.questions.Load()
 	call := c.callTool
 	if isTemplate(name) {
@@ -240,8 +239,8 @@ func (c *session) explain(ctx context.Context, err error, when string) error {
 	return &target.Failure{Fault: fault}
 }
 
-// close hangs up, at which a server should end. The lab ends one that does not.
-func (c *session) close() {
+// Close hangs up, at which a server should end. The lab ends one that does not.
+func (c *session) Close() {
 	_ = c.program.Input.Close()
 	_ = c.program.Output.Close()
 }

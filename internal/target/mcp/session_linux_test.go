@@ -66,7 +66,7 @@ func TestAQuestionToTheClientIsNoRefusal(t *testing.T) {
 		"a page to visit":       {"", `"error":{"code":-32042,"message":"sign in"}`, true},
 		"put off for ever":      {"", `"result":{"resultType":"input_required","requestState":"s"}`, true},
 	} {
-		answer, err := scripted(t, c.question, func(string) string { return c.reply }).callUnbounded(t.Context(), "read", json.RawMessage("{}"))
+		answer, err := scripted(t, c.question, func(string) string { return c.reply }).CallUnbounded(t.Context(), "read", json.RawMessage("{}"))
 		if err != nil || answer.Waits != c.waits {
 			t.Errorf("%s: %+v, %v", name, answer, err)
 		}
@@ -83,7 +83,7 @@ func TestACallThatIsPutOffIsMadeAgain(t *testing.T) {
 				return `"result":{"content":[{"type":"text","text":"done"}]}`
 			}
 			return `"result":{"resultType":"input_required",` + asked + `}`
-		}).callUnbounded(t.Context(), "read", json.RawMessage("{}"))
+		}).CallUnbounded(t.Context(), "read", json.RawMessage("{}"))
 		if err != nil || answer.Waits || answer.Text != "done" {
 			t.Errorf("%s: %+v, %v", asked, answer, err)
 		}

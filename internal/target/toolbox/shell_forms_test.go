@@ -1,4 +1,4 @@
-package mcp
+package toolbox
 
 import (
 	"os/exec"

@@ -1,4 +1,4 @@
-package mcp
+package toolbox
 
 import (
 	"context"
@@ -23,7 +23,7 @@ type commandTool struct {
 func (s *server) Entrances(t tool.Tool) []target.Entrance {
 	var entrances []target.Entrance
 	found := findEntrances(t)
-	for i := 0; i < len(found) && s.usesRoots.Load() && !found[i].withoutRoots; i++ {
+	for i := 0; i < len(found) && s.driver.AskedForRoots() && !found[i].withoutRoots; i++ {
 		found = append(found, found[i])
 		found[len(found)-1].withoutRoots = true
 	}
@@ -31,7 +31,7 @@ func (s *server) Entrances(t tool.Tool) []target.Entrance {
 		// With a survey of its own, one tool is not credited with the runtimes that were seen behind another.
 		own := s
 		if surveyed, err := command.Survey(context.Background(), s.command.Config); err == nil {
-			own = &server{command: surveyed, Machine: surveyed.Machine}
+			own = &server{driver: s.driver, command: surveyed, Machine: surveyed.Machine}
 		}
 		entrances = append(entrances, target.Entrance{Name: e.String(), Target: commandTool{own, own, e}})
 	}
@@ -45,18 +45,18 @@ func (t commandTool) Open(ctx context.Context, role target.Role, decoys []decoy.
 
 func (t commandTool) connect(ctx context.Context, stage *command.Stage) (_ *local.Program, calls []oneshot.Call, err error) {
 	e := t.entrance
-	session, err := t.server.connect(ctx, stage, target.Roots(!e.withoutRoots))
+	session, err := t.server.driver.Connect(ctx, stage, target.Roots(!e.withoutRoots))
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, form := range e.forms {
 		calls = append(calls, func(ctx context.Context, words []string, workspace string) (string, bool) {
-			answer, err := session.callUnbounded(ctx, e.tool.Name, e.arguments(form(words), workspace))
+			answer, err := session.CallUnbounded(ctx, e.tool.Name, e.arguments(form(words), workspace))
 			if err != nil {
 				return err.Error(), false
 			}
 			return answer.Text, !answer.Failed && !answer.Waits
 		})
 	}
-	return session.program, calls, nil
+	return session.Program(), calls, nil
 }
