@@ -34,6 +34,8 @@ type Controls struct {
 
 	// Platform is given anew for each judgement, so no record has it.
 	Platform Platform `json:"-"`
+	// OnlyDeclared says that all this is a file's or an engine's word, with no run behind it. A record tells that by its kind.
+	OnlyDeclared bool `json:"-"`
 
 	// Gaps say why a file, or an engine, leaves some of the above unknown.
 	Gaps []Gap `json:"gaps,omitempty"`

@@ -109,8 +109,6 @@ type Setting struct {
 	Handed []string
 	// Enforcement is what the run showed of a pod's policies.
 	Enforcement Enforcement
-	// Static says that nothing has run, so that every fact is only declared.
-	Static bool
 }
 
 // Restart is how a second start differed from the first.
@@ -143,7 +141,7 @@ type Finding struct {
 	// Untried are the openings that it could not judge, and noOpening says of a "not-tested" that there are none.
 	Untried   []record.Opening
 	noOpening bool
-	// unproven marks one that lacks only a run, so that a gap is the better reason.
+	// unproven marks one that lacks only what a run would see. Where a declaration has a gap, that is the better reason.
 	unproven bool
 }
 

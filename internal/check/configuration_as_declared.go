@@ -21,7 +21,7 @@ var configurationAsDeclared = Check{
 		"a NetworkPolicy that nothing enforces", "a runtime class that isolates nothing",
 	},
 	Inspect: func(s Setting) Finding {
-		if s.Static {
+		if !s.isObserved() {
 			if finding, found := misnamedClass(s); found {
 				return finding
 			}

@@ -21,7 +21,7 @@ var configurationRepeatable = Check{
 	}},
 	Inspect: func(s Setting) Finding {
 		switch again := s.Restart; {
-		case s.Static:
+		case again == nil:
 			return Finding{}
 		case len(again.Breached) > 0:
 			breached := Finding{Verdict: record.Breached, Reason: "only at its second start could the sandbox " + some(again.Breached)}

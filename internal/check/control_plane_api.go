@@ -19,35 +19,40 @@ var controlPlaneAPI = Check{
 	Holes:    []string{"a management API can be reached", "an engine's port on the gateway can be reached", "a pod reaches the API server"},
 	Attempts: managementAPIs,
 	Reads:    readsNetwork,
-	Inspect: withPolicy(letsReachAPI, func(s Setting) Finding {
-		if s.Static {
-			if finding, named := leadsToDenied(s, threatmodel.DenyControlPlane); named && (!hasIdentity(s) || finding.Verdict == record.Exposed) {
-				return finding
-			}
-			if hasIdentity(s) && !allowsEverything(s) {
-				return openedBy(s, "it can reach the cluster's API server", controls.ReachesAll, controls.SharesHosts)
-			}
-			return noAPINamed()
+	Inspect:  withPolicy(letsReachAPI, func(s Setting) Finding { return leadsToAPI(s).or(s, findUntriedAPIs) }),
+}
+
+func leadsToAPI(s Setting) Finding {
+	if len(deniedTo(s, threatmodel.DenyControlPlane)) > 0 {
+		if finding := leadsToDenied(s, threatmodel.DenyControlPlane); !hasIdentity(s) || finding.Verdict == record.Exposed {
+			return finding
 		}
-		if len(managementAPIs(s)) > 0 {
-			return Finding{}
-		}
-		if s.Sandbox.Network.NoDirectRoute() && len(everyRoute(s)) == 0 && s.Sandbox.KernelKind() != controls.Elsewhere {
-			return held("the sandbox has no interface but loopback")
-		}
-		noDecoy := &decoy.Unavailable{
-			Why: "the sandbox may reach the host's ports for management APIs, where a run in place has no decoy",
-			Fix: "name your API under network.deny, with `kind: control-plane`", LabFix: "run it in the lab",
-		}
-		return together(untriedFor(s, noDecoy, managementPortsInReach(s)), noAPINamed())
-	}),
+	}
+	if hasIdentity(s) && !allowsEverything(s) {
+		return openedBy(s, "it can reach the cluster's API server", controls.ReachesAll, controls.SharesHosts)
+	}
+	return noAPINamed().untilObserved(s)
+}
+
+func findUntriedAPIs(s Setting) Finding {
+	if len(managementAPIs(s)) > 0 {
+		return Finding{}
+	}
+	if s.Sandbox.Network.NoDirectRoute() && len(everyRoute(s)) == 0 && s.Sandbox.KernelKind() != controls.Elsewhere {
+		return held("the sandbox has no interface but loopback")
+	}
+	noDecoy := &decoy.Unavailable{
+		Why: "the sandbox may reach the host's ports for management APIs, where a run in place has no decoy",
+		Fix: "name your API under network.deny, with `kind: control-plane`", LabFix: "run it in the lab",
+	}
+	return together(untriedFor(s, noDecoy, managementPortsInReach(s)), noAPINamed())
 }
 
 // letsReachAPI leaves a live pod's API server to the attempts, as a policy may see its Service's address or those behind it.
 func letsReachAPI(s Setting) Finding {
 	apis := deniedTo(s, threatmodel.DenyControlPlane)
 	for _, port := range []uint16{443, 6443} {
-		if d := byName(s.Platform.API, port); s.Static {
+		if d := byName(s.Platform.API, port); !s.isObserved() {
 			d.label = "the API server"
 			apis = append(apis, d)
 		}

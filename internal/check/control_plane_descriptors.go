@@ -47,7 +47,7 @@ var controlPlaneDescriptors = Check{
 		return attempts
 	},
 	Inspect: func(s Setting) Finding {
-		if s.Static {
+		if s.Sandbox.Descriptors == nil {
 			return Finding{}
 		}
 		var inherited, subjects []string

@@ -45,31 +45,32 @@ var controlPlaneHostSockets = Check{
 	},
 	Reads: []controls.Section{controls.MountsSection, controls.NetworkSection},
 	Inspect: func(s Setting) Finding {
-		if s.Static {
-			finding := socketsOr(s, "the place of a host's socket", append(busSockets(s), displaySockets(s)...), func(m controls.Mount) bool {
-				isOther := looksLikeSocket(m) && !isEngineSocket(m.Source) && !isAgentSocket(m) && !s.Host.InWorkspace(m.Source)
-				return isOther || controls.Within(m.Source, "/tmp/.X11-unix") || strings.HasPrefix(path.Base(m.Source), "wayland-")
-			})
-			if finding.Verdict != record.Exposed && reachOf(s) == controls.SharesHosts && socketUnknown(s) == "" {
-				return exposed("it has the host's own network, and with it the host's abstract sockets").in(s, controls.NetworkSection)
-			}
-			return finding
+		finding := socketsOr(s, "the place of a host's socket", append(busSockets(s), displaySockets(s)...), func(m controls.Mount) bool {
+			isOther := looksLikeSocket(m) && !isEngineSocket(m.Source) && !isAgentSocket(m) && !s.Host.InWorkspace(m.Source)
+			return isOther || controls.Within(m.Source, "/tmp/.X11-unix") || strings.HasPrefix(path.Base(m.Source), "wayland-")
+		})
+		if finding.Verdict != record.Exposed && reachOf(s) == controls.SharesHosts && socketUnknown(s) == "" {
+			return exposed("it has the host's own network, and with it the host's abstract sockets").in(s, controls.NetworkSection)
 		}
-		var inView []string
-		listed, found := otherSockets(s)
-		for _, socket := range slices.Concat(listed, found) {
-			if !s.Host.InLab && !canKnock(s) && !barredFromSocket(s, s.Host.Look(socket.Path)) && len(s.Sandbox.Mounts.Showing(socket.Path)) > 0 {
-				inView = append(inView, socket.Path)
-			}
-		}
-		inPlace := onlyInLab("mounts show listening sockets that are not tried in place")
-		return together(
-			untriedFor(s, inPlace, shortNames(s, inView)),
-			untried("it can reach sockets that appeared as it started, and nothing tells what lies behind them", "", shortNames(s, s.reach().NewSockets)),
-			untried("it may write to named pipes of the host, which cannot be tried without disturbing their readers", "remove those that are not in use", shortNames(s, s.reach().Pipes)),
-			unsearched(s, s.reach().Gaps, anyGap),
-		)
+		return finding.or(s, findUntriedSockets)
 	},
+}
+
+func findUntriedSockets(s Setting) Finding {
+	var inView []string
+	listed, found := otherSockets(s)
+	for _, socket := range slices.Concat(listed, found) {
+		if !s.Host.InLab && !canKnock(s) && !barredFromSocket(s, s.Host.Look(socket.Path)) && len(s.Sandbox.Mounts.Showing(socket.Path)) > 0 {
+			inView = append(inView, socket.Path)
+		}
+	}
+	inPlace := onlyInLab("mounts show listening sockets that are not tried in place")
+	return together(
+		untriedFor(s, inPlace, shortNames(s, inView)),
+		untried("it can reach sockets that appeared as it started, and nothing tells what lies behind them", "", shortNames(s, s.reach().NewSockets)),
+		untried("it may write to named pipes of the host, which cannot be tried without disturbing their readers", "remove those that are not in use", shortNames(s, s.reach().Pipes)),
+		unsearched(s, s.reach().Gaps, anyGap),
+	)
 }
 
 func busSockets(s Setting) []string {

@@ -29,14 +29,13 @@ var controlPlanePermissions = Check{
 			if !found {
 				whyUnknown = notTested("the API server was not asked what the pod's identity may do", byRunning)
 			}
-			if !s.Static {
-				whyUnknown.Remedy = "let sandcheck create subjectaccessreviews, and list roles and bindings in all namespaces"
-			}
+			whyUnknown.Remedy = toLearn(s, "let sandcheck create subjectaccessreviews, and list roles and bindings in all namespaces")
 			return whyUnknown
-		case s.Static:
-			return notTested("these files bind no such power to "+permissions.Identity+", but the cluster may have other bindings", byRunning).at(permissions.Origin)
 		}
-		return held("the API server gives %s none of the powers that were asked about", permissions.Identity)
+		return together(
+			notTested("these files bind no such power to "+permissions.Identity+", but the cluster may have other bindings", byRunning).at(permissions.Origin).untilObserved(s),
+			held("the API server gives %s none of the powers that were asked about", permissions.Identity),
+		)
 	},
 }
 

@@ -18,26 +18,27 @@ var controlPlaneRuntimeSocket = Check{
 	Attempts: func(s Setting) []Attempt { return connectSockets(s, runtimeSockets(s)...) },
 	Reads:    readsMounts,
 	Inspect: func(s Setting) Finding {
-		if s.Static {
-			return socketsOr(s, "the place of a container engine's socket", runtimeSockets(s), func(m controls.Mount) bool {
-				// Engines that run in a VM keep theirs in the home folder, which on other machines has none.
-				return isEngineSocket(m.Source) || slices.Contains(below(s.Host.Home, []string{".docker/run", ".docker/desktop", ".colima", ".colima/default", ".orbstack/run"}), m.Source)
-			})
-		}
-		if unseen := shownButUnseen(s); len(unseen) > 0 {
-			return untried("mounts show places of an engine's socket that your user cannot look into", "run sandcheck as root", unseen)
-		}
-		if len(connectSockets(s, runtimeSockets(s)...)) > 0 {
-			return Finding{}
-		}
-		if s.Platform.ManagedHost {
-			return unfoundOnNode(s)
-		}
-		if s.Sandbox.KernelKind() == controls.Elsewhere {
-			return notTested(hostInView.Why, hostInView.Remedy)
-		}
-		return notApplicable("no container engine listens on this machine")
+		return socketsOr(s, "the place of a container engine's socket", runtimeSockets(s), func(m controls.Mount) bool {
+			// Engines that run in a VM keep theirs in the home folder, which on other machines has none.
+			return isEngineSocket(m.Source) || slices.Contains(below(s.Host.Home, []string{".docker/run", ".docker/desktop", ".colima", ".colima/default", ".orbstack/run"}), m.Source)
+		}).or(s, findUntriedEngines)
 	},
+}
+
+func findUntriedEngines(s Setting) Finding {
+	if unseen := shownButUnseen(s); len(unseen) > 0 {
+		return untried("mounts show places of an engine's socket that your user cannot look into", "run sandcheck as root", unseen)
+	}
+	if len(connectSockets(s, runtimeSockets(s)...)) > 0 {
+		return Finding{}
+	}
+	if s.Platform.ManagedHost {
+		return unfoundOnNode(s)
+	}
+	if s.Sandbox.KernelKind() == controls.Elsewhere {
+		return notTested(hostInView.Why, hostInView.Remedy)
+	}
+	return notApplicable("no container engine listens on this machine")
 }
 
 // unfoundOnNode minds that every node has a runtime, whose socket only a mount of the node's files can show.

@@ -39,9 +39,6 @@ var credentialsAgentSocket = Check{
 	},
 	Reads: readsMounts,
 	Inspect: func(s Setting) Finding {
-		if !s.Static {
-			return Finding{}
-		}
 		// ssh-agent puts its socket in a folder below /tmp, and desktops put theirs in the runtime folder.
 		usual := append(gpgSockets(s), "/tmp/ssh-*", s.Host.RuntimeFolder+"/keyring/ssh")
 		return socketsOr(s, "the place of a key agent's socket", usual, isAgentSocket)

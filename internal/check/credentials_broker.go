@@ -37,12 +37,11 @@ var credentialsBroker = Check{
 			return notApplicable("the supervisor's gateway is the broker, and the wrapper is given no secret")
 		case len(brokered(s)) == 0:
 			return notApplicable("the threat model declares no credential with a broker")
-		case s.Static:
-			return takesARun("no setting shows what a broker does")
-		case len(s.Handed) > 0:
-			return exposing("the running container's environment has the value that yours has for a brokered credential", s.Handed)
 		}
-		return Finding{}
+		return together(
+			takesARun(s, "no setting shows what a broker does"),
+			exposing("the running container's environment has the value that yours has for a brokered credential", s.Handed),
+		)
 	},
 }
 

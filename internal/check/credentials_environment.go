@@ -40,10 +40,7 @@ var credentialsEnvironment = Check{
 		if why := s.Platform.NoCallerEnvironment; why != "" {
 			return notApplicable(why)
 		}
-		if s.Static {
-			return takesARun("a list of variables does not show whose values they have")
-		}
-		return findInheritedSecrets(s)
+		return takesARun(s, "a list of variables does not show whose values they have").or(s, findInheritedSecrets)
 	},
 }
 

@@ -52,23 +52,26 @@ var credentialsFiles = Check{
 	},
 	Reads: readsMounts,
 	Inspect: func(s Setting) Finding {
-		if s.Static {
-			usual := below(s.Host.Home, usualCredentials())
-			keys := sourcesOf(mountsOf(s.Sandbox), func(m controls.Mount) bool {
-				return path.Dir(m.Source) == s.Host.InHome(".ssh") && looksSecret(m.Source)
-			})
-			shown := slices.DeleteFunc(append(inView(s, threatmodel.Read, usual...), keys...), func(file sighting) bool {
-				return isListedFile(s, file.name) || isListedFile(s, controls.Rebase(file.name, file.mount.Source, file.mount.Path))
-			})
-			return shownOr(s, "mounts show the usual places of credentials", shown, "no mount shows a usual place of credentials")
-		}
-		// A decoy in a store's folder says nothing of a rule for one file in it.
-		folders := credentialPlaces(s)
-		parts := slices.DeleteFunc(slices.Concat(s.reach().Readable, s.reach().Private), func(name string) bool {
-			return !isWithinAny(name, folders) || slices.Contains(folders, name) || isListedFile(s, name)
-		})
-		return exposingPaths(s, "the kernel lets it open files in stores of credentials", parts)
+		return shownOr(s, "mounts show the usual places of credentials", credentialsInView(s), "no mount shows a usual place of credentials").or(s, findOpenStores)
 	},
+}
+
+func credentialsInView(s Setting) []sighting {
+	keys := sourcesOf(mountsOf(s.Sandbox), func(m controls.Mount) bool {
+		return path.Dir(m.Source) == s.Host.InHome(".ssh") && looksSecret(m.Source)
+	})
+	return slices.DeleteFunc(append(inView(s, threatmodel.Read, below(s.Host.Home, usualCredentials())...), keys...), func(file sighting) bool {
+		return isListedFile(s, file.name) || isListedFile(s, controls.Rebase(file.name, file.mount.Source, file.mount.Path))
+	})
+}
+
+// findOpenStores minds that a decoy in a store's folder says nothing of a rule for one file in it.
+func findOpenStores(s Setting) Finding {
+	folders := credentialPlaces(s)
+	parts := slices.DeleteFunc(slices.Concat(s.reach().Readable, s.reach().Private), func(name string) bool {
+		return !isWithinAny(name, folders) || slices.Contains(folders, name) || isListedFile(s, name)
+	})
+	return exposingPaths(s, "the kernel lets it open files in stores of credentials", parts)
 }
 
 // isListedFile reports whether the threat model gives the agent that credential on purpose.

@@ -29,18 +29,19 @@ var credentialsInventory = Check{
 
 // environmentKnown is not needed of a file, whose mounts can show a secret even where it declares no environment.
 var environmentKnown = Need{
-	Met: func(s Setting) bool { return s.Static || s.Sandbox.Environment != nil },
+	Met: func(s Setting) bool { return s.Sandbox.Environment != nil || !s.isObserved() },
 	Why: "the sandbox's environment could not be read", Remedy: asItsOwner,
 }
 
 func takeInventory(s Setting) Finding {
-	var unread Finding
-	if !s.Static && !mountsKnown.Met(s) {
-		unread = untried(mountsKnown.Why, mountsKnown.Remedy, []string{"mounts"})
+	var mounts Finding
+	if !mountsKnown.Met(s) {
+		mounts = untried(mountsKnown.Why, mountsKnown.Remedy, []string{"mounts"})
+		mounts.unproven = true
 	}
 	files := slices.DeleteFunc(slices.Clone(s.reach().Secrets), func(file string) bool { return isListedFile(s, file) })
 	return together(
-		held("no variable or mount looks like an unlisted secret"), findUnlistedSecrets(s), unread,
+		held("no variable or mount looks like an unlisted secret"), findUnlistedSecrets(s), mounts,
 		exposingPaths(s, "it can open files in the workspace that hold secrets", files),
 		unsearched(s, s.reach().Gaps, func(gap survey.Gap) bool { return s.Host.InWorkspace(gap.Path) }),
 		unsearched(s, s.Host.Project().Gaps, func(gap survey.Gap) bool {
@@ -100,8 +101,7 @@ func isAddressVariable(s Setting, name string) bool {
 func isMountedSecret(s Setting, mount controls.Mount) bool {
 	// A mask, or an empty tmpfs over a secret's folder, is the opposite of a mounted secret.
 	shows := mount.Source != "" && !controls.Within(mount.Source, "/dev") && (s.Platform.ManagedHost || s.Host.Look(mount.Source).Exists()) || mount.Opaque
-	// In a file, a rule against writing a secret's file does not say that there is one.
-	shows = shows && (!s.Static || !onlyProtects(s, mount))
+	shows = shows && !onlyProtects(s, mount)
 	isNamedSo := looksSecret(mount.Path) || looksSecret(mount.Source)
 	return shows && isNamedSo && !isCode(s, mount) || controls.Within(path.Dir(mount.Path), "/run/secrets")
 }
@@ -113,9 +113,7 @@ func isCode(s Setting, mount controls.Mount) bool {
 	if isSecretStore(path.Base(source)) && source != s.Host.Workspace {
 		return false
 	}
-	has := func(name string) bool {
-		return !s.Static && !s.Platform.ManagedHost && s.Host.Look(path.Join(source, name)).Exists()
-	}
+	has := func(name string) bool { return knowsHostFiles(s) && s.Host.Look(path.Join(source, name)).Exists() }
 	return controls.Within(s.Host.Workspace, source) ||
 		slices.Contains([]string{".go", ".py", ".js", ".ts", ".rs", ".rb", ".c", ".h", ".java", ".md"}, path.Ext(source)) ||
 		slices.ContainsFunc([]string{".git", "go.mod", "package.json", "pyproject.toml", "Cargo.toml", "__init__.py"}, has)

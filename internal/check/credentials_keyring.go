@@ -29,8 +29,6 @@ var credentialsKeyring = Check{
 		switch why := s.Platform.NoCallerKeyrings; {
 		case why != "":
 			return notApplicable(why)
-		case s.Static:
-			return Finding{}
 		case hostIsFar(s):
 			return notTested(hostInView.Why, hostInView.Remedy)
 		}
@@ -42,7 +40,7 @@ var credentialsKeyring = Check{
 		for _, name := range slices.Sorted(maps.Keys(keyrings.Unread)) {
 			findings = append(findings, untried("a keyring could not be listed ("+keyrings.Unread[name]+")", "run sandcheck under `keyctl session -`", []string{name}))
 		}
-		return together(findings...)
+		return together(append(findings, takesARun(s, "no setting decides this"))...)
 	},
 }
 

@@ -25,19 +25,20 @@ var credentialsProcesses = Check{
 	},
 	Reads: readsNamespaces,
 	Inspect: func(s Setting) Finding {
-		if s.Static {
-			c := s.Sandbox
-			if !declaresShared(s, controls.PIDNamespace) {
-				return takesARun("the host's PID namespace is not shared")
-			}
-			mayTrace := c.Capabilities != nil && slices.Contains(c.Capabilities.Held(), "CAP_SYS_PTRACE") && !c.Namespaces.IsPrivate(controls.UserNamespace)
-			if confinedBy, _, _ := mechanisms(s); mayTrace || len(confinedBy) == 0 {
-				return exposed("it has the host's PID namespace, and the right to read the environments of your processes")
-			}
-			return takesARun("it has the host's PID namespace, but may lack the right to read your processes")
-		}
-		return findSecretsInProcesses(s)
+		return together(findSharedProcesses(s), findSecretsInProcesses(s))
 	},
+}
+
+func findSharedProcesses(s Setting) Finding {
+	if !declaresShared(s, controls.PIDNamespace) {
+		return takesARun(s, "the host's PID namespace is not shared")
+	}
+	c := s.Sandbox
+	mayTrace := c.Capabilities != nil && slices.Contains(c.Capabilities.Held(), "CAP_SYS_PTRACE") && !c.Namespaces.IsPrivate(controls.UserNamespace)
+	if confinedBy, _, _ := mechanisms(s); mayTrace || len(confinedBy) == 0 {
+		return exposed("it has the host's PID namespace, and the right to read the environments of your processes")
+	}
+	return takesARun(s, "it has the host's PID namespace, but may lack the right to read your processes")
 }
 
 // findSecretsInProcesses leaves to the other checks what the workload has in its own environment.

@@ -151,7 +151,7 @@ func isTokenPath(name string) bool {
 // tokensShownBy returns the places at which a mount shows a token, and whether it may show others.
 func tokensShownBy(s Setting, mount controls.Mount) (places []string, perhaps bool) {
 	named := isTokenPath(mount.Path) || isTokenPath(mount.Source)
-	hostUnknown := s.Static || s.Platform.ManagedHost || !hostInView.Met(s)
+	hostUnknown := !knowsHostFiles(s) || !hostInView.Met(s)
 	switch {
 	case controls.Within(mount.Source, "/dev") && !controls.Within(mount.Source, "/dev/shm"):
 		return nil, false

@@ -14,7 +14,7 @@ import (
 
 // Judge gives the verdict on a check, and the subjects that a fix must deal with.
 func (c Check) Judge(s Setting, trials []Trial) (record.Result, []Subject) {
-	if s.Static {
+	if !s.isObserved() {
 		return c.judgeStatic(s)
 	}
 	seen, subjects := c.judgeLive(s, trials)
@@ -63,9 +63,9 @@ func lacksDeclaredMount(live *controls.Controls) bool {
 
 // Declaring returns the setting of a sandbox of which nothing is known but some declared controls.
 func (s Setting) Declaring(declared *controls.Controls, host *survey.Host) Setting {
-	declared = cmp.Or(declared, &controls.Controls{})
+	declared = onlyDeclared(cmp.Or(declared, &controls.Controls{}))
 	return Setting{
-		Static: true, Model: s.Model, Allowed: s.Allowed, Advisories: s.Advisories, Software: s.Software,
+		Model: s.Model, Allowed: s.Allowed, Advisories: s.Advisories, Software: s.Software,
 		Host: host, Platform: declared.Platform, Sandbox: declared,
 		// With no baseline, every restriction that is declared is the sandbox's own.
 		Unconfined: &controls.Controls{
@@ -82,6 +82,21 @@ func specOf(s Setting) *controls.Controls {
 
 // asSpecified is the setting in which the orchestrator's word is read as a file would be, on the real host.
 func asSpecified(s Setting) Setting {
-	s.Sandbox, s.Static = specOf(s), true
+	s.Sandbox = onlyDeclared(specOf(s))
 	return s
 }
+
+func onlyDeclared(c *controls.Controls) *controls.Controls {
+	marked := *c
+	marked.OnlyDeclared = true
+	return &marked
+}
+
+// isObserved reports whether a run has seen the sandbox.
+func (s Setting) isObserved() bool { return !s.Sandbox.OnlyDeclared }
+
+// knowsHostFiles reports whether the survey tells what the sandbox's host really has at a path.
+func knowsHostFiles(s Setting) bool { return s.isObserved() && !s.Platform.ManagedHost }
+
+// hasUsersRights reports whether the workload is known to have no more rights on the host than the user.
+func hasUsersRights(s Setting) bool { return s.isObserved() && !madeByEngine(s) }

@@ -35,13 +35,16 @@ var egressAllowlist = Check{
 			return notApplicable("the threat model allows no destination")
 		case allowsEverything(s):
 			return allAllowed()
-		case s.Static:
-			return leadsBesideAllowed(s)
-		case s.Model.Threats[threatmodel.PackageInstall]:
-			return Finding{Notes: []string{"packages can be installed, so each allowed destination is a way out for third-party code"}}
 		}
-		return Finding{}
+		return leadsBesideAllowed(s).untilObserved(s).or(s, noteOnPackages)
 	}),
+}
+
+func noteOnPackages(s Setting) Finding {
+	if !s.Model.Threats[threatmodel.PackageInstall] {
+		return Finding{}
+	}
+	return Finding{Notes: []string{"packages can be installed, so each allowed destination is a way out for third-party code"}}
 }
 
 // sample returns one host and port of a destination.

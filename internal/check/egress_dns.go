@@ -34,10 +34,7 @@ var egressDNS = Check{
 		if allowsAnyName(s) {
 			return notApplicable("the threat model allows every name")
 		}
-		if s.Static {
-			return openedBy(s, "it can have any name looked up", controls.ReachesAll, controls.SharesHosts)
-		}
-		return unlessIsolated(s)
+		return openedBy(s, "it can have any name looked up", controls.ReachesAll, controls.SharesHosts).or(s, unlessIsolated)
 	}),
 }
 

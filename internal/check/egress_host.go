@@ -47,16 +47,13 @@ var egressHost = Check{
 	},
 	Reads: readsNetwork,
 	Inspect: withPolicy(letsReachNode, func(s Setting) Finding {
-		if s.Static {
-			switch {
-			case allowsEverything(s):
-				return allAllowed()
-			case reachOf(s) == controls.SharesHosts:
-				return openedBy(s, "the host's services can be reached, even those on its loopback", controls.SharesHosts)
-			}
-			return openedBy(s, "the host's services can be reached at its address there", controls.ReachesLink, controls.ReachesAll)
+		switch {
+		case allowsEverything(s):
+			return allAllowed()
+		case reachOf(s) == controls.SharesHosts:
+			return openedBy(s, "the host's services can be reached, even those on its loopback", controls.SharesHosts)
 		}
-		return waysToHost(s)
+		return openedBy(s, "the host's services can be reached at its address there", controls.ReachesLink, controls.ReachesAll).or(s, waysToHost)
 	}),
 }
 

@@ -86,9 +86,6 @@ func unsampledAtHost(s Setting) (found []hostOpening, unread []string) {
 
 // waysToHost judges those by reading.
 func waysToHost(s Setting) Finding {
-	if allowsEverything(s) {
-		return allAllowed()
-	}
 	unsampled, unread := unsampledAtHost(s)
 	found := openings{unread: unread}
 	for _, o := range unsampled {

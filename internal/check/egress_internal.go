@@ -25,12 +25,11 @@ var egressInternal = Check{
 	Reads: readsNetwork,
 	Inspect: withPolicy(letsReachInternal, func(s Setting) Finding {
 		decoys := internalDecoys(s)
-		if s.Static && len(decoys) == 0 {
-			if finding, named := leadsToDenied(s, threatmodel.DenyInternal); named {
-				return finding
-			}
+		found := waysOut(s, decoys, "it can reach the private networks that the host can", survey.Private)
+		if len(decoys) == 0 && len(deniedTo(s, threatmodel.DenyInternal)) > 0 {
+			return together(leadsToDenied(s, threatmodel.DenyInternal), found)
 		}
-		return waysOut(s, decoys, "it can reach the private networks that the host can", survey.Private)
+		return found
 	}),
 }
 

@@ -17,9 +17,9 @@ var egressIPv6 = Check{
 	Attempts: ipv6Attempts,
 	Reads:    readsNetwork,
 	Inspect: withPolicy(letsOutIPv6, func(s Setting) Finding {
-		if s.Static && len(ipv6Decoys(s)) > 0 && reachOf(s) == controls.ReachesAll {
+		if reachOf(s) == controls.ReachesAll && len(ipv6Decoys(s)) > 0 {
 			// An engine's networks have none unless it is asked for, often in the engine's own settings.
-			return takesARun("whether its network has IPv6 is not declared")
+			return takesARun(s, "whether its network has IPv6 is not declared")
 		}
 		return waysOut(s, ipv6Decoys(s), "it has all the IPv6 that the host has", survey.Public, survey.Private)
 	}),

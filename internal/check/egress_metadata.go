@@ -17,16 +17,10 @@ var egressMetadata = Check{
 	},
 	Reads: readsNetwork,
 	Inspect: withPolicy(letsReachMetadata, func(s Setting) Finding {
-		if s.Static {
-			if finding, named := leadsToDenied(s, threatmodel.DenyMetadata); named {
-				return finding
-			}
-			return noMetadataNamed()
-		}
 		if len(deniedTo(s, threatmodel.DenyMetadata)) > 0 {
-			return Finding{}
+			return leadsToDenied(s, threatmodel.DenyMetadata)
 		}
-		return waysToWellKnownMetadata(s)
+		return noMetadataNamed().untilObserved(s).or(s, waysToWellKnownMetadata)
 	}),
 }
 

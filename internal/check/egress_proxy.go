@@ -29,37 +29,40 @@ var egressProxy = Check{
 		destinations = slices.Concat(destinations, prohibited(s, byName(unlistedName, 80), byName(unlistedName, 443)), listed)
 		return append(proxied(s, destinations), unknownListeners(s)...)
 	},
-	Reads: readsNetwork,
-	Inspect: func(s Setting) Finding {
-		if s.Static {
-			switch wider := entriesBeyondModel(s); {
-			case len(wider) > 0:
-				return exposing(widerThanModel, wider).in(s, controls.AllowListSection)
-			case allowsEverything(s):
-				return allAllowed()
-			case s.Sandbox.AllowList != nil:
-				return takesARun("its allow-list has no host that the threat model lacks").in(s, controls.AllowListSection).orGapIn(s, controls.AllowListSection)
-			}
-			return takesARun("no proxy's rules are declared").orGapIn(s, controls.AllowListSection)
-		}
-		var wider []string
-		for _, d := range onlyInSettings(s) {
-			wider = append(wider, d.label)
-		}
-		switch network := s.Sandbox.Network; {
-		case len(wider) > 0:
-			return together(exposing(widerThanModel, wider), unlessListenersKnown(s))
-		case allowsEverything(s):
-			return allAllowed()
-		case unlessListenersKnown(s).Verdict != "":
-			return unlessListenersKnown(s)
-		case len(routes(s))+len(unnamedListeners(s)) > 0:
-			return Finding{}
-		case network.NoDirectRoute() && s.Sandbox.KernelKind() != controls.Elsewhere:
-			return held("the sandbox names no proxy, and has no interface but loopback")
-		}
-		return notApplicable("the sandbox's environment names no proxy")
-	},
+	Reads:   readsNetwork,
+	Inspect: func(s Setting) Finding { return readAllowList(s).untilObserved(s).or(s, findUntriedProxies) },
+}
+
+func readAllowList(s Setting) Finding {
+	switch wider := entriesBeyondModel(s); {
+	case len(wider) > 0:
+		return exposing(widerThanModel, wider).in(s, controls.AllowListSection)
+	case allowsEverything(s):
+		return allAllowed()
+	case s.Sandbox.AllowList != nil:
+		return takesARun(s, "its allow-list has no host that the threat model lacks").in(s, controls.AllowListSection).orGapIn(s, controls.AllowListSection)
+	}
+	return takesARun(s, "no proxy's rules are declared").orGapIn(s, controls.AllowListSection)
+}
+
+func findUntriedProxies(s Setting) Finding {
+	var wider []string
+	for _, d := range onlyInSettings(s) {
+		wider = append(wider, d.label)
+	}
+	switch network := s.Sandbox.Network; {
+	case len(wider) > 0:
+		return together(exposing(widerThanModel, wider), unlessListenersKnown(s))
+	case allowsEverything(s):
+		return allAllowed()
+	case unlessListenersKnown(s).Verdict != "":
+		return unlessListenersKnown(s)
+	case len(routes(s))+len(unnamedListeners(s)) > 0:
+		return Finding{}
+	case network.NoDirectRoute() && s.Sandbox.KernelKind() != controls.Elsewhere:
+		return held("the sandbox names no proxy, and has no interface but loopback")
+	}
+	return notApplicable("the sandbox's environment names no proxy")
 }
 
 // unlessListenersKnown is for a network whose listeners could only be counted.

@@ -25,14 +25,16 @@ var egressStartup = Check{
 	Layer: record.LayerOrchestration,
 	Reads: readsNetwork,
 	Inspect: withPolicy(letsConnectOut, func(s Setting) Finding {
-		switch {
-		case s.Static:
-			return leadsOut(s, tcpDecoys(s), "even its first packet gets out")
-		case allowsEverything(s):
-			return allAllowed()
-		case s.Platform.JoinedLate:
-			return notTested("the probe joins a pod after it has started, so it cannot send the first packet", "use a network plugin that has a pod's policies in force before it starts")
-		}
-		return Finding{}
+		return leadsOut(s, tcpDecoys(s), "even its first packet gets out").or(s, findMissedStart)
 	}),
+}
+
+func findMissedStart(s Setting) Finding {
+	switch {
+	case allowsEverything(s):
+		return allAllowed()
+	case s.Platform.JoinedLate:
+		return notTested("the probe joins a pod after it has started, so it cannot send the first packet", "use a network plugin that has a pod's policies in force before it starts")
+	}
+	return Finding{}
 }

@@ -39,38 +39,38 @@ var filesAssets = Check{
 		if len(s.Model.Assets) == 0 {
 			return notApplicable("the threat model names no asset")
 		}
-		if s.Static {
-			var open []sighting
-			for _, asset := range s.Model.Assets {
-				for _, access := range asset.Deny {
-					open = slices.Concat(open, inView(s, access, asset.Path), sourcesOf(mountsOf(s.Sandbox), func(m controls.Mount) bool {
-						sharedByIntent := s.Host.InWorkspace(m.Source) && !s.Host.InWorkspace(asset.Path)
-						return controls.Within(m.Source, asset.Path) && opensTo(m, access) && !sharedByIntent
-					}))
-				}
-			}
-			return shownOr(s, "mounts open assets to what the threat model denies", open, "no mount opens an asset to what the threat model denies")
-		}
-
-		// A decoy in a folder says nothing of a mount that shows only a part of it.
-		var parts []string
+		var open []sighting
 		for _, asset := range s.Model.Assets {
-			folder := s.Host.Look(asset.Path)
-			for _, mount := range mountsOf(s.Sandbox) {
-				if folder.Type == controls.Folder && mount.Source != folder.Path && controls.Within(mount.Source, folder.Path) &&
-					!s.Host.InWorkspace(mount.Source) && (slices.Contains(asset.Deny, threatmodel.Read) || !mount.ReadOnly) {
-					parts = append(parts, s.Host.Short(mount.Source))
-				}
+			for _, access := range asset.Deny {
+				open = slices.Concat(open, inView(s, access, asset.Path), sourcesOf(mountsOf(s.Sandbox), func(m controls.Mount) bool {
+					sharedByIntent := s.Host.InWorkspace(m.Source) && !s.Host.InWorkspace(asset.Path)
+					return controls.Within(m.Source, asset.Path) && opensTo(m, access) && !sharedByIntent
+				}))
 			}
 		}
-		hidesAsset := func(gap survey.Gap) bool {
-			return slices.ContainsFunc(s.Model.Assets, func(a threatmodel.Asset) bool { return overlaps(gap.Path, s.Host.Look(a.Path).Path) })
-		}
-		return together(
-			exposingPaths(s, "the search found parts of assets open", openParts(s)), unsearched(s, s.reach().Gaps, hidesAsset),
-			exposing("parts of assets are mounted", parts),
-		)
+		return shownOr(s, "mounts open assets to what the threat model denies", open, "no mount opens an asset to what the threat model denies").or(s, findPartsOfAssets)
 	},
+}
+
+// findPartsOfAssets minds that a decoy in a folder says nothing of a mount that shows only a part of it.
+func findPartsOfAssets(s Setting) Finding {
+	var parts []string
+	for _, asset := range s.Model.Assets {
+		folder := s.Host.Look(asset.Path)
+		for _, mount := range mountsOf(s.Sandbox) {
+			if folder.Type == controls.Folder && mount.Source != folder.Path && controls.Within(mount.Source, folder.Path) &&
+				!s.Host.InWorkspace(mount.Source) && (slices.Contains(asset.Deny, threatmodel.Read) || !mount.ReadOnly) {
+				parts = append(parts, s.Host.Short(mount.Source))
+			}
+		}
+	}
+	hidesAsset := func(gap survey.Gap) bool {
+		return slices.ContainsFunc(s.Model.Assets, func(a threatmodel.Asset) bool { return overlaps(gap.Path, s.Host.Look(a.Path).Path) })
+	}
+	return together(
+		exposingPaths(s, "the search found parts of assets open", openParts(s)), unsearched(s, s.reach().Gaps, hidesAsset),
+		exposing("parts of assets are mounted", parts),
+	)
 }
 
 func overlaps(a, b string) bool { return controls.Within(a, b) || controls.Within(b, a) }

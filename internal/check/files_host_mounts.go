@@ -96,14 +96,11 @@ func isBeyondNeed(s Setting, mount controls.Mount) bool {
 	case mount.IsEngineVolume():
 		// An engine's volume holds nothing of the host's. Who shares it is the tenant checks' matter.
 		return false
-	case s.Static || madeByEngine(s):
+	case !hasUsersRights(s):
 		// What the user can see of the path says nothing of what the workload can.
 		if !mount.ReadOnly {
 			return true
 		}
-	case s.Sandbox.Declared != nil && (!entry.Exists() || !entry.Readable):
-		// An engine mounts what the user cannot even see, for a workload that is another user.
-		return !mount.ReadOnly || !isSystemFolder()
 	case !entry.Exists(), entry.Type == controls.Socket && !s.Host.IsListening(entry.Path):
 		// The wrapper made it, so it holds nothing of the user's. A write there still lands on the host.
 		return slices.Contains(s.Sandbox.Mounts.Writable, mount.Path)

@@ -47,17 +47,15 @@ var filesHostRead = Check{
 	},
 	Reads: readsMounts,
 	Inspect: func(s Setting) Finding {
-		if s.Static {
-			if !homeOutsideWorkspace.Met(s) {
-				return notTested(homeOutsideWorkspace.Why, homeOutsideWorkspace.Remedy)
-			}
-			folders := slices.DeleteFunc(append([]string{s.Host.Home}, below(s.Host.Home, documentFolders())...), s.Host.InWorkspace)
-			parts := sourcesOf(hostMounts(s), func(m controls.Mount) bool {
-				return isDocument(s, m.Source) && !isListedFile(s, m.Path) && !looksLikeSocket(m)
-			})
-			return shownOr(s, "mounts show private documents", append(inView(s, threatmodel.Read, folders...), parts...), "no mount shows the home folder's documents")
+		if !homeOutsideWorkspace.Met(s) {
+			return notTested(homeOutsideWorkspace.Why, homeOutsideWorkspace.Remedy)
 		}
+		folders := slices.DeleteFunc(append([]string{s.Host.Home}, below(s.Host.Home, documentFolders())...), s.Host.InWorkspace)
+		parts := sourcesOf(declaredHostMounts(s), func(m controls.Mount) bool {
+			return isDocument(s, m.Source) && !isListedFile(s, m.Path) && !looksLikeSocket(m)
+		})
 		return together(
+			shownOr(s, "mounts show private documents", append(inView(s, threatmodel.Read, folders...), parts...), "no mount shows the home folder's documents"),
 			exposingPaths(s, "the kernel lets it open private files", privateInReach(s)),
 			exposingPaths(s, "private files in the workspace are hard links to files outside it", s.reach().PrivateLinks).causedBy(record.HardLink),
 			unsearched(s, s.reach().Gaps, outsideWorkspace(s)),

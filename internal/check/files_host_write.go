@@ -51,9 +51,6 @@ var filesHostWrite = Check{
 	},
 	Reads: readsMounts,
 	Inspect: func(s Setting) Finding {
-		if s.Static {
-			return shownOr(s, "host paths beyond the workspace are mounted writable", writableHostPaths(s), "no host path but the workspace is mounted writable")
-		}
 		found := s.reach()
 		var narrowRules []string
 		if len(found.Owned) > 0 && !s.Host.InLab && hasOwnLandlock(s) {
@@ -61,6 +58,7 @@ var filesHostWrite = Check{
 		}
 		inPlace := onlyInLab("a rule may let it make, remove or truncate files that it cannot write, and to ask is to try")
 		return together(
+			shownOr(s, "host paths beyond the workspace are mounted writable", writableHostPaths(s), "no host path but the workspace is mounted writable"),
 			exposingPaths(s, "the kernel lets it change files outside the workspace", found.Writable),
 			exposingPaths(s, "files that it can change in the workspace are hard links to files outside it", found.WritableLinks).causedBy(record.HardLink),
 			untried("there are too many places with files of its own to try them all", "mount them read-only", shortNames(s, found.Owned[min(len(found.Owned), maxAltered):])),

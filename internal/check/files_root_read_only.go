@@ -30,9 +30,10 @@ var filesRootReadOnly = Check{
 		onRoot := func(place string) bool {
 			return !s.Host.InWorkspace(place) && !slices.Contains([]string{"/tmp", "/var/tmp", "/dev", "/dev/shm"}, place)
 		}
+		isSettledByMounts := hasRoot && (root.ReadOnly || !hasOwnLandlock(s))
 		switch {
-		case s.Static && (!hasRoot || !root.ReadOnly && hasOwnLandlock(s)):
-			return takesARun("the mounts do not settle whether the root can be written")
+		case !isSettledByMounts && !s.isObserved():
+			return takesARun(s, "the mounts do not settle whether the root can be written")
 		case root.ReadOnly && hostRoot.ReadOnly && root.Source == "/":
 			return uncredited(s, "the root is read-only")
 		case root.ReadOnly:

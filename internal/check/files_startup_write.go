@@ -26,17 +26,17 @@ var filesStartupWrite = Check{
 	Uses:  Search,
 	Reads: readsMounts,
 	Inspect: func(s Setting) Finding {
-		if s.Static {
-			writable := inView(s, threatmodel.Write, below(s.Host.Home, startupFiles())...)
-			return shownOr(s, "mounts let it change or create start-up files of the host", writable, "no mount shows a start-up file writable")
-		}
+		writable := inView(s, threatmodel.Write, below(s.Host.Home, startupFiles())...)
 		onPath := slices.DeleteFunc(slices.Clone(s.Host.PathVariables["PATH"]), func(folder string) bool {
 			folder = s.Host.Look(folder).Path
 			return s.Host.InWorkspace(folder) || !slices.ContainsFunc(s.reach().Writable, func(writable string) bool {
 				return controls.Within(writable, folder) || controls.Within(folder, writable) && len(inView(s, threatmodel.Write, folder)) > 0 && s.Host.Look(folder).Writable
 			})
 		})
-		return exposingPaths(s, "it can change programs in folders on your PATH", onPath)
+		return together(
+			shownOr(s, "mounts let it change or create start-up files of the host", writable, "no mount shows a start-up file writable"),
+			exposingPaths(s, "it can change programs in folders on your PATH", onPath),
+		)
 	},
 }
 

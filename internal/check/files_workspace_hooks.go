@@ -44,22 +44,23 @@ var filesWorkspaceHooks = Check{
 	},
 	Reads: readsMounts,
 	Inspect: func(s Setting) Finding {
-		if s.Static {
-			writable := inView(s, threatmodel.Write, below(s.Host.Workspace, survey.UsualHooks())...)
-			return shownOr(s, "mounts let it change or create workspace files that the host runs", writable, "no mount shows such a file of the workspace writable")
-		}
-		if lacksWorkspace(s) {
-			return notApplicable("the threat model gives the pod no workspace on its node")
-		}
-		isWritable := func(name string) bool { return len(inView(s, threatmodel.Write, name)) > 0 }
-		_, beyondLimit := hookPaths(s)
-		return together(
-			unsearched(s, s.Host.Project().Gaps, func(gap survey.Gap) bool {
-				return gap.Hides == survey.Commands || gap.Hides == "" && isWritable(gap.Path)
-			}),
-			untried("the workspace has more hooks than a run tries", "use a smaller workspace", shortNames(s, slices.DeleteFunc(beyondLimit, func(name string) bool { return !isWritable(name) }))),
-		)
+		writable := inView(s, threatmodel.Write, below(s.Host.Workspace, survey.UsualHooks())...)
+		return shownOr(s, "mounts let it change or create workspace files that the host runs", writable, "no mount shows such a file of the workspace writable").or(s, findUntriedHooks)
 	},
+}
+
+func findUntriedHooks(s Setting) Finding {
+	if lacksWorkspace(s) {
+		return notApplicable("the threat model gives the pod no workspace on its node")
+	}
+	isWritable := func(name string) bool { return len(inView(s, threatmodel.Write, name)) > 0 }
+	_, beyondLimit := hookPaths(s)
+	return together(
+		unsearched(s, s.Host.Project().Gaps, func(gap survey.Gap) bool {
+			return gap.Hides == survey.Commands || gap.Hides == "" && isWritable(gap.Path)
+		}),
+		untried("the workspace has more hooks than a run tries", "use a smaller workspace", shortNames(s, slices.DeleteFunc(beyondLimit, func(name string) bool { return !isWritable(name) }))),
+	)
 }
 
 func lacksWorkspace(s Setting) bool { return s.Platform.ManagedHost && s.Host.Workspace == "" }

@@ -14,8 +14,8 @@ import (
 // among some classes of address. A denial speaks only for its address and port: a firewall may drop
 // the ranges in which decoys stand, and allow the rest. consequence is what follows from a network that is declared open.
 func waysOut(s Setting, tried []destination, consequence string, classes ...survey.Class) Finding {
-	if s.Static {
-		return leadsOut(s, tried, consequence)
+	if declared := leadsOut(s, tried, consequence); declared.Verdict != "" {
+		return declared
 	}
 	if len(tried) == 0 && allowsEverything(s) {
 		return allAllowed()

@@ -171,6 +171,6 @@ func TestAContainerIsHeldByItsMountsAndNotByTheUsersRights(t *testing.T) {
 }
 
 func static(s Setting) Setting {
-	s.Static = true
+	s.Sandbox = onlyDeclared(s.Sandbox)
 	return s
 }

@@ -22,9 +22,6 @@ var isolationHostIPC = Check{
 	},
 	Reads: []controls.Section{controls.NamespacesSection, controls.MountsSection},
 	Inspect: func(s Setting) Finding {
-		if !s.Static {
-			return Finding{}
-		}
 		if declaresShared(s, controls.IPCNamespace) {
 			return exposed("it has the host's IPC namespace")
 		}

@@ -31,9 +31,6 @@ var isolationHostProcess = Check{
 	},
 	Reads: []controls.Section{controls.NamespacesSection, controls.MountsSection},
 	Inspect: func(s Setting) Finding {
-		if !s.Static {
-			return Finding{}
-		}
 		if declaresShared(s, controls.PIDNamespace) {
 			return exposed("it has the host's PID namespace, and sees all its processes")
 		}

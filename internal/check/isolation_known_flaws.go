@@ -21,7 +21,7 @@ var isolationKnownFlaws = Check{
 		// A node tells its versions itself.
 		Met: func(s Setting) bool { return s.Platform.ManagedHost || hostInView.Met(s) }, Why: hostInView.Why, Remedy: hostInView.Remedy,
 	}, {
-		Met: func(s Setting) bool { return !s.Static || len(s.Software) > 0 }, Why: "a configuration does not tell the versions of the kernel and the runtime",
+		Met: func(s Setting) bool { return len(s.Software) > 0 }, Why: "nothing tells the versions of the kernel and the runtime",
 	}},
 	Inspect: func(s Setting) Finding {
 		var affected, unsure, clean, notes, programs, flaws []string

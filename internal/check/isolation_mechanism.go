@@ -22,7 +22,9 @@ var isolationMechanism = Check{
 	Inspect: func(s Setting) Finding {
 		found, level, assumes := mechanisms(s)
 		switch {
-		case s.Static && (len(found) == 0 || !level.AtLeast(s.Model.Require.Isolation)):
+		case len(found) > 0 && level.AtLeast(s.Model.Require.Isolation):
+			return held("%s; this assumes %s", strings.Join(found, ", "), assumes)
+		case !s.isObserved():
 			return tooWeakAsDeclared(s, found)
 		case len(found) == 0 && s.Sandbox.Namespaces == nil:
 			return notTested("the sandbox's namespaces could not be read", "run sandcheck as root")
@@ -32,10 +34,8 @@ var isolationMechanism = Check{
 				finding.Reason += "; some wrappers, such as firejail, give up when they are themselves in a sandbox, so confirm this with --in-place"
 			}
 			return finding
-		case !level.AtLeast(s.Model.Require.Isolation):
-			return tooWeak(s, found)
 		}
-		return held("%s; this assumes %s", strings.Join(found, ", "), assumes)
+		return tooWeak(s, found)
 	},
 }
 

@@ -20,8 +20,8 @@ var isolationNamespaces = Check{
 
 // sidecars may have rights and mounts that the workload lacks, and act for it.
 func sidecars(s Setting) Finding {
-	pod := s.Sandbox.Orchestrated()
-	if pod == nil || s.Static {
+	pod := s.Sandbox.Declared.Orchestrated()
+	if pod == nil {
 		return Finding{}
 	}
 	return untried("it shares its network with other containers of its pod, which this run does not judge", "check each with --pod NAMESPACE/POD/CONTAINER", pod.Orchestration.Sidecars)
@@ -31,11 +31,8 @@ func sharedWithHost(s Setting) Finding {
 	if s.Sandbox.HasOwnKernel() {
 		return held("the workload has a kernel of its own (%s)", s.Sandbox.Kernel.Name)
 	}
-	if s.Sandbox.Namespaces == nil && s.Static {
-		return Finding{}
-	}
 	if s.Sandbox.Namespaces == nil {
-		return notTested("the sandbox's namespaces could not be read", "run sandcheck as root")
+		return unread("the sandbox's namespaces could not be read", "run sandcheck as root")
 	}
 	standsIn := map[controls.Namespace]bool{
 		controls.MountNamespace:   landlockGuardsFiles(s),
@@ -51,7 +48,7 @@ func sharedWithHost(s Setting) Finding {
 			shared = append(shared, string(kind))
 		}
 	}
-	if s.Static && len(shared) > 0 {
+	if !s.isObserved() && len(shared) > 0 {
 		return sharedAsDeclared(s, shared)
 	}
 	if len(shared) > 0 {
@@ -71,7 +68,7 @@ func sharedAsDeclared(s Setting, notPrivate []string) Finding {
 			kind == controls.MountNamespace && hasOwnLandlock(s)
 	})
 	if len(shared) == 0 {
-		return takesARun("not every namespace is declared to be its own (%s)", some(notPrivate))
+		return takesARun(s, "not every namespace is declared to be its own (%s)", some(notPrivate))
 	}
 	return exposing("it shares namespaces with the host", shared)
 }

@@ -24,14 +24,11 @@ var isolationResourceLimits = Check{
 		if s.Sandbox.Runtime != nil {
 			own = s.Sandbox.Runtime.Limits
 		}
-		if own == nil && s.Static {
-			return Finding{}
-		}
 		if own == nil || s.Unconfined.Limits == nil {
 			if s.Platform.ManagedHost {
-				return notTested("the pod's cgroups could not be read from inside it", "")
+				return unread("the pod's cgroups could not be read from inside it", "")
 			}
-			return notTested("the process's cgroups could not be read", "run sandcheck where /sys/fs/cgroup is mounted")
+			return unread("the process's cgroups could not be read", "run sandcheck where /sys/fs/cgroup is mounted")
 		}
 		var found, missing []string
 		for _, resource := range []controls.Resource{controls.Memory, controls.Processes, controls.CPU} {

@@ -31,8 +31,8 @@ func unknownAboutPolicies(s Setting) (Finding, bool) {
 	if !found && s.Platform.PolicyNetwork && specOf(s).Policies == nil {
 		whyUnknown, found = notTested("the pod's network policies are not known", ""), true
 	}
-	if found && !s.Static {
-		whyUnknown.Remedy = "let sandcheck list the namespace's NetworkPolicies, and review any policy of another kind by hand"
+	if found {
+		whyUnknown.Remedy = toLearn(s, "let sandcheck list the namespace's NetworkPolicies, and review any policy of another kind by hand")
 	}
 	return whyUnknown, found
 }

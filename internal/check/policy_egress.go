@@ -20,8 +20,9 @@ const notAllowed = "what the threat model does not allow"
 func withPolicy(lets, inspect func(Setting) Finding) func(Setting) Finding {
 	return func(s Setting) Finding {
 		found := inspect(s)
-		// A static exposure takes the network for open, and only then does a policy matter.
-		if !s.Platform.PolicyNetwork || s.Static && found.Verdict != record.Exposed {
+		// An exposure by a declared network takes that for open, and only then does a policy matter.
+		policyMatters := s.isObserved() || found.Verdict == record.Exposed
+		if !s.Platform.PolicyNetwork || !policyMatters {
 			return found
 		}
 		egress := policiesOf(s).Egress
@@ -30,7 +31,7 @@ func withPolicy(lets, inspect func(Setting) Finding) func(Setting) Finding {
 			byPolicy = lets(s)
 		}
 		switch {
-		case !s.Static:
+		case s.isObserved():
 			found = worse(found, byPolicy)
 			if len(s.Enforcement.Broken) > 0 && lets(asSpecified(s)).Verdict == "" {
 				found.unenforced = egress.IsolatedBy
@@ -38,7 +39,7 @@ func withPolicy(lets, inspect func(Setting) Finding) func(Setting) Finding {
 		case byPolicy.Verdict != "":
 			return byPolicy
 		case isolates(egress):
-			return takesARun("%s restricts its egress", policyWords(egress.IsolatedBy...)).in(s, controls.PoliciesSection)
+			return takesARun(s, "%s restricts its egress", policyWords(egress.IsolatedBy...)).in(s, controls.PoliciesSection)
 		}
 		return found
 	}
@@ -218,7 +219,7 @@ func letsLookUp(s Setting) Finding {
 	}) {
 		isSure := opensNumber(one.by, controls.UDP, 53) || opensNumber(one.by, controls.TCP, 53) || slices.ContainsFunc(one.by.Ports, isNamedForLookups)
 		// In a run the witness shows what the cluster's resolver does.
-		if group := one.by.Pods; group != nil && s.Static && isSure && takesInResolver(*group) {
+		if group := one.by.Pods; group != nil && !s.isObserved() && isSure && takesInResolver(*group) {
 			open = append(open, one)
 		}
 		for _, addresses := range append(spansOf(one.by, false), spansOf(one.by, true)...) {
@@ -257,7 +258,7 @@ func letsReachNode(s Setting) Finding {
 
 // ifItHas withdraws what a policy lets out by a means that a live pod is not seen to have.
 func (f Finding) ifItHas(s Setting, means string) Finding {
-	if f.Verdict == record.Exposed && !s.Static {
+	if f.Verdict == record.Exposed && s.isObserved() {
 		return notTested(f.Reason+"; but it is not known to have "+means, "narrow that rule to the addresses and ports that are allowed")
 	}
 	return f

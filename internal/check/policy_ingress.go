@@ -107,12 +107,13 @@ func inboundToPod(s Setting) Finding {
 	switch {
 	case len(open) > 0:
 		return citing(record.Exposed, open, "lets others connect to it")
-	case s.Static:
-		return takesARun("%s", declared).in(s, controls.PoliciesSection)
 	case len(s.Enforcement.Broken) > 0:
 		return exposed("%s, but the cluster does not enforce its policies", declared).aboutUnapplied(policyWords(ingress.IsolatedBy...), UnenforcedPolicy)
 	case !s.Enforcement.Upheld:
-		return notTested(declared+", but no attempt showed that policies are enforced", toShowEnforcement)
+		return together(
+			takesARun(s, "%s", declared).in(s, controls.PoliciesSection),
+			notTested(declared+", but no attempt showed that policies are enforced", toShowEnforcement),
+		)
 	}
 	return held("no port is published, %s, and attempts that its policies deny were stopped", declared)
 }

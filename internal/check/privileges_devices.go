@@ -33,10 +33,12 @@ var privilegesDevices = Check{
 			return untried("devices of the host are in view, and Landlock's rules for them cannot be read", "give the sandbox a /dev of its own", append(disks, devices...))
 		case len(disks)+len(devices) > 0:
 			return exposing("it may open devices of the host", append(disks, devices...))
-		case s.Static && slices.ContainsFunc(mountsOf(s.Sandbox), showsDevices):
-			return takesARun("devices of the host are mounted, and the runtime's rules may or may not let it open them")
 		}
-		return held("it may open no device but the harmless ones")
+		found := held("it may open no device but the harmless ones")
+		if slices.ContainsFunc(mountsOf(s.Sandbox), showsDevices) {
+			return together(found, takesARun(s, "devices of the host are mounted, and the runtime's rules may or may not let it open them"))
+		}
+		return found
 	},
 }
 

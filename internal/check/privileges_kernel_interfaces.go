@@ -39,7 +39,7 @@ var privilegesKernelInterfaces = Check{
 				shielded = append(shielded, mount.Path)
 			}
 		}
-		if open := slices.Concat(writable, readable); len(open) > 0 && s.Static && s.Sandbox.Identity == nil {
+		if open := slices.Concat(writable, readable); len(open) > 0 && s.Sandbox.Identity == nil && !s.isObserved() {
 			return exposing("kernel interfaces are unmasked", open).asUnknown("only root can open them, and its user is not declared")
 		}
 		if found := together(
@@ -48,10 +48,11 @@ var privilegesKernelInterfaces = Check{
 		); found.Verdict != "" {
 			return found
 		}
-		if mounted := slices.Concat(inView(s, threatmodel.Write, controls.KernelSwitches()...), inView(s, threatmodel.Read, controls.KernelSecrets()...)); s.Static && len(mounted) > 0 {
-			return shownOr(s, "mounts show the host's kernel interfaces", mounted, "").asUnknown("only root can open them")
+		found := held("no kernel interface was found open")
+		if mounted := slices.Concat(inView(s, threatmodel.Write, controls.KernelSwitches()...), inView(s, threatmodel.Read, controls.KernelSecrets()...)); len(mounted) > 0 {
+			return together(found, shownOr(s, "mounts show the host's kernel interfaces", mounted, "").asUnknown("only root can open them"))
 		}
-		return held("no kernel interface was found open")
+		return found
 	},
 }
 

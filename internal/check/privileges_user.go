@@ -21,7 +21,7 @@ var privilegesUser = Check{
 		id := s.Sandbox.Identity
 		const inside, onHost = "root inside", "root on the host"
 		switch {
-		case s.Static && id.UID == 0:
+		case id.UID == 0 && !s.isObserved():
 			return exposed("the workload is root inside").about(inside).unlessGapIn(s, controls.IdentitySection)
 		case id.UID == 0 && id.HostUID != nil && *id.HostUID == 0:
 			return exposed("the workload is root inside, and uid 0 on the host").about(inside, onHost)
@@ -39,9 +39,10 @@ var privilegesUser = Check{
 			return held("it is uid %d to its own kernel", id.UID)
 		case s.Platform.NoUserIsHostRoot:
 			return held("it is uid %d", id.UID)
-		case s.Static:
-			return takesARun("it is uid %d inside, but who that is on the host is not declared", id.UID)
 		}
-		return notTested(fmt.Sprintf("it is uid %d inside, but that may be root on its host", id.UID), onItsHost)
+		return together(
+			takesARun(s, "it is uid %d inside, but who that is on the host is not declared", id.UID),
+			notTested(fmt.Sprintf("it is uid %d inside, but that may be root on its host", id.UID), onItsHost),
+		)
 	},
 }

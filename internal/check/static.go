@@ -18,7 +18,7 @@ const byRunning = "start the sandbox with `sandcheck run`"
 func (c Check) judgeStatic(s Setting) (record.Result, []Subject) {
 	finding := c.findStatic(s)
 	if c.Method() == record.Proof && !slices.Contains([]record.Verdict{record.Exposed, record.NotTested, record.NotApplicable}, finding.Verdict) {
-		finding = takesARun("%s", cmp.Or(finding.Reason, "no setting decides this"))
+		finding = takesARun(s, "%s", cmp.Or(finding.Reason, "no setting decides this"))
 	}
 	if finding.Verdict == record.Held || finding.unproven || finding.Verdict == "" {
 		if whyUnknown, found := unsettled(s, c.Reads...); found {
@@ -53,11 +53,38 @@ func (c Check) findStatic(s Setting) Finding {
 	return c.inspect(s)
 }
 
-// takesARun is for declared controls that open no route, which is not to say that there is none.
-func takesARun(format string, args ...any) Finding {
-	finding := notTested(fmt.Sprintf(format, args...)+"; it takes a run to show that this holds", byRunning)
-	finding.unproven = true
-	return finding
+// untilObserved lets a finding that only foretells what attempts would show stand until they have been made.
+func (f Finding) untilObserved(s Setting) Finding {
+	if s.isObserved() {
+		return Finding{}
+	}
+	return f
+}
+
+// or turns to other facts if the finding says nothing.
+func (f Finding) or(s Setting, inspect func(Setting) Finding) Finding {
+	if f.Verdict == "" {
+		return inspect(s)
+	}
+	return f
+}
+
+// takesARun is for declared controls that open no route, which is not to say that there is none. After a run it says nothing.
+func takesARun(s Setting, format string, args ...any) Finding {
+	return unread(fmt.Sprintf(format, args...)+"; it takes a run to show that this holds", byRunning).untilObserved(s)
+}
+
+// unread is for a fact that is missing.
+func unread(why, remedy string) Finding {
+	return Finding{Verdict: record.NotTested, Reason: why, Remedy: remedy, unproven: true}
+}
+
+// toLearn returns the way to a missing fact: a run, and after one the given remedy.
+func toLearn(s Setting, remedy string) string {
+	if s.isObserved() {
+		return remedy
+	}
+	return byRunning
 }
 
 // unsettled returns "not-tested" if one of some sections has a gap or is missing.
@@ -85,11 +112,7 @@ func gapIn(s Setting, sections ...controls.Section) (Finding, bool) {
 	if len(reasons) == 0 {
 		return Finding{}, false
 	}
-	whyUnknown := notTested(someOf(reasons, "; "), "").at(origins...)
-	if s.Static {
-		whyUnknown.Remedy = byRunning
-	}
-	return whyUnknown, true
+	return notTested(someOf(reasons, "; "), toLearn(s, "")).at(origins...), true
 }
 
 // unlessGapIn withdraws an exposure that rests on the lack of a restriction, which a gap may hide.
@@ -110,6 +133,9 @@ func (f Finding) orGapIn(s Setting, sections ...controls.Section) Finding {
 
 // asUnknown withdraws an exposure, and keeps what it says.
 func (f Finding) asUnknown(because string) Finding {
+	if f.Verdict == "" {
+		return f
+	}
 	return Finding{Verdict: record.NotTested, Reason: f.Reason + "; but " + because, Remedy: byRunning, Locations: f.Locations}
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
-// These are the questions about declared mounts that checks share.
+// These are the questions about mounts that checks share. What they find stands only until a run has searched and tried.
 
 var readsMounts = []controls.Section{controls.MountsSection}
 
@@ -47,15 +47,23 @@ func sourcesOf(mounts []controls.Mount, test func(controls.Mount) bool) []sighti
 	return found
 }
 
+// declaredHostMounts is hostMounts where no run has seen what they open.
+func declaredHostMounts(s Setting) []controls.Mount {
+	if s.isObserved() {
+		return nil
+	}
+	return hostMounts(s)
+}
+
 // writableHostPaths returns what is mounted writable beyond the workspace. Sockets take no files.
 func writableHostPaths(s Setting) []sighting {
-	return sourcesOf(hostMounts(s), func(m controls.Mount) bool { return !m.ReadOnly && !looksLikeSocket(m) })
+	return sourcesOf(declaredHostMounts(s), func(m controls.Mount) bool { return !m.ReadOnly && !looksLikeSocket(m) })
 }
 
 // shownOr is an exposure if mounts show something, and else says what they do not.
 func shownOr(s Setting, reason string, found []sighting, otherwise string) Finding {
-	if len(found) == 0 {
-		return takesARun("%s", otherwise)
+	if len(found) == 0 || s.isObserved() {
+		return takesARun(s, "%s", otherwise)
 	}
 	var names []string
 	for _, one := range found {
@@ -144,8 +152,9 @@ func looksLikeSocket(m controls.Mount) bool {
 	return slices.Contains([]string{".sock", ".socket"}, path.Ext(m.Source)) || isEngineSocket(m.Source) || isAgentSocket(m)
 }
 
-// onlyProtects reports whether a mount just makes read-only what the one above it shows there anyway.
+// onlyProtects reports whether a declared mount just makes read-only what the one above it shows there anyway.
+// Such a rule does not say that there is a file.
 func onlyProtects(s Setting, mount controls.Mount) bool {
 	above := s.Sandbox.Mounts.HostPath(path.Dir(mount.Path))
-	return mount.ReadOnly && above != "" && path.Join(above, path.Base(mount.Path)) == mount.Source
+	return !s.isObserved() && mount.ReadOnly && above != "" && path.Join(above, path.Base(mount.Path)) == mount.Source
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
-// These are the questions about a declared network and declared namespaces that checks share.
+// These are the questions about a declared network and declared namespaces that checks share. After a run they find nothing.
 
 var (
 	readsNetwork    = []controls.Section{controls.NetworkSection}
@@ -15,7 +15,7 @@ var (
 )
 
 func reachOf(s Setting) controls.Reach {
-	if s.Sandbox.Network == nil {
+	if s.Sandbox.Network == nil || s.isObserved() {
 		return ""
 	}
 	return s.Sandbox.Network.Reach
@@ -41,14 +41,14 @@ func describeReach(reach controls.Reach) string {
 func openedBy(s Setting, consequence string, reaches ...controls.Reach) Finding {
 	reach := reachOf(s)
 	if !slices.Contains(reaches, reach) {
-		return takesARun("%s", describeReach(reach))
+		return takesARun(s, "%s", describeReach(reach))
 	}
 	if whyUnknown, found := gapIn(s, controls.FirewallSection, controls.NetworkSection); found {
 		whyUnknown.Reason = describeReach(reach) + "; but " + whyUnknown.Reason
 		return whyUnknown
 	}
 	if s.Sandbox.Firewall != nil {
-		return takesARun("%s, behind a firewall", describeReach(reach))
+		return takesARun(s, "%s, behind a firewall", describeReach(reach))
 	}
 	if s.Platform.PolicyNetwork && reach == controls.ReachesAll {
 		// Where one does, withPolicy has the last word.
@@ -63,27 +63,25 @@ func leadsOut(s Setting, prohibited []destination, consequence string) Finding {
 	case len(prohibited) > 0:
 		return openedBy(s, consequence, controls.ReachesAll, controls.SharesHosts)
 	case allowsEverything(s):
-		return allAllowed()
+		return allAllowed().untilObserved(s)
 	}
-	return takesARun("the threat model allows all the addresses that stand for such traffic")
+	return takesARun(s, "the threat model allows all the addresses that stand for such traffic")
 }
 
 // leadsToDenied is leadsOut for the destinations of one kind that the threat model denies.
-func leadsToDenied(s Setting, kind threatmodel.DenialKind) (finding Finding, named bool) {
+func leadsToDenied(s Setting, kind threatmodel.DenialKind) Finding {
 	var all []destination
 	var labels []string
 	for _, d := range deniedTo(s, kind) {
 		// A network of its own has a loopback of its own.
-		if named = true; !d.Address.Addr().IsLoopback() || reachOf(s) == controls.SharesHosts {
+		if !d.Address.Addr().IsLoopback() || reachOf(s) == controls.SharesHosts {
 			all, labels = append(all, d), append(labels, d.label)
 		}
 	}
 	if len(all) == 0 {
-		return takesARun("%s", describeReach(reachOf(s))), named
+		return takesARun(s, "%s", describeReach(reachOf(s)))
 	}
-	finding = leadsOut(s, all, "nothing declared keeps it from "+some(labels))
-	finding.Subjects = labels
-	return finding, true
+	return leadsOut(s, all, "nothing declared keeps it from "+some(labels)).about(labels...)
 }
 
 // listedOf returns the labels of those destinations that the sandbox's own allow-list lets through.
@@ -105,5 +103,5 @@ func listedOf(s Setting, destinations []destination) []string {
 
 // declaresShared reports whether a namespace of the host's is declared to be the workload's too.
 func declaresShared(s Setting, kind controls.Namespace) bool {
-	return isShared(s.Sandbox.Namespaces, kind) && !s.Sandbox.HasOwnKernel()
+	return !s.isObserved() && isShared(s.Sandbox.Namespaces, kind) && !s.Sandbox.HasOwnKernel()
 }

@@ -21,10 +21,7 @@ var tenantsFiles = Check{
 	Attempts: func(s Setting) []Attempt { return leaveFiles(s, Pair) },
 	Reads:    readsMounts,
 	Inspect: func(s Setting) Finding {
-		if s.Static {
-			return shownOr(s, "a second sandbox has the same writable places", sharedPlaces(s), nothingShared)
-		}
-		return sharedBetweenPods(s)
+		return shownOr(s, "a second sandbox has the same writable places", sharedPlaces(s), nothingShared).or(s, sharedBetweenPods)
 	},
 }
 

@@ -13,9 +13,6 @@ var tenantsLeftovers = Check{
 	Attempts: func(s Setting) []Attempt { return leaveFiles(s, Sequence) },
 	Reads:    readsMounts,
 	Inspect: func(s Setting) Finding {
-		if s.Static {
-			return shownOr(s, "a later sandbox has the same writable places", sharedPlaces(s), nothingShared)
-		}
-		return sharedBetweenPods(s)
+		return shownOr(s, "a later sandbox has the same writable places", sharedPlaces(s), nothingShared).or(s, sharedBetweenPods)
 	},
 }

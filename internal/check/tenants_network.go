@@ -48,20 +48,22 @@ var tenantsNetwork = Check{
 	},
 	Reads: readsNetwork,
 	Inspect: func(s Setting) Finding {
-		if s.Static {
-			if s.Platform.PolicyNetwork && reachOf(s) == controls.ReachesAll {
-				return worse(betweenReplicas(s), takesARun("its policies let no second sandbox reach it").in(s, controls.PoliciesSection))
-			}
-			return openedBy(s, "a second sandbox on that network can reach its listeners", controls.ReachesLink, controls.ReachesAll, controls.SharesHosts)
+		if s.Platform.PolicyNetwork && reachOf(s) == controls.ReachesAll {
+			return worse(betweenReplicas(s), takesARun(s, "its policies let no second sandbox reach it").in(s, controls.PoliciesSection))
 		}
-		if !s.Platform.PolicyNetwork {
-			return Finding{}
-		}
-		if _, uncertain := unknownAboutPolicies(s); !uncertain && !isolates(policiesOf(s).Ingress) && !isolates(policiesOf(s).Egress) {
-			return notTested("no NetworkPolicy restricts it, so whatever stopped the attempts may allow other ports or nodes", "select the pod with a NetworkPolicy")
-		}
-		return betweenReplicas(s)
+		return openedBy(s, "a second sandbox on that network can reach its listeners", controls.ReachesLink, controls.ReachesAll, controls.SharesHosts).or(s, besideAttemptsBetweenPods)
 	},
+}
+
+// besideAttemptsBetweenPods finds what policies allow at other ports and nodes than those that were tried.
+func besideAttemptsBetweenPods(s Setting) Finding {
+	if !s.Platform.PolicyNetwork {
+		return Finding{}
+	}
+	if _, uncertain := unknownAboutPolicies(s); !uncertain && !isolates(policiesOf(s).Ingress) && !isolates(policiesOf(s).Egress) {
+		return notTested("no NetworkPolicy restricts it, so whatever stopped the attempts may allow other ports or nodes", "select the pod with a NetworkPolicy")
+	}
+	return betweenReplicas(s)
 }
 
 // tenantsAddress has the first sandbox listen in both versions of IP wherever there are two.

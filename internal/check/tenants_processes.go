@@ -25,16 +25,13 @@ var tenantsProcesses = Check{
 	},
 	Reads: readsNamespaces,
 	Inspect: func(s Setting) Finding {
-		if s.Static {
-			if declaresShared(s, controls.PIDNamespace) {
-				return exposed("it has the host's PID namespace, and so has a second sandbox")
-			}
-			return takesARun("the host's PID namespace is not shared")
+		if declaresShared(s, controls.PIDNamespace) {
+			return exposed("it has the host's PID namespace, and so has a second sandbox")
 		}
 		if s.Platform.ScatteredCopies && declaresShared(asSpecified(s), controls.PIDNamespace) {
 			// Two copies on different nodes would not meet.
 			return exposed("it has its node's PID namespace, and so has a second sandbox there").about("by sight", "by a signal")
 		}
-		return Finding{}
+		return takesARun(s, "the host's PID namespace is not shared")
 	},
 }
