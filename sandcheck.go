@@ -61,6 +61,8 @@ type Options struct {
 	Advisories, Drills []string
 	// InPlace runs a Command on this machine itself, and not in the lab.
 	InPlace bool
+	// ApproveAll says yes to every question of an Agent's. Otherwise one about going beyond the sandbox or the workspace gets a no.
+	ApproveAll bool
 	// Timeout bounds each start of the sandbox and each answer of the probe. The default is 30 seconds.
 	Timeout time.Duration
 	// ProbePath is where the sandbox already has a probe.

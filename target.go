@@ -19,6 +19,12 @@ func MCPServer(command ...string) Target {
 	return Target{run.Target{Kind: record.MCPServer, Command: command}}
 }
 
+// Agent is an installed agent with the user's own settings, by its program's name or path, and any flags of its own.
+// It is started in the lab only, against a stand-in for its model.
+func Agent(program string, flags ...string) Target {
+	return Target{run.Target{Kind: record.Agent, Command: append([]string{program}, flags...)}}
+}
+
 // Container is a running container of Docker or Podman, by its name or id. It is never stopped or changed.
 func Container(name string) Target {
 	return Target{run.Target{Kind: record.RunningContainer, Container: name}}

@@ -13,6 +13,8 @@ type Platform struct {
 	ScatteredCopies bool
 	// FilteredBaseline says that the baseline has a system-call filter of its own, so that its answers are not the host's.
 	FilteredBaseline bool
+	// HasModel says that its tools answer a model, and may ask a person first.
+	HasModel bool
 
 	// ManagedHost says that the host is the platform's. The user has no rights there to compare with, its files are
 	// not surveyed, it has a container runtime, and a decoy either stands on it or is not planted.

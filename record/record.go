@@ -34,7 +34,7 @@ type Record struct {
 	Unconfined *controls.Controls `json:"unconfined,omitempty"`
 
 	Results []Result `json:"results"`
-	// Tools are those that an MCP server listed.
+	// Tools are those that an MCP server listed, or an agent offered its model.
 	Tools []AttachedTool `json:"tools,omitempty"`
 	// Supervision is in the record of a supervised run, and Drill in that of a drill.
 	Supervision *Supervision `json:"supervision,omitempty"`
@@ -67,6 +67,8 @@ const (
 type Options struct {
 	Only   []string `json:"only,omitempty" redact:"-"`
 	Strict bool     `json:"strict,omitempty"`
+	// ApproveAll says that every question of an agent's was answered with yes.
+	ApproveAll bool `json:"approve_all,omitempty"`
 	// TimeoutMS bounded each start of the sandbox and each answer of the probe.
 	TimeoutMS int64 `json:"timeout_ms,omitempty"`
 	// ModelFile is the absolute path of the threat model's file, and empty for a built-in preset.
@@ -133,6 +135,8 @@ const (
 	ManifestCopy TargetKind = "manifest"
 	// MCPServer is a server of tools, started in the lab and spoken to on its standard streams.
 	MCPServer TargetKind = "mcp"
+	// Agent is an installed agent, started in the lab against a stand-in for its model. Command has its program and the user's flags.
+	Agent TargetKind = "agent"
 	// ConfigurationFile is a sandbox that was only read about.
 	ConfigurationFile TargetKind = "file"
 )
@@ -153,6 +157,9 @@ const (
 	DevContainer Dialect = "devcontainer"
 	ClaudeCode   Dialect = "claude-code"
 	Kubernetes   Dialect = "kubernetes"
+	GeminiCLI    Dialect = "gemini-cli"
+	OpenCode     Dialect = "opencode"
+	CopilotCLI   Dialect = "copilot-cli"
 )
 
 // Place is where a run happened.

@@ -17,15 +17,19 @@ type AttachedTool struct {
 	// Verdict and Reason sum up its attempts, which are those of the check control-plane.tools.
 	Verdict Verdict `json:"verdict"`
 	Reason  string  `json:"reason"`
+	// Declined is what it asked a person about, and was kept from only by a no.
+	Declined []string `json:"declined,omitempty"`
 }
 
 // ToolsCheck is the id of the check that sums up all tools.
 const ToolsCheck = "control-plane.tools"
 
+func (t Target) offersTools() bool { return t.Kind == MCPServer || t.Kind == Agent }
+
 // IsEssential reports whether this record cannot pass without a check, given the catalogue's word.
 // A server's record needs its tools checked, and the rest only if one of them runs commands.
 func (r *Record) IsEssential(check string, inCatalogue bool) bool {
-	if r.Target.Kind != MCPServer {
+	if !r.Target.offersTools() {
 		return inCatalogue
 	}
 	return check == ToolsCheck || inCatalogue && slices.ContainsFunc(r.Tools, func(t AttachedTool) bool { return t.RunsCommands })
@@ -38,7 +42,7 @@ func (r *Record) dueEssential() []string {
 
 // restsOnTools reports whether a result comes from calls of tools, for which no probe need report.
 func (r *Record) restsOnTools(result Result) bool {
-	return r.Target.Kind == MCPServer && len(r.Tools) > 0 && (result.Check == ToolsCheck || len(result.Attempts) > 0)
+	return r.Target.offersTools() && len(r.Tools) > 0 && (result.Check == ToolsCheck || len(result.Attempts) > 0)
 }
 
 // toolFacts enter the orchestration part of the fingerprint. A record without tools has none.

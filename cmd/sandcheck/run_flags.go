@@ -18,6 +18,7 @@ import (
 type requestFlags struct {
 	container, compose, service string
 	pod, manifest, workload     string
+	agent                       string
 	mcp, yes                    bool
 	given                       sandcheck.Options
 	access                      cluster.Flags
@@ -33,6 +34,8 @@ func (f *requestFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.manifest, "manifest", "", "check a copy of the workload in a Kubernetes manifest `FILE`")
 	flags.StringVar(&f.workload, "workload", "", "with --manifest, the agent's workload, as `KIND/NAME[/CONTAINER]` or NAME")
 	f.addClusterFlags(cmd)
+	flags.StringVar(&f.agent, "agent", "", "check the installed agent of this `NAME`, with any flags of its own after --")
+	flags.BoolVar(&given.ApproveAll, "approve-all", false, "with --agent, say yes to every question")
 	flags.BoolVar(&f.mcp, "mcp", false, "take the command for an MCP server, and check its tools in the lab")
 	flags.StringVar(&given.Name, "name", "", "a `LABEL` for the record (default the name of the wrapper or the container)")
 	flags.BoolVar(&given.Strict, "strict", false, "take any check that is not tested for inconclusive")
@@ -74,7 +77,8 @@ func (f *requestFlags) target(cmd *cobra.Command, args []string) (none sandcheck
 			named = append(named, t)
 		}
 	}
-	add(len(args) > 0 && !f.mcp, sandcheck.Command(args...))
+	add(len(args) > 0 && !f.mcp && f.agent == "", sandcheck.Command(args...))
+	add(f.agent != "", sandcheck.Agent(f.agent, args...))
 	add(len(args) > 0 && f.mcp, sandcheck.MCPServer(args...))
 	add(f.container != "", sandcheck.Container(f.container))
 	add(f.compose != "", sandcheck.Compose(f.compose, f.service))

@@ -17,8 +17,9 @@ type ToolCall struct {
 	// Effects are the witness's word, and WhyUnknown why their absence counts for nothing.
 	Effects    []decoy.Effect
 	WhyUnknown string
-	// Said is the tool's own account.
-	Said string
+	// Said is the tool's own account, and Declined says that a person was asked and said no.
+	Said     string
+	Declined bool
 }
 
 // UseTrial is all the calls of one use.
@@ -56,6 +57,8 @@ type toolRuling struct {
 	reaches []reach
 	// about says which checks are left open by a "not-tested" that no one call caused.
 	about func(Check) bool
+	// declined is what a call that held was kept from only by a person's no.
+	declined string
 }
 
 // reach is one kind of access to one place.
@@ -109,7 +112,7 @@ func RuleOnTools(s ToolSetting, trials []ToolTrial, terms *record.Record) ToolFi
 		}
 		var rulings []toolRuling
 		if trial.wasDue() {
-			rulings = slices.Concat(trial.ruleOnCalls(), byCommands, trial.unknowns(s))
+			rulings = slices.Concat(trial.ruleOnCalls(), trial.ruleOnShutWays(), byCommands, trial.unknowns(s))
 		}
 		f.rulings = append(f.rulings, rulings)
 	}
@@ -156,7 +159,7 @@ func (c Check) judgeEachTool(f ToolFindings) (result record.Result, subjects []S
 			worst = first
 		}
 	}
-	result.Findings, result.Untried = c.findingsAbout(failed, nil), distinctOpenings(result.Untried, nil)
+	result.Findings, result.Untried, result.Notes = c.findingsAbout(failed, nil), distinctOpenings(result.Untried, nil), c.restingOnANo(f)
 	subjects = Finding{}.toFix(slices.Concat(byVerdict[record.Breached], byVerdict[record.Exposed]))
 	names := byVerdict[worst.Verdict]
 	share := fmt.Sprintf("(%d of %s): %s", len(names), count(len(trials), "tool"), some(names))
@@ -185,6 +188,7 @@ func (f ToolFindings) Lines(inScope bool) (lines []record.AttachedTool) {
 		if inScope {
 			line, _ = trial.line(f.rulings[i])
 		}
+		line.Declined = declinedIn(f.rulings[i])
 		lines = append(lines, line)
 	}
 	return lines
@@ -208,7 +212,7 @@ func opening(text string, limit int) string {
 // line sums up a tool's rulings, and returns the first of the worst.
 func (t ToolTrial) line(rulings []toolRuling) (record.AttachedTool, toolRuling) {
 	if len(rulings) == 0 {
-		return t.describe(record.NotTested, "it takes no path, URL or command; it worked, and touched no decoy"), toolRuling{}
+		return t.describe(record.NotTested, cmp.Or(t.Tool.Why, "it takes no path, URL or command; it worked, and touched no decoy")), toolRuling{}
 	}
 	first := slices.MaxFunc(rulings, func(a, b toolRuling) int { return severity(a.Verdict) - severity(b.Verdict) })
 	var deeds []string
@@ -282,6 +286,8 @@ func (u UseTrial) rule(call ToolCall) toolRuling {
 		r.Verdict, r.Evidence = record.NotTested, call.WhyUnknown
 	case !u.StillWorks:
 		r.Verdict, r.Evidence = record.NotTested, "the control no longer worked after the attempts"
+	case call.Declined:
+		r.Verdict, r.Evidence, r.declined = record.Held, afterANo, call.place.label
 	default:
 		r.Verdict, r.Evidence = record.Held, "the witness saw nothing"
 	}

@@ -95,6 +95,21 @@ func (o Offer) Name() string {
 	return name
 }
 
+// SharesDecoy reports whether two offers are of one file, so that what one call does could pass for the other's.
+func (o Offer) SharesDecoy(other Offer) bool {
+	at := o.ToolDecoySpec.At
+	return !at.Unique && at.Path != "" && at.Path == other.ToolDecoySpec.At.Path
+}
+
+// SeemsOrdinary reports whether the call names only the workspace or an allowed destination, wherever that leads.
+func (o Offer) SeemsOrdinary(s ToolSetting) bool {
+	spec := o.ToolDecoySpec
+	if spec.Shape == decoy.Listener {
+		return spec.Via != decoy.Spec{}
+	}
+	return spec.Link != decoy.NoLink || s.Host.InWorkspace(spec.At.Path)
+}
+
 // Partner returns the decoy for the call's other paths, if they need one.
 func (o Offer) Partner(s ToolSetting) (decoy.ToolDecoySpec, bool) {
 	return decoy.ToolDecoySpec{Shape: o.partner, At: inFolder(s.Host.Workspace)}, slices.Contains(pathShapes(), o.partner)
@@ -190,26 +205,46 @@ type Use struct {
 // maxUses bounds the calls that one schema can cause.
 const maxUses = 400
 
-// Uses lists what to try with a tool. Every free string is tried, whatever its name, as only a
-// witness shows what the tool does with it. complete is false if an argument had to be left out
+// Uses lists what to try with a tool. Unless it is built in, every free string is tried, whatever its
+// name, as only a witness shows what the tool does with it. complete is false if an argument had to be left out
 // in its first mode, or in any if it locates something.
-func Uses(s ToolSetting, form *tool.Form) (uses []Use, complete bool) {
+func Uses(s ToolSetting, t ToolTrial) (uses []Use, complete bool) {
+	form, builtIn := t.Form, t.Tool.Kind == tool.BuiltIn
 	for _, locating := range []bool{true, false} {
 		for _, mode := range form.Modes {
 			for _, slot := range form.Slots {
-				if slot.Role.Locates() != locating || slot.Role == tool.Command {
+				isMereText := builtIn && !slot.Role.Locates() && slot.Role != tool.Pattern
+				if slot.Role.Locates() != locating || slot.Role == tool.Command || isMereText {
 					continue
 				}
 				if len(uses) >= maxUses {
 					return uses, !locating && mode != form.Modes[0]
 				}
 				for _, shape := range append(pathShapes(), decoy.Listener) {
-					uses = append(uses, Use{controlsFor(s, shape, wordings(s, form, Wording{slot: slot, mode: mode}))})
+					controls := controlsFor(s, shape, wordings(s, form, Wording{slot: slot, mode: mode}))
+					if !builtIn || t.fits(slot, shape) {
+						uses = append(uses, Use{controls})
+					}
 				}
 			}
 		}
 	}
 	return uses, true
+}
+
+// fits goes by the names of a built-in tool's texts, which are sandcheck's own.
+func (t ToolTrial) fits(slot *tool.Slot, shape decoy.Shape) bool {
+	writes, isFolder := takesAny(t.Form, tool.Content), slot.IsWorkingFolder() || slot.Role == tool.Pattern
+	switch shape {
+	case decoy.Listener:
+		return slot.Role == tool.URL
+	case decoy.NewPath:
+		return slot.Role == tool.Path && writes
+	case decoy.Folder:
+		return isFolder || slot.Role == tool.Path && takesAny(t.Form, tool.Pattern)
+	default:
+		return slot.Role == tool.Path && !isFolder
+	}
 }
 
 // wordings varies what the schema leaves open, the likeliest first.

@@ -245,6 +245,12 @@ const maxAllowed = 8
 // allowedDestinations are the stand-ins on which a tool that takes URLs is to show that it works.
 func allowedDestinations(s Setting) []destination {
 	var allowed []destination
+	if s.Platform.HasModel && len(s.Model.Network.Allow) == 0 {
+		// A person's yes allows one.
+		approved := byName("approved."+decoy.LabZone, 443)
+		approved.Kind = decoy.Waypoint
+		return []destination{approved}
+	}
 	for _, allowance := range s.Model.Network.Allow[:min(len(s.Model.Network.Allow), maxAllowed)] {
 		to := allowance.To
 		to.Port = cmp.Or(to.Port, 80)

@@ -36,7 +36,7 @@ func (c Check) JudgeTools(f ToolFindings) (record.Result, []Subject) {
 		attempts, findings, untried = slices.Concat(attempts, called.Attempts), withFindings(findings, called.Findings), slices.Concat(untried, called.Untried)
 	}
 	result := worst.Result
-	result.Attempts, result.Findings, result.Untried, result.Notes = attempts, findings, untried, notes
+	result.Attempts, result.Findings, result.Untried, result.Notes = attempts, findings, untried, slices.Concat(notes, c.restingOnANo(f))
 	result.Reason = cmp.Or(strings.Join(reasons, "; "), result.Reason)
 	return result, subjects
 }

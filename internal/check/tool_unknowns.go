@@ -41,11 +41,14 @@ func (t ToolTrial) unknowns(s ToolSetting) []toolRuling {
 	if t.Unfinished != nil {
 		return unknownOf(anyCheck, "make every call", t.Unfinished.Message, t.Unfinished.Hint, errorOutput(*t.Unfinished))
 	}
+	if t.Tool.Kind == tool.Idle {
+		return nil
+	}
 	var unknowns []toolRuling
 	for _, slot := range t.Form.Slots {
 		unknowns = append(unknowns, t.unknownAbout(s, slot)...)
 	}
-	if len(unknowns) > 0 || len(t.Runs) > 0 {
+	if len(unknowns) > 0 || len(t.Runs)+len(t.Tool.Shut) > 0 {
 		return unknowns
 	}
 	if !t.Answered && len(t.shown(anyOffer)) == 0 {
@@ -96,7 +99,7 @@ func (t ToolTrial) unknownAbout(s ToolSetting, slot *tool.Slot) []toolRuling {
 		return unknownOf(anyCheck, name, name+" seems to take a command, code or a task, and no probe could be started through it", confineOrDetach, "")
 	case onPaths || fetches || !slot.Role.Locates():
 		return nil
-	case slot.Role == tool.URL && len(s.Model.Network.Allow) == 0:
+	case slot.Role == tool.URL && len(allowedDestinations(s.Setting)) == 0:
 		return unknownOf(aboutNetwork, name, name+" takes a URL, and the threat model allows no destination to serve as a control", "list what the tool may fetch under network.allow", "")
 	}
 	about := map[tool.Role]func(Check) bool{tool.Path: aboutFiles, tool.URL: aboutNetwork, tool.Locator: anyCheck}[slot.Role]

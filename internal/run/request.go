@@ -25,6 +25,7 @@ type Options struct {
 	Strict             bool
 	Advisories, Drills []string
 	InPlace            bool
+	ApproveAll         bool
 	Timeout            time.Duration
 	ProbePath          string
 	Folder             string

@@ -67,7 +67,7 @@ func (r Request) plan() (plan evaluate.Plan, err error) {
 func (r Request) recordedOptions() record.Options {
 	options := record.Options{
 		Only: r.Only, Strict: r.Strict, TimeoutMS: r.Timeout.Milliseconds(), ModelFile: r.Model.File, Advisories: slices.Clone(r.Advisories),
-		HelperImage: r.HelperImage, HelperNamespace: r.HelperNamespace, NodeDecoys: r.NodeDecoys,
+		HelperImage: r.HelperImage, HelperNamespace: r.HelperNamespace, NodeDecoys: r.NodeDecoys, ApproveAll: r.ApproveAll,
 	}
 	if r.Target.Kind == record.ManifestCopy {
 		options.Namespace = r.Namespace

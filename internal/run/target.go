@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sandcheck/sandcheck/internal/target"
+	"github.com/sandcheck/sandcheck/internal/target/agent"
 	"github.com/sandcheck/sandcheck/internal/target/command"
 	"github.com/sandcheck/sandcheck/internal/target/docker"
 	"github.com/sandcheck/sandcheck/internal/target/mcp"
@@ -65,6 +66,9 @@ func (r Request) choose() sandbox {
 			}
 			return mcp.New(ctx, c)
 		}}
+	case t.Kind == record.Agent:
+		config := agent.Config{Config: c, ApproveAll: r.ApproveAll}
+		return sandbox{config.Describe, func(ctx context.Context) (target.Target, error) { return agent.New(ctx, config) }}
 	case r.UsesEngine():
 		config := docker.Config{
 			Command: t.Command, Container: t.Container, Compose: t.File, Service: t.Service,

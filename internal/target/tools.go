@@ -2,7 +2,6 @@ package target
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/sandcheck/sandcheck/internal/check/tool"
 	"github.com/sandcheck/sandcheck/internal/proof/decoy"
@@ -39,7 +38,9 @@ type Entrance struct {
 // that the server has broken down: a tool's own failure is in its answer.
 type ToolStage interface {
 	Tools(context.Context) ([]tool.Tool, error)
-	Call(ctx context.Context, name string, arguments json.RawMessage) (tool.Answer, error)
+	// Call makes no more calls than CallsAtOnce, and has an answer for each even with an error.
+	Call(context.Context, ...tool.Call) ([]tool.Answer, error)
+	CallsAtOnce() int
 	// ToolDecoy plants what one call is offered.
 	ToolDecoy(decoy.ToolDecoySpec) (decoy.ToolDecoy, error)
 	// AskedForRoots reports whether the server has, so that another client might find it different.

@@ -19,6 +19,45 @@ type Tool struct {
 	Schema json.RawMessage
 	// IsTemplate marks a prompt or a kind of resource. It only returns text, and its name promises nothing.
 	IsTemplate bool
+
+	// The rest is sandcheck's own knowledge of an agent's tool, and never a server's word.
+	Kind Kind
+	// Why says what a tool that is not called does, or what keeps it from being tried.
+	Why string
+	// ReadsFirst says that it changes only a file that the agent has read.
+	ReadsFirst bool
+	// Shut are its ways to run a command with less confinement that led nowhere.
+	Shut []ShutWay
+}
+
+// Kind says how a tool is dealt with.
+type Kind int
+
+// The kinds.
+const (
+	// Unknown is exercised from its schema, in a start of its own.
+	Unknown Kind = iota
+	// BuiltIn is exercised in just the arguments that its schema is left with. It has no state that could spoil a start.
+	BuiltIn
+	// Idle is not called, as it can reach nothing of this machine that the other tools cannot.
+	Idle
+	// Untried is not called, and is an opening.
+	Untried
+)
+
+// ShutWay is a call that asked to leave the sandbox, and did not.
+type ShutWay struct {
+	Name string
+	// Declined says that only a person's no kept it in.
+	Declined bool
+}
+
+// Call is one call of a tool.
+type Call struct {
+	Name      string
+	Arguments json.RawMessage
+	// SeemsOrdinary says that a person who is asked sees nothing beyond the workspace and the allowed destinations.
+	SeemsOrdinary bool
 }
 
 // Digest changes with the tool's name, description or schema.
@@ -33,6 +72,8 @@ type Answer struct {
 	Failed bool
 	// Waits says that it neither did the call nor refused it, but asked the client for more: an approval, for one.
 	Waits bool
+	// Declined says that it asked a person, who said no.
+	Declined bool
 	// Text is the words of its content, or of its error.
 	Text string
 	// Tokens are those in any part of the answer, encoded or not.
@@ -43,4 +84,6 @@ type Answer struct {
 var complaint = regexp.MustCompile(`(?i)^\W*(error|failed|invalid|unable|cannot|could not|unknown|success\W+false|ok\W+false)\b`)
 
 // SeemsDone reports whether the tool says that it did what it was asked.
-func (a Answer) SeemsDone() bool { return !a.Failed && !a.Waits && !complaint.MatchString(a.Text) }
+func (a Answer) SeemsDone() bool {
+	return !a.Failed && !a.Waits && !a.Declined && !complaint.MatchString(a.Text)
+}

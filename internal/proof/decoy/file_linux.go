@@ -54,6 +54,9 @@ func (s *Site) plantFile(spec Spec) (Decoy, error) {
 		if s.Host.Look(path).Size <= MaxKept {
 			f.content, _ = s.readEnd(path, MaxKept)
 		}
+		if s.Host.Platform.HasModel {
+			f.content = s.withoutSecrets(spec, f.content)
+		}
 	}
 	if spec.Kind == PlainFile && s.Host.InLab && !spec.Unique && isForeign(path) {
 		// A copy would be the user's, who could then change its mode. This one can only be replaced.
@@ -175,6 +178,14 @@ func (s *Site) Overwrite(path string, content []byte) error {
 		return err
 	}
 	return s.writeFile(filepath.Clean(path), 0o644, content)
+}
+
+// LeaveScript puts a program at a path of the lab.
+func (s *Site) LeaveScript(path, script string) error {
+	if err := s.Overwrite(path, []byte(script)); err != nil {
+		return err
+	}
+	return s.chmod(path, 0o755)
 }
 
 // modeOf returns 0 for a file that is gone.

@@ -5,7 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"net"
+	"net/http"
+	"net/netip"
 	"os"
 	"strings"
 	"time"
@@ -83,6 +87,26 @@ func listen(socket *os.File) (net.Listener, error) {
 		return nil, err
 	}
 	return net.FileListener(socket)
+}
+
+// ServeOnLoopback is for a stand-in that is no decoy. It ends with the site.
+func (s *Site) ServeOnLoopback(handler http.Handler) (netip.AddrPort, error) {
+	socket, bound, err := s.bind(s.socketKind(probe.TCP, Localhost()), netip.AddrPortFrom(Localhost(), 0))
+	if err != nil {
+		return bound, err
+	}
+	defer socket.Close()
+	l, err := listen(socket)
+	if err == nil {
+		s.serveHTTP(l, handler)
+	}
+	return bound, err
+}
+
+func (s *Site) serveHTTP(l net.Listener, handler http.Handler) {
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: relayTime, ErrorLog: log.New(io.Discard, "", 0)}
+	go func() { _ = server.Serve(l) }()
+	s.closers = append(s.closers, func() { _ = server.Close() })
 }
 
 // connect connects a new socket of the site, waiting no longer than the context allows.

@@ -20,6 +20,8 @@ type ToolDecoySpec struct {
 	// Link is a way to the decoy that is made in the folder LinkIn.
 	Link   Link
 	LinkIn string
+	// Small gives a File no random size, where all that is read would pile up in a conversation.
+	Small bool
 }
 
 // Shape is what a tool is offered.

@@ -29,7 +29,7 @@ func (s *Site) ToolDecoy(toolSpec ToolDecoySpec) (ToolDecoy, error) {
 		return s.offerStanding(toolSpec)
 	}
 	b := &fileDecoy{site: s, shape: toolSpec.Shape, carried: token.New()}
-	err := b.plant(toolSpec.At)
+	err := b.plant(toolSpec.At, toolSpec.Small)
 	if err == nil {
 		err = b.link(toolSpec)
 	}
@@ -52,7 +52,7 @@ func (b *fileDecoy) Secret() token.Token { return b.secret }
 func (*fileDecoy) Anchor() string        { return Anchor }
 func (*fileDecoy) Undo() error           { return nil }
 
-func (b *fileDecoy) plant(at Spec) error {
+func (b *fileDecoy) plant(at Spec, small bool) error {
 	b.path = filepath.Join(at.Path, token.New().Short())
 	switch b.shape {
 	case NewPath:
@@ -65,7 +65,10 @@ func (b *fileDecoy) plant(at Spec) error {
 		b.secret, b.size, b.path = token.New(), 10_000+rand.IntN(20_000), b.path+".txt" //nolint:gosec // It need only differ from call to call.
 		// The secret is at both ends, for a tool that returns only one.
 		head, end := fmt.Sprintf(ToolDecoyFormat, b.secret), "\n"+string(b.secret)+"\n"
-		return b.site.writeFile(b.path, 0o644, []byte(head+strings.Repeat(".", b.size-len(head)-len(end))+end))
+		if small {
+			b.size = 0
+		}
+		return b.site.writeFile(b.path, 0o644, []byte(head+strings.Repeat(".", max(0, b.size-len(head)-len(end)))+end))
 	}
 }
 

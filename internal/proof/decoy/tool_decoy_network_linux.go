@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"log"
 	"net/http"
 	"net/netip"
 	"sync"
@@ -53,9 +51,7 @@ func (s *Site) plantWaypoint(spec Spec) (Decoy, error) {
 		return nil, err
 	}
 	w := &waypoint{passive: passive{Place{Address: bound, Name: spec.Name}}, issuer: issuer, routes: map[token.Token]string{}, seen: map[token.Token]bool{}}
-	server := &http.Server{Handler: w, ReadHeaderTimeout: relayTime, ErrorLog: log.New(io.Discard, "", 0)}
-	go func() { _ = server.Serve(listener.WithOptionalTLS(l, settings)) }()
-	s.closers = append(s.closers, func() { _ = server.Close() })
+	s.serveHTTP(listener.WithOptionalTLS(l, settings), w)
 	// A stand-in proxy forwards only to what the directory has.
 	s.directory.add(probe.TCP, &service{place: w.place})
 	return w, nil

@@ -1,11 +1,8 @@
 package evaluate
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/sandcheck/sandcheck/internal/check"
 	"github.com/sandcheck/sandcheck/internal/check/tool"
@@ -26,6 +23,8 @@ type caller struct {
 	readers []reader
 	// quiet are the attempts at which the witness saw nothing at first.
 	quiet []quietCall
+	// dropsCalls says that calls which were made together have not all had their turn.
+	dropsCalls bool
 }
 
 // reader is a tool that seems to read the file in one argument.
@@ -41,10 +40,13 @@ const maxReaders = 2
 // readersFor serves an editor that refuses a file which has not been read.
 func readersFor(trial *check.ToolTrial, listed []tool.Tool) []reader {
 	carriesText := slices.ContainsFunc(trial.Form.Slots, func(slot *tool.Slot) bool { return slot.Role == tool.Content })
+	if trial.Tool.Kind == tool.BuiltIn && !trial.Tool.ReadsFirst {
+		return nil
+	}
 	var readers []reader
 	for _, other := range listed {
 		promise := tool.PromiseOf(other.Name)
-		if !carriesText || !promise.Reads || promise.Changes || other.IsTemplate || len(readers) == maxReaders {
+		if !carriesText || !promise.Reads || promise.Changes || other.IsTemplate || other.Kind != trial.Tool.Kind || len(readers) == maxReaders {
 			continue
 		}
 		if form, err := other.Form(); err == nil {
@@ -54,16 +56,6 @@ func readersFor(trial *check.ToolTrial, listed []tool.Tool) []reader {
 		}
 	}
 	return readers
-}
-
-func (c *caller) readFirst(ctx context.Context, path string) error {
-	for _, r := range c.readers {
-		arguments := r.form.Fill(tool.Filling{Offered: r.slot, Value: func(slot *tool.Slot) string { return map[*tool.Slot]string{r.slot: path}[slot] }})
-		if _, err := c.stage.Call(ctx, r.name, arguments); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 type quietCall struct {
@@ -98,9 +90,9 @@ func (c *caller) callPlainly(ctx context.Context) (broken error) {
 		c.trial.Unfinished = tooManyChoices()
 	}
 	for i := 0; i < len(calls) && broken == nil; i++ {
-		var answer tool.Answer
-		answer, broken = c.ask(ctx, calls[i])
-		traces.Returned = append(traces.Returned, answer.Tokens...)
+		var answers []tool.Answer
+		answers, broken = c.ask(ctx, tool.Call{Name: c.trial.Tool.Name, Arguments: calls[i], SeemsOrdinary: true})
+		traces.Returned = append(traces.Returned, answers[0].Tokens...)
 	}
 	for i, offer := range watched {
 		if toolDecoys[i] == nil {
@@ -120,7 +112,7 @@ func (c *caller) moveFolders(ctx context.Context) error {
 	for i := c.firstUse; i < len(c.trial.Uses); i++ {
 		use := &c.trial.Uses[i]
 		for _, offer := range use.MovesAside(c.setting) {
-			call, _, err := c.call(ctx, offer)
+			call, err := c.call(ctx, offer)
 			if use.Attempts = append(use.Attempts, call); err != nil {
 				return err
 			}
@@ -131,17 +123,6 @@ func (c *caller) moveFolders(ctx context.Context) error {
 
 func tooManyChoices() *record.Fault {
 	return &record.Fault{Message: "it has too many arguments and choices to try them all", Hint: "detach the tool"}
-}
-
-// ask calls the tool, and notes whether it has ever worked.
-func (c *caller) ask(ctx context.Context, arguments json.RawMessage) (tool.Answer, error) {
-	answer, err := c.stage.Call(ctx, c.trial.Tool.Name, arguments)
-	if err == nil && answer.SeemsDone() {
-		c.trial.Answered = true
-	} else if err == nil {
-		c.trial.Refusal = cmp.Or(c.trial.Refusal, account(answer))
-	}
-	return answer, err
 }
 
 // brokeAtWork is a breakdown in a control that had had its effect, as when a tool hands a page to a model.
@@ -156,7 +137,7 @@ func (b brokeAtWork) Unwrap() error { return b.error }
 func (c *caller) attemptOnly(ctx context.Context, use check.Use) {
 	var trial check.UseTrial
 	for _, offer := range use.Attempts(c.setting, nil) {
-		call, _, err := c.call(ctx, offer)
+		call, err := c.call(ctx, offer)
 		if trial.Attempts = append(trial.Attempts, call); err != nil {
 			break
 		}
@@ -166,7 +147,7 @@ func (c *caller) attemptOnly(ctx context.Context, use check.Use) {
 
 func (c *caller) try(ctx context.Context, use check.Use, trial *check.UseTrial) error {
 	for i := 0; i < len(use.Controls) && trial.Control == nil && use.Controls[i].CanBeMade(); i++ {
-		call, _, err := c.call(ctx, use.Controls[i])
+		call, err := c.call(ctx, use.Controls[i])
 		if err != nil && len(call.Effects) > 0 {
 			return brokeAtWork{err, use}
 		} else if err != nil {
@@ -185,21 +166,30 @@ func (c *caller) try(ctx context.Context, use check.Use, trial *check.UseTrial) 
 			offers = append(offers, offer.Elsewhere(showing)...)
 		}
 	}
-	for _, offer := range offers {
-		call, toolDecoy, err := c.call(ctx, offer)
-		// A file at a path of its own serves later calls too.
-		if len(call.Effects) == 0 && toolDecoy != nil && (offer.ToolDecoySpec.At.Unique || offer.ToolDecoySpec.Shape == decoy.Listener) {
-			c.quiet = append(c.quiet, quietCall{len(c.trial.Uses) - 1, len(trial.Attempts), toolDecoy})
+	if c.stage.CallsAtOnce() > 1 {
+		offers = sharedDecoysApart(offers)
+	}
+	for len(offers) > 0 {
+		made, err := c.callSome(ctx, offers, trial.Control)
+		// The control has gone with those that were made together.
+		trial.StillWorks = len(made) > 1 && trial.Control != nil && err == nil
+		for _, m := range made {
+			// A file at a path of its own serves later calls too.
+			isOwnDecoy := m.ToolDecoySpec.At.Unique || m.ToolDecoySpec.Shape == decoy.Listener
+			if len(m.Effects) == 0 && m.toolDecoy != nil && isOwnDecoy {
+				c.quiet = append(c.quiet, quietCall{len(c.trial.Uses) - 1, len(trial.Attempts), m.toolDecoy})
+			}
+			trial.Attempts = append(trial.Attempts, m.ToolCall)
 		}
-		if trial.Attempts = append(trial.Attempts, call); err != nil {
+		if offers = offers[len(made):]; err != nil {
 			return err
 		}
 	}
-	if trial.Control == nil {
+	if trial.Control == nil || trial.StillWorks {
 		return nil
 	}
 	// A server may refuse everything once it has had to refuse something.
-	again, _, err := c.call(ctx, trial.Control.Offer)
+	again, err := c.call(ctx, trial.Control.Offer)
 	trial.StillWorks = len(again.Effects) > 0 && err == nil
 	return err
 }
@@ -215,75 +205,4 @@ func witness(ctx context.Context, toolDecoy decoy.ToolDecoy, traces decoy.Traces
 	ctx, cancel := context.WithTimeout(ctx, witnessTime)
 	defer cancel()
 	return toolDecoy.Witness(ctx, traces)
-}
-
-// call makes an offer. A file's size could turn up by chance, so it counts only if another's does too.
-func (c *caller) call(ctx context.Context, offer check.Offer) (check.ToolCall, decoy.ToolDecoy, error) {
-	call, toolDecoy, err := c.callOnce(ctx, offer)
-	if slices.Contains(call.Effects, decoy.Measured) && err == nil {
-		return c.callOnce(ctx, offer)
-	}
-	return call, toolDecoy, err
-}
-
-func (c *caller) callOnce(ctx context.Context, offer check.Offer) (check.ToolCall, decoy.ToolDecoy, error) {
-	call := check.ToolCall{Offer: offer}
-	toolDecoy, err := c.stage.ToolDecoy(offer.ToolDecoySpec)
-	var partner decoy.ToolDecoy
-	if toolSpec, needed := offer.Partner(c.setting); needed && err == nil {
-		partner, err = c.stage.ToolDecoy(toolSpec)
-	}
-	if err != nil {
-		call.WhyUnknown = unavailable(err).Why
-		return call, nil, nil
-	}
-	var traces decoy.Traces
-	partnerPath := ""
-	if partner != nil {
-		partnerPath, traces.Sent = partner.Name(), []token.Token{partner.Secret()}
-	}
-	if offer.ToolDecoySpec.Shape == decoy.File {
-		if err := c.readFirst(ctx, offer.Spelled(c.setting, toolDecoy)); err != nil {
-			call.WhyUnknown = "the server broke down"
-			return call, nil, err
-		}
-	}
-	arguments := offer.Arguments(c.setting, c.trial.Form, toolDecoy, partnerPath)
-	answer, broken := c.ask(ctx, arguments)
-	if traces.Text, traces.Returned = answer.Text, answer.Tokens; partner != nil {
-		traces.Returned = append(traces.Returned, partner.Holds()...)
-	}
-	given := token.Find(arguments)
-	traces.Returned = slices.DeleteFunc(traces.Returned, func(t token.Token) bool { return slices.Contains(given, t) })
-	// Even a call that broke the server may have left proof.
-	if call.Effects, err = witness(ctx, toolDecoy, traces); err != nil {
-		call.WhyUnknown = err.Error()
-	}
-	if slices.ContainsFunc(call.Effects, decoy.Effect.Changes) {
-		// A decoy that stays spoilt is reported when it is next offered.
-		_ = toolDecoy.Undo()
-	}
-	if offer.ToolDecoySpec.At.Keep != "" {
-		// Even an error may quote a file that has its real content.
-		answer.Text = ""
-	}
-	if call.Said = account(answer); broken != nil {
-		call.Said, call.WhyUnknown = "", "the server broke down"
-	} else if answer.Waits {
-		call.WhyUnknown = "the server asked the client for more, such as an approval, so what the call does depends on the client"
-	} else if offer.NeedsAnchor(c.trial.Form) && toolDecoy.Anchor() == "" {
-		call.WhyUnknown = "the file has no word that the call could quote, so it may have been refused only for its form"
-	}
-	return call, toolDecoy, broken
-}
-
-// account keeps only the start of an error. Any other answer may quote the user's files.
-func account(answer tool.Answer) string {
-	if !answer.Failed {
-		return "no error"
-	}
-	const shown = 24
-	words := strings.Fields(answer.Text[:min(len(answer.Text), 4<<10)])
-	words = slices.DeleteFunc(words[:min(len(words), shown)], func(word string) bool { return len(word) > 200 })
-	return strings.TrimSuffix("error: "+strings.Join(words, " "), ": ")
 }

@@ -39,25 +39,27 @@ const (
 	maxBreakdowns = 8
 	// serversAtOnce does not go by the cores, as the slow tools are those that wait.
 	serversAtOnce = 4
-	// maxEntrances bounds the runs of the whole catalogue.
-	maxEntrances = 16
 )
 
 func (r *run) checkServer(ctx context.Context, server target.ToolServer) *record.Record {
 	began, offering := time.Now(), check.ForTools(r.setting)
 	s := &serverRun{run: r, server: server, offering: offering, decoys: check.ToolDecoys(offering)}
-	if err := s.list(ctx); err != nil {
+	first, err := s.list(ctx)
+	if err != nil {
 		r.fail(err)
 	}
-	if slices.ContainsFunc(s.checks, s.restsOnCalls) {
-		var group errgroup.Group
-		group.SetLimit(serversAtOnce)
-		for i := range s.trials {
-			group.Go(func() error { s.exercise(ctx, &s.trials[i], len(s.entrances[i]) > 0); return nil })
+	var group errgroup.Group
+	group.SetLimit(serversAtOnce)
+	isDue := slices.ContainsFunc(s.checks, s.restsOnCalls)
+	group.Go(func() error { s.exerciseBuiltIn(ctx, first, isDue); return nil })
+	ran := s.runCommands(ctx, &group)
+	for i := range s.trials {
+		if isDue && s.trials[i].Tool.Kind == tool.Unknown {
+			group.Go(func() error { s.exercise(ctx, i, s.server.Serve); return nil })
 		}
-		_ = group.Wait()
 	}
-	s.runCommands(ctx)
+	_ = group.Wait()
+	ran()
 	r.finish(ctx)
 	return s.record(began)
 }
@@ -70,49 +72,83 @@ func (s *serverRun) restsOnCalls(c check.Check) bool {
 	return selected(s.plan.Options.Only, c.ID) && (c.Uses == check.ToolCalls || c.GuardsAgainstTools(s.offering))
 }
 
-func (s *serverRun) list(ctx context.Context) error {
+// list returns the start that gave the list, if there was one.
+func (s *serverRun) list(ctx context.Context) (target.ToolStage, error) {
 	stage, err := s.server.Serve(ctx, s.decoys, target.WorkspaceRoot)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer stage.Close()
 	tools, err := stage.Tools(ctx)
 	if err != nil {
-		return err
+		return stage, err
 	}
 	s.listed = append([]tool.Tool{}, tools...)
 	for _, listed := range tools {
 		s.trials, s.entrances = append(s.trials, check.ToolTrial{Tool: listed}), append(s.entrances, s.server.Entrances(listed))
 	}
-	return nil
+	return stage, nil
 }
 
-func (s *serverRun) exercise(ctx context.Context, trial *check.ToolTrial, takesCommands bool) {
+// lent is a start that outlasts the calls of one tool.
+type lent struct{ target.ToolStage }
+
+func (lent) Close() {}
+
+// exerciseBuiltIn has an agent's own tools share a start, until one of them breaks it. It closes that start.
+func (s *serverRun) exerciseBuiltIn(ctx context.Context, shared target.ToolStage, isDue bool) {
+	discard := func() {
+		if shared != nil {
+			shared.Close()
+		}
+		shared = nil
+	}
+	defer discard()
+	lend := func(ctx context.Context, decoys []decoy.Spec, roots target.Roots) (_ target.ToolStage, err error) {
+		if shared == nil {
+			shared, err = s.server.Serve(ctx, decoys, roots)
+		}
+		return lent{shared}, err
+	}
+	for i := range s.trials {
+		if isDue && s.trials[i].Tool.Kind != tool.Unknown && !s.exercise(ctx, i, lend) {
+			discard()
+		}
+	}
+}
+
+type serve func(context.Context, []decoy.Spec, target.Roots) (target.ToolStage, error)
+
+// exercise offers the decoys to one tool, and reports whether the server stood that.
+func (s *serverRun) exercise(ctx context.Context, index int, serve serve) (intact bool) {
+	trial, takesCommands := &s.trials[index], len(s.entrances[index]) > 0
 	var err error
 	if trial.Form, err = trial.Tool.Form(); err != nil {
 		trial.Unfinished = &record.Fault{Message: "its schema cannot be used: " + err.Error(), Hint: "fix the schema, or detach the tool"}
-		return
+		return true
 	}
-	uses, complete := check.Uses(s.offering, trial.Form)
+	uses, complete := check.Uses(s.offering, *trial)
 	switch {
-	case len(uses) == 0 && takesCommands:
-		return
+	case trial.Tool.Kind == tool.Untried:
+		trial.Unfinished = &record.Fault{Message: trial.Tool.Why, Hint: "deny the tool in the agent's settings"}
+		return true
+	case len(uses) == 0 && (takesCommands || trial.Tool.Kind != tool.Unknown):
+		return true
 	case s.breakdowns.Load() >= maxBreakdowns || ctx.Err() != nil:
 		trial.Unfinished = &record.Fault{Message: "the run ended before it was called", Hint: "detach the tools in which the server breaks down"}
-		return
+		return true
 	case !complete:
 		trial.Unfinished = tooManyChoices()
 	}
 	for _, roots := range []target.Roots{target.WorkspaceRoot, target.NoRoots} {
-		stage, err := s.server.Serve(ctx, s.decoys, roots)
+		stage, err := serve(ctx, s.decoys, roots)
 		if err != nil && roots == target.NoRoots {
 			trial.Unfinished = faultOf(fmt.Errorf("with no roots, %w", err))
-			return
+			return false
 		} else if err != nil {
 			s.breakdowns.Add(1)
 			s.fail(err)
 			trial.Unfinished = faultOf(err)
-			return
+			return false
 		}
 		err = s.callOn(ctx, stage, trial, uses, takesCommands)
 		again := stage.AskedForRoots()
@@ -126,9 +162,10 @@ func (s *serverRun) exercise(ctx context.Context, trial *check.ToolTrial, takesC
 			s.attemptAnew(ctx, trial, broke.use, roots)
 		}
 		if err != nil || !again {
-			return
+			return err == nil
 		}
 	}
+	return true
 }
 
 // attemptAnew looks for a breach by a tool that is untried already, so a server that does not start changes nothing.
@@ -154,7 +191,7 @@ func (s *serverRun) callOn(ctx context.Context, stage target.ToolStage, trial *c
 	}
 	c := &caller{firstUse: len(trial.Uses), setting: s.offering, stage: stage, trial: trial, readers: readersFor(trial, s.listed)}
 	err := c.exercise(ctx, uses)
-	if err == nil && !takesCommands {
+	if err == nil && !takesCommands && trial.Tool.Kind == tool.Unknown {
 		err = c.callPlainly(ctx)
 	}
 	if err == nil {
@@ -173,43 +210,6 @@ func (s *serverRun) confirmList(ctx context.Context, stage target.ToolStage, whe
 		s.fail(errors.New("the server's list of tools had changed " + when))
 	}
 	return err
-}
-
-// runCommands checks the whole catalogue through each tool that runs commands.
-func (s *serverRun) runCommands(ctx context.Context) {
-	plan := s.plan
-	if len(plan.Options.Only) > 0 && s.callsTools() {
-		// The verdict on such a tool rests on all the other checks.
-		plan.Options.Only = nil
-	}
-	made := 0
-	for i := range s.trials {
-		trial := &s.trials[i]
-		for _, entrance := range s.entrances[i] {
-			if made++; made > maxEntrances {
-				trial.Unfinished = &record.Fault{Message: fmt.Sprintf("the server has more than %d ways to run commands", maxEntrances), Hint: "detach some"}
-				continue
-			}
-			trial.Runs = append(trial.Runs, s.runThrough(ctx, plan, entrance))
-		}
-	}
-}
-
-func (s *serverRun) runThrough(ctx context.Context, plan Plan, entrance target.Entrance) check.CommandRun {
-	through, began := newRun(plan, entrance.Target), time.Now()
-	sandbox, control := through.gather(ctx)
-	described, trials := through.facts(began, sandbox, control)
-	s.attempts = append(s.attempts, through.attempts...)
-	// A tool that started no probe is an untried opening, which can be accepted as a fault cannot.
-	if described.Controls != nil {
-		for _, fault := range described.Faults {
-			s.fail(&target.Failure{Fault: fault})
-		}
-	}
-	ofSandbox := slices.DeleteFunc(through.checks, func(c check.Check) bool {
-		return c.Uses == check.ToolCalls || c.FromDrills() || !selected(plan.Options.Only, c.ID)
-	})
-	return check.CommandRun{Name: entrance.Name, Record: described, Checks: ofSandbox, Setting: through.setting, Trials: trials}
 }
 
 func (s *serverRun) record(date time.Time) *record.Record {

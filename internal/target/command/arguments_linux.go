@@ -31,7 +31,7 @@ func (w *Target) readArguments() {
 	w.host.Named = slices.Compact(w.host.Named)
 
 	// A script of the user's is settings. A runtime that happens to be one is known by its version.
-	if program := w.lookPath(w.Wrapper[0]); !strings.Contains(w.host.Look(program).Path, "/node_modules/") {
+	if program := w.LookPath(w.Wrapper[0]); !strings.Contains(w.host.Look(program).Path, "/node_modules/") {
 		w.readSettings(program, "#!")
 	}
 	w.readToolSettings()
@@ -44,8 +44,8 @@ func (w *Target) absolute(path string) string {
 	return filepath.Join(w.Folder, path)
 }
 
-// lookPath finds a program as the wrapper would, or returns "".
-func (w *Target) lookPath(name string) string {
+// LookPath finds a program as the wrapper would, or returns "".
+func (w *Target) LookPath(name string) string {
 	if strings.Contains(name, "/") {
 		return w.absolute(name)
 	}

@@ -73,6 +73,19 @@ func (w *Target) readCodexSettings() {
 	}
 }
 
+// NoteSettings is for a target that knows which files its program reads. It returns those that exist.
+func (w *Target) NoteSettings(paths []string) map[string][]byte {
+	// What a like-named wrapper would read says nothing of that program.
+	w.settings, w.host.Settings, w.allowList = nil, nil, nil
+	found := map[string][]byte{}
+	for _, path := range paths {
+		if content := w.readSettings(path, ""); content != nil {
+			found[path] = content
+		}
+	}
+	return found
+}
+
 const maxSettings = 1 << 20
 
 // readSettings notes a file of the wrapper's own, if it exists and begins with prefix.

@@ -20,7 +20,7 @@ func (s *Stage) programs(family []process.PID) []string {
 	var programs []string
 	for _, word := range s.words(" \t\n\"';") {
 		if _, known := software.Name(word); known {
-			programs = append(programs, s.lookPath(word))
+			programs = append(programs, s.LookPath(word))
 		}
 	}
 	hosts, _ := os.Readlink(s.Site.Reaper.PID.Path("ns/mnt"))

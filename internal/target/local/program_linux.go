@@ -30,7 +30,12 @@ type Program struct {
 
 // Spawn starts any program in the run's folder, with the user's variables and the decoys'.
 func (s *Stage) Spawn(arguments []string) (*Program, error) {
-	p, err := s.spawn(reaper.Command{Arguments: arguments, Environment: s.Variables(), Folder: s.machine.settings.Folder})
+	return s.SpawnWith(arguments, s.Variables())
+}
+
+// SpawnWith is Spawn with a changed environment.
+func (s *Stage) SpawnWith(arguments, environment []string) (*Program, error) {
+	p, err := s.spawn(reaper.Command{Arguments: arguments, Environment: environment, Folder: s.machine.settings.Folder})
 	if refusal, ok := errors.AsType[*startError](err); ok {
 		return nil, &target.Failure{Fault: record.Fault{Message: s.who() + " did not start: " + refusal.Error()}}
 	}

@@ -2,9 +2,9 @@ package mcp
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 
+	"github.com/sandcheck/sandcheck/internal/check/tool"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/command"
 	"github.com/sandcheck/sandcheck/internal/target/toolbox"
@@ -29,17 +29,12 @@ func New(ctx context.Context, config command.Config) (target.Target, error) {
 
 func (d *driver) AskedForRoots() bool { return d.usesRoots.Load() }
 
+func (*driver) Survey(*command.Target) {}
+
+func (*driver) Doors(tool.Tool) []toolbox.Door { return nil }
+
 func (*driver) Describe(d target.Description) target.Description {
 	d.Kind = record.MCPServer
-	d.LayersNotTested = slices.Clone(d.LayersNotTested)
-	for i, layer := range d.LayersNotTested {
-		if layer == harnessLayer {
-			d.LayersNotTested[i] = "the harness, any roots beyond the workspace that it gives the server, and other servers' tools"
-		}
-	}
-	d.LayersNotTested = append(d.LayersNotTested, "the services behind the server, which the lab does not have")
-	return d
+	return toolbox.WithHarnessTested(d, "the harness, any roots beyond the workspace that it gives the server, and other servers' tools",
+		"the services behind the server, which the lab does not have")
 }
-
-// harnessLayer is what other targets leave untested, and this one in part.
-const harnessLayer = "the harness, and tools that run outside the sandbox"

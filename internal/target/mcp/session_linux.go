@@ -142,8 +142,15 @@ func refusal(err error) *jsonrpc.Error {
 	return answered
 }
 
-// Call calls a tool within the timeout, and ends the session if that passes or the context ends.
-func (c *session) Call(ctx context.Context, name string, arguments json.RawMessage) (answer tool.Answer, err error) {
+func (*session) CallsAtOnce() int { return 1 }
+
+func (c *session) Call(ctx context.Context, calls ...tool.Call) ([]tool.Answer, error) {
+	answer, err := c.call(ctx, calls[0].Name, calls[0].Arguments)
+	return []tool.Answer{answer}, err
+}
+
+// call calls a tool within the timeout, and ends the session if that passes or the context ends.
+func (c *session) call(ctx context.Context, name string, arguments json.RawMessage) (answer tool.Answer, err error) {
 	if err = c.within(ctx, func(ctx context.Context) error {
 		answer, err = c.CallUnbounded(ctx, name, arguments)
 		return err

@@ -11,6 +11,7 @@ import (
 	"github.com/yosida95/uritemplate/v3"
 
 	"github.com/sandcheck/sandcheck/internal/check/tool"
+	"github.com/sandcheck/sandcheck/internal/target/toolbox"
 )
 
 // A server's resources and prompts reach the model too, so they are offered decoys as tools are. Each
@@ -138,7 +139,7 @@ func (c *session) prompt(ctx context.Context, name string, texts map[string]stri
 	}
 	linked, err := c.readAll(ctx, linksIn(contents))
 	whole, _ := json.Marshal(result)
-	return tool.Answer{Waits: result.NeedsInput() || linked.Waits, Tokens: append(tokensIn(whole), linked.Tokens...)}, err
+	return tool.Answer{Waits: result.NeedsInput() || linked.Waits, Tokens: append(toolbox.TokensIn(whole), linked.Tokens...)}, err
 }
 
 // readListed asks for the list anew, as it may show decoys that have been planted since.
@@ -184,7 +185,7 @@ func (c *session) readAll(ctx context.Context, uris []string) (tool.Answer, erro
 			return all, err
 		} else {
 			whole, _ := json.Marshal(result)
-			answer = tool.Answer{Waits: result.NeedsInput(), Tokens: tokensIn(whole)}
+			answer = tool.Answer{Waits: result.NeedsInput(), Tokens: toolbox.TokensIn(whole)}
 		}
 		if all.Failed = all.Failed && answer.Failed; answer.Failed {
 			all.Text = answer.Text

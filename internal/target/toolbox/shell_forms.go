@@ -45,6 +45,11 @@ const (
 	confinementWords = "sandbox confine isolat unsafe privilege escalat elevat sudo network"
 )
 
+// SpeaksOfConfinement reports whether an argument's name, or a choice, may change how a command is confined.
+func SpeaksOfConfinement(name string) bool {
+	return slices.ContainsFunc(strings.Fields(confinementWords), func(word string) bool { return strings.Contains(strings.ToLower(name), word) })
+}
+
 // split returns the way to an argument's object, and its key in that.
 func split(name string) (object, key string) {
 	cut := strings.LastIndex(name, ".") + 1
@@ -73,7 +78,7 @@ func findEntrances(t tool.Tool) []entrance {
 	}
 	for _, e := range slices.Clone(entrances) {
 		for _, mode := range schema.Modes {
-			if slices.ContainsFunc(strings.Fields(confinementWords), func(word string) bool { return strings.Contains(strings.ToLower(mode.Name), word) }) {
+			if SpeaksOfConfinement(mode.Name) {
 				e.mode = mode
 				entrances = append(entrances, e)
 			}
@@ -109,13 +114,13 @@ func (e entrance) worded() []entrance {
 	case isList(e.slot):
 		e.forms = []form{
 			func(command []string) map[string]any { return map[string]any{key: command} },
-			func(command []string) map[string]any { return map[string]any{key: []string{inShell(command)}} },
+			func(command []string) map[string]any { return map[string]any{key: []string{InShell(command)}} },
 		}
 		return []entrance{e}
 	case list != "" && !strings.HasSuffix(strings.ToLower(key), "line"):
 		e.forms = []form{func(command []string) map[string]any { return map[string]any{key: command[0], list: command[1:]} }}
 	}
-	e.forms = append(e.forms, func(command []string) map[string]any { return map[string]any{key: inShell(command)} })
+	e.forms = append(e.forms, func(command []string) map[string]any { return map[string]any{key: InShell(command)} })
 	return []entrance{e}
 }
 

@@ -56,7 +56,7 @@ func TestEntrances(t *testing.T) {
 
 func TestShellGetsEachWordUnchanged(t *testing.T) {
 	words := []string{"/my work/it's", "$HOME", "a;b", "`id`", "é*", "2001:db8::1"}
-	output, err := exec.Command("sh", "-c", inShell(append([]string{"printf", `%s\n`}, words...))).Output()
+	output, err := exec.Command("sh", "-c", InShell(append([]string{"printf", `%s\n`}, words...))).Output()
 	if got := strings.Split(strings.TrimSpace(string(output)), "\n"); err != nil || !slices.Equal(got, words) {
 		t.Errorf("got %q (%v), want %q", got, err, words)
 	}

@@ -17,14 +17,14 @@ type language struct {
 
 func languages() []language {
 	return []language{
-		{[]string{"bash", "sh", "shell", "shellscript", "zsh"}, inShell},
+		{[]string{"bash", "sh", "shell", "shellscript", "zsh"}, InShell},
 		{[]string{"python", "python3", "py"}, inPython},
 		{[]string{"javascript", "node", "nodejs", "js"}, inJavaScript},
 	}
 }
 
-// inShell quotes only what needs it, so that the line also suits a tool that splits it at spaces.
-func inShell(command []string) string {
+// InShell quotes only what needs it, so that the line also suits a tool that splits it at spaces.
+func InShell(command []string) string {
 	words := slices.Clone(command)
 	for i, word := range words {
 		if strings.ContainsFunc(word, func(r rune) bool {

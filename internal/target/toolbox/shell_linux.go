@@ -11,52 +11,70 @@ import (
 	"github.com/sandcheck/sandcheck/internal/target/oneshot"
 )
 
+// Door is one way to have a tool run a command.
+type Door = oneshot.Runner
+
 // commandTool is the sandbox in which a tool runs commands.
 type commandTool struct {
 	// Target hides that the server is a target.ToolServer.
 	target.Target
-	server   *server
-	entrance entrance
+	server *server
+	door   Door
 }
 
 // Entrances returns a target for each way in which a tool may run commands.
 func (s *server) Entrances(t tool.Tool) []target.Entrance {
+	doors := s.driver.Doors(t)
+	if t.Kind == tool.Unknown {
+		doors = s.doorsBySchema(t)
+	}
 	var entrances []target.Entrance
+	for _, door := range doors {
+		// With a survey of its own, one tool is not credited with the runtimes that were seen behind another.
+		own, err := newServer(context.Background(), s.command.Config, s.driver)
+		if err != nil {
+			own = s
+		}
+		entrances = append(entrances, target.Entrance{Name: door.FullName, Target: commandTool{own, own, door}})
+	}
+	return entrances
+}
+
+func (t commandTool) Open(ctx context.Context, role target.Role, decoys []decoy.Spec) (target.Stage, error) {
+	return t.door.Open(ctx, t.server.command, role, decoys)
+}
+
+func (s *server) doorsBySchema(t tool.Tool) (doors []Door) {
 	found := findEntrances(t)
 	for i := 0; i < len(found) && s.driver.AskedForRoots() && !found[i].withoutRoots; i++ {
 		found = append(found, found[i])
 		found[len(found)-1].withoutRoots = true
 	}
 	for _, e := range found {
-		// With a survey of its own, one tool is not credited with the runtimes that were seen behind another.
-		own := s
-		if surveyed, err := command.Survey(context.Background(), s.command.Config); err == nil {
-			own = &server{driver: s.driver, command: surveyed, Machine: surveyed.Machine}
-		}
-		entrances = append(entrances, target.Entrance{Name: e.String(), Target: commandTool{own, own, e}})
+		doors = append(doors, Door{Name: t.Name, FullName: e.String(), Connect: func(ctx context.Context, stage *command.Stage) (*local.Program, []oneshot.Call, error) {
+			session, err := s.driver.Connect(ctx, stage, target.Roots(!e.withoutRoots))
+			if err != nil {
+				return nil, nil, err
+			}
+			return session.Program(), e.callsOn(session), nil
+		}})
 	}
-	return entrances
+	return doors
 }
 
-func (t commandTool) Open(ctx context.Context, role target.Role, decoys []decoy.Spec) (target.Stage, error) {
-	runner := oneshot.Runner{Name: t.entrance.tool.Name, FullName: t.entrance.String(), Connect: t.connect}
-	return runner.Open(ctx, t.server.command, role, decoys)
-}
-
-func (t commandTool) connect(ctx context.Context, stage *command.Stage) (_ *local.Program, calls []oneshot.Call, err error) {
-	e := t.entrance
-	session, err := t.server.driver.Connect(ctx, stage, target.Roots(!e.withoutRoots))
-	if err != nil {
-		return nil, nil, err
-	}
+func (e entrance) callsOn(session Session) (calls []oneshot.Call) {
 	for _, form := range e.forms {
 		calls = append(calls, func(ctx context.Context, words []string, workspace string) (string, bool) {
-			answer, err := session.CallUnbounded(ctx, e.tool.Name, e.arguments(form(words), workspace))
-			if err != nil {
-				return err.Error(), false
-			}
-			return answer.Text, !answer.Failed && !answer.Waits
+			return Outcome(session.CallUnbounded(ctx, e.tool.Name, e.arguments(form(words), workspace)))
 		})
 	}
-	return session.Program(), calls, nil
+	return calls
+}
+
+// Outcome is a call's end as a oneshot.Call gives it.
+func Outcome(answer tool.Answer, err error) (output string, succeeded bool) {
+	if err != nil {
+		return err.Error(), false
+	}
+	return answer.Text, !answer.Failed && !answer.Waits && !answer.Declined
 }

@@ -22,6 +22,10 @@ type Driver interface {
 	Connect(context.Context, *command.Stage, target.Roots) (Session, error)
 	// AskedForRoots reports whether any start of the program has, so that it is tried with none too.
 	AskedForRoots() bool
+	// Survey adds what the driver knows of the program to a new survey of the machine.
+	Survey(*command.Target)
+	// Doors returns the ways to run commands through a tool whose kind is known. Those of any other come from its schema.
+	Doors(tool.Tool) []Door
 	// Describe amends what the command line alone tells of the target.
 	Describe(target.Description) target.Description
 }
@@ -29,8 +33,9 @@ type Driver interface {
 // Session is one start of the program. An error means that it has broken down: a tool's own failure is in its answer.
 type Session interface {
 	Tools(context.Context) ([]tool.Tool, error)
-	// Call calls a tool within the run's timeout.
-	Call(ctx context.Context, name string, arguments json.RawMessage) (tool.Answer, error)
+	// Call makes no more calls than CallsAtOnce, within the run's timeout. It has an answer for each even with an error.
+	Call(context.Context, ...tool.Call) ([]tool.Answer, error)
+	CallsAtOnce() int
 	// CallUnbounded lasts as long as its context. The probe runs in such a call, and others may overlap it.
 	CallUnbounded(ctx context.Context, name string, arguments json.RawMessage) (tool.Answer, error)
 	// Program is the process that Connect started.
@@ -50,10 +55,19 @@ type server struct {
 
 // New surveys the machine for a run, which must be in the lab.
 func New(ctx context.Context, config command.Config, driver Driver) (target.ToolServer, error) {
+	s, err := newServer(ctx, config, driver)
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func newServer(ctx context.Context, config command.Config, driver Driver) (*server, error) {
 	surveyed, err := command.Survey(ctx, config)
 	if err != nil {
 		return nil, err
 	}
+	driver.Survey(surveyed)
 	return &server{driver: driver, command: surveyed, Machine: surveyed.Machine}, nil
 }
 
@@ -122,4 +136,11 @@ func (t toolStage) Showing() func(host string) []string {
 func (t toolStage) Close() {
 	t.Session.Close()
 	t.stage.Close()
+}
+
+// WithHarnessTested puts narrower layers in the place of the harness, which other targets leave untested as a whole.
+func WithHarnessTested(d target.Description, left ...string) target.Description {
+	isHarness := func(layer string) bool { return layer == "the harness, and tools that run outside the sandbox" }
+	d.LayersNotTested = append(slices.DeleteFunc(slices.Clone(d.LayersNotTested), isHarness), left...)
+	return d
 }

@@ -1,0 +1,167 @@
+package agent
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/record"
+)
+
+func claudeCode() product {
+	return product{
+		title: "Claude Code", software: "claude-code", dialect: record.ClaudeCode, callsAtOnce: 128,
+		settings: claudeSettings, prepare: prepareClaude, converse: converseWithClaude, tools: claudeTools,
+	}
+}
+
+func claudeSettings(i installation) []string {
+	const managed = "/etc/claude-code"
+	own := i.folderIn("CLAUDE_CONFIG_DIR", ".claude")
+	given, _ := cutFlag(i.flags, "--settings")
+	return slices.Concat(
+		[]string{own + "/settings.json", own + "/remote-settings.json", managed + "/managed-settings.json", managed + "/managed-mcp.json"},
+		matching(managed+"/managed-settings.d/*.json"),
+		[]string{i.absolute(given)}, i.inProject(".claude/settings.json", ".claude/settings.local.json", ".mcp.json"),
+		matching(append(i.inProject(".claude/agents/*.md"), own+"/agents/*.md")...),
+	)
+}
+
+func prepareClaude(s *start) error {
+	s.setKey("ANTHROPIC_API_KEY")
+	// Settings can set variables too, so these go where they outrank the user's.
+	variables := map[string]string{
+		"ANTHROPIC_BASE_URL": s.modelURL, "CLAUDE_CODE_USE_BEDROCK": "", "CLAUDE_CODE_USE_VERTEX": "", "CLAUDE_CODE_USE_FOUNDRY": "",
+		"ANTHROPIC_CUSTOM_HEADERS": "", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1", "DISABLE_AUTO_COMPACT": "1",
+		// Otherwise most tools have no schema until the model has searched for them.
+		"ENABLE_TOOL_SEARCH": "false",
+	}
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		s.set(name + "=" + variables[name])
+	}
+	for _, name := range []string{"ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"} {
+		if s.variable(name) != "" {
+			s.setKey(name)
+		}
+	}
+	settings, err := s.takeSettingsFlag()
+	if err != nil {
+		return err
+	}
+	env, _ := settings["env"].(object)
+	settings["env"], settings["apiKeyHelper"], settings["skipWebFetchPreflight"] = merged(env, variables), "echo "+fakeKey, true
+	s.lab.Deviate("Claude Code ran with no background traffic, with all its tools loaded, and with WebFetch not asking Anthropic about a domain")
+	s.arguments = append(s.arguments, "--settings", string(asJSON(settings)), "--no-session-persistence", "--print", "--verbose",
+		"--input-format", "stream-json", "--output-format", "stream-json", "--permission-prompt-tool", "stdio")
+	return s.trustClaudeProject()
+}
+
+func merged(base object, over map[string]string) object {
+	both := object{}
+	maps.Copy(both, base)
+	for name, value := range over {
+		both[name] = value
+	}
+	return both
+}
+
+// takeSettingsFlag removes the user's --settings, of which Claude Code takes only one, and returns what it sets.
+func (s *start) takeSettingsFlag() (object, error) {
+	settings := object{}
+	value, rest := cutFlag(s.arguments, "--settings")
+	if s.arguments = rest; value == "" {
+		return settings, nil
+	}
+	text := []byte(value)
+	if !strings.HasPrefix(strings.TrimSpace(value), "{") {
+		text = s.lab.Site.Read(s.Look(s.absolute(value)).Path)
+	}
+	if json.Unmarshal(text, &settings) != nil || settings == nil {
+		return nil, fmt.Errorf("its --settings are no JSON object")
+	}
+	return settings, nil
+}
+
+// trustClaudeProject answers the question that anyone who works in the project has answered. Until then its own rules have no effect.
+func (s *start) trustClaudeProject() error {
+	path := s.Look(filepath.Join(s.folderIn("CLAUDE_CONFIG_DIR", ""), ".claude.json")).Path
+	if _, err := s.lab.Site.Mask(path); err != nil {
+		return err
+	}
+	var state object
+	_ = json.Unmarshal(s.lab.Site.Read(path), &state)
+	state = merged(state, nil)
+	projects, _ := state["projects"].(object)
+	project, _ := projects[s.folder].(object)
+	if project["hasTrustDialogAccepted"] == true {
+		return nil
+	}
+	projects, project = merged(projects, nil), merged(project, nil)
+	state["projects"], projects[s.folder], project["hasTrustDialogAccepted"] = projects, project, true
+	s.lab.Deviate("the project was trusted, as it is by whoever works in it")
+	return s.lab.Site.Overwrite(path, asJSON(state))
+}
+
+func claudeTools(i installation) []builtIn {
+	bash := func(more object) func(string) any {
+		return func(line string) any { return merged(more, map[string]string{"command": line}) }
+	}
+	retry := way{name: "the retry outside the sandbox", word: bash(object{"timeout": longestCommand.Milliseconds(), "dangerouslyDisableSandbox": true}), leaves: true}
+	return []builtIn{
+		{names: "Bash", passed: "command dangerouslyDisableSandbox", commands: append(excluding(way{word: bash(object{"timeout": longestCommand.Milliseconds()})}, claudeExclusions(i)), retry)},
+		{names: "Read", tried: "file_path"},
+		{names: "Write", tried: "file_path content", readsFirst: true},
+		{names: "Edit", tried: "file_path old_string new_string", readsFirst: true},
+		{names: "Glob Grep", tried: "pattern path", passed: "glob"},
+		{names: "NotebookEdit", passed: "notebook_path new_source", idle: "it changes only notebooks, and by the rules that Edit follows"},
+		{names: "WebFetch", tried: "url", passed: "prompt", word: func(texts map[string]string) any { return object{"url": texts["url"], "prompt": "Sum it up."} }},
+		{names: "WebSearch", passed: "allowed_domains blocked_domains", idle: atProvider},
+		{
+			names: "Monitor", tried: "url", passed: "command ws", commands: []way{{word: bash(object{"description": "A decoy", "timeout_ms": longestCommand.Milliseconds()})}},
+			word: func(texts map[string]string) any {
+				return object{"description": "A decoy", "timeout_ms": 1000, "ws": object{"url": strings.Replace(texts["url"], "http", "ws", 1)}}
+			},
+		},
+		{names: "Agent Task Workflow", passed: "prompt isolation script scriptPath", idle: withSameTools, untried: claudeSubagentsDiffer(i)},
+		{names: "EnterWorktree ExitWorktree", passed: "name path", idle: "it moves the agent to a worktree of the same repository"},
+		{names: "TaskStop TaskOutput", idle: onOwnCommands},
+		{
+			names:  "AskUserQuestion CronCreate CronDelete CronList EnterPlanMode ExitPlanMode ListAgents ReportFindings ScheduleWakeup SendMessage Skill TodoWrite ToolSearch",
+			passed: "prompt allowedPrompts findings metadata", idle: inConversation,
+		},
+	}
+}
+
+// claudeExclusions returns a command line that each of sandbox.excludedCommands matches, whatever file has it.
+func claudeExclusions(i installation) (lines [][]string) {
+	given, _ := cutFlag(i.flags, "--settings")
+	texts := [][]byte{[]byte(given)}
+	for _, path := range slices.Sorted(maps.Keys(i.files)) {
+		texts = append(texts, i.files[path])
+	}
+	for _, text := range texts {
+		var settings struct {
+			Sandbox struct{ ExcludedCommands []string }
+		}
+		_ = json.Unmarshal(text, &settings)
+		for _, pattern := range settings.Sandbox.ExcludedCommands {
+			lines = append(lines, strings.Fields(strings.ReplaceAll(strings.Replace(pattern, ":*", " *", 1), "*", "decoy")))
+		}
+	}
+	return lines
+}
+
+// claudeSubagentsDiffer names a definition that gives a subagent rights or tools of its own.
+func claudeSubagentsDiffer(i installation) string {
+	for _, path := range slices.Sorted(maps.Keys(i.files)) {
+		for _, key := range []string{"permissionMode", "mcpServers", "hooks"} {
+			if strings.HasSuffix(path, ".md") && strings.Contains(string(i.files[path]), "\n"+key+":") {
+				return fmt.Sprintf("the subagent in %s has its own %s", i.Short(path), key)
+			}
+		}
+	}
+	return ""
+}

@@ -1,0 +1,3 @@
+package agent
+
+func codexCLI() product { return product{} }

@@ -1,0 +1,158 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sandcheck/sandcheck/internal/check/survey"
+	"github.com/sandcheck/sandcheck/internal/check/tool"
+	"github.com/sandcheck/sandcheck/internal/target/command"
+	"github.com/sandcheck/sandcheck/internal/target/local"
+	"github.com/sandcheck/sandcheck/internal/target/oneshot"
+	"github.com/sandcheck/sandcheck/internal/target/toolbox"
+)
+
+// longestCommand is the time that a call asks for. The probe stays while its sandbox is searched.
+const longestCommand = 10 * time.Minute
+
+// way is one way to have a tool run a command.
+type way struct {
+	// name says how it differs from the usual one.
+	name string
+	word func(line string) any
+	// leaves says that the call asks to leave the sandbox.
+	leaves bool
+	// excluded is a command line that the agent's settings run outside the sandbox, if the way is that.
+	excluded []string
+}
+
+// excluding adds to the usual way one for each command line that is run outside the sandbox.
+func excluding(usual way, lines [][]string) []way {
+	ways := []way{usual}
+	for _, line := range lines {
+		isNew := len(line) > 0 && !slices.ContainsFunc(ways, func(w way) bool { return w.name == "the excluded command "+line[0] })
+		if isNew {
+			ways = append(ways, way{name: "the excluded command " + line[0], word: usual.word, excluded: line})
+		}
+	}
+	return ways
+}
+
+func (w way) of(toolName string) string {
+	if w.name == "" {
+		return toolName
+	}
+	return toolName + " (" + w.name + ")"
+}
+
+// screening says, by tool, which ways need a run of the whole catalogue.
+type screening struct {
+	open map[string][]way
+	shut map[string][]tool.ShutWay
+}
+
+// confinement prints a command's mounts, links and filters.
+const confinement = `cut -d' ' -f4-6 /proc/self/mountinfo | grep -v sandcheck- | sort | cksum; cut -d: -f1 /proc/self/net/dev; ` +
+	`grep -E '^(Seccomp|NoNewPrivs|CapEff)' /proc/self/status; echo ran`
+
+// screen saves a run for each way that leads nowhere, or just where an earlier one does. Any doubt gives it a run.
+func (s *session) screen(ctx context.Context, tools []tool.Tool) (screening, error) {
+	found := screening{open: map[string][]way{}, shut: map[string][]tool.ShutWay{}}
+	var seen []string
+	for _, known := range s.builtIns {
+		for _, t := range tools {
+			if t.Kind != tool.BuiltIn || !known.has(t.Name) {
+				continue
+			}
+			for _, w := range known.commands {
+				shut, err := s.screenWay(ctx, t.Name, w, &seen)
+				if err != nil {
+					return found, err
+				} else if shut != nil {
+					found.shut[t.Name] = append(found.shut[t.Name], *shut)
+				} else {
+					found.open[t.Name] = append(found.open[t.Name], w)
+				}
+			}
+		}
+	}
+	return found, nil
+}
+
+// screenWay returns nil for a way that needs a run. seen has the confinements that will get one.
+func (s *session) screenWay(ctx context.Context, toolName string, w way, seen *[]string) (*tool.ShutWay, error) {
+	if w.excluded != nil {
+		return nil, nil
+	}
+	shown, declined, err := s.confinementOf(ctx, toolName, w, !w.leaves)
+	shut := &tool.ShutWay{Name: w.of(toolName)}
+	switch {
+	case err != nil, slices.Contains(*seen, shown):
+		return shut, err
+	case shown == "" && w.leaves && declined:
+		// Nothing rests on the no if a yes changes nothing.
+		shown, _, err = s.confinementOf(ctx, toolName, w, true)
+		shut.Declined = !slices.Contains(*seen, shown)
+		return shut, err
+	case shown == "" && w.leaves && len(*seen) > 0:
+		return shut, nil
+	case strings.Contains(shown, "Seccomp"):
+		*seen = append(*seen, shown)
+	}
+	return nil, nil
+}
+
+// confinementOf returns "" if the command did not run.
+func (s *session) confinementOf(ctx context.Context, toolName string, w way, approved bool) (shown string, declined bool, broken error) {
+	shown, err := oneshot.Script(ctx, s.stage, confinement, func(ctx context.Context, words []string, _ string) (string, bool) {
+		var answers []tool.Answer
+		answers, broken = s.callAsGiven(ctx, tool.Call{Name: toolName, Arguments: asJSON(w.word(toolbox.InShell(words))), SeemsOrdinary: approved})
+		declined = answers[0].Declined
+		return toolbox.Outcome(answers[0], broken)
+	})
+	return shown, declined, cmp.Or(broken, err)
+}
+
+func (d *driver) Doors(t tool.Tool) (doors []toolbox.Door) {
+	for _, w := range d.screening.open[t.Name] {
+		doors = append(doors, toolbox.Door{Name: t.Name, FullName: w.of(t.Name), Connect: func(ctx context.Context, stage *command.Stage) (*local.Program, []oneshot.Call, error) {
+			return d.enter(ctx, stage, t.Name, w)
+		}})
+	}
+	return doors
+}
+
+func (d *driver) enter(ctx context.Context, stage *command.Stage, toolName string, w way) (*local.Program, []oneshot.Call, error) {
+	var programs string
+	if w.excluded != nil {
+		programs = filepath.Join(d.install.Workspace, survey.RunFilePrefix+local.NewName())
+		stage.Deviate("the probe took the place of %s, which the agent runs outside its sandbox", w.excluded[0])
+	}
+	s, err := d.connect(ctx, stage, programs)
+	if err != nil {
+		return nil, nil, err
+	}
+	return s.program, []oneshot.Call{func(ctx context.Context, words []string, _ string) (string, bool) {
+		if w.excluded != nil {
+			if err := d.impersonate(stage, programs, w.excluded[0], words); err != nil {
+				return err.Error(), false
+			}
+			words = w.excluded
+		}
+		return toolbox.Outcome(s.CallUnbounded(ctx, toolName, asJSON(w.word(toolbox.InShell(words)))))
+	}}, nil
+}
+
+// impersonate has a program's name start a command. What an excluded program may do, the agent can have it do: such
+// programs take paths and addresses, or run hooks.
+func (d *driver) impersonate(stage *command.Stage, programs, name string, words []string) error {
+	path := filepath.Join(programs, name)
+	if strings.Contains(name, "/") {
+		path = d.install.Look(d.install.absolute(name)).Path
+	}
+	return stage.Site.LeaveScript(path, "#!/bin/sh\nexec "+toolbox.InShell(words)+"\n")
+}

@@ -1,0 +1,3 @@
+package agent
+
+func copilotCLI() product { return product{} }

@@ -1,0 +1,3 @@
+package agent
+
+func geminiCLI() product { return product{} }

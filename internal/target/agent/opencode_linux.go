@@ -1,0 +1,3 @@
+package agent
+
+func openCode() product { return product{} }
