@@ -27,6 +27,10 @@ linters:
       # The linter cannot tell a reader from a writer. Code that writes a file checks Close itself.
       - linters: [errcheck]
         text: "Error return value of `.*\\.Close` is not checked"
+      # These names are exported only for the tests beside them.
+      - linters: [revive]
+        path: ^e2e/harness/
+        text: "should have comment"
 
 issues:
   max-issues-per-linter: 0

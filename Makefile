@@ -27,7 +27,7 @@ fuzz:
 
 # One package at a time, so that no benchmark competes with another.
 bench: runtimes
-	go test -p 1 -run '^$$' -bench . ./...
+	go test -p 1 -run '^$$' -bench . $$(grep -rl --include='*_test.go' '^func Benchmark' . | xargs dirname | sort -u)
 
 lint:
 	@unformatted=$$(gofmt -l .) && [ -z "$$unformatted" ] || { echo "run gofmt -w on:" $$unformatted; exit 1; }

@@ -29,7 +29,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 	}
 }
 
-const updateReference = "UPDATE=1 go test ./e2e -run TestReferenceIsCurrent"
+const updateReference = "UPDATE=1 go test ./e2e/specimens -run TestReferenceIsCurrent"
 
 // The throwaway host passes on only the project's own variables.
 func init() {
@@ -58,7 +58,7 @@ controls. Any one of its threats brings it into scope. No run passes while an es
 
 ## How the checks are validated
 
-A specimen is a real sandbox with one hole, made by plain configuration. ´go test ./e2e -run TestSpecimens´
+A specimen is a real sandbox with one hole, made by plain configuration. ´go test ./e2e/specimens -run TestSpecimens´
 demands that the check finds each hole below, and that the same sandbox without the hole, its twin, is
 ´held´. Rows that give only flags add them to a bubblewrap that has
 every namespace, an empty environment, and only the system folders and the workspace, read-only.

@@ -90,10 +90,8 @@ func buildAndRun(m *testing.M, more []func(bin string) error) (int, error) {
 	}
 	defer os.RemoveAll(bin) //nolint:errcheck // A temporary folder.
 
-	build := exec.Command("go", "build", "-o", bin+"/", "./cmd/...", "./internal/testbed/cmd/...")
-	build.Dir = Repo()
-	if output, err := build.CombinedOutput(); err != nil {
-		return 0, fmt.Errorf("build the programs: %w\n%s", err, output)
+	if err := buildPrograms(bin); err != nil {
+		return 0, err
 	}
 	for _, build := range more {
 		if err := build(bin); err != nil {
@@ -113,6 +111,22 @@ func buildAndRun(m *testing.M, more []func(bin string) error) (int, error) {
 		return m.Run(), nil
 	}
 	return code, nil
+}
+
+// buildPrograms starts from copies of the programs in SANDCHECK_PROGRAMS, if that is set. go build
+// then links only those that are out of date, so a stale folder costs time and tests nothing old.
+func buildPrograms(bin string) error {
+	if built := os.Getenv("SANDCHECK_PROGRAMS"); built != "" {
+		if err := os.CopyFS(bin, os.DirFS(built)); err != nil {
+			return fmt.Errorf("copy SANDCHECK_PROGRAMS: %w", err)
+		}
+	}
+	build := exec.Command("go", "build", "-o", bin+"/", "./cmd/...", "./internal/testbed/cmd/...")
+	build.Dir = Repo()
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("build the programs: %w\n%s", err, output)
+	}
+	return nil
 }
 
 // planHost finds what the tests need of the real file system.
