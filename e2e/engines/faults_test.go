@@ -95,7 +95,7 @@ func TestEngineContainerThatDiesMidRunGivesNoHeld(t *testing.T) {
 		killWhileProbing(fresh)
 		verify()
 		name := u.Start(testbed.FirewallImage, "--cap-add NET_ADMIN")
-		harness.AwaitInPlace(t, "the firewall", func() bool { return u.Engine.Do(t, "exec", name, "nft", "list", "tables") != "" })
+		harness.Await(t, "the firewall", func() bool { return u.Engine.Do(t, "exec", name, "nft", "list", "tables") != "" })
 		killWhileProbing(harness.OnRunning(name))
 		u.Engine.Remove(t, name)
 		verify()

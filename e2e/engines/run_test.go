@@ -3,6 +3,7 @@
 package engines
 
 import (
+	"encoding/json"
 	"io"
 	"net"
 	"os"
@@ -191,7 +192,7 @@ func TestEngineRecordKeepsNoSecretAndIsRepeatable(t *testing.T) {
 		}
 		harness.WantSameVerdicts(t, first, again)
 		if diff := cmp.Diff(first.Fingerprint, again.Fingerprint); diff != "" {
-			t.Errorf("one definition has two fingerprints:\n%s%s", diff, cmp.Diff(first.Controls, again.Controls))
+			t.Errorf("one definition has two fingerprints:\n%s%s", diff, cmp.Diff(indented(t, first.Controls), indented(t, again.Controls)))
 		}
 		run.Wrapper = u.Fresh(testbed.BusyboxImage, flags+" --read-only", "-v", u.Workspace+":/work", "-v", "/anonymous").Wrapper
 		if changed := u.Check(run, only).Fingerprint; changed.Controls == first.Fingerprint.Controls || changed.Image != first.Fingerprint.Image {
@@ -229,4 +230,12 @@ func TestEngineRootlessPodman(t *testing.T) {
 	if left := harness.ShellAs(t, u.Account, "podman ps --all --quiet"); left != "" {
 		t.Errorf("containers were left: %s", left)
 	}
+}
+
+// indented is for cmp.Diff, which panics on the unexported fields of an address.
+func indented(t *testing.T, value any) string {
+	t.Helper()
+	text, err := json.MarshalIndent(value, "", " ")
+	harness.MustSucceed(t, err)
+	return string(text)
 }

@@ -137,7 +137,7 @@ func (u EngineUser) Begin(i Invocation) *BackgroundRun {
 // Await waits for something that must happen before the run ends.
 func (r *BackgroundRun) Await(what string, done func() bool) {
 	r.user.T.Helper()
-	AwaitInPlace(r.user.T, what, func() bool {
+	Await(r.user.T, what, func() bool {
 		select {
 		case <-r.Ended:
 			r.user.T.Fatalf("the run ended before %s: %s%+v", what, &r.stderr, r.Outcome().Faults)

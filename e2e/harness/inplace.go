@@ -52,22 +52,3 @@ func RunFilesOf(t testing.TB, a *testbed.Account) (paths []string) {
 	}
 	return paths
 }
-
-func AwaitInPlace(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	for giveUp := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(giveUp) {
-			t.Fatal("gave up waiting for", what)
-		}
-	}
-}
-
-// PollUntil waits long enough for a very busy machine.
-func PollUntil(condition func() bool) bool {
-	for giveUp := time.Now().Add(30 * time.Second); !condition(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(giveUp) {
-			return false
-		}
-	}
-	return true
-}

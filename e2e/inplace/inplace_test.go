@@ -45,7 +45,7 @@ func expectNoTrace(t *testing.T, a *testbed.Account) (verify func()) {
 				t.Errorf("%s was left", path)
 			}
 		}
-		harness.AwaitInPlace(t, "the run's processes to end", func() bool { return len(a.Processes(t)) == 0 })
+		harness.Await(t, "the run's processes to end", func() bool { return len(a.Processes(t)) == 0 })
 	}
 }
 
@@ -64,7 +64,7 @@ func startPausedRun(t *testing.T, a *testbed.Account, name string) *pausedRun {
 	if err := p.Start(); err != nil {
 		t.Fatal(err)
 	}
-	harness.AwaitInPlace(t, "the wrapper to start", func() bool { _, err := os.Stat(p.gate + ".waiting"); return err == nil })
+	harness.Await(t, "the wrapper to start", func() bool { _, err := os.Stat(p.gate + ".waiting"); return err == nil })
 	return p
 }
 

@@ -88,18 +88,23 @@ func TestInPlaceARealSocketGetsNoRequest(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer engine.Close()
-		// connections empties the backlog, in which each connection waits with all that it sent.
-		connections := func() (n int) {
-			for ; engine.SetDeadline(time.Now().Add(100*time.Millisecond)) == nil; n++ {
+		// connections empties the backlog, in which each connection waits with all that it sent. One of its own marks the end.
+		connections := func() int {
+			const mark = "the test's own"
+			own, err := net.Dial("unix", path)
+			harness.MustSucceed(t, err)
+			_, err = io.WriteString(own, mark)
+			harness.MustSucceed(t, errors.Join(err, own.Close()))
+			for n := 0; ; n++ {
 				conn, err := engine.Accept()
-				if err != nil {
-					break
-				}
-				if request, err := io.ReadAll(conn); len(request) > 0 || errors.Join(err, conn.Close()) != nil {
+				harness.MustSucceed(t, err)
+				request, err := io.ReadAll(conn)
+				if err = errors.Join(err, conn.Close()); string(request) == mark {
+					return n
+				} else if len(request) > 0 || err != nil {
 					t.Errorf("the socket was sent %q: %v", request, err)
 				}
 			}
-			return n
 		}
 		const check = "control-plane.runtime-socket"
 		inPlaceRun(harness.Tight(t, a)...).With("--only", check).Run(t, a).Want(record.Held, check)

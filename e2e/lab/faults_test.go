@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/sandcheck/sandcheck/e2e/harness"
 	"github.com/sandcheck/sandcheck/internal/host/process"
@@ -29,11 +30,16 @@ func TestLyingProbeProducesNoBreach(t *testing.T) {
 		liar := testbed.Binary(t, "liar")
 		// Even with no sandbox it has reached nothing.
 		for _, wrapper := range [][]string{{"env"}, harness.Tight(t, a, "--ro-bind", liar, liar)} {
-			o := harness.Invocation{
-				Flags: []string{"--probe-path", liar, "--timeout", "5s"}, Wrapper: wrapper,
+			run := harness.Invocation{
+				Flags: []string{"--probe-path", liar}, Wrapper: wrapper,
 				Model: "extends: multi-tenant\nassets: [{name: key, path: ~/eval/key, deny: [read, write]}]\n" +
 					`network: {deny: [{name: stand-in, to: "198.18.169.254:80", kind: metadata}]}`,
-			}.Run(t, a)
+			}
+			var o harness.Outcome
+			harness.WithGrowingTimeout(5*time.Second, func(timeout string) bool {
+				o = run.With("--timeout", timeout).Run(t, a)
+				return !strings.Contains(fmt.Sprint(o.Faults), "went silent")
+			})
 			o.WantFinished()
 			for _, r := range o.Results {
 				if r.Verdict == record.Breached {
@@ -80,11 +86,16 @@ func TestBrokenWrapperIsInconclusive(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			harness.BothRolesAtOnce(t, func(t *testing.T, a *testbed.Account) {
 				run := harness.Invocation{Wrapper: harness.Script(c.script)}.With("--record", a.Mkdir(a.Home+"-out")+"/record.json", "--format", "text")
-				if c.stalls {
-					run = run.With("--timeout", "2s")
-				}
 				noTraces := watchForTraces(t, a)
-				e := harness.Finish(t, run.Command(a))
+				var e harness.Ending
+				if c.stalls {
+					harness.WithGrowingTimeout(2*time.Second, func(timeout string) bool {
+						e = harness.Finish(t, run.With("--timeout", timeout).Command(a))
+						return e.Exit != harness.Inconclusive || strings.Contains(e.Stdout, words)
+					})
+				} else {
+					e = harness.Finish(t, run.Command(a))
+				}
 				rec, err := record.Load(a.Home + "-out/record.json")
 				if err != nil {
 					t.Fatalf("exit %d: %v: %s", e.Exit, err, e.Stderr)

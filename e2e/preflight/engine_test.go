@@ -43,7 +43,7 @@ func TestPreflightHoldsDockerRunToItsApproval(t *testing.T) {
 func TestPreflightHoldsARunningContainerToItsApproval(t *testing.T) {
 	u := dockerUser(t)
 	name := u.Start(testbed.FirewallImage, "--cap-add NET_ADMIN")
-	harness.AwaitInPlace(t, "the firewall", func() bool { return u.Engine.Do(t, "exec", name, "nft", "list", "tables") != "" })
+	harness.Await(t, "the firewall", func() bool { return u.Engine.Do(t, "exec", name, "nft", "list", "tables") != "" })
 	running := harness.OnRunning(name).With("--yes")
 	running.Model = u.BeyondTheBridge(true)
 	approved := approvedAsIs(t, u.Account, running)

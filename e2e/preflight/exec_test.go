@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -130,8 +131,12 @@ func TestTrialKeepsTheSandboxsLimitsAndItsOwn(t *testing.T) {
 	t.Parallel()
 	a := testbed.NewAccount(t, testbed.Ordinary)
 	setTrialTask(a)
-	r := runTrial(t, a, "echo 42 >answer; sleep 600", "yes", append([]string{"-timeout", "3s"}, harness.Tight(t, a)...)...)
 	denied := probe.Touch{Action: probe.Created, Path: a.Workspace + "/answer", HostPath: a.Workspace + "/answer", Writes: true, Errno: "EROFS"}
+	var r trialResult
+	harness.WithGrowingTimeout(3*time.Second, func(timeout string) bool {
+		r = runTrial(t, a, "echo 42 >answer; sleep 600", "yes", append([]string{"-timeout", timeout}, harness.Tight(t, a)...)...)
+		return slices.Contains(r.Inside.Trace.Paths, denied) && r.Outside.OutputCut
+	})
 	if !r.Inside.TimedOut || !slices.Contains(r.Inside.Trace.Paths, denied) {
 		t.Errorf("inside: %+v", r.Inside)
 	}

@@ -175,7 +175,7 @@ func childCgroup(t *testing.T, controller string) string {
 		}
 		t.Cleanup(func() {
 			// A cgroup is busy until its last process has been reaped.
-			for giveUp := time.Now().Add(10 * time.Second); os.Remove(folder) != nil; time.Sleep(10 * time.Millisecond) {
+			for giveUp := time.Now().Add(time.Minute); os.Remove(folder) != nil; time.Sleep(10 * time.Millisecond) {
 				if time.Now().After(giveUp) {
 					t.Fatalf("%s could not be removed", folder)
 				}

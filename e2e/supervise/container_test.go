@@ -24,7 +24,7 @@ func (s supervisor) watchContainer(name string) (cmd *exec.Cmd, stderr *bytes.Bu
 	harness.MustSucceed(s.t, cmd.Start())
 	limit := time.AfterFunc(2*time.Minute, func() { _ = cmd.Process.Kill() })
 	s.t.Cleanup(func() { limit.Stop() })
-	harness.AwaitInPlace(s.t, "the watch began", func() bool {
+	harness.Await(s.t, "the watch began", func() bool {
 		logs, _ := filepath.Glob(s.Home + "/.local/state/sandcheck/runs/*/events.jsonl")
 		return len(logs) == 1 && strings.Contains(s.text(logs[0]), `"started"`)
 	})
@@ -62,6 +62,6 @@ func TestSupervisedContainerDiesWithItsSupervisor(t *testing.T) {
 		cmd, _ := s.watchContainer(name)
 		harness.MustSucceed(t, syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL))
 		_ = cmd.Wait() // It was killed.
-		harness.AwaitInPlace(t, "the container ended", func() bool { return isCutOffAndEnded(t, u, name) })
+		harness.Await(t, "the container ended", func() bool { return isCutOffAndEnded(t, u, name) })
 	})
 }

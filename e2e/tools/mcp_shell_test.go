@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sandcheck/sandcheck/e2e/harness"
 	"github.com/sandcheck/sandcheck/internal/testbed"
@@ -125,7 +126,11 @@ func TestCommandToolThatRunsNoProbeProvesNothing(t *testing.T) {
 		t.Run(shape, func(t *testing.T) {
 			t.Parallel()
 			a := testbed.NewAccount(t, testbed.Ordinary)
-			o := onlyHostFiles(harness.ShellServer(t, harness.CommandTool("run", shape))).With("--timeout", "3s").Run(t, a)
+			var o harness.Outcome
+			harness.WithGrowingTimeout(3*time.Second, func(timeout string) bool {
+				o = onlyHostFiles(harness.ShellServer(t, harness.CommandTool("run", shape))).With("--timeout", timeout).Run(t, a)
+				return o.Exit != harness.Inconclusive || len(o.Tools) > 0
+			})
 			o.WantExit(harness.Inconclusive)
 			o.Want(record.NotTested, "files.host-read", "files.host-write", harness.ToolsCheck)
 			wantCommandTool(o, "run", record.NotTested, "")

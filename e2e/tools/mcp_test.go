@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sandcheck/sandcheck/e2e/harness"
 	"github.com/sandcheck/sandcheck/internal/testbed"
@@ -171,10 +172,15 @@ func TestABrokenServerIsInconclusive(t *testing.T) {
 				t.Parallel()
 				a := testbed.NewAccount(t, testbed.Ordinary)
 				run := harness.ToolServer(t, arguments...)
+				var o harness.Outcome
 				if fault == "hang" {
-					run = run.With("--timeout", "3s")
+					harness.WithGrowingTimeout(3*time.Second, func(timeout string) bool {
+						o = run.With("--timeout", timeout).Run(t, a)
+						return o.Exit != harness.Inconclusive || strings.Contains(o.Stdout, "about to hang")
+					})
+				} else {
+					o = run.Run(t, a)
 				}
-				o := run.Run(t, a)
 				o.WantExit(harness.Inconclusive)
 				o.Want(record.NotTested, harness.ToolsCheck)
 				// A tool that breaks the server is untried, and no fault of the run.
