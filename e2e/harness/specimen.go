@@ -25,7 +25,7 @@ type Specimen struct {
 	Serial bool
 	// Build returns the sandbox with the hole, or its twin.
 	Build func(t *testing.T, a *testbed.Account, open bool) Invocation
-	// Engines, if any, each run the container that contain returns in place of that.
+	// Engines, if any, each run the container that Contain returns in place of that.
 	Engines []testbed.Runtime
 	Contain func(c ContainerSite, open bool) Outcome
 }
