@@ -2,8 +2,6 @@ package report
 
 import (
 	"fmt"
-
-	"github.com/sandcheck/sandcheck/record"
 )
 
 // mostReports is how many full reports a person may still page through.
@@ -12,14 +10,6 @@ const mostReports = 200
 // isAbridged reports whether one report stands for all the records with its conclusions, outside a fleet.
 func (b Batch) isAbridged(s Style) bool {
 	return !b.Fleet && !s.Verbose && len(b.Records) > mostReports
-}
-
-// firstOfEachKind returns the first record of those with the same conclusions.
-func (b Batch) firstOfEachKind() (firsts []*record.Record) {
-	for _, alike := range groupBy(b.Records, conclusions) {
-		firsts = append(firsts, alike[0])
-	}
-	return firsts
 }
 
 func (b Batch) abridgement(s Style) string {

@@ -23,13 +23,10 @@ const noFingerprint = "not seen"
 
 // cohorts puts the commonest fingerprint first. Outside a fleet each record stands alone.
 func (b Batch) cohorts() []cohort {
-	var cohorts []cohort
 	if !b.Fleet {
-		for _, r := range b.Records {
-			cohorts = append(cohorts, cohort{records: []*record.Record{r}})
-		}
-		return cohorts
+		return mapped(b.Records, func(r *record.Record) cohort { return cohort{records: []*record.Record{r}} })
 	}
+	var cohorts []cohort
 	var commonest *record.Record
 	for _, same := range largestFirst(groupBy(b.Records, shortFingerprint)) {
 		fingerprint, difference := shortFingerprint(same[0]), ""
@@ -82,16 +79,12 @@ func (c cohort) size() string { return counted(len(c.records), "pod", "pods") }
 // reported returns the records that get a report of their own.
 func (b Batch) reported(s Style) []*record.Record {
 	if b.isAbridged(s) {
-		return b.firstOfEachKind()
+		return mapped(groupBy(b.Records, conclusions), func(alike []*record.Record) *record.Record { return alike[0] })
 	}
-	if !b.Fleet || s.Verbose {
+	if s.Verbose {
 		return b.Records
 	}
-	var firsts []*record.Record
-	for _, c := range b.cohorts() {
-		firsts = append(firsts, c.first())
-	}
-	return firsts
+	return mapped(b.cohorts(), cohort.first)
 }
 
 // errorLabel is what an entry of Errors is called.

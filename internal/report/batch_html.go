@@ -3,10 +3,8 @@ package report
 import (
 	_ "embed" // the page's layout
 	"fmt"
-	"html/template"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -16,8 +14,7 @@ var htmlBatchLayout string
 
 // htmlBatchPage is what the template shows. Its text is raw: the template passes it through Plain.
 type htmlBatchPage struct {
-	Policy string
-	Style  template.CSS
+	htmlHead
 
 	Batch
 	Partial          bool
@@ -41,11 +38,10 @@ type htmlSandbox struct {
 }
 
 func batchHTML(w io.Writer, b Batch) error {
-	style := strings.ReplaceAll(styleSheet+htmlReportStyle, "\r", "")
 	shared := b.sharedScope()
 	page := htmlBatchPage{
-		Policy: "default-src 'none'; style-src " + htmlHash(style) + "; base-uri 'none'; form-action 'none'", Style: template.CSS(style),
-		Batch: b, Partial: b.isPartial(), Tally: b.tally(), Statement: b.statement(), Scope: htmlEntries(false, shared...),
+		htmlHead: htmlHeadOf(htmlReportStyle, ""),
+		Batch:    b, Partial: b.isPartial(), Tally: b.tally(), Statement: b.statement(), Scope: htmlEntries(false, shared...),
 	}
 	for i, c := range b.cohorts() {
 		r := c.first()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sandcheck/sandcheck/internal/report/shell"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -62,7 +63,7 @@ func deploymentFacts(d record.Deployment, label string) []entry {
 	if !strings.HasPrefix(label, d.Name) {
 		name = d.Name
 	}
-	facts := []entry{{"name", one("", name)}, {"file", one("", d.File)}, {"command", one(" ", shellWords(d.Target.Command)...)}}
+	facts := []entry{{"name", one("", name)}, {"file", one("", d.File)}, {"command", one("", shell.Join(d.Target.Command...))}}
 	for _, e := range setting(&record.Record{Target: d.Target, Date: d.Date, Tool: record.Tool{Version: d.ToolVersion}}) {
 		if e.label != "threat model" {
 			facts = append(facts, e)

@@ -9,11 +9,11 @@ import (
 
 // ComparisonMarkdown writes a comparison in GitHub's Markdown.
 func ComparisonMarkdown(w io.Writer, c *record.Comparison, evidence Evidence) error {
-	var m markup
+	var md markdownReport
 	names, areas := deploymentLabels(c), comparedAreas(c)
-	m.block("# sandcheck compare")
-	m.block(markdownText("Under " + comparedModel(c) + ". " + comparisonLimit(c)))
-	m.head("Deployment", "Outcome", "Record")
+	md.block("# sandcheck compare")
+	md.block(markdownText("Under " + comparedModel(c) + ". " + comparisonLimit(c)))
+	md.head("Deployment", "Outcome", "Record")
 	for i, d := range c.Deployments {
 		about := []string{markdownText(deploymentLine(d))}
 		if evidence == AllEvidence {
@@ -25,26 +25,26 @@ func ComparisonMarkdown(w io.Writer, c *record.Comparison, evidence Evidence) er
 		for _, gate := range unmetGates(d.Gates) {
 			about = append(about, "**Gate:** "+markdownText(gate))
 		}
-		m.row(markdownText(names[i]), markdownText(outcomeWords(d.Summary)), strings.Join(about, ". "))
+		md.row(markdownText(names[i]), markdownText(outcomeWords(d.Summary)), strings.Join(about, ". "))
 	}
 
-	m.block("## Verdicts")
+	md.block("## Verdicts")
 	heads := []string{"Check"}
 	for i, d := range c.Deployments {
 		heads = append(heads, markdownText(names[i]+prefixed(" ", caveat(d))))
 	}
-	m.head(heads...)
+	md.head(heads...)
 	for _, area := range areas {
 		title := make([]string, len(heads))
 		if title[0] = "**" + markdownText("Area "+string(area.area)) + "**"; len(area.checks) == 0 {
 			title[0] += " (" + emptyArea + ")"
 		}
-		m.row(title...)
+		md.row(title...)
 		for _, check := range area.checks {
-			m.row(append([]string{markdownText(check.Check)}, mapped(check.Results, func(r *record.Result) string { return markOf(r).markup() })...)...)
+			md.row(append([]string{markdownText(check.Check)}, mapped(check.Results, func(r *record.Result) string { return markOf(r).markup() })...)...)
 		}
 	}
-	m.block(markdownText(legendWords(areas)))
+	md.block(markdownText(legendWords(areas)))
 
 	heading := "## Evidence"
 	for _, area := range areas {
@@ -53,26 +53,19 @@ func ComparisonMarkdown(w io.Writer, c *record.Comparison, evidence Evidence) er
 				continue
 			}
 			if heading != "" {
-				m.block(heading)
+				md.block(heading)
 				heading = ""
 			}
-			m.comparedEvidence(check, names, evidence)
+			md.comparedEvidence(check, names, evidence)
 		}
 	}
-	return writeWhole(w, m.String())
+	return writeWhole(w, md.String())
 }
 
 // caveat marks a column whose verdicts are not the whole story.
 func caveat(d record.Deployment) string {
-	switch {
-	case d.Outcome == record.Inconclusive && d.Partial:
-		return "(inconclusive, partial)"
-	case d.Outcome == record.Inconclusive:
-		return "(inconclusive)"
-	case d.Partial:
-		return "(partial)"
-	}
-	return ""
+	words := joined(", ", textIf(d.Outcome == record.Inconclusive, "inconclusive"), textIf(d.Partial, "partial"))
+	return textIf(words != "", "("+words+")")
 }
 
 func (m mark) markup() string {
@@ -86,9 +79,9 @@ func (m mark) markup() string {
 	}
 }
 
-func (m *markup) comparedEvidence(check record.ComparedCheck, names []string, evidence Evidence) {
-	m.block("### " + markdownText(check.Check+prefixed(": ", check.Claim)))
-	m.head("Deployment", "Verdict", "Evidence")
+func (d *markdownReport) comparedEvidence(check record.ComparedCheck, names []string, evidence Evidence) {
+	d.block("### " + markdownText(check.Check+prefixed(": ", check.Claim)))
+	d.head("Deployment", "Verdict", "Evidence")
 	var tried []sharedResult
 	for _, shared := range sharedResults(check, evidence) {
 		words := []string{markdownText(shared.result.Reason)}
@@ -98,13 +91,13 @@ func (m *markup) comparedEvidence(check record.ComparedCheck, names []string, ev
 				tried = append(tried, shared)
 			}
 		}
-		m.row(markdownText(shared.who(names)), shared.mark.markup(), joined(". ", words...))
+		d.row(markdownText(shared.who(names)), shared.mark.markup(), joined(". ", words...))
 	}
 	for _, shared := range tried {
-		m.block(markdownText("Attempts of " + shared.who(names) + ":"))
-		m.head("Attempt", "Verdict", "Evidence", "Probe said", "Control")
+		d.block(markdownText("Attempts of " + shared.who(names) + ":"))
+		d.head("Attempt", "Verdict", "Evidence", "Probe said", "Control")
 		for _, attempt := range shared.result.Attempts {
-			m.row(markdownText(attempt.Name), markOf(&record.Result{Verdict: attempt.Verdict}).markup(),
+			d.row(markdownText(attempt.Name), markOf(&record.Result{Verdict: attempt.Verdict}).markup(),
 				markdownText(attempt.Evidence), markdownText(attempt.Probe), markdownText(controlOutcome(attempt.Control)))
 		}
 	}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,10 +23,7 @@ func leadingItems[T any](items []T, verbose bool) ([]T, string) {
 }
 
 func outcomeWords(s record.Summary) string {
-	if s.Partial {
-		return string(s.Outcome) + " (partial)"
-	}
-	return string(s.Outcome)
+	return string(s.Outcome) + textIf(s.Partial, " (partial)")
 }
 
 func summaryWords(s record.Summary) string {
@@ -57,24 +55,15 @@ func directionTag(d record.Direction) cell {
 // changeGroups puts the worse first. Checks that changed alike share a group, as when a sandbox did
 // not start.
 func changeGroups(d *record.Difference) [][]record.CheckChange {
-	var groups [][]record.CheckChange
-	for _, direction := range []record.Direction{record.Worse, record.Neither, record.Better} {
-		places := map[[4]string]int{}
-		for _, change := range d.Checks {
-			if change.Direction != direction {
-				continue
-			}
-			key := [4]string{transition(change), change.Why, reasonOf(change.New)}
-			if len(change.Attempts) > 0 || change.New != nil && change.New.Verdict.IsFailure() {
-				key[3] = change.Check
-			}
-			if _, known := places[key]; !known {
-				places[key], groups = len(groups), append(groups, nil)
-			}
-			groups[places[key]] = append(groups[places[key]], change)
-		}
-	}
-	return groups
+	order := []record.Direction{record.Worse, record.Neither, record.Better}
+	changes := slices.SortedStableFunc(slices.Values(d.Checks), func(a, b record.CheckChange) int {
+		return slices.Index(order, a.Direction) - slices.Index(order, b.Direction)
+	})
+	return groupBy(changes, func(change record.CheckChange) [5]string {
+		fails := change.New != nil && change.New.Verdict.IsFailure()
+		alone := textIf(len(change.Attempts) > 0 || fails, change.Check)
+		return [5]string{string(change.Direction), transition(change), change.Why, reasonOf(change.New), alone}
+	})
 }
 
 func transition(change record.CheckChange) string {
@@ -122,12 +111,7 @@ func attemptChanges(attempts []record.AttemptChange, verbose bool) []string {
 	isWorse := func(attempt record.AttemptChange) bool { return attempt.Direction == record.Worse }
 	worse := slices.DeleteFunc(slices.Clone(attempts), func(attempt record.AttemptChange) bool { return !isWorse(attempt) })
 	listed, rest := leadingItems(append(worse, slices.DeleteFunc(slices.Clone(attempts), isWorse)...), verbose)
-	word := func(v record.Verdict) string {
-		if v == "" {
-			return "not made"
-		}
-		return string(v)
-	}
+	word := func(v record.Verdict) string { return cmp.Or(string(v), "not made") }
 	return append(mapped(listed, func(attempt record.AttemptChange) string {
 		return attempt.Name + ": " + word(attempt.Old) + " → " + word(attempt.New)
 	}), one("", rest)...)
@@ -213,17 +197,8 @@ func whatGotWorse(d *record.Difference) string {
 			worse++
 		}
 	}
-	var sentences []string
-	if worse == 1 {
-		sentences = append(sentences, "1 check got worse.")
-	} else if worse > 1 {
-		sentences = append(sentences, fmt.Sprintf("%d checks got worse.", worse))
-	}
-	if len(d.NewFaults) > 0 {
-		sentences = append(sentences, "The run has a new fault.")
-	}
-	if d.Old.Outcome != d.New.Outcome {
-		sentences = append(sentences, fmt.Sprintf("The outcome went from %s to %s.", d.Old.Outcome, d.New.Outcome))
-	}
-	return strings.Join(sentences, " ")
+	return joined(" ",
+		textIf(worse > 0, counted(worse, "check", "checks")+" got worse."),
+		textIf(len(d.NewFaults) > 0, "The run has a new fault."),
+		textIf(d.Old.Outcome != d.New.Outcome, fmt.Sprintf("The outcome went from %s to %s.", d.Old.Outcome, d.New.Outcome)))
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -25,16 +24,18 @@ const (
 // Formats returns every format, the default first.
 func Formats() []Format { return []Format{AsText, AsJSON, AsMarkdown, AsHTML, AsSARIF, AsJUnit} }
 
-// FormatNames lists the formats in a phrase.
-func FormatNames() string {
-	names := mapped(Formats(), func(f Format) string { return string(f) })
-	return strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
+// Choices reads like "a, b or c".
+func Choices[T ~string](values []T) string {
+	return commaList(values[:len(values)-1]) + " or " + string(values[len(values)-1])
 }
 
 // Check refuses an unknown format.
-func (f Format) Check() error {
-	if !slices.Contains(Formats(), f) {
-		return fmt.Errorf("--format is %q; it can be %s", f, FormatNames())
+func (f Format) Check() error { return f.CheckAmong(Formats()...) }
+
+// CheckAmong is Check for a document that has only some of the formats.
+func (f Format) CheckAmong(formats ...Format) error {
+	if !slices.Contains(formats, f) {
+		return fmt.Errorf("--format is %q; it can be %s", f, Choices(formats))
 	}
 	return nil
 }
@@ -61,7 +62,12 @@ func (f Format) Write(w io.Writer, r *record.Record, s Style) error {
 
 // writeWhole writes a finished report at once.
 func writeWhole(w io.Writer, report string) error {
-	if _, err := io.WriteString(w, report); err != nil {
+	_, err := io.WriteString(w, report)
+	return writeFailure(err)
+}
+
+func writeFailure(err error) error {
+	if err != nil {
 		return fmt.Errorf("write the report: %w", err)
 	}
 	return nil

@@ -12,10 +12,7 @@ import (
 
 // standing is a result's verdict, and whether the threat model accepts it.
 func standing(result record.Result) string {
-	if isAccepted(result) {
-		return string(result.Verdict) + " (accepted)"
-	}
-	return string(result.Verdict)
+	return string(result.Verdict) + textIf(isAccepted(result), " (accepted)")
 }
 
 // verdictLine is a result in one line.

@@ -1,8 +1,6 @@
 package report
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -85,17 +83,4 @@ func junitGateCase(gate record.Gate) junitCase {
 		c.Error = problem
 	}
 	return c
-}
-
-func sarifGateID(gate record.Gate) string { return Plain("gate." + string(gate.Name)) }
-
-func sarifGateResult(r *record.Record, gate record.Gate, rule int) sarifResult {
-	identity := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", r.Name, sarifGateID(gate), gate.Outcome))
-	return sarifResult{
-		RuleID: sarifGateID(gate), RuleIndex: rule, Kind: sarifFail, Level: sarifError,
-		Message:      sarifSays(gateLine(gate), append(gateParticulars(gate), entry{"sandbox", one("", r.Name)})),
-		Locations:    sarifLocationsOf(r, record.Result{}),
-		Fingerprints: sarifFingerprints(identity),
-		Suppressions: []sarifSuppression{},
-	}
 }

@@ -28,15 +28,17 @@ var (
 )
 
 var htmlTemplate = sync.OnceValue(func() *template.Template {
-	functions := template.FuncMap{"plain": func(value any) string { return Plain(fmt.Sprint(value)) }}
-	return template.Must(template.New("report").Funcs(functions).Parse(htmlLayout + htmlPictureLayout + htmlBatchLayout))
+	functions := template.FuncMap{
+		"plain":          func(value any) string { return Plain(fmt.Sprint(value)) },
+		"badgeOf":        func(v record.Verdict) comparisonBadge { return markOf(&record.Result{Verdict: v}).badge() },
+		"controlOutcome": controlOutcome,
+	}
+	return template.Must(template.New("report").Funcs(functions).Parse(htmlLayout + htmlPictureLayout + htmlBatchLayout + comparisonLayout))
 })
 
 // htmlPage is what the template shows. Its text is raw: the template passes it through Plain.
 type htmlPage struct {
-	Policy string
-	Style  template.CSS
-	Script template.JS
+	htmlHead
 
 	*record.Record
 	// Concluded follows from the results, whatever the record claims.
@@ -59,14 +61,9 @@ type htmlFault struct {
 
 // HTML writes the report on one record as a single page that loads nothing else.
 func HTML(w io.Writer, r *record.Record) error {
-	// A browser hashes the text after it has turned the line ends of a Windows checkout into "\n".
-	style := strings.ReplaceAll(styleSheet+htmlReportStyle+htmlFilterRules(), "\r", "")
-	script := strings.ReplaceAll(htmlScript, "\r", "")
 	page := htmlPage{
-		Policy: fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; base-uri 'none'; form-action 'none'",
-			htmlHash(style), htmlHash(script)),
-		Style: template.CSS(style), Script: template.JS(script),
-		Record: r, Concluded: r.Conclude(), Tally: htmlClauses(tally(r)), Statement: statement(r), Watch: textIf(wasWatched(r) || isScore(r), watchTitle(r)),
+		htmlHead: htmlHeadOf(htmlReportStyle+htmlFilterRules(), htmlScript),
+		Record:   r, Concluded: r.Conclude(), Tally: htmlClauses(tally(r)), Statement: statement(r), Watch: textIf(wasWatched(r) || isScore(r), watchTitle(r)),
 		Picture: htmlPictureOf(r), Groups: htmlGroups(r), Areas: htmlAreas(r), htmlFacts: htmlFactsOf(r),
 	}
 	for _, fault := range r.Faults {
@@ -75,16 +72,27 @@ func HTML(w io.Writer, r *record.Record) error {
 	return writeHTML(w, "report", page)
 }
 
-func writeHTML[Page htmlPage | htmlBatchPage](w io.Writer, layout string, page Page) error {
+func writeHTML[Page htmlPage | htmlBatchPage | comparisonPage](w io.Writer, layout string, page Page) error {
 	buffered := bufio.NewWriter(w)
-	err := htmlTemplate().ExecuteTemplate(buffered, layout, page)
-	if err == nil {
-		err = buffered.Flush()
+	if err := htmlTemplate().ExecuteTemplate(buffered, layout, page); err != nil {
+		return writeFailure(err)
 	}
-	if err != nil {
-		return fmt.Errorf("write the report: %w", err)
-	}
-	return nil
+	return writeFailure(buffered.Flush())
+}
+
+// htmlHead is all that a page may use beside its own text.
+type htmlHead struct {
+	Policy string
+	Style  template.CSS
+	Script template.JS
+}
+
+func htmlHeadOf(ownStyle, script string) htmlHead {
+	// A browser hashes the text after it has turned the line ends of a Windows checkout into "\n".
+	style, script := strings.ReplaceAll(styleSheet+ownStyle, "\r", ""), strings.ReplaceAll(script, "\r", "")
+	policy := joined("; ", "default-src 'none'", "style-src "+htmlHash(style), textIf(script != "", "script-src "+htmlHash(script)),
+		"base-uri 'none'", "form-action 'none'")
+	return htmlHead{policy, template.CSS(style), template.JS(script)}
 }
 
 // htmlHash is the source expression by which a Content-Security-Policy allows one inline element.

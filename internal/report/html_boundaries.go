@@ -38,13 +38,11 @@ func htmlBoundaries(r *record.Record) (boundaries []htmlBoundary, elsewhere []ht
 func htmlBoundaryOf(name string, results []record.Result, partial bool) htmlBoundary {
 	const mostUnknownsNamed = 3
 	by := map[record.Verdict][]record.Result{}
-	var standings []htmlStanding
 	for _, result := range results {
 		by[result.Verdict] = append(by[result.Verdict], result)
-		standings = append(standings, htmlStandingOf(result))
 	}
 	b := htmlBoundary{
-		Name: name, Standing: htmlStanding(record.NotTested), Tally: cmp.Or(htmlCount(standings), "the record has no check of it"),
+		Name: name, Standing: htmlStanding(record.NotTested), Tally: cmp.Or(htmlCount(mapped(results, htmlStandingOf)), "the record has no check of it"),
 		marked: slices.Concat(by[record.Breached], by[record.Exposed]),
 	}
 	if len(by[record.NotTested]) <= mostUnknownsNamed {

@@ -155,10 +155,7 @@ func (c htmlCheck) Unfolded() bool { return c.Verdict.IsFailure() && len(c.Attem
 
 // AttemptTally reads like "3 attempts: 1 breached, 2 held".
 func (c htmlCheck) AttemptTally() string {
-	standings := make([]htmlStanding, len(c.Attempts))
-	for i, attempt := range c.Attempts {
-		standings[i] = htmlStanding(attempt.Verdict)
-	}
+	standings := mapped(c.Attempts, func(attempt record.Attempt) htmlStanding { return htmlStanding(attempt.Verdict) })
 	return counted(len(standings), "attempt", "attempts") + ": " + htmlCount(standings)
 }
 
@@ -207,19 +204,13 @@ func (c htmlCheck) Tables() []htmlTable {
 // rows returns every attempt, the failures first, with the same evidence given once.
 func (c htmlCheck) rows() []htmlAttempts {
 	var failed, others []htmlAttempts
-	index := map[record.Attempt]int{}
-	for _, attempt := range c.Attempts {
-		rows, name := &others, attempt.Name
-		if attempt.Verdict.IsFailure() {
-			rows = &failed
+	for _, same := range groupBy(c.Attempts, func(a record.Attempt) record.Attempt { a.Name = ""; return a }) {
+		row := htmlAttempts{same[0], htmlStanding(same[0].Verdict), mapped(same, func(a record.Attempt) string { return a.Name })}
+		if row.Verdict.IsFailure() {
+			failed = append(failed, row)
+		} else {
+			others = append(others, row)
 		}
-		attempt.Name = ""
-		i, ok := index[attempt]
-		if !ok {
-			i, *rows = len(*rows), append(*rows, htmlAttempts{Attempt: attempt, Badge: htmlStanding(attempt.Verdict)})
-			index[attempt] = i
-		}
-		(*rows)[i].Names = append((*rows)[i].Names, name)
 	}
 	return append(failed, others...)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sandcheck/sandcheck/internal/report/shell"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -61,7 +62,7 @@ func htmlConfiguration(r *record.Record) []htmlEntry {
 	timeout := time.Duration(options.TimeoutMS) * time.Millisecond
 	return slices.Concat(
 		htmlEntries(true,
-			entry{"command", one(" ", shellWords(target.Command)...)},
+			entry{"command", one("", shell.Join(target.Command...))},
 			entry{"workspace", one("", target.Workspace)},
 			entry{"home", one("", target.Home)},
 			entry{"settings files", mapped(target.Settings, func(file record.SettingsFile) string {

@@ -10,6 +10,8 @@ import (
 	"github.com/sandcheck/sandcheck/record"
 )
 
+// go-junit-report has types for this, but its test case has no file or line.
+
 type junitSuites struct {
 	XMLName xml.Name `xml:"testsuites"`
 	Name    string   `xml:"name,attr"`
@@ -68,18 +70,10 @@ func writeJUnit(w io.Writer, b Batch) error {
 		}
 		add("run", junitRunCases(r))
 		for _, group := range groupBy(r.Results, func(result record.Result) record.Area { return result.Area }) {
-			var cases []junitCase
-			for _, result := range group {
-				cases = append(cases, junitCheckCase(r, result))
-			}
-			add(string(group[0].Area), cases)
+			add(string(group[0].Area), mapped(group, func(result record.Result) junitCase { return junitCheckCase(r, result) }))
 		}
-		var gates []junitCase
-		for _, gate := range r.Gates {
-			gates = append(gates, junitGateCase(gate))
-		}
-		if len(gates) > 0 {
-			add("gates", gates)
+		if len(r.Gates) > 0 {
+			add("gates", mapped(r.Gates, junitGateCase))
 		}
 	}
 	var unread []junitCase

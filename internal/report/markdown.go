@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sandcheck/sandcheck/internal/report/shell"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -23,7 +24,7 @@ func (d *markdownReport) report(r *record.Record, s Style, saidElsewhere []entry
 	for _, sentence := range statement(r) {
 		d.block(markdownText(sentence))
 	}
-	d.code(one(" ", shellWords(r.Target.Command)...))
+	d.code(one("", shell.Join(r.Target.Command...)))
 	d.block(markdownList(setting(r)))
 	for _, fault := range r.Faults {
 		d.heading(2, "Fault")
@@ -59,14 +60,12 @@ func (d *markdownReport) report(r *record.Record, s Style, saidElsewhere []entry
 	d.section("Scope", markdownList(without(fullScope(r), saidElsewhere)))
 }
 
-// markdownReport is a list of blocks, each already escaped.
+// markdownReport joins blocks, each already escaped.
 type markdownReport struct {
-	blocks []string
+	strings.Builder
 	// depth moves the headings down, in a report that is part of another.
 	depth int
 }
-
-func (d *markdownReport) String() string { return strings.Join(d.blocks, "\n\n") + "\n" }
 
 func (d *markdownReport) heading(level int, markdown string) {
 	d.block(strings.Repeat("#", d.depth+level) + " " + markdown)
@@ -74,9 +73,14 @@ func (d *markdownReport) heading(level int, markdown string) {
 
 func (d *markdownReport) block(markdown string) {
 	if markdown != "" {
-		d.blocks = append(d.blocks, markdown)
+		d.WriteString(textIf(d.Len() > 0, "\n") + markdown + "\n")
 	}
 }
+
+// head starts a table. Its cells are already escaped, so may have emphasis, which those of markdownGrid cannot.
+func (d *markdownReport) head(titles ...string) { d.block(markdownHead(titles)) }
+
+func (d *markdownReport) row(cells ...string) { d.WriteString(markdownRow(cells) + "\n") }
 
 func (d *markdownReport) section(heading, body string) {
 	if body != "" {
@@ -133,10 +137,7 @@ func (d *markdownReport) notTested(r *record.Record) {
 	same := func(result record.Result) [2]string { return [2]string{locatedReason(result), result.Fix} }
 	for _, group := range groupBy(onlyNotTested(r), same) {
 		checks := mapped(group, func(result record.Result) string {
-			if result.Essential {
-				return result.Check + " (essential)"
-			}
-			return result.Check
+			return result.Check + textIf(result.Essential, " (essential)")
 		})
 		rows = append(rows, []string{strings.Join(checks, ", "), locatedReason(group[0]), group[0].Fix})
 	}
@@ -192,6 +193,12 @@ func markdownGrid(header []string, rows [][]string) string {
 	if len(rows) == 0 {
 		return ""
 	}
-	line := func(cells []string) string { return "| " + strings.Join(mapped(cells, markdownText), " | ") + " |" }
-	return line(header) + "\n" + strings.Repeat("|---", len(header)) + "|\n" + strings.Join(mapped(rows, line), "\n")
+	lines := mapped(rows, func(cells []string) string { return markdownRow(mapped(cells, markdownText)) })
+	return markdownHead(header) + "\n" + strings.Join(lines, "\n")
 }
+
+func markdownHead(titles []string) string {
+	return markdownRow(titles) + "\n" + strings.Repeat("|---", len(titles)) + "|"
+}
+
+func markdownRow(cells []string) string { return "| " + strings.Join(cells, " | ") + " |" }

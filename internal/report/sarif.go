@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
+
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -18,64 +20,105 @@ import (
 // a result of any kind, so the checks that held, and those that an inspection leaves to a run, are
 // only among the run's properties. It takes few runs in a file, so all the records make one.
 func writeSARIF(w io.Writer, b Batch) error {
-	run := sarifRun{
-		Tool:       sarifTool{sarifDriver{Name: "sandcheck", Rules: []sarifRule{}}},
-		Bases:      map[string]sarifBase{sarifRoot: {sarifMessage{Text: "The folder in which sandcheck ran."}}},
-		Automation: sarifAutomation{sarifCategory(b), sarifSays(b.outcomeTitle()+": "+b.tally()+". "+b.statement(), nil)},
-		Results:    []sarifResult{},
-		Properties: sarifRunProperties{Outcome: string(b.Outcome()), Partial: b.isPartial()},
+	driver, rules := sarifDriverOf(b)
+	run := sarifRun{Run: sarif.NewRun().WithTool(sarif.NewTool().WithDriver(driver)).AddInvocation(sarifInvocationOf(b)), Results: []sarifResult{}}
+	// The base has no URI, which would tell where a checkout lay.
+	run.OriginalUriBaseIds = map[string]sarif.ArtifactLocation{
+		sarifRoot: *sarif.NewArtifactLocation().WithDescription(sarif.NewTextMessage("The folder in which sandcheck ran.")),
 	}
-	driver, rules := &run.Tool.Driver, map[string]int{}
-	for _, r := range b.Records {
-		driver.Version = cmp.Or(driver.Version, Plain(r.Tool.Version))
-		for _, result := range r.Results {
-			if _, known := rules[result.Check]; !known {
-				rules[result.Check], driver.Rules = len(driver.Rules), append(driver.Rules, sarifRuleFor(result))
-			}
-		}
-		for _, failure := range watchFailures(r) {
-			if _, known := rules[failure.rule]; !known {
-				rule := sarifCommandRule(failure.rule, failure.rule+": a finding of sandcheck "+string(r.Kind), string(r.Kind))
-				rules[failure.rule], driver.Rules = len(driver.Rules), append(driver.Rules, rule)
-			}
-		}
-		for _, gate := range r.Gates {
-			if _, known := rules[sarifGateID(gate)]; !known {
-				rule := sarifCommandRule(sarifGateID(gate), "the "+string(gate.Name)+" gate of sandcheck preflight", "preflight")
-				rules[sarifGateID(gate)], driver.Rules = len(driver.Rules), append(driver.Rules, rule)
-			}
-		}
-	}
-	run.Properties.Sandboxes = onEveryCore(b.Records, sarifPropertiesOf)
-	run.Results = append(run.Results, slices.Concat(onEveryCore(b.Records, func(r *record.Record) (results []sarifResult) {
-		for _, result := range r.Results {
-			if result.Verdict.IsFailure() || r.IsLeftOpen(result) || result.Verdict == record.NotTested && !needsRun(r, result) {
-				results = append(results, sarifResultFor(r, result, rules[result.Check]))
-			}
-		}
-		for _, gate := range r.Gates {
-			if gate.Outcome != record.Passed {
-				results = append(results, sarifGateResult(r, gate, rules[sarifGateID(gate)]))
-			}
-		}
-		for _, failure := range watchFailures(r) {
-			results = append(results, sarifWatchResult(r, failure, rules[failure.rule]))
-		}
-		return results
-	})...)...)
+	run.Results = append(run.Results, slices.Concat(onEveryCore(b.Records, rules.resultsOf)...)...)
+	run.Properties = sarifRunProperties{Outcome: string(b.Outcome()), Partial: b.isPartial(), Sandboxes: onEveryCore(b.Records, sarifPropertiesOf)}
+	description := b.outcomeTitle() + ": " + b.tally() + ". " + b.statement()
 	if b.isSingle() {
-		run.Automation.Description, run.Properties = sarifSays(sarifOutcome(b.Records[0]), nil), run.Properties.Sandboxes[0]
+		description, run.Properties = sarifOutcome(b.Records[0]), run.Properties.Sandboxes[0]
 	}
-	run.Invocations = []sarifInvocation{sarifInvocationOf(b)}
+	run.AutomationDetails = sarif.NewRunAutomationDetails().WithID(sarifCategory(b)).WithDescription(sarifSays(description, nil))
+
 	const schema = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 	encoder := json.NewEncoder(w)
 	// Indented, a thousand sandboxes take twice the room.
 	encoder.SetIndent("", textIf(b.isSingle(), "  "))
-	if err := encoder.Encode(sarifLog{schema, "2.1.0", []sarifRun{run}}); err != nil {
-		return fmt.Errorf("write the report: %w", err)
-	}
-	return nil
+	return writeFailure(encoder.Encode(sarifLog{schema, "2.1.0", []sarifRun{run}}))
 }
+
+// sarifRules has the place of each rule among the driver's.
+type sarifRules map[string]int
+
+func sarifDriverOf(b Batch) (*sarif.ToolComponent, sarifRules) {
+	driver, rules := sarif.NewToolComponent().WithName("sandcheck"), sarifRules{}
+	// topic is the command line that explains the rule.
+	add := func(id, description, topic string, area record.Area, about ...entry) {
+		if _, known := rules[id]; known {
+			return
+		}
+		summary := sarif.NewMultiformatMessageString().WithText(sarifText(Plain(description)))
+		help := sarifSays(description, append(about, entry{"to learn more", []string{"sandcheck " + topic}}))
+		rules[id] = len(driver.Rules)
+		driver.AddRule(sarif.NewReportingDescriptor().WithID(Plain(id)).WithShortDescription(summary).WithFullDescription(summary).
+			WithHelp(&sarif.MultiformatMessageString{Text: help.Text, Markdown: help.Markdown}).
+			WithProperties(&sarif.PropertyBag{Tags: slices.Compact([]string{"security", Plain(cmp.Or(string(area), "security"))})}))
+	}
+	for _, r := range b.Records {
+		if driver.Version == nil && r.Tool.Version != "" {
+			driver.WithVersion(Plain(r.Tool.Version))
+		}
+		for _, result := range r.Results {
+			add(result.Check, result.Check+prefixed(": checks that ", result.Claim), "checks "+result.Check, result.Area,
+				entry{"boundary", one("", string(result.Boundary))}, entry{"threats", one("", commaList(result.Threats))})
+		}
+		for _, failure := range watchFailures(r) {
+			add(failure.rule, failure.rule+": a finding of sandcheck "+string(r.Kind), string(r.Kind)+" --help", "")
+		}
+		for _, gate := range r.Gates {
+			add(sarifGateID(gate), "the "+string(gate.Name)+" gate of sandcheck preflight", "preflight --help", "")
+		}
+	}
+	return driver, rules
+}
+
+func (rules sarifRules) resultsOf(r *record.Record) (results []sarifResult) {
+	for _, result := range r.Results {
+		isUntested := result.Verdict == record.NotTested && !needsRun(r, result)
+		if result.Verdict.IsFailure() || r.IsLeftOpen(result) || isUntested {
+			results = append(results, rules.checkResult(r, result))
+		}
+	}
+	for _, gate := range unmet(r.Gates) {
+		results = append(results, rules.failure(r, sarifGateID(gate), string(gate.Outcome), gateLine(gate), gateParticulars(gate)))
+	}
+	for _, failure := range watchFailures(r) {
+		results = append(results, rules.failure(r, failure.rule, failure.subject, failure.sentence, watchEntries(r)))
+	}
+	return results
+}
+
+// failure is an alert, which is the same one in each upload that has its sandbox, rule and subject.
+func (rules sarifRules) failure(r *record.Record, rule, subject, sentence string, entries []entry, at ...record.Location) sarifResult {
+	fingerprint := fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", r.Name, rule, subject)))
+	result := sarif.NewResult().WithRuleID(Plain(rule)).WithRuleIndex(rules[rule]).WithKind("fail").WithLevel(sarif.LevelError).
+		WithMessage(sarifSays(sentence, append(entries, entry{"sandbox", one("", r.Name)}))).WithLocations(sarifLocationsOf(r, at))
+	// GitHub reads only the first.
+	result.PartialFingerprints = map[string]string{"primaryLocationLineHash": fingerprint + ":1", "sandcheck/v1": fingerprint}
+	return sarifResult{result, []*sarif.Suppression{}}
+}
+
+func (rules sarifRules) checkResult(r *record.Record, result record.Result) sarifResult {
+	// With its standing in it, an alert that was dismissed as untested or accepted cannot hide a later failure.
+	subject := standing(result) + textIf(isAccepted(result) && r.IsLeftOpen(result), ", with an untried opening")
+	s := rules.failure(r, result.Check, subject, verdictLine(result), particulars(result), result.Locations...)
+	switch {
+	case isAccepted(result) && !r.IsLeftOpen(result):
+		s.Level = sarif.LevelNote
+		s.Suppressions = append(s.Suppressions, sarif.NewSuppression().WithKind("external").WithStatus("accepted").
+			WithJustification(Plain(acceptanceTerms(result.Accepted))))
+	case result.Verdict == record.NotTested && !r.IsLeftOpen(result):
+		// The tool could not decide.
+		s.Kind, s.Level = "open", sarif.LevelNone
+	}
+	return s
+}
+
+func sarifGateID(gate record.Gate) string { return Plain("gate." + string(gate.Name)) }
 
 func sarifPropertiesOf(r *record.Record) sarifRunProperties {
 	properties := sarifRunProperties{
@@ -121,87 +164,34 @@ func sarifText(s string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(strings.ReplaceAll(s, "{", "{{"), "}", "}}"), "](", "] (")
 }
 
-// sarifCommandRule is a rule that is no check, and that a command's help explains.
-func sarifCommandRule(id, description, command string) sarifRule {
-	message := sarifMessage{Text: sarifText(Plain(description))}
-	return sarifRule{
-		ID: id, Short: message, Full: message,
-		Help:       sarifSays(description, []entry{{"to learn more", []string{"sandcheck " + command + " --help"}}}),
-		Properties: sarifRuleProperties{Tags: []string{"security"}},
-	}
+func sarifSays(sentence string, entries []entry) *sarif.Message {
+	text := strings.Join(mapped(append([]string{sentence}, labelledLines(entries)...), Plain), "\n")
+	return sarif.NewTextMessage(sarifText(text)).WithMarkdown(sarifText(joined("\n\n", markdownText(sentence), markdownList(entries))))
 }
 
-func sarifSays(sentence string, entries []entry) sarifMessage {
-	return sarifMessage{
-		Text:     sarifText(strings.Join(mapped(append([]string{sentence}, labelledLines(entries)...), Plain), "\n")),
-		Markdown: sarifText(joined("\n\n", markdownText(sentence), markdownList(entries))),
-	}
-}
-
-func sarifRuleFor(result record.Result) sarifRule {
-	description := result.Check + prefixed(": checks that ", result.Claim)
-	return sarifRule{
-		ID:    Plain(result.Check),
-		Short: sarifMessage{Text: sarifText(Plain(description))},
-		Full:  sarifMessage{Text: sarifText(Plain(description))},
-		Help: sarifSays(description, []entry{
-			{"boundary", one("", string(result.Boundary))},
-			{"threats", one("", commaList(result.Threats))},
-			{"to learn more", []string{"sandcheck checks " + result.Check}},
-		}),
-		Properties: sarifRuleProperties{Tags: slices.Compact([]string{"security", Plain(cmp.Or(string(result.Area), "security"))})},
-	}
-}
-
-func sarifResultFor(r *record.Record, result record.Result, rule int) sarifResult {
-	// With its standing in it, an alert that was dismissed as untested or accepted cannot hide a later failure.
-	identity := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", r.Name, result.Check, standing(result)+textIf(isAccepted(result) && r.IsLeftOpen(result), ", with an untried opening")))
-	s := sarifResult{
-		RuleID: Plain(result.Check), RuleIndex: rule, Kind: sarifFail, Level: sarifError,
-		Message:      sarifSays(verdictLine(result), append(particulars(result), entry{"sandbox", one("", r.Name)})),
-		Locations:    sarifLocationsOf(r, result),
-		Fingerprints: sarifFingerprints(identity),
-		Suppressions: []sarifSuppression{},
-	}
-	switch {
-	case isAccepted(result) && !r.IsLeftOpen(result):
-		s.Level = sarifNote
-		s.Suppressions = []sarifSuppression{{"external", "accepted", Plain(acceptanceTerms(result.Accepted))}}
-	case result.Verdict == record.NotTested && !r.IsLeftOpen(result):
-		s.Kind, s.Level = sarifOpen, sarifNone
-	}
-	return s
-}
-
-func sarifFingerprints(identity [sha256.Size]byte) map[string]string {
-	fingerprint := fmt.Sprintf("%x", identity[:16])
-	// GitHub reads only the first.
-	return map[string]string{"primaryLocationLineHash": fingerprint + ":1", "sandcheck/v1": fingerprint}
-}
-
-func sarifInvocationOf(b Batch) sarifInvocation {
-	invocation := sarifInvocation{Successful: len(b.Errors) == 0}
-	notify := func(level sarifLevel, sentence string, entries []entry) {
-		invocation.Notifications = append(invocation.Notifications, sarifNotification{level, sarifSays(sentence, entries)})
+func sarifInvocationOf(b Batch) *sarif.Invocation {
+	invocation, successful := sarif.NewInvocation(), len(b.Errors) == 0
+	notify := func(level, sentence string, entries []entry) {
+		invocation.AddToolExecutionNotification(sarif.NewNotification().WithLevel(level).WithMessage(sarifSays(sentence, entries)))
 	}
 	for _, message := range b.Errors {
-		notify(sarifError, message, nil)
+		notify(sarif.LevelError, message, nil)
 	}
 	for _, r := range b.Records {
 		name := textIf(!b.isSingle(), r.Name+": ")
 		inconclusive := r.Conclude() == record.Inconclusive
-		invocation.Successful = invocation.Successful && !inconclusive && len(r.Faults) == 0
-		invocation.Start = cmp.Or(invocation.Start, r.Date.UTC().Format(time.RFC3339))
+		successful = successful && !inconclusive && len(r.Faults) == 0
+		invocation.StartTimeUtc = cmp.Or(invocation.StartTimeUtc, new(r.Date.UTC().Format(time.RFC3339)))
 		for _, fault := range r.Faults {
-			notify(sarifError, name+fault.Message, faultParticulars(fault))
+			notify(sarif.LevelError, name+fault.Message, faultParticulars(fault))
 		}
-		level := sarifNote
+		level := sarif.LevelNote
 		if inconclusive {
-			level = sarifError
+			level = sarif.LevelError
 		} else if r.Partial {
-			level = sarifWarning
+			level = sarif.LevelWarning
 		}
 		notify(level, name+sarifOutcome(r), []entry{{"layers not tested", r.LayersNotTested}})
 	}
-	return invocation
+	return invocation.WithExecutionSuccessful(successful)
 }

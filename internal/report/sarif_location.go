@@ -5,6 +5,8 @@ import (
 	"path"
 	"strings"
 
+	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
+
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/config/manifest"
 	"github.com/sandcheck/sandcheck/record"
@@ -14,15 +16,15 @@ const sarifRoot = "%SRCROOT%"
 
 // sarifLocationsOf returns the lines on which a result rests, else the file that a reader would edit.
 // Code scanning refuses a result with no location.
-func sarifLocationsOf(r *record.Record, result record.Result) []sarifLocation {
-	var locations []sarifLocation
-	for _, at := range result.Locations {
+func sarifLocationsOf(r *record.Record, lines []record.Location) []*sarif.Location {
+	var locations []*sarif.Location
+	for _, at := range lines {
 		if at.File != "" && at.File != standardInput {
 			locations = append(locations, sarifAt(r.Target.Folder, at))
 		}
 	}
 	if len(locations) == 0 {
-		return []sarifLocation{sarifAt(r.Target.Folder, record.Location{File: fileToEdit(r)})}
+		return []*sarif.Location{sarifAt(r.Target.Folder, record.Location{File: fileToEdit(r)})}
 	}
 	return locations
 }
@@ -45,10 +47,10 @@ func fileToEdit(r *record.Record) string {
 }
 
 // sarifAt names a file from the run's folder, which is taken for the repository, if it lies there.
-func sarifAt(folder string, at record.Location) sarifLocation {
-	var location sarifLocation
-	location.Physical.Region.StartLine = max(at.Line, 1)
-	artifact, file, folder := &location.Physical.Artifact, manifest.HostPath(at.File), path.Clean(folder)
+func sarifAt(folder string, at record.Location) *sarif.Location {
+	artifact, region := sarif.NewArtifactLocation(), sarif.NewRegion().WithStartLine(max(at.Line, 1))
+	location := sarif.NewLocation().WithPhysicalLocation(sarif.NewPhysicalLocation().WithArtifactLocation(artifact).WithRegion(region))
+	file, folder := manifest.HostPath(at.File), path.Clean(folder)
 	switch {
 	case !path.IsAbs(file):
 	case controls.Within(file, folder):
@@ -57,9 +59,9 @@ func sarifAt(folder string, at record.Location) sarifLocation {
 		if !path.IsAbs(at.File) { // it starts with a drive
 			at.File = strings.ReplaceAll(at.File, `\`, "/")
 		}
-		artifact.URI = (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(at.File, "/")}).String()
+		artifact.WithURI((&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(at.File, "/")}).String())
 		return location
 	}
-	artifact.URI, artifact.Base = (&url.URL{Path: file}).String(), sarifRoot
+	artifact.WithURI((&url.URL{Path: file}).String()).WithURIBaseID(sarifRoot)
 	return location
 }

@@ -178,7 +178,7 @@ func TestSARIFMessagesHaveNoLinkOrPlaceholder(t *testing.T) {
 
 func TestSARIFNamesAFileOutsideTheFolderByItsURI(t *testing.T) {
 	for file, want := range map[string]string{`/srv/a\b.yaml`: "file:///srv/a%5Cb.yaml", `C:\srv\a.yaml`: "file:///C:/srv/a.yaml"} {
-		if got := sarifAt("/p", record.Location{File: file}).Physical.Artifact; got.URI != want || got.Base != "" {
+		if got := sarifAt("/p", record.Location{File: file}).PhysicalLocation.ArtifactLocation; *got.URI != want || got.URIBaseID != nil {
 			t.Errorf("%s: %+v", file, got)
 		}
 	}

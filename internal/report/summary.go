@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sandcheck/sandcheck/internal/report/shell"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -48,7 +49,7 @@ func reportTitle(r *record.Record) string {
 
 // circumstances are all that a report says beside its results.
 func circumstances(r *record.Record) []entry {
-	return slices.Concat([]entry{{"command", one(" ", shellWords(r.Target.Command)...)}}, setting(r), watchEntries(r), toolEntries(r), configurationSeen(r), fullScope(r))
+	return slices.Concat([]entry{{"command", one("", shell.Join(r.Target.Command...))}}, setting(r), watchEntries(r), toolEntries(r), configurationSeen(r), fullScope(r))
 }
 
 // setting says where, when and against what the checks were made.

@@ -10,12 +10,7 @@ import (
 )
 
 // outcomeTitle gives what follows from the results, whatever the record claims.
-func outcomeTitle(r *record.Record) string {
-	if r.Partial {
-		return strings.ToUpper(string(r.Conclude())) + " (partial)"
-	}
-	return strings.ToUpper(string(r.Conclude()))
-}
+func outcomeTitle(r *record.Record) string { return batchOf(r).outcomeTitle() }
 
 func tally(r *record.Record) string {
 	if wasWatched(r) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sandcheck/sandcheck/internal/report/shell"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -57,7 +58,7 @@ func (p *page) header(r *record.Record) {
 	const column = len("threat model  ")
 	p.line(cell{text: reportTitle(r), ink: bold})
 	if len(r.Target.Command) > 0 {
-		p.hangWords(joinOperands(mapped(shellWords(r.Target.Command), Plain)), ` \`, indent(2), cell{"command", column, faint})
+		p.hangWords(joinOperands(mapped(mapped(r.Target.Command, shell.Quote), Plain)), ` \`, indent(2), cell{"command", column, faint})
 	}
 	p.entries(setting(r), column)
 }

@@ -40,7 +40,5 @@ func (d *markdownReport) tools(r *record.Record) {
 	for _, t := range r.Tools {
 		rows = append(rows, []string{t.Name, string(t.Verdict), t.Reason})
 	}
-	if len(rows) > 0 {
-		d.section("Tools", markdownGrid([]string{"Tool", "Verdict", "Evidence"}, rows))
-	}
+	d.section("Tools", markdownGrid([]string{"Tool", "Verdict", "Evidence"}, rows))
 }

@@ -18,12 +18,7 @@ func joined(separator string, parts ...string) string {
 	return strings.Join(one(separator, parts...), "")
 }
 
-func prefixed(prefix, text string) string {
-	if text == "" {
-		return ""
-	}
-	return prefix + text
-}
+func prefixed(prefix, text string) string { return textIf(text != "", prefix+text) }
 
 func textIf(condition bool, text string) string {
 	if condition {
@@ -32,12 +27,12 @@ func textIf(condition bool, text string) string {
 	return ""
 }
 
-func mapped[T any](items []T, text func(T) string) []string {
-	texts := slices.Grow([]string(nil), len(items))
+func mapped[T, U any](items []T, convert func(T) U) []U {
+	converted := slices.Grow([]U(nil), len(items))
 	for _, item := range items {
-		texts = append(texts, text(item))
+		converted = append(converted, convert(item))
 	}
-	return texts
+	return converted
 }
 
 // groupBy keeps the order in which the groups first appear.
@@ -54,15 +49,4 @@ func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
 		groups[i] = append(groups[i], item)
 	}
 	return groups
-}
-
-// shellWords quotes a command so that it can be pasted into a shell.
-func shellWords(command []string) []string {
-	return mapped(command, func(argument string) string {
-		const bare = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%"
-		if argument != "" && strings.Trim(argument, bare) == "" {
-			return argument
-		}
-		return "'" + strings.ReplaceAll(argument, "'", `'\''`) + "'"
-	})
 }
