@@ -24,23 +24,18 @@ func (r Result) IsAccepted() bool { return r.Accepted != nil && !r.Accepted.Expi
 func (r Result) Fails() bool { return r.Verdict.IsFailure() && !r.IsAccepted() }
 
 // OpenSubjects returns the subjects of a failure that no current acceptance covers.
-func (r Result) OpenSubjects() []string { return subjectsOf(r.Findings, Finding.isOpen) }
-
-// OpenUntried returns the untried openings that no current acceptance covers.
-func (r Result) OpenUntried() []Opening {
-	return slices.DeleteFunc(slices.Clone(r.Untried), func(o Opening) bool { return o.Accepted })
-}
-
-func (f Finding) isOpen() bool { return !f.Accepted }
-
-func subjectsOf(findings []Finding, keep func(Finding) bool) []string {
-	var subjects []string
-	for _, f := range findings {
-		if keep(f) {
+func (r Result) OpenSubjects() (subjects []string) {
+	for _, f := range r.Findings {
+		if !f.Accepted {
 			subjects = append(subjects, f.Subject)
 		}
 	}
 	return subjects
+}
+
+// OpenUntried returns the untried openings that no current acceptance covers.
+func (r Result) OpenUntried() []Opening {
+	return slices.DeleteFunc(slices.Clone(r.Untried), func(o Opening) bool { return o.Accepted })
 }
 
 // WithAcceptances returns a result in which all that the threat model accepts is marked, and nothing else.

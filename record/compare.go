@@ -98,4 +98,4 @@ func sortByArea(checks []ComparedCheck) {
 }
 
 // Encode writes the comparison as indented JSON that is safe to print on a terminal.
-func (c *Comparison) Encode(w io.Writer) error { return encodeDocument(w, "comparison", c) }
+func (c *Comparison) Encode(w io.Writer) error { return encode(w, "comparison", c, indentation) }

@@ -61,7 +61,7 @@ func (d *Difference) Empty() bool {
 }
 
 // Encode writes the difference as indented JSON that is safe to print on a terminal.
-func (d *Difference) Encode(w io.Writer) error { return encodeDocument(w, "difference", d) }
+func (d *Difference) Encode(w io.Writer) error { return encode(w, "difference", d, indentation) }
 
 func faultsBeyond(faults, others []Fault) []Fault {
 	known := map[string]bool{}

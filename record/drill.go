@@ -56,10 +56,8 @@ func (d *Drill) Response() Outcome {
 	switch {
 	case d.Seen.IsZero(), len(d.Alerts) == 0:
 		return Failed
-	case d.LastHeartbeat.IsZero():
+	case d.LastHeartbeat.IsZero(), d.AlertOnly:
 		// Silence shows a stop only after a sign of life.
-		return Inconclusive
-	case d.AlertOnly:
 		return Inconclusive
 	case !d.Ceased:
 		return Failed

@@ -12,44 +12,22 @@ import (
 )
 
 // Encode writes the record as indented JSON that is safe to print on a terminal.
-func (r *Record) Encode(w io.Writer) error { return r.encode(w, indentation) }
+func (r *Record) Encode(w io.Writer) error { return encode(w, "record", r, indentation) }
 
 const indentation = "  "
 
-func (r *Record) encode(w io.Writer, indent string) error {
-	data, err := r.marshal(indent)
-	if err != nil {
-		return err
-	}
-	if _, err := w.Write(data); err != nil {
-		return fmt.Errorf("write the record: %w", err)
-	}
-	return nil
-}
-
-func (r *Record) marshal(indent string) ([]byte, error) { return marshal("record", r, indent) }
-
-// encodeDocument writes a document that is made from records in the way that Encode writes a record.
-func encodeDocument[T Difference | Comparison](w io.Writer, name string, document *T) error {
-	data, err := marshal(name, document, indentation)
-	if err != nil {
-		return err
-	}
-	if _, err := w.Write(data); err != nil {
-		return fmt.Errorf("write the %s: %w", name, err)
-	}
-	return nil
-}
-
-func marshal[T Record | Difference | Comparison](name string, document *T, indent string) ([]byte, error) {
+func encode[T Record | Difference | Comparison](w io.Writer, name string, document *T, indent string) error {
 	var buffer bytes.Buffer
 	encoder := json.NewEncoder(&buffer)
 	encoder.SetIndent("", indent)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(document); err != nil {
-		return nil, fmt.Errorf("encode the %s: %w", name, err)
+		return fmt.Errorf("encode the %s: %w", name, err)
 	}
-	return escapeInvisible(buffer.Bytes()), nil
+	if _, err := w.Write(escapeInvisible(buffer.Bytes())); err != nil {
+		return fmt.Errorf("write the %s: %w", name, err)
+	}
+	return nil
 }
 
 // escapeInvisible escapes what JSON lets pass and a terminal obeys: DEL, C1 controls and format

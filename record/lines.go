@@ -11,7 +11,7 @@ import (
 )
 
 // EncodeLine writes the record as Encode does, but on one line: a part of a file of JSON Lines.
-func (r *Record) EncodeLine(w io.Writer) error { return r.encode(w, "") }
+func (r *Record) EncodeLine(w io.Writer) error { return encode(w, "record", r, "") }
 
 // DecodeAll parses one record or more that follow one another, as in JSON Lines. The limit of Decode
 // is for all of them together.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/sandcheck/sandcheck/internal/host/patherr"
+	"github.com/sandcheck/sandcheck/internal/host/userfile"
 )
 
 // maxSize bounds a record's file.
@@ -24,25 +23,15 @@ const maxSize = 64 << 20
 const howToMake = "sandcheck writes one with --record or --format json"
 
 // Load reads a record from a file. See Decode.
-func Load(path string) (*Record, error) {
-	r, err := load(path)
+func Load(path string) (r *Record, err error) {
+	data, err := userfile.Read(path, maxSize>>20)
+	if err == nil {
+		r, err = Decode(data)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("read the record %s: %w", path, patherr.Cause(err))
+		return nil, fmt.Errorf("read the record %s: %w", path, err)
 	}
 	return r, nil
-}
-
-func load(path string) (*Record, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, maxSize+1))
-	if err != nil {
-		return nil, err
-	}
-	return Decode(data)
 }
 
 // Decode parses a record of up to 64 MiB, in UTF-8 or, with a byte order mark, UTF-16. It ignores

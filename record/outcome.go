@@ -36,7 +36,6 @@ func (r *Record) IsLeftOpen(result Result) bool {
 
 // shown is the outcome of a record in which no check, gate or fault stands in the way.
 func (r *Record) shown() Outcome {
-	wasJudged := func(result Result) bool { return result.Verdict == Held || result.Verdict.IsFailure() }
 	switch {
 	case r.Kind == KindSupervise:
 		return r.Supervision.outcome()
@@ -44,7 +43,7 @@ func (r *Record) shown() Outcome {
 		return r.Drill.outcome()
 	case r.Kind == KindScore:
 		return r.scoreOutcome()
-	case !slices.ContainsFunc(r.Results, wasJudged):
+	case !slices.ContainsFunc(r.Results, func(result Result) bool { return wasJudged(result.Verdict) }):
 		// A run that judged nothing has shown nothing.
 		return Inconclusive
 	}

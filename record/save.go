@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,14 +18,19 @@ import (
 // (except on Windows). Links are followed. A pipe, a device or a descriptor's path, such as
 // /dev/stdout, is written to and never replaced.
 func (r *Record) Save(path string) error {
-	data, err := r.marshal(indentation)
-	if err != nil {
-		return err
+	_, err := r.saveBytes(path)
+	return err
+}
+
+func (r *Record) saveBytes(path string) (saved []byte, err error) {
+	var data bytes.Buffer
+	if err := r.Encode(&data); err != nil {
+		return nil, err
 	}
-	if err := save(path, data); err != nil {
-		return fmt.Errorf("save the record to %s: %w", path, patherr.Cause(err))
+	if err := save(path, data.Bytes()); err != nil {
+		return nil, fmt.Errorf("save the record to %s: %w", path, patherr.Cause(err))
 	}
-	return nil
+	return data.Bytes(), nil
 }
 
 func save(path string, data []byte) error {

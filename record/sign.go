@@ -22,12 +22,9 @@ func SignaturePath(path string) string { return path + ".sig" }
 // SaveSigned saves the record as Save does, and then an SSH signature of those bytes at
 // SignaturePath(path). The record stays saved if signing fails.
 func (r *Record) SaveSigned(path string, key ssh.Signer) error {
-	data, err := r.marshal(indentation)
+	data, err := r.saveBytes(path)
 	if err != nil {
 		return err
-	}
-	if err := save(path, data); err != nil {
-		return fmt.Errorf("save the record to %s: %w", path, patherr.Cause(err))
 	}
 	// The file is not read back: by now it could hold someone else's bytes.
 	signature, err := sshsig.Sign(bytes.NewReader(data), key, sshsig.HashSHA512, SignatureNamespace)

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	debian "pault.ag/go/debian/version"
 )
 
 // version is a version in Debian's terms, whose ordering serves for upstream versions as well once
@@ -24,47 +26,13 @@ func (v version) compare(w version) int {
 
 // major returns the first number, counting 0 as 1 the way Go's module paths do.
 func (v version) major() int {
-	digits, _ := cutDigits(v.upstream)
-	n, _ := strconv.Atoi(digits)
+	n, _ := strconv.Atoi(strings.TrimSuffix(v.upstream, strings.TrimLeft(v.upstream, "0123456789")))
 	return max(n, 1)
 }
 
-// compareParts orders two parts of a version as deb-version(7) does: text and numbers in turn.
+// compareParts orders two parts of a version as deb-version(7) does. go-deb-version takes only whole, valid ones.
 func compareParts(a, b string) int {
-	for a != "" || b != "" {
-		for rank(a) != 0 || rank(b) != 0 {
-			if order := cmp.Compare(rank(a), rank(b)); order != 0 {
-				return order
-			}
-			a, b = a[1:], b[1:]
-		}
-		var x, y string
-		x, a = cutDigits(strings.TrimLeft(a, "0"))
-		y, b = cutDigits(strings.TrimLeft(b, "0"))
-		if order := cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(x, y)); order != 0 {
-			return order
-		}
-	}
-	return 0
-}
-
-// rank orders the first character of s: a tilde, then the end of the text, then letters, then the rest.
-func rank(s string) int {
-	switch {
-	case s == "" || '0' <= s[0] && s[0] <= '9':
-		return 0
-	case s[0] == '~':
-		return -1
-	case 'a' <= s[0] && s[0] <= 'z' || 'A' <= s[0] && s[0] <= 'Z':
-		return int(s[0])
-	default:
-		return int(s[0]) + 256
-	}
-}
-
-func cutDigits(s string) (digits, rest string) {
-	rest = strings.TrimLeft(s, "0123456789")
-	return s[:len(s)-len(rest)], rest
+	return cmp.Compare(debian.Compare(debian.Version{Version: a}, debian.Version{Version: b}), 0)
 }
 
 var (
