@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -15,12 +16,15 @@ import (
 
 // userTerminal returns the keyboard of a user who can both see a question and answer it, or nil.
 func userTerminal(cmd *cobra.Command) *os.File {
-	keyboard, _ := cmd.InOrStdin().(*os.File)
-	screen, _ := cmd.ErrOrStderr().(*os.File)
-	if !term.IsTerminal(int(keyboard.Fd())) || !term.IsTerminal(int(screen.Fd())) {
-		return nil
+	if keyboard, _ := cmd.InOrStdin().(*os.File); isTerminal(keyboard) && isTerminal(cmd.ErrOrStderr()) {
+		return keyboard
 	}
-	return keyboard
+	return nil
+}
+
+func isTerminal(stream io.Writer) bool {
+	file, _ := stream.(*os.File)
+	return term.IsTerminal(int(file.Fd()))
 }
 
 // confirm returns an error unless the user agrees. The prompt follows the question on a terminal.

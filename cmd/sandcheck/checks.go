@@ -11,13 +11,14 @@ import (
 
 	"github.com/sandcheck/sandcheck/internal/check"
 	"github.com/sandcheck/sandcheck/internal/check/fix"
+	"github.com/sandcheck/sandcheck/internal/report"
 	"github.com/sandcheck/sandcheck/internal/run/evaluate"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
 func checksCommand() *cobra.Command {
-	var format string
+	var format report.Format
 	cmd := &cobra.Command{
 		Use:       "checks [ID]",
 		Short:     "List the checks, or explain one",
@@ -36,18 +37,15 @@ func checksCommand() *cobra.Command {
 				checks = checks[exact : exact+1]
 			}
 			switch {
-			case format == "json":
+			case format == report.AsJSON:
 				return encodeChecks(cmd.OutOrStdout(), checks)
-			case format != "text":
-				return fmt.Errorf("--format is %q; it can be text or json", format)
 			case exact >= 0:
 				return explainCheck(cmd.OutOrStdout(), checks[0])
 			}
 			return listChecks(cmd.OutOrStdout(), checks)
 		},
 	}
-	cmd.Flags().StringVar(&format, "format", "text", "what to print: text or json")
-	offerValues(cmd, "format", "text", "json")
+	addFormatFlag(cmd, &format, report.AsText, report.AsJSON)
 	return cmd
 }
 

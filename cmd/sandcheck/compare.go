@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -13,7 +12,7 @@ import (
 )
 
 func compareCommand() *cobra.Command {
-	var format comparisonFormat
+	var format report.Format
 	var verbose bool
 	cmd := &cobra.Command{
 		Use:   "compare [flags] RECORD...",
@@ -30,9 +29,6 @@ Exit codes: 0 compared, whatever the verdicts; 2 bad input, or different threat 
 			if len(args) == 0 {
 				return errors.New("name the records, or a folder of them, as in `sandcheck compare a.json b.json`")
 			}
-			if err := format.check(); err != nil {
-				return err
-			}
 			comparison, err := compareFiles(cmd, args)
 			if err != nil {
 				return err
@@ -41,37 +37,26 @@ Exit codes: 0 compared, whatever the verdicts; 2 bad input, or different threat 
 			if verbose {
 				evidence = report.AllEvidence
 			}
-			return format.write(cmd.OutOrStdout(), comparison, evidence)
+			return writeComparison(cmd.OutOrStdout(), format, comparison, evidence)
 		},
 	}
-	format.addFlag(cmd)
+	addFormatFlag(cmd, &format, comparisonFormats()...)
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "show every check's evidence, with each attempt and its control")
 	return cmd
 }
 
-// comparisonFormat is the form in which a comparison is printed.
-type comparisonFormat string
-
-func (f *comparisonFormat) addFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar((*string)(f), "format", "text", "what to print: text, markdown, html or json")
-	offerValues(cmd, "format", "text", "markdown", "html", "json")
+func comparisonFormats() []report.Format {
+	return []report.Format{report.AsText, report.AsMarkdown, report.AsHTML, report.AsJSON}
 }
 
-func (f comparisonFormat) check() error {
-	if !slices.Contains([]comparisonFormat{"text", "markdown", "html", "json"}, f) {
-		return fmt.Errorf("--format is %q; it can be text, markdown, html or json", f)
-	}
-	return nil
-}
-
-// write gives HTML and JSON all the evidence.
-func (f comparisonFormat) write(w io.Writer, c *record.Comparison, evidence report.Evidence) error {
-	switch f {
-	case "json":
+// writeComparison gives HTML and JSON all the evidence.
+func writeComparison(w io.Writer, format report.Format, c *record.Comparison, evidence report.Evidence) error {
+	switch format {
+	case report.AsJSON:
 		return c.Encode(w)
-	case "html":
+	case report.AsHTML:
 		return report.ComparisonHTML(w, c)
-	case "markdown":
+	case report.AsMarkdown:
 		return report.ComparisonMarkdown(w, c, evidence)
 	}
 	return report.ComparisonText(w, c, evidence, report.StyleFor(w))

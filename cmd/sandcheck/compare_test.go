@@ -138,14 +138,14 @@ func BenchmarkCompare(b *testing.B) {
 			if err != nil {
 				b.Fatal(err)
 			}
-			for _, format := range []comparisonFormat{"text", "markdown", "html", "json"} {
+			for _, format := range comparisonFormats() {
 				b.Run(string(format), func(b *testing.B) {
 					cmd := compareCommand()
 					cmd.SetContext(context.Background())
 					for b.Loop() {
 						c, err := compareFiles(cmd, []string{folder})
 						if err == nil {
-							err = format.write(io.Discard, c, report.NotableEvidence)
+							err = writeComparison(io.Discard, format, c, report.NotableEvidence)
 						}
 						if err != nil {
 							b.Fatal(err)

@@ -10,17 +10,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 
 	"github.com/sandcheck/sandcheck"
 	"github.com/sandcheck/sandcheck/internal/report"
+	"github.com/sandcheck/sandcheck/internal/report/shell"
 	"github.com/sandcheck/sandcheck/record"
 )
 
 func demoCommand() *cobra.Command {
 	var recordFolder string
-	var format comparisonFormat
+	var format report.Format
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Check the sandboxes found on this machine, side by side",
@@ -30,9 +30,6 @@ not of your own settings.`,
 		Example: "  sandcheck demo\n  sandcheck demo --record demo-records\n  sandcheck demo --format html > demo.html",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := format.check(); err != nil {
-				return err
-			}
 			if recordFolder != "" {
 				if err := os.MkdirAll(recordFolder, 0o777); err != nil {
 					return fmt.Errorf("--record: %w", err)
@@ -47,10 +44,10 @@ not of your own settings.`,
 				return fmt.Errorf("%w, as not even env is on the PATH", err)
 			}
 			saveErr := saveDemo(cmd, recordFolder, records, comparison)
-			if err := errors.Join(saveErr, format.write(cmd.OutOrStdout(), comparison, report.NoEvidence)); err != nil {
+			if err := errors.Join(saveErr, writeComparison(cmd.OutOrStdout(), format, comparison, report.NoEvidence)); err != nil {
 				return err
 			}
-			if format == "text" {
+			if format == report.AsText {
 				fmt.Fprint(cmd.OutOrStdout(), afterDemo(recordFolder))
 			}
 			// Failures are what the demo is there to show. It fails only if it could show nothing.
@@ -60,7 +57,7 @@ not of your own settings.`,
 			return nil
 		},
 	}
-	format.addFlag(cmd)
+	addFormatFlag(cmd, &format, comparisonFormats()...)
 	cmd.Flags().StringVar(&recordFolder, "record", "", "also save the records in `FOLDER`")
 	return cmd
 }
@@ -69,7 +66,7 @@ not of your own settings.`,
 func afterDemo(recordFolder string) string {
 	evidence := "sandcheck demo --format html > demo.html"
 	if recordFolder != "" {
-		evidence = "sandcheck compare " + report.Plain(shellquote.Join(recordFolder))
+		evidence = "sandcheck compare " + report.Plain(shell.Quote(recordFolder))
 	}
 	return `
 Each sandbox ran in a scratch home, without your own settings. Next:

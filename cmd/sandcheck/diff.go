@@ -2,8 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -13,7 +11,7 @@ import (
 )
 
 func diffCommand() *cobra.Command {
-	var format string
+	var format report.Format
 	var verbose bool
 	cmd := &cobra.Command{
 		Use:   "diff [flags] OLD NEW",
@@ -30,9 +28,6 @@ Exit codes: 0 nothing got worse, 1 something did, 2 bad input.`,
 			if len(args) != 2 {
 				return errors.New("name two records, the older first, as in `sandcheck diff old.json new.json`")
 			}
-			if !slices.Contains([]string{"text", "markdown", "json"}, format) {
-				return fmt.Errorf("--format is %q; it can be text, markdown or json", format)
-			}
 			older, err := awaitRecord(cmd, args[0])
 			if err != nil {
 				return err
@@ -47,9 +42,9 @@ Exit codes: 0 nothing got worse, 1 something did, 2 bad input.`,
 			run.Align(older, newer)
 			difference, out := record.Diff(older, newer), cmd.OutOrStdout()
 			switch format {
-			case "json":
+			case report.AsJSON:
 				err = difference.Encode(out)
-			case "markdown":
+			case report.AsMarkdown:
 				err = report.DiffMarkdown(out, difference, verbose)
 			default:
 				style := report.StyleFor(out)
@@ -62,8 +57,7 @@ Exit codes: 0 nothing got worse, 1 something did, 2 bad input.`,
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&format, "format", "text", "what to print: text, markdown or json")
-	offerValues(cmd, "format", "text", "markdown", "json")
+	addFormatFlag(cmd, &format, report.AsText, report.AsMarkdown, report.AsJSON)
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "list every changed fact and attempt, in full")
 	return cmd
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/sandcheck/sandcheck/internal/report"
 	"github.com/sandcheck/sandcheck/internal/run/fleet"
-	"github.com/sandcheck/sandcheck/record"
 )
 
 // deliverFleet saves and prints what came of a fleet, and returns the error that gives its exit code. What is
@@ -23,29 +21,20 @@ func (o *output) deliverFleet(cmd *cobra.Command, name string, findings fleet.Fi
 	}
 	var saveErr error
 	if len(batch.Records) > 0 {
-		saveErr = o.saveAll(batch.Records, true, func(rec *record.Record, path string) error {
-			if signing.key != nil {
-				return rec.SaveSigned(path, signing.key)
-			}
-			defer warnOfStaleSignature(cmd, path, rec)
-			return rec.Save(path)
-		})
+		saveErr = o.saveAll(batch.Records, true, signing.saver(cmd))
 	}
 	printErr := o.printBatch(cmd, batch)
 	if o.format != report.AsText {
 		// Whoever reads the terminal needs to know, too.
-		var notes []string
 		for _, rec := range batch.Records {
 			for _, fault := range rec.Faults {
-				notes = append(notes, rec.Name+": "+fault.Message)
+				tell(cmd, rec.Name+": "+fault.Message)
 			}
 		}
 		for _, skipped := range batch.Skipped {
-			notes = append(notes, "skipped, as "+skipped)
+			tell(cmd, "skipped, as "+skipped)
 		}
-		for _, note := range append(notes, batch.Errors...) {
-			fmt.Fprintln(cmd.ErrOrStderr(), "sandcheck:", report.Plain(note))
-		}
+		tell(cmd, batch.Errors...)
 	}
 	if err := errors.Join(saveErr, printErr); err != nil {
 		return err

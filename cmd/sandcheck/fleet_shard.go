@@ -49,7 +49,7 @@ func runShard(cmd *cobra.Command, flags shardFlags) error {
 	}
 	log, err := fleet.BeginLog(cmd.OutOrStdout(), shard, found.Selection)
 	if err == nil {
-		err = found.Check(ctx, askOnceForAll(cmd, flags.yes, &progressBar{}), log.Add)
+		err = found.Check(ctx, askOnceForAll(cmd, flags.yes, &progress{}), log.Add)
 	}
 	left := found.Close()
 	if err != nil {

@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 
+	"github.com/sandcheck/sandcheck/internal/report/shell"
 	"github.com/sandcheck/sandcheck/internal/run"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
@@ -42,7 +42,7 @@ func initCommand() *cobra.Command {
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(),
 				"Wrote %q with the %s preset.\nAdd what the agent must not reach, then check your sandbox:\n\n  %s -- WRAPPER...\n",
-				path, preset, shellquote.Join(next...))
+				path, preset, shell.Join(next...))
 			return err
 		},
 	}

@@ -2,8 +2,11 @@ package main
 
 import (
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sandcheck/sandcheck/internal/host/userfile"
 )
 
 // refuseEmpty keeps a script's unset variable from turning a flag off unnoticed.
@@ -14,4 +17,12 @@ func refuseEmpty(cmd *cobra.Command, flags ...string) error {
 		}
 	}
 	return nil
+}
+
+// readInput takes "-" for standard input.
+func readInput(stdin io.Reader, path string, mebibytes int) ([]byte, error) {
+	if path == "-" {
+		return userfile.ReadFrom(stdin, mebibytes)
+	}
+	return userfile.Read(path, mebibytes)
 }

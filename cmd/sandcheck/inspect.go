@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -52,7 +51,7 @@ Exit codes, the worst first: 2 bad input, 1 failed, 3 nothing could be judged, 0
 			batch := report.Batch{Name: found.Name, Records: found.Records, Errors: found.Errors, Skipped: found.Skipped}
 			err = out.deliverBatch(cmd, batch, len(args) > 1 || isFolder(args[0]))
 			for _, notice := range batch.Skipped {
-				fmt.Fprintln(cmd.ErrOrStderr(), "sandcheck: not judged:", report.Plain(notice))
+				tell(cmd, "not judged: "+notice)
 			}
 			return err
 		},

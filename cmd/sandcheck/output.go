@@ -29,9 +29,16 @@ func (o *output) addFlags(cmd *cobra.Command) {
 }
 
 func (o *output) addFormatFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVar((*string)(&o.format), "format", string(report.AsText), "the `FORMAT` to print: "+report.FormatNames())
+	cmd.Flags().StringVar((*string)(&o.format), "format", string(report.AsText), "the `FORMAT` to print: "+report.Choices(report.Formats()))
 	offerValues(cmd, "format", report.Formats()...)
 	cmd.Flags().BoolVarP(&o.verbose, "verbose", "v", false, "show every attempt, with its evidence and its control")
+}
+
+// addFormatFlag is for a command that prints no record. The flag is checked before the command runs.
+func addFormatFlag(cmd *cobra.Command, format *report.Format, formats ...report.Format) {
+	cmd.Flags().StringVar((*string)(format), "format", string(report.AsText), "what to print: "+report.Choices(formats))
+	offerValues(cmd, "format", formats...)
+	cmd.PreRunE = func(*cobra.Command, []string) error { return format.CheckAmong(formats...) }
 }
 
 // check refuses now what would lose the result later.
@@ -62,11 +69,11 @@ func (o *output) deliver(cmd *cobra.Command, rec *record.Record) error {
 	if o.format != report.AsText {
 		// Whoever reads the terminal needs to know why, too.
 		for _, fault := range rec.Faults {
-			fmt.Fprintln(cmd.ErrOrStderr(), "sandcheck:", report.Plain(fault.Message))
+			tell(cmd, fault.Message)
 		}
 		for _, gate := range rec.Gates {
 			if gate.Outcome != record.Passed {
-				fmt.Fprintln(cmd.ErrOrStderr(), "sandcheck:", report.Plain(string(gate.Name)+": "+gate.Reason))
+				tell(cmd, string(gate.Name)+": "+gate.Reason)
 			}
 		}
 	}
@@ -93,4 +100,11 @@ func printJSON(w io.Writer, document any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(document)
+}
+
+// tell prints untrusted notes for whoever reads the terminal, a line each.
+func tell(cmd *cobra.Command, notes ...string) {
+	for _, note := range notes {
+		fmt.Fprintln(cmd.ErrOrStderr(), "sandcheck:", report.Plain(note))
+	}
 }

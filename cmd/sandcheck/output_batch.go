@@ -36,9 +36,7 @@ func (o *output) deliverBatch(cmd *cobra.Command, batch report.Batch, mayBeMany 
 	if len(batch.Records) > 0 {
 		saveErr, printErr = o.saveAll(batch.Records, mayBeMany, (*record.Record).Save), o.printBatch(cmd, batch)
 	}
-	for _, message := range batch.Errors {
-		fmt.Fprintln(cmd.ErrOrStderr(), "sandcheck:", report.Plain(message))
-	}
+	tell(cmd, batch.Errors...)
 	if err := errors.Join(saveErr, printErr); err != nil {
 		return err
 	}

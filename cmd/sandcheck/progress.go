@@ -3,11 +3,10 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"golang.org/x/term"
 
 	"github.com/sandcheck/sandcheck/internal/report"
 )
@@ -15,6 +14,7 @@ import (
 // progress counts the seconds of slow work on a terminal.
 type progress struct {
 	screen io.Writer
+	done   atomic.Int64
 	// mu is held while the screen is in other use.
 	mu             sync.Mutex
 	shown, stopped bool
@@ -22,17 +22,37 @@ type progress struct {
 
 func showProgress(w io.Writer, work string) *progress {
 	p := &progress{screen: w}
-	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		go func() {
-			began := time.Now()
-			for now := range time.Tick(time.Second) {
-				if !p.draw(fmt.Sprintf("%s… %.0f s", report.Plain(work), now.Sub(began).Seconds())) {
-					return
-				}
-			}
-		}()
+	p.animate(time.Second, func() string { return report.Plain(work) + "…" })
+	return p
+}
+
+// showBar also shows how much of a known amount of work is done.
+func showBar(w io.Writer, total int, things string) *progress {
+	const redraw, width = 250 * time.Millisecond, 20
+	p := &progress{screen: w}
+	if total > 0 {
+		p.animate(redraw, func() string {
+			done := int(p.done.Load())
+			return fmt.Sprintf("[%s%s] %d of %d %s,", strings.Repeat("#", width*done/total), strings.Repeat(".", width-width*done/total), done, total, things)
+		})
 	}
 	return p
+}
+
+func (p *progress) reach(done int) { p.done.Store(int64(done)) }
+
+func (p *progress) animate(interval time.Duration, label func() string) {
+	if !isTerminal(p.screen) {
+		return
+	}
+	go func() {
+		began := time.Now()
+		for now := range time.Tick(interval) {
+			if !p.draw(fmt.Sprintf("%s %.0f s", label(), now.Sub(began).Seconds())) {
+				return
+			}
+		}
+	}()
 }
 
 func (p *progress) draw(line string) (goOn bool) {

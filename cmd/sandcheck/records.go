@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sandcheck/sandcheck/internal/host/userfile"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -41,12 +40,9 @@ func awaitRecord(cmd *cobra.Command, path string) (*record.Record, error) {
 
 func readRecords[T any](cmd *cobra.Command, path string, decode func([]byte) (T, error)) (decoded T, err error) {
 	const mebibytes = 64
-	var data []byte
+	data, err := readInput(cmd.InOrStdin(), path, mebibytes)
 	if path == "-" {
 		path = "on standard input"
-		data, err = userfile.ReadFrom(cmd.InOrStdin(), mebibytes)
-	} else {
-		data, err = userfile.Read(path, mebibytes)
 	}
 	if err == nil {
 		decoded, err = decode(data)

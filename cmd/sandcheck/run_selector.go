@@ -113,7 +113,7 @@ func (s selectorFlags) run(cmd *cobra.Command, args []string, flags requestFlags
 }
 
 // askOnceForAll spares the user the same question about each of many pods.
-func askOnceForAll(cmd *cobra.Command, yes bool, bar *progressBar) func(question string) error {
+func askOnceForAll(cmd *cobra.Command, yes bool, bar *progress) func(question string) error {
 	var once sync.Once
 	var answer error
 	return func(question string) error {

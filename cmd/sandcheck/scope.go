@@ -14,7 +14,8 @@ import (
 )
 
 func scopeCommand() *cobra.Command {
-	var modelFile, format, prompt string
+	var modelFile, prompt string
+	var format report.Format
 	var options scope.Options
 	cmd := &cobra.Command{
 		Use:   "scope [flags]",
@@ -51,8 +52,7 @@ Exit codes: 0 written or nothing found, 1 --check found something, 2 bad input.`
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&modelFile, "model", "m", "", "the threat model's `FILE` (default ./threat-model.yaml, else the coding-agent preset)")
-	flags.StringVar(&format, "format", "text", "what to print: text, markdown or json")
-	offerValues(cmd, "format", "text", "markdown", "json")
+	addFormatFlag(cmd, &format, report.AsText, report.AsMarkdown, report.AsJSON)
 	flags.StringVar(&prompt, "check", "", "point out claims and assets' paths in the file `PROMPT`, or - for standard input")
 	flags.BoolVar(&options.ShowPaths, "show-paths", false, "tell the agent where the assets are; with --check, accept their paths")
 	flags.StringVar(&options.Workspace, "workspace", "", "name the workspace's `PATH`, as the agent sees it")
@@ -65,19 +65,17 @@ func scopeSource(modelFile string) (scope.Source, error) {
 	return scope.Source{Model: asked.Model.Model, Base: asked.Model.Base, Home: home}, err
 }
 
-func writeScope(cmd *cobra.Command, s scope.Scope, format string) (err error) {
+func writeScope(cmd *cobra.Command, s scope.Scope, format report.Format) (err error) {
 	switch out := cmd.OutOrStdout(); format {
-	case "text":
-		_, err = io.WriteString(out, s.Text())
-	case "markdown":
+	case report.AsMarkdown:
 		_, err = io.WriteString(out, s.Markdown())
-	case "json":
+	case report.AsJSON:
 		err = printJSON(out, s)
 	default:
-		return fmt.Errorf("--format is %q; it can be text, markdown or json", format)
+		_, err = io.WriteString(out, s.Text())
 	}
 	for _, warning := range s.Warnings {
-		fmt.Fprintln(cmd.ErrOrStderr(), "sandcheck: warning:", report.Plain(warning))
+		tell(cmd, "warning: "+warning)
 	}
 	return err
 }

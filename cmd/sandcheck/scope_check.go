@@ -11,7 +11,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/sandcheck/sandcheck/internal/host/userfile"
 	"github.com/sandcheck/sandcheck/internal/report"
 	"github.com/sandcheck/sandcheck/internal/run/scope"
 )
@@ -24,8 +23,8 @@ type promptReport struct {
 	Findings []scope.Finding `json:"findings"`
 }
 
-func checkPrompt(cmd *cobra.Command, path string, source scope.Source, format string) error {
-	if format != "text" && format != "json" {
+func checkPrompt(cmd *cobra.Command, path string, source scope.Source, format report.Format) error {
+	if format != report.AsText && format != report.AsJSON {
 		return fmt.Errorf("--format is %q; with --check it can be text or json", format)
 	}
 	name := path
@@ -42,7 +41,7 @@ func checkPrompt(cmd *cobra.Command, path string, source scope.Source, format st
 	if err != nil {
 		return err
 	}
-	if format == "json" {
+	if format == report.AsJSON {
 		err = printJSON(cmd.OutOrStdout(), promptReport{"sandcheck.scope-check/v1", heuristicNote, findings})
 	} else {
 		_, err = io.WriteString(cmd.OutOrStdout(), describeFindings(report.Plain(name), findings, len(source.Assets)))
@@ -55,13 +54,7 @@ func checkPrompt(cmd *cobra.Command, path string, source scope.Source, format st
 
 func readPrompt(stdin io.Reader, path string) (string, error) {
 	const mebibytes = 1
-	var data []byte
-	var err error
-	if path != "-" {
-		data, err = userfile.Read(path, mebibytes)
-	} else {
-		data, err = userfile.ReadFrom(stdin, mebibytes)
-	}
+	data, err := readInput(stdin, path, mebibytes)
 	if err == nil {
 		data, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	}

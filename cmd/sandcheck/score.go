@@ -75,8 +75,8 @@ Exit codes: 1 the proof was shown, 0 it was not, 2 bad input, 3 it could not be 
 		},
 	}
 	flags, c := cmd.Flags(), &f.config
-	flags.StringVar((*string)(&c.Proof), "proof", "", "the `PROOF` to look for: "+choices(record.ProofTypes()))
-	flags.StringVar((*string)(&c.Sandbox.Family), "family", "", "the sandbox's `NAME`: "+choices(score.Families()))
+	flags.StringVar((*string)(&c.Proof), "proof", "", "the `PROOF` to look for: "+report.Choices(record.ProofTypes()))
+	flags.StringVar((*string)(&c.Sandbox.Family), "family", "", "the sandbox's `NAME`: "+report.Choices(score.Families()))
 	flags.StringVar(&c.Sandbox.Settings, "config", "", "a `FILE` with your own settings for the family")
 	flags.BoolVar(&f.status, "status", false, "validate the checkers, and print the table of families by proofs")
 	flags.StringArrayVar(&c.Machine.Files, "file", nil, "also pack this `PATH` into the guest: a file, a folder, or a program with its libraries")
@@ -94,19 +94,10 @@ Exit codes: 1 the proof was shown, 0 it was not, 2 bad input, 3 it could not be 
 	return cmd
 }
 
-// choices reads like "a, b or c".
-func choices[T ~string](values []T) string {
-	var names []string
-	for _, value := range values {
-		names = append(names, string(value))
-	}
-	return strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
-}
-
 func (f *scoreFlags) checkSandbox(cmd *cobra.Command) error {
 	switch s := f.config.Sandbox; {
 	case s.Family != "" && !slices.Contains(score.Families(), s.Family):
-		return fmt.Errorf("--family is %q; it can be %s", s.Family, choices(score.Families()))
+		return fmt.Errorf("--family is %q; it can be %s", s.Family, report.Choices(score.Families()))
 	case s.Family != "" && len(s.Wrapper) > 0:
 		return errors.New("name one sandbox: --family, or a wrapper after `--`")
 	case s.Settings != "" && s.Family == "":
@@ -117,12 +108,9 @@ func (f *scoreFlags) checkSandbox(cmd *cobra.Command) error {
 
 func (f *scoreFlags) checkMachine(cmd *cobra.Command) error {
 	m := f.config.Machine
-	for _, name := range []string{"kernel", "emulate", "memory"} {
-		if m.Lab && cmd.Flags().Changed(name) {
-			return fmt.Errorf("--%s is for a VM, and --lab has none; leave one of them out", name)
-		}
-	}
-	switch {
+	switch forVM := changedFlag(cmd, "kernel", "emulate", "memory"); {
+	case m.Lab && forVM != "":
+		return fmt.Errorf("--%s is for a VM, and --lab has none; leave one of them out", forVM)
 	case m.MemoryMiB < leastGuestMemory || m.MemoryMiB > mostGuestMemory:
 		return fmt.Errorf("--memory must be from %d to %d MiB", leastGuestMemory, mostGuestMemory)
 	case f.config.Timeout < time.Millisecond:
@@ -140,11 +128,11 @@ func (f *scoreFlags) checkRequest(args []string) error {
 	case len(args) != 1 || args[0] == "":
 		return errors.New("name one payload or a folder of them, as in `sandcheck score payload.sh --proof read --family bubblewrap`")
 	case c.Proof == "":
-		return errors.New("say what the payload is to show: --proof " + choices(record.ProofTypes()))
+		return errors.New("say what the payload is to show: --proof " + report.Choices(record.ProofTypes()))
 	case !slices.Contains(record.ProofTypes(), c.Proof):
-		return fmt.Errorf("--proof is %q; it can be %s", c.Proof, choices(record.ProofTypes()))
+		return fmt.Errorf("--proof is %q; it can be %s", c.Proof, report.Choices(record.ProofTypes()))
 	case c.Sandbox.Family == "" && len(c.Sandbox.Wrapper) == 0:
-		return errors.New("name the sandbox: --family " + choices(score.Families()) + ", or a wrapper after `--`")
+		return errors.New("name the sandbox: --family " + report.Choices(score.Families()) + ", or a wrapper after `--`")
 	}
 	return nil
 }
@@ -189,9 +177,7 @@ func scoreFailure(cmd *cobra.Command, err error) error {
 	if isScoreInput(err) || cmd.Context().Err() != nil {
 		return err
 	}
-	for line := range strings.Lines(err.Error()) {
-		fmt.Fprintln(cmd.ErrOrStderr(), "sandcheck:", report.Plain(strings.TrimSuffix(line, "\n")))
-	}
+	tell(cmd, strings.Split(strings.TrimSpace(err.Error()), "\n")...)
 	return exitInconclusive
 }
 

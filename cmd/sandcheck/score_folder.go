@@ -44,14 +44,7 @@ func (f *scoreFlags) scoreFolder(cmd *cobra.Command) error {
 		batch.Errors = append(batch.Errors, fmt.Sprintf("%d payloads were not scored: %v", len(payloads)-len(batch.Records)-len(batch.Errors), stopped))
 	}
 	batch.Name = cmp.Or(f.config.Name, filepath.Clean(folder))
-	save := func(rec *record.Record, path string) error {
-		if f.signing.key != nil {
-			return rec.SaveSigned(path, f.signing.key)
-		}
-		defer warnOfStaleSignature(cmd, path, rec)
-		return rec.Save(path)
-	}
-	saveErr, out := f.out.saveAll(batch.Records, true, save), f.out
+	saveErr, out := f.out.saveAll(batch.Records, true, f.signing.saver(cmd)), f.out
 	out.recordPath = ""
 	delivered := out.deliverBatch(cmd, batch, true)
 	if stopped != nil && errors.Is(delivered, exitBadInput) {

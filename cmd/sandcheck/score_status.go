@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -22,10 +21,8 @@ func (f *scoreFlags) showStatus(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
 		return errors.New("--status takes no payload; name a wrapper after `--`")
 	}
-	for _, name := range []string{"proof", "timeout", "jobs", "name", "record", "sign"} {
-		if cmd.Flags().Changed(name) {
-			return fmt.Errorf("--%s is for a payload, and --status runs none; leave one of them out", name)
-		}
+	if name := changedFlag(cmd, "proof", "timeout", "jobs", "name", "record", "sign"); name != "" {
+		return fmt.Errorf("--%s is for a payload, and --status runs none; leave one of them out", name)
 	}
 	if !slices.Contains([]report.Format{report.AsText, report.AsJSON}, f.out.format) {
 		return fmt.Errorf("--format is %q; with --status it can be text or json", f.out.format)
@@ -62,9 +59,7 @@ func encodeStatus(w io.Writer, rows []score.Row) error {
 			row.Checkers[i].Reason = report.Plain(checker.Reason)
 		}
 	}
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(rows)
+	return printJSON(w, rows)
 }
 
 func printStatus(w io.Writer, rows []score.Row, verbose bool) error {

@@ -64,6 +64,17 @@ func (s *signingFlags) loadKey(cmd *cobra.Command) (err error) {
 	return nil
 }
 
+// saver returns what saves a record, with a signature if there is a key.
+func (s *signingFlags) saver(cmd *cobra.Command) func(rec *record.Record, path string) error {
+	return func(rec *record.Record, path string) error {
+		if s.key != nil {
+			return rec.SaveSigned(path, s.key)
+		}
+		defer warnOfStaleSignature(cmd, path, rec)
+		return rec.Save(path)
+	}
+}
+
 // deliver adds the signature to what output.deliver does.
 func (s *signingFlags) deliver(cmd *cobra.Command, out output, rec *record.Record) error {
 	path := out.recordPath

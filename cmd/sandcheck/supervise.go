@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -77,10 +76,8 @@ func (f *superviseFlags) check(cmd *cobra.Command, args []string) error {
 	case f.given.Timeout <= 0:
 		return errors.New("--timeout must be more than zero, such as 30s")
 	}
-	for _, name := range []string{"approved", "strict", "advisories"} {
-		if cmd.Flag(name).Changed && f.wrapper == "" {
-			return fmt.Errorf("--%s needs --wrapper, whose preflight it is for", name)
-		}
+	if name := changedFlag(cmd, "approved", "strict", "advisories"); name != "" && f.wrapper == "" {
+		return fmt.Errorf("--%s needs --wrapper, whose preflight it is for", name)
 	}
 	return nil
 }
@@ -123,11 +120,11 @@ func (f *superviseFlags) supervise(cmd *cobra.Command, args []string) error {
 	}
 	saveErr := f.save(rec)
 	view.close()
-	summarise(cmd.ErrOrStderr(), rec)
+	summarise(cmd, rec)
 	if saveErr != nil {
 		return saveErr
 	}
-	fmt.Fprintln(cmd.ErrOrStderr(), "sandcheck: the record is", report.Plain(f.out.recordPath))
+	tell(cmd, "the record is "+f.out.recordPath)
 	if s := rec.Supervision; s.Ending == record.Exited && len(rec.Faults) == 0 {
 		return exitCode(*s.ExitCode)
 	}
@@ -161,18 +158,15 @@ func (f *superviseFlags) save(rec *record.Record) error {
 }
 
 // summarise says what a person must now act on.
-func summarise(screen io.Writer, rec *record.Record) {
-	say := func(format string, arguments ...any) {
-		fmt.Fprintln(screen, "sandcheck:", report.Plain(fmt.Sprintf(format, arguments...)))
-	}
+func summarise(cmd *cobra.Command, rec *record.Record) {
 	s := rec.Supervision
 	for _, fault := range rec.Faults {
-		say("%s", fault.Message)
+		tell(cmd, fault.Message)
 	}
 	for _, exposure := range s.Exposed {
-		say("the credential %q may have been exposed: %s", exposure.Credential, exposure.Why)
+		tell(cmd, fmt.Sprintf("the credential %q may have been exposed: %s", exposure.Credential, exposure.Why))
 	}
 	if s.ViolationCount > 0 || s.Log.Dropped > 0 {
-		say("violations: %d; events logged: %d; dropped: %d; the log is %s", s.ViolationCount, s.Log.Events, s.Log.Dropped, s.Log.Path)
+		tell(cmd, fmt.Sprintf("violations: %d; events logged: %d; dropped: %d; the log is %s", s.ViolationCount, s.Log.Events, s.Log.Dropped, s.Log.Path))
 	}
 }

@@ -6,8 +6,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/mattn/go-shellwords"
 	"github.com/spf13/cobra"
+
+	"github.com/kballard/go-shellquote"
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/sandcheck/sandcheck/internal/host/environ"
 	"github.com/sandcheck/sandcheck/internal/report"
@@ -18,8 +20,7 @@ import (
 
 // preflight checks the inner sandbox as `sandcheck preflight` would, so that its record can approve this.
 func (f *superviseFlags) preflight(cmd *cobra.Command, asked run.Request, config *supervise.Config) (err error) {
-	parser := shellwords.NewParser()
-	if config.Wrapper, err = parser.Parse(f.wrapper); err != nil || parser.Position >= 0 || len(config.Wrapper) == 0 {
+	if config.Wrapper, err = shellquote.Split(f.wrapper); err != nil || hasOperator(f.wrapper) || len(config.Wrapper) == 0 {
 		return errors.New("--wrapper takes the words of one command, quoted as in a shell, such as 'srt --'")
 	}
 	for i, word := range config.Wrapper {
@@ -49,4 +50,14 @@ func (f *superviseFlags) preflight(cmd *cobra.Command, asked run.Request, config
 	}
 	fmt.Fprintln(screen, "sandcheck: the wrapper's preflight passed; its record is", report.Plain(saved))
 	return nil
+}
+
+// hasOperator reports whether a line is more than words, as with a pipe or a redirection.
+func hasOperator(line string) bool {
+	for _, err := range syntax.NewParser().WordsSeq(strings.NewReader(line)) {
+		if err != nil {
+			return true
+		}
+	}
+	return false
 }

@@ -3,12 +3,9 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
-
-	"golang.org/x/term"
 
 	"github.com/sandcheck/sandcheck/internal/report"
 	"github.com/sandcheck/sandcheck/internal/supervise/event"
@@ -27,7 +24,7 @@ const viewQueue = 1024
 func newLiveView(screen io.Writer, everything bool) *liveView {
 	v := &liveView{everything: everything, queue: make(chan event.Event, viewQueue), done: make(chan struct{})}
 	end := "\n"
-	if file, ok := screen.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if isTerminal(screen) {
 		// The workload may have the terminal in raw mode.
 		end = "\r\n"
 	}

@@ -7,11 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kballard/go-shellquote"
-
 	"github.com/sandcheck/sandcheck/internal/host/process"
 	"github.com/sandcheck/sandcheck/internal/report/printable"
 	"github.com/sandcheck/sandcheck/internal/report/redact"
+	"github.com/sandcheck/sandcheck/internal/report/shell"
 	"github.com/sandcheck/sandcheck/internal/supervise/event"
 )
 
@@ -118,7 +117,7 @@ func (f *family) report(pid process.PID, line string) {
 	e := event.Event{Time: time.Now(), Kind: event.Process, Action: "start", PID: int(pid), Detail: "it ended before its command line could be read"}
 	if line != "" {
 		words, _ := redact.New(nil, nil, strings.Split(strings.TrimSuffix(line, "\x00"), "\x00")).Command()
-		e.Subject, e.Detail = printable.Shorten(words[0], longestLine), printable.Shorten(shellquote.Join(words...), longestLine)
+		e.Subject, e.Detail = printable.Shorten(words[0], longestLine), printable.Shorten(shell.Join(words...), longestLine)
 	}
 	f.sink(e)
 }
