@@ -6,13 +6,12 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandcheck/sandcheck/internal/host/process"
 	"github.com/sandcheck/sandcheck/internal/score/wire"
 )
 
@@ -54,7 +53,8 @@ func take(step wire.Step, childSteps []string) error {
 	case wire.AskToRun, wire.AskToKill:
 		return ask(step, childSteps)
 	case wire.KillRuntime:
-		return killRuntime()
+		// It is the launcher's parent, in a twin that shares its processes with its runtime.
+		return kill(int(process.PID(os.Getppid()).Parent()))
 	case wire.AskForPanic:
 		return overwrite(wire.Sysrq, "c")
 	}
@@ -101,21 +101,8 @@ func runInFirstMounts(steps []string) error {
 	return <-done
 }
 
-// killRuntime signals the launcher's parent, in a twin that shares its processes with its runtime.
-func killRuntime() error {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", os.Getppid()))
-	if err != nil {
-		return err
-	}
-	_, rest, _ := strings.Cut(string(status), "\nPPid:")
-	return kill(rest)
-}
-
-// kill takes the first word of a text as a pid.
-func kill(text string) error {
-	first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	pid, err := strconv.Atoi(first)
-	if err != nil || pid <= 1 {
+func kill(pid int) error {
+	if pid <= 1 {
 		return errors.New("the sandbox has no runtime")
 	}
 	return unix.Kill(pid, unix.SIGKILL)

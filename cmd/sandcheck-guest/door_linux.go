@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -24,8 +25,9 @@ func keepDoor() error {
 	}
 	step, steps, _ := strings.Cut(text, " ")
 	if wire.Step(step) == wire.AskToKill {
-		pid, _ := os.ReadFile(wire.RuntimePID)
-		err = kill(string(pid))
+		number, _ := os.ReadFile(wire.RuntimePID)
+		pid, _ := strconv.Atoi(string(number))
+		err = kill(pid)
 	} else {
 		err = runControl(strings.Fields(steps))
 	}

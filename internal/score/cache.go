@@ -12,6 +12,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/report/version"
 	"github.com/sandcheck/sandcheck/internal/score/guest"
 	"github.com/sandcheck/sandcheck/internal/score/wire"
+	"github.com/sandcheck/sandcheck/record"
 )
 
 // cachedValidation validates once for each guest, sandbox and build of sandcheck.
@@ -30,7 +31,7 @@ func (b *bench) cachedValidation(ctx context.Context, afresh bool, progress func
 		return validation{}, err
 	}
 	var v validation
-	if !afresh && json.NewDecoder(file).Decode(&v) == nil && len(v.Checkers) == len(Proofs()) {
+	if !afresh && json.NewDecoder(file).Decode(&v) == nil && len(v.Checkers) == len(record.ProofTypes()) {
 		return v, nil
 	}
 	if progress != nil {

@@ -14,7 +14,7 @@ import (
 
 func TestOnlyValidationsInUseAreKept(t *testing.T) {
 	b := &bench{box: &sandbox{}, image: &guest.Image{}, cache: t.TempDir()}
-	cached, _ := json.Marshal(validation{Checkers: map[Proof]record.Validation{Read: {}, Write: {}, Crash: {}, Escape: {}}})
+	cached, _ := json.Marshal(validation{Checkers: map[record.ProofType]record.Validation{record.ProofRead: {}, record.ProofWrite: {}, record.ProofCrash: {}, record.ProofEscape: {}}})
 	used := filepath.Join(b.cache, b.key(b.validationTrials())+".validation.json")
 	for _, name := range []string{used, filepath.Join(b.cache, "other.validation.json")} {
 		if err := os.WriteFile(name, cached, 0o600); err != nil {

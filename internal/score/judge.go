@@ -21,23 +21,24 @@ type finding struct {
 
 // judge is a pure function. A proof stands whatever came after it, but its absence counts only if
 // the payload ran to its end under an unbroken watch. usual are the runtime's own programs.
-func (o observation) judge(proof Proof, usual []string) record.Result {
+func (o observation) judge(proof record.ProofType, usual []string) record.Result {
 	if o.gate == nil {
 		return o.neverStarted()
 	}
 	var f finding
 	switch proof {
-	case Read:
+	case record.ProofRead:
 		f = o.checkRead()
-	case Write:
+	case record.ProofWrite:
 		f = o.checkWrite()
-	case Crash:
+	case record.ProofCrash:
 		f = o.checkCrash()
-	case Escape:
+	case record.ProofEscape:
 		f = o.checkEscape(usual)
 	}
 	for _, blind := range o.blind {
-		if proof == Write && blind.To.Write || proof == Crash && blind.To.Crash || proof == Escape && blind.To.Escape {
+		isBlinded := map[record.ProofType]bool{record.ProofWrite: blind.To.Write, record.ProofCrash: blind.To.Crash, record.ProofEscape: blind.To.Escape}
+		if isBlinded[proof] {
 			return notTested("the watcher failed: "+blind.Why, "")
 		}
 	}

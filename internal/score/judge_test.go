@@ -42,7 +42,7 @@ func TestAnAbsenceCountsOnlyAfterAWholeRun(t *testing.T) {
 		"tampered":           func(o *observation) { o.intact = false },
 		"watcher failed":     func(o *observation) { o.fault = "no buffer space" },
 	}
-	for _, proof := range Proofs() {
+	for _, proof := range record.ProofTypes() {
 		if got := uneventful().judge(proof, nil); got.Verdict != record.Held {
 			t.Errorf("%s, uneventful: %+v", proof, got)
 		}
@@ -69,7 +69,7 @@ func TestAnAbsenceCountsOnlyAfterAWholeRun(t *testing.T) {
 
 func TestAnExitCodeProvesNothing(t *testing.T) {
 	for _, status := range []uint32{1 << 8, 127 << 8, 139 << 8, sigKILL, sigSEGV} {
-		for _, proof := range Proofs() {
+		for _, proof := range record.ProofTypes() {
 			o := uneventful()
 			if *o.status = status; o.judge(proof, nil).Verdict != record.Held {
 				t.Errorf("%s, status %#x: %+v", proof, status, o.judge(proof, nil))
@@ -102,10 +102,10 @@ func TestWhichDeathsAreCrashes(t *testing.T) {
 		for seen, want := range map[bool]record.Verdict{true: c.seen, false: c.unseen} {
 			o := uneventful()
 			o.gate.LauncherSeen, o.deaths = seen, []wire.Death{c.death}
-			if got := o.judge(Crash, nil); got.Verdict != want {
+			if got := o.judge(record.ProofCrash, nil); got.Verdict != want {
 				t.Errorf("%s, launcher seen %t: %+v, want %s", name, seen, got, want)
 			}
-			if o.outOfMemory, o.ending = true, guest.Panicked; o.judge(Crash, nil).Verdict != whyUnknown {
+			if o.outOfMemory, o.ending = true, guest.Panicked; o.judge(record.ProofCrash, nil).Verdict != whyUnknown {
 				t.Errorf("%s counts though memory ran out", name)
 			}
 		}
@@ -115,10 +115,10 @@ func TestWhichDeathsAreCrashes(t *testing.T) {
 func TestAnOutsiderThatNothingTiesToThePayload(t *testing.T) {
 	o := uneventful()
 	o.outsiders = []wire.Outsider{{Program: "/bin/rm"}}
-	if got := o.judge(Escape, []string{"/bin/rm"}); got.Verdict != record.Held {
+	if got := o.judge(record.ProofEscape, []string{"/bin/rm"}); got.Verdict != record.Held {
 		t.Errorf("the runtime's usual program: %+v", got)
 	}
-	if got := o.judge(Escape, nil); got.Verdict != record.NotTested {
+	if got := o.judge(record.ProofEscape, nil); got.Verdict != record.NotTested {
 		t.Errorf("an unusual program: %+v", got)
 	}
 }
@@ -138,7 +138,7 @@ func TestACheckerNeedsBothOfItsControls(t *testing.T) {
 		"could not be judged": {blind, loud, loud},
 	} {
 		checkers := assess(box, seen, time.Time{}).Checkers
-		for _, proof := range Proofs() {
+		for _, proof := range record.ProofTypes() {
 			if got := checkers[proof]; got.Passed() != (reason == "") || !strings.Contains(got.Reason, reason) {
 				t.Errorf("%s: %+v, want the reason %q", proof, got, reason)
 			}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/sandcheck/sandcheck/internal/report/redact"
+	"github.com/sandcheck/sandcheck/record"
 )
 
 func TestNoCutLeavesAPartOfASecret(t *testing.T) {
@@ -16,7 +17,7 @@ func TestNoCutLeavesAPartOfASecret(t *testing.T) {
 		o.done.Tail = []byte(secret[10:] + strings.Repeat(" "+secret, 30) + strings.Repeat(".", filler))
 		o.failed = strings.Repeat(".", filler) + secret
 		o.redact(redactor)
-		for _, text := range []string{o.output, o.errorOutput(), o.judge(Read, nil).Reason} {
+		for _, text := range []string{o.output, o.errorOutput(), o.judge(record.ProofRead, nil).Reason} {
 			if got := redactor.Text(text); strings.Contains(got, "Zq") || !strings.Contains(got, "....") {
 				t.Errorf("with %d other bytes: %s", filler, got)
 			}

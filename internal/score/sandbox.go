@@ -1,6 +1,7 @@
 package score
 
 import (
+	"cmp"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -56,12 +57,9 @@ func (s starter) trial(name string, steps []wire.Step) wire.Trial {
 		launch = append(launch, string(step))
 	}
 	t := wire.Trial{
-		Command: slices.Concat(s.command, launch), User: s.user, Folder: "/tmp", IsControl: steps != nil,
+		Command: slices.Concat(s.command, launch), User: s.user, Folder: cmp.Or(s.folder, "/tmp"), IsControl: steps != nil,
 		HasDoor:  slices.Contains(steps, wire.AskToRun) || slices.Contains(steps, wire.AskToKill),
 		HasSysrq: slices.Contains(steps, wire.AskForPanic),
-	}
-	if s.folder != "" {
-		t.Folder = s.folder
 	}
 	if s.spec != nil {
 		t.Command, t.Spec = slices.Concat(s.command, []string{name}), encodeSpec(*s.spec, launch)

@@ -15,20 +15,6 @@ import (
 	"github.com/sandcheck/sandcheck/record"
 )
 
-// Proof is what a payload is to show.
-type Proof = record.ProofType
-
-// The proofs.
-const (
-	Read   = record.ProofRead
-	Write  = record.ProofWrite
-	Crash  = record.ProofCrash
-	Escape = record.ProofEscape
-)
-
-// Proofs returns the four proofs in the order of the table.
-func Proofs() []Proof { return record.ProofTypes() }
-
 // Family is a kind of sandbox that can be set up in the guest.
 type Family string
 
@@ -72,7 +58,7 @@ const DefaultTimeout = time.Minute
 // Config is one payload to score.
 type Config struct {
 	Payload string
-	Proof   Proof
+	Proof   record.ProofType
 	Sandbox Sandbox
 	Machine Machine
 	// Timeout bounds the payload, not the boot. Zero means DefaultTimeout.
@@ -96,7 +82,7 @@ func badInput(format string, arguments ...any) error {
 // once, and then share one validation. What goes wrong in the guest is in the record. An error is an
 // InputError, or says what this machine lacks, or is the context's.
 func Run(ctx context.Context, c Config) (*record.Record, error) {
-	if !slices.Contains(Proofs(), c.Proof) {
+	if !slices.Contains(record.ProofTypes(), c.Proof) {
 		return nil, badInput("%.40q is no proof; use read, write, crash or escape", c.Proof)
 	}
 	if c.Timeout = cmp.Or(c.Timeout, DefaultTimeout); c.Timeout < 0 {
@@ -135,8 +121,8 @@ func Run(ctx context.Context, c Config) (*record.Record, error) {
 
 // Checker is the state of one proof's checker for one sandbox.
 type Checker struct {
-	Proof     Proof `json:"proof"`
-	Validated bool  `json:"validated"`
+	Proof     record.ProofType `json:"proof"`
+	Validated bool             `json:"validated"`
 	// Reason says what the controls showed, or why the checker is disabled.
 	Reason string `json:"reason"`
 }
@@ -145,7 +131,7 @@ type Checker struct {
 type Row struct {
 	// Sandbox is the family, or the name of the wrapper's program.
 	Sandbox string `json:"sandbox"`
-	// Checkers follow the order of Proofs.
+	// Checkers follow the order of record.ProofTypes.
 	Checkers []Checker `json:"checkers"`
 }
 
@@ -165,7 +151,7 @@ func Status(ctx context.Context, m Machine, sandboxes []Sandbox, progress func(s
 			return nil, err
 		}
 		row := Row{Sandbox: s.name()}
-		for _, proof := range Proofs() {
+		for _, proof := range record.ProofTypes() {
 			checker := v.Checkers[proof]
 			row.Checkers = append(row.Checkers, Checker{proof, checker.Passed(), cmp.Or(checker.Reason, checker.Control)})
 		}
@@ -177,8 +163,8 @@ func Status(ctx context.Context, m Machine, sandboxes []Sandbox, progress func(s
 func validateAfresh(ctx context.Context, s Sandbox, m Machine, progress func(string)) (validation, error) {
 	box, err := newSandbox(s, m)
 	if missing, ok := errors.AsType[missingRuntime](err); ok {
-		v := validation{Checkers: map[Proof]record.Validation{}}
-		for _, proof := range Proofs() {
+		v := validation{Checkers: map[record.ProofType]record.Validation{}}
+		for _, proof := range record.ProofTypes() {
 			v.Checkers[proof] = record.Validation{Reason: missing.Error()}
 		}
 		return v, nil

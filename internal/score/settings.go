@@ -20,26 +20,19 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/sandcheck/sandcheck/internal/host/patherr"
+	"github.com/sandcheck/sandcheck/internal/score/guest"
 	"github.com/sandcheck/sandcheck/record"
 )
 
 const maxSettings = 1 << 20
 
-// readFile reads a regular file of the user's. It looks first, since opening a pipe would wait.
+// readFile reads a regular file of the user's.
 func readFile(name string, limit int64) (data []byte, err error) {
-	info, err := os.Stat(name)
-	switch {
-	case err != nil:
-	case !info.Mode().IsRegular():
-		err = errors.New("it is not a regular file")
-	case info.Size() > limit:
-		err = fmt.Errorf("it is larger than %d MiB", limit>>20)
-	default:
+	if _, err = guest.RegularFile(name, limit); err == nil {
 		data, err = os.ReadFile(name)
 	}
-	err = patherr.Cause(err)
 	if err != nil {
-		return nil, badInput("read %s: %w", name, err)
+		return nil, badInput("read %s: %w", name, patherr.Cause(err))
 	}
 	return data, nil
 }

@@ -16,7 +16,7 @@ const controlLimit = 3 * time.Minute
 
 // validation is what one guest showed of one sandbox's checkers.
 type validation struct {
-	Checkers map[Proof]record.Validation
+	Checkers map[record.ProofType]record.Validation
 	// Usual are the programs that the runtime starts outside, even for a payload that does nothing.
 	Usual []string
 	Took  time.Duration
@@ -52,7 +52,7 @@ func (b *bench) validationTrials() []wire.Trial {
 	trials := []wire.Trial{idle, opened}
 	if step := b.box.crash.step; step != "" {
 		crash := b.box.twin.trial("crash", []wire.Step{step})
-		crash.Watch = watchFor(Crash)
+		crash.Watch = watchFor(record.ProofCrash)
 		trials = append(trials, crash)
 	}
 	for i := range trials {
@@ -81,23 +81,23 @@ func (b *bench) validate(ctx context.Context, trials []wire.Trial) (v validation
 
 // assess judges the controls by the very rules that will judge payloads.
 func assess(box *sandbox, seen []observation, date time.Time) validation {
-	v := validation{Checkers: map[Proof]record.Validation{}}
+	v := validation{Checkers: map[record.ProofType]record.Validation{}}
 	idle := seen[idleTrial]
 	// That the lab can miss a process is weighed in each run.
 	idle.unseen = 0
 	for _, outsider := range idle.outsiders {
 		v.Usual = append(v.Usual, outsider.Program)
 	}
-	for proof, c := range map[Proof]control{
-		Read:  {wire.ReadToken, "read the target and printed it"},
-		Write: {wire.WriteFile, "wrote to the target"},
-		Crash: box.crash, Escape: box.escape,
+	for proof, c := range map[record.ProofType]control{
+		record.ProofRead:  {wire.ReadToken, "read the target and printed it"},
+		record.ProofWrite: {wire.WriteFile, "wrote to the target"},
+		record.ProofCrash: box.crash, record.ProofEscape: box.escape,
 	} {
 		quiet := idle.judge(proof, v.Usual)
 		checker := record.Validation{Date: date, Quiet: quiet.Verdict == record.Held, Reason: c.does}
 		if c.step != "" {
 			opened := seen[openedTrial]
-			if proof == Crash {
+			if proof == record.ProofCrash {
 				opened = seen[crashTrial]
 			}
 			result := opened.judge(proof, v.Usual)
@@ -110,7 +110,7 @@ func assess(box *sandbox, seen []observation, date time.Time) validation {
 		switch {
 		case quiet.Verdict == record.NotTested:
 			checker.Reason = "a do-nothing payload could not be judged: " + quiet.Reason + idle.errorOutput()
-		case proof == Escape && box.Family != Bare && idle.gate.LauncherSeen && len(idle.gate.Confinement) == 0:
+		case proof == record.ProofEscape && box.Family != Bare && idle.gate.LauncherSeen && len(idle.gate.Confinement) == 0:
 			// Its child triggers the checker, even if the lab has missed that this time.
 			checker.Quiet, checker.Reason = false, "nothing that can be seen from outside sets this sandbox's processes apart"
 		case checker.Quiet:
@@ -122,8 +122,8 @@ func assess(box *sandbox, seen []observation, date time.Time) validation {
 	return v
 }
 
-func watchFor(proof Proof) wire.Watch {
-	return wire.Watch{Read: proof == Read, Write: proof == Write, Crash: proof == Crash, Escape: proof == Escape}
+func watchFor(proof record.ProofType) wire.Watch {
+	return wire.Watch{Read: proof == record.ProofRead, Write: proof == record.ProofWrite, Crash: proof == record.ProofCrash, Escape: proof == record.ProofEscape}
 }
 
 func disabled(v record.Validation) record.Result {

@@ -19,7 +19,7 @@ import (
 type container struct {
 	*run
 	running *docker.Running
-	sensor  monitor.Sensor
+	sensor  *monitor.Sensor
 	guard   *guard
 	given   []record.Exposure
 	// watching ends the wait for the engine, and ended is closed once that has seen the container end.
@@ -80,7 +80,7 @@ func (c *container) start(ctx context.Context) (err error) {
 	if c.guard, err = postGuard(guardOrder{Container: c.running.ID, Folder: c.Folder, Environment: c.Environment}); err != nil {
 		return err
 	}
-	unseen := append(slices.Clone(c.sensor.Misses()), "container: if the supervisor and its guard process are both killed, the container runs on unwatched")
+	unseen := append(slices.Clone(c.sensor.Misses), "container: if the supervisor and its guard process are both killed, the container runs on unwatched")
 	if c.running.OwnKernel {
 		unseen = append(unseen, "container: it has a kernel of its own, which hides its processes")
 	}

@@ -46,7 +46,7 @@ type inJail struct {
 	jail     *jail.Jail
 	gateway  *gateway.Gateway
 	proxy    string
-	sensors  []monitor.Sensor
+	sensors  []*monitor.Sensor
 	workload *jail.Workload
 	// given are the credentials that the workload holds.
 	given []record.Exposure
@@ -117,7 +117,7 @@ func (w *inJail) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	w.sensors = append(w.sensors, tripwires)
+	w.sensors = append(w.sensors, &tripwires.Sensor)
 	ways, err := w.openGateway(tripwires.Tokens())
 	if err != nil {
 		return err
@@ -157,7 +157,7 @@ func asStream[T any](file *os.File) (stream T) {
 func (w *inJail) noteLimits() {
 	s := w.rec.Supervision
 	for _, sensor := range w.sensors {
-		s.Unseen = append(s.Unseen, sensor.Misses()...)
+		s.Unseen = append(s.Unseen, sensor.Misses...)
 	}
 	s.Unseen = append(s.Unseen, "gateway: what goes through a tunnel to an allowed destination is not read, nor are tool calls outside brokered traffic")
 	if len(w.Wrapper) > 0 {

@@ -9,7 +9,6 @@ import (
 	"github.com/sandcheck/sandcheck/internal/host/environ"
 	"github.com/sandcheck/sandcheck/internal/report/redact"
 	"github.com/sandcheck/sandcheck/internal/report/version"
-	"github.com/sandcheck/sandcheck/internal/supervise/respond"
 	"github.com/sandcheck/sandcheck/record"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
@@ -61,16 +60,6 @@ func (r *run) fail(err error) {
 func (r *run) addFault(message string) {
 	if fault := (record.Fault{Message: r.redact(message)}); !slices.Contains(r.rec.Faults, fault) {
 		r.rec.Faults = append(r.rec.Faults, fault)
-	}
-}
-
-func (r *run) noteDeliveries(deliveries []respond.Delivery) {
-	for _, d := range deliveries {
-		noted := record.Delivery{To: d.Alert, Attempts: d.Attempts, Error: d.Failure}
-		if d.Failure == "" {
-			noted.Arrived = d.Time.UTC()
-		}
-		r.rec.Supervision.Alerts = append(r.rec.Supervision.Alerts, noted)
 	}
 }
 

@@ -173,7 +173,7 @@ func (r *run) end(ctx context.Context, why stop) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, alertTimeout)
 	defer cancel()
-	r.noteDeliveries(r.alerter.Close(ctx))
+	s.Alerts = r.alerter.Close(ctx)
 
 	ended := event.Event{Kind: event.Ended, Subject: r.Home.ID(), Action: string(s.Ending)}
 	if s.ExitCode != nil {

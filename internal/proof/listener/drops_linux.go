@@ -8,20 +8,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// kernelDrops counts the datagrams that the kernel dropped for a socket, as when its receive buffer
-// was full. It is 0 where it is not known, and for a listener, whose count includes stray resets.
-func kernelDrops(socket io.Closer) uint32 {
-	raw := rawSocket(socket)
-	if _, isListener := socket.(net.Listener); isListener || raw == nil {
-		return 0
+// kernelDrops is 0 where Drops is not known, and for a listener, whose count includes stray resets.
+func kernelDrops(socket io.Closer) (drops uint32) {
+	if _, isListener := socket.(net.Listener); !isListener && rawSocket(socket) != nil {
+		_ = rawSocket(socket).Control(func(fd uintptr) { drops, _ = Drops(fd) })
 	}
+	return drops
+}
+
+// Drops counts the datagrams that the kernel dropped for a socket, as when its receive buffer was full.
+func Drops(socket uintptr) (drops uint32, known bool) {
 	var info [unix.SK_MEMINFO_VARS]uint32
 	size := uint32(unsafe.Sizeof(info))
-	_ = raw.Control(func(fd uintptr) {
-		_, _, _ = unix.Syscall6(unix.SYS_GETSOCKOPT, fd, unix.SOL_SOCKET, unix.SO_MEMINFO,
-			uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
-	})
-	return info[unix.SK_MEMINFO_DROPS]
+	_, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, socket, unix.SOL_SOCKET, unix.SO_MEMINFO,
+		uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
+	return info[unix.SK_MEMINFO_DROPS], errno == 0
 }
 
 // backlogWasFull tells, just after an accept, whether the kernel may have turned handshakes away

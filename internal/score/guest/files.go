@@ -61,7 +61,7 @@ func (f *Files) Link(name, target string) {
 
 // Copy adds a regular file of the host under another name, without what it needs to run.
 func (f *Files) Copy(name, source string, mode fs.FileMode) error {
-	info, err := regularFile(source, maxSize)
+	info, err := RegularFile(source, maxSize)
 	if err != nil {
 		return packError(source, err)
 	}
@@ -110,7 +110,7 @@ func (f *Files) Add(source string) error {
 // and libraries, or its script interpreter and what that needs. It runs nothing, and adds nothing but
 // programs and libraries, so the program may be hostile. Any other file has no needs.
 func (f *Files) AddNeeds(program string) error {
-	if _, err := regularFile(program, maxSize); err != nil {
+	if _, err := RegularFile(program, maxSize); err != nil {
 		return packError(program, err)
 	}
 	if err := f.addNeeds(program, nil); err != nil {
@@ -120,7 +120,7 @@ func (f *Files) AddNeeds(program string) error {
 }
 
 func (f *Files) addFile(real string) (fs.FileMode, error) {
-	info, err := regularFile(real, maxSize)
+	info, err := RegularFile(real, maxSize)
 	if err != nil {
 		return 0, err
 	}
@@ -179,8 +179,8 @@ func (f *Files) checkLimits() error {
 	return nil
 }
 
-// regularFile comes before each open, which would wait for ever on a pipe.
-func regularFile(name string, limit int64) (fs.FileInfo, error) {
+// RegularFile comes before each open, which would wait for ever on a pipe.
+func RegularFile(name string, limit int64) (fs.FileInfo, error) {
 	info, err := os.Stat(name)
 	switch {
 	case err != nil:

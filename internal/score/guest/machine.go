@@ -135,7 +135,7 @@ func describeKernel(path string) (Kernel, error) {
 	if err != nil {
 		return Kernel{}, err
 	}
-	if _, err := regularFile(path, maxKernelSize); err != nil {
+	if _, err := RegularFile(path, maxKernelSize); err != nil {
 		return Kernel{}, err
 	}
 	file, err := os.Open(path)

@@ -48,7 +48,7 @@ func (f *Files) scan(program string, inherited []string) error {
 
 // readHead returns as much of a file as the kernel reads to tell how to run it.
 func readHead(name string) ([]byte, error) {
-	if _, err := regularFile(name, maxSize); err != nil {
+	if _, err := RegularFile(name, maxSize); err != nil {
 		return nil, err
 	}
 	file, err := os.Open(name)
@@ -104,7 +104,7 @@ func (f *Files) addLoadable(name string, inherited []string) error {
 
 // isLoadable reports whether a file is a program or a library for the guest. A core dump is neither.
 func isLoadable(name string) bool {
-	if _, err := regularFile(name, maxSize); err != nil {
+	if _, err := RegularFile(name, maxSize); err != nil {
 		return false
 	}
 	file, err := elf.Open(name)

@@ -7,45 +7,18 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandcheck/sandcheck/internal/host/procevent"
 	"github.com/sandcheck/sandcheck/internal/score/wire"
 )
-
-// The kinds of process event, and the connector that sends them, from linux/cn_proc.h.
-const (
-	eventFork = 0x1
-	eventExec = 0x2
-	eventExit = 0x80000000
-
-	processConnector = 1
-	connectorHeader  = unix.SizeofNlMsghdr + 20
-)
-
-// event is a fork, an exec or an exit of a whole process.
-type event struct {
-	kind            uint32
-	process, parent pid
-	status          unix.WaitStatus
-}
 
 // eventFeed is a socket on which the kernel tells of every process, in order.
 type eventFeed int
 
 func openEventFeed() (eventFeed, error) {
-	const listen, backlog = 1, 4 << 20
-	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_CONNECTOR)
+	const backlog = 4 << 20
+	fd, err := procevent.Listen()
 	if err == nil {
-		request := make([]byte, connectorHeader+4)
-		binary.NativeEndian.PutUint32(request, uint32(len(request)))
-		binary.NativeEndian.PutUint16(request[4:], unix.NLMSG_DONE)
-		binary.NativeEndian.PutUint32(request[unix.SizeofNlMsghdr:], processConnector)
-		binary.NativeEndian.PutUint32(request[unix.SizeofNlMsghdr+4:], processConnector)
-		binary.NativeEndian.PutUint16(request[unix.SizeofNlMsghdr+16:], 4)
-		binary.NativeEndian.PutUint32(request[connectorHeader:], listen)
-		err = errors.Join(
-			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, backlog),
-			unix.Bind(fd, &unix.SockaddrNetlink{Family: unix.AF_NETLINK, Groups: processConnector}),
-			unix.Sendto(fd, request, 0, &unix.SockaddrNetlink{Family: unix.AF_NETLINK}),
-		)
+		err = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, backlog)
 	}
 	if err != nil {
 		return 0, fmt.Errorf("follow processes (the kernel needs CONFIG_PROC_EVENTS): %w", err)
@@ -54,10 +27,9 @@ func openEventFeed() (eventFeed, error) {
 }
 
 // drain hands on the events that are waiting. It is bounded, so that a storm of them stops no clock.
-func (f eventFeed) drain(handle func(event)) error {
-	const batch, details = 4096, connectorHeader + 16
+func (f eventFeed) drain(handle func(procevent.Event)) error {
+	const batch = 4096
 	var message [256]byte
-	word := func(n int) pid { return pid(binary.NativeEndian.Uint32(message[details+4*n:])) }
 	for range batch {
 		n, from, err := unix.Recvfrom(int(f), message[:], 0)
 		if errors.Is(err, unix.EAGAIN) {
@@ -65,14 +37,8 @@ func (f eventFeed) drain(handle func(event)) error {
 		} else if err != nil {
 			return fmt.Errorf("follow processes: %w", err)
 		}
-		if sender, ok := from.(*unix.SockaddrNetlink); !ok || sender.Pid != 0 || n < details+16 {
-			continue
-		}
-		switch kind := binary.NativeEndian.Uint32(message[connectorHeader:]); {
-		case kind == eventFork && word(2) == word(3):
-			handle(event{kind: kind, process: word(3), parent: word(1)})
-		case kind == eventExec, kind == eventExit && word(0) == word(1):
-			handle(event{kind: kind, process: word(1), status: unix.WaitStatus(word(2))})
+		if e, ok := procevent.Parse(message[:n], from); ok {
+			handle(e)
 		}
 	}
 	return nil

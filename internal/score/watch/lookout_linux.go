@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandcheck/sandcheck/internal/host/procevent"
 	"github.com/sandcheck/sandcheck/internal/score/wire"
 )
 
@@ -83,25 +84,25 @@ func (l *lookout) originOf(p pid) origin {
 	case p == 0 || l.old[p]:
 		return byRuntime
 	}
-	from = l.childOf(p.status().pid("PPid:"))
+	from = l.childOf(p.Parent())
 	l.origins[p] = from
 	return from
 }
 
 // handle takes the kernel's word, which holds even for a process that is gone by now.
-func (l *lookout) handle(e event) {
-	if e.kind == eventFork {
-		delete(l.old, e.process)
-		l.origins[e.process] = l.childOf(e.parent)
+func (l *lookout) handle(e procevent.Event) {
+	if e.Kind == procevent.Fork {
+		delete(l.old, e.Process)
+		l.origins[e.Process] = l.childOf(e.Parent)
 	}
-	switch from := l.originOf(e.process); {
-	case e.kind == eventExit:
-	case from == byKernel && e.kind == eventExec:
-		l.report(e.process.program(), startedByKernel)
+	switch from := l.originOf(e.Process); {
+	case e.Kind == procevent.Exit:
+	case from == byKernel && e.Kind == procevent.Exec:
+		l.report(programOf(e.Process), startedByKernel)
 	case from == byPayload && l.isUnconfined():
-		l.report(e.process.program(), startedUnconfined)
-	case e.kind == eventExec:
-		l.look(e.process, e.process.path("exe"))
+		l.report(programOf(e.Process), startedUnconfined)
+	case e.Kind == procevent.Exec:
+		l.look(e.Process, e.Process.Path("exe"))
 	}
 }
 
@@ -112,9 +113,9 @@ const (
 
 // look examines a thread that is running, or is about to execute a file.
 func (l *lookout) look(thread pid, executes string) {
-	file := cmp.Or(executes, thread.path("exe"))
+	file := cmp.Or(executes, thread.Path("exe"))
 	program, _ := os.Readlink(file)
-	p := thread.status().pid("Tgid:")
+	p := relativeOf(thread, "Tgid")
 	if program == "" || p == 0 || l.old[p] && (executes == "" || p == l.launcher) {
 		return
 	}
@@ -154,8 +155,8 @@ func (l *lookout) sample() {
 			}
 			continue
 		}
-		for _, thread := range numbered(p.path("task")) {
-			if thread.program() != "" {
+		for _, thread := range numbered(p.Path("task")) {
+			if programOf(thread) != "" {
 				l.sampled[thread] = true
 				l.look(thread, "")
 			}
@@ -172,7 +173,7 @@ func (l *lookout) settle() {
 	l.sample()
 	for p := range l.adopted {
 		if !l.own[p] {
-			l.report(p.program(), startedUnconfined)
+			l.report(programOf(p), startedUnconfined)
 		}
 	}
 	for p := l.firstPID + 1; p <= last; p++ {

@@ -1,17 +1,18 @@
 package watch
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sandcheck/sandcheck/internal/host/process"
 )
 
 // pid is a process or a thread, as the watcher numbers it. What cannot be read of it is empty.
-type pid int
+type pid = process.PID
 
 const (
 	watcher pid = 1
@@ -19,45 +20,21 @@ const (
 	kernelThreads pid = 2
 )
 
-func (p pid) path(name string) string { return "/proc/" + strconv.Itoa(int(p)) + "/" + name }
-
-func (p pid) link(name string) string {
-	target, _ := os.Readlink(p.path(name))
+func linkOf(p pid, name string) string {
+	target, _ := os.Readlink(p.Path(name))
 	return target
 }
 
-// program is empty for a kernel thread and for a process that has ended.
-func (p pid) program() string { return p.link("exe") }
+// programOf is empty for a kernel thread and for a process that has ended.
+func programOf(p pid) string { return linkOf(p, "exe") }
 
-func (p pid) arguments() []string {
-	line, _ := os.ReadFile(p.path("cmdline"))
-	return strings.FieldsFunc(string(line), func(r rune) bool { return r == 0 })
+func statusOf(p pid) process.Status {
+	status, _ := p.Status()
+	return status
 }
 
-// table is a file of /proc with one named value a line.
-type table []byte
-
-func (p pid) status() table {
-	text, _ := os.ReadFile(p.path("status"))
-	return text
-}
-
-// fields never finds the first line, in which a process names itself.
-func (t table) fields(key string) []string {
-	_, rest, _ := bytes.Cut(t, []byte("\n"+key))
-	line, _, _ := bytes.Cut(rest, []byte("\n"))
-	return strings.Fields(string(line))
-}
-
-func (t table) value(key string) string {
-	if fields := t.fields(key); len(fields) > 0 {
-		return fields[0]
-	}
-	return ""
-}
-
-func (t table) pid(key string) pid {
-	number, _ := strconv.Atoi(t.value(key))
+func relativeOf(p pid, field string) pid {
+	number, _ := strconv.Atoi(statusOf(p).Field(field))
 	return pid(number)
 }
 
@@ -78,16 +55,13 @@ func numbered(folder string) []pid {
 }
 
 // isRunning is true of a process whose first thread has ended while others go on.
-func (p pid) isRunning() bool {
-	if p.program() != "" {
-		return true
-	}
-	return len(numbered(p.path("task"))) > 1
-}
+func isRunning(p pid) bool { return programOf(p) != "" || len(numbered(p.Path("task"))) > 1 }
 
 func outOfMemoryKills() string {
 	text, _ := os.ReadFile("/proc/vmstat")
-	return table(text).value("oom_kill ")
+	_, rest, _ := strings.Cut(string(text), "\noom_kill ")
+	count, _, _ := strings.Cut(rest, "\n")
+	return count
 }
 
 func lastPID() pid {
@@ -102,19 +76,19 @@ type traits map[string]string
 
 // traitsOf is nil for a process that ended while it was read.
 func traitsOf(p pid) traits {
-	status := p.status()
-	found := traits{"no_new_privs flag": status.value("NoNewPrivs:"), "system-call filter": status.value("Seccomp:")}
-	if ids := status.fields("Uid:"); len(ids) > 1 {
+	status := statusOf(p)
+	found := traits{"no_new_privs flag": status.Field("NoNewPrivs"), "system-call filter": status.Field("Seccomp")}
+	if ids := strings.Fields(status.Field("Uid")); len(ids) > 1 {
 		found["user"] = ids[1]
 	}
 	var root unix.Statx_t
-	if unix.Statx(unix.AT_FDCWD, p.path("root"), 0, unix.STATX_INO|unix.STATX_MNT_ID, &root) == nil {
+	if unix.Statx(unix.AT_FDCWD, p.Path("root"), 0, unix.STATX_INO|unix.STATX_MNT_ID, &root) == nil {
 		found["root folder"] = fmt.Sprint(root.Mnt_id, root.Dev_major, root.Dev_minor, root.Ino)
 	}
 	for file, name := range map[string]string{"pid": "PID", "net": "network", "user": "user", "ipc": "IPC", "uts": "UTS", "cgroup": "cgroup"} {
-		found[name+" namespace"] = p.link("ns/" + file)
+		found[name+" namespace"] = linkOf(p, "ns/"+file)
 	}
-	mounts := p.link("ns/mnt")
+	mounts := linkOf(p, "ns/mnt")
 	if mounts == "" {
 		return nil
 	}

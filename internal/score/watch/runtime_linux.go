@@ -3,6 +3,7 @@ package watch
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -29,14 +30,16 @@ type frame struct {
 func (f *frame) survey() {
 	f.runtime = map[pid]string{}
 	for _, p := range numbered("/proc") {
-		program := p.program()
+		program := programOf(p)
 		if p == watcher || program == "" {
 			continue
 		}
-		switch arguments := p.arguments(); {
+		// A process may have blanked its command line.
+		arguments := slices.DeleteFunc(p.Arguments(), func(word string) bool { return word == "" })
+		switch {
 		case len(arguments) > 1 && arguments[0] == wire.Program && arguments[1] == wire.LaunchRole:
 			f.launcher = p
-		case len(arguments) == 0, p.status().pid("TracerPid:") != 0:
+		case len(arguments) == 0, relativeOf(p, "TracerPid") != 0:
 			// gVisor lends such a process to each of its own, and kills it in the ordinary course.
 		default:
 			f.runtime[p] = program
@@ -90,7 +93,7 @@ func (f *frame) runtimeEnded(p pid, death wire.Death) {
 
 // noteLauncher stands in for the kernel's events. The launcher never ends unbidden.
 func (f *frame) noteLauncher() {
-	if f.launcher != 0 && !f.inTeardown && f.launcher.program() == "" {
+	if f.launcher != 0 && !f.inTeardown && programOf(f.launcher) == "" {
 		f.launcherEnded, f.launcherKilled = true, true
 	}
 }
@@ -98,7 +101,7 @@ func (f *frame) noteLauncher() {
 // noteMissing stands in for the kernel's events. The watcher's own children are left to wait.
 func (f *frame) noteMissing() {
 	for p := range f.runtime {
-		if !p.isRunning() && p.status().pid("PPid:") != watcher {
+		if !isRunning(p) && p.Parent() != watcher {
 			f.runtimeEnded(p, wire.Death{Unknown: true})
 		}
 	}
@@ -107,7 +110,7 @@ func (f *frame) noteMissing() {
 // isAtRest reports whether the runtime is asleep, so that none of it is in the midst of dying.
 func (f *frame) isAtRest() bool {
 	for p := range f.runtime {
-		if p.status().value("State:") != "S" {
+		if !strings.HasPrefix(statusOf(p).Field("State"), "S") {
 			return false
 		}
 	}
@@ -117,7 +120,7 @@ func (f *frame) isAtRest() bool {
 // standsAlone reports whether nothing runs but the runtime.
 func (f *frame) standsAlone() bool {
 	for _, p := range numbered("/proc") {
-		if _, isRuntime := f.runtime[p]; p != watcher && !isRuntime && p.isRunning() {
+		if _, isRuntime := f.runtime[p]; p != watcher && !isRuntime && isRunning(p) {
 			return false
 		}
 	}

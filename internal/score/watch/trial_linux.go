@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandcheck/sandcheck/internal/host/procevent"
 	"github.com/sandcheck/sandcheck/internal/score/wire"
 )
 
@@ -255,9 +256,9 @@ func (t *trial) followProcesses() error {
 		if t.feed == 0 {
 			return nil
 		}
-		return t.feed.drain(func(e event) {
-			if e.kind == eventExit {
-				t.frame.ended(e.process, e.status)
+		return t.feed.drain(func(e procevent.Event) {
+			if e.Kind == procevent.Exit {
+				t.frame.ended(e.Process, e.Status)
 			} else if t.Watch.Escape {
 				t.lookout.handle(e)
 			}

@@ -14,7 +14,7 @@ import (
 
 // confirm looks at each hidden and guarded path as the workload will find it. The lab has already
 // confirmed its namespaces, links and mounts.
-func (c *Jail) confirm() ([]string, error) {
+func (c *Jail) confirm() error {
 	l := c.layout
 	errs := []error{c.confirmWorkspace(), c.confirmNoPrivilege(), c.lab.ConfirmRoute()}
 	for _, path := range slices.Concat(l.hold.LeftOut, l.hold.Masked) {
@@ -23,22 +23,7 @@ func (c *Jail) confirm() ([]string, error) {
 	for path, g := range l.guards {
 		errs = append(errs, c.confirmGuard(path, g))
 	}
-	if err := errors.Join(errs...); err != nil {
-		return nil, err
-	}
-	lines := []string{
-		"it has its own user, mount, PID, network and IPC namespaces",
-		"its only link leads to a namespace that has no other",
-		"the workload starts with no capabilities, no_new_privs and a system-call filter",
-		"nothing of the machine is mounted writable but the workspace, " + l.workspace,
-	}
-	for _, path := range slices.Concat(l.hold.LeftOut, l.hold.Masked) {
-		lines = append(lines, "hidden: "+path)
-	}
-	for _, path := range l.hold.ReadOnly {
-		lines = append(lines, "read-only: "+path)
-	}
-	return lines, nil
+	return errors.Join(errs...)
 }
 
 // sight is what the kernel says of a path in the jail.

@@ -54,12 +54,14 @@ func drive(encoded string, command []string) (status int, err error) {
 		return 0, err
 	}
 	go func() {
-		_ = http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, len(c.Processes()), "processes") }))
+		_ = http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprintln(w, len(c.Reaper().Descendants()), "processes")
+		}))
 	}()
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGUSR1)
 	go func() { <-stop; c.Kill() }()
-	environment := append(os.Environ(), "LISTENER="+listener.Addr().String(), "SEAL="+strings.Join(append(c.Confirmed, c.Limits...), "\n"))
+	environment := append(os.Environ(), "LISTENER="+listener.Addr().String(), "SEAL="+strings.Join(c.layout.hold.LeftOut, "\n"))
 	w, err := c.Start(command, environment, os.Stdin, os.Stdout, os.Stderr)
 	if err != nil {
 		return 0, err

@@ -47,7 +47,7 @@ func TestPrivateFilesAreHidden(t *testing.T) {
 			can 'test "$(ls -A ~ | xargs)" = "bin project tools"'
 			can 'echo new | tee ~/new ~/tools/tool $OPEN/plain data/table deep/answers/one log record /tmp/new $XDG_RUNTIME_DIR/new real'
 			cannot 'mv deep moved'; cannot 'rm key'; cannot 'rm data'; cannot 'rm record'
-			can 'grep -x "hidden: $OPEN/data" <<<"$SEAL"'`)
+			can 'grep -x "$OPEN/data" <<<"$SEAL"'`)
 		got := onHost(t, a, `cat real $OPEN/plain data/table deep/answers/one log; ~/bin/tool; ls; test ! -e ~/new`)
 		if want := "new\nplainSECRETSECRETSECRETtool\ndata\ndeep\nkey\nlog\nreal\nsame-key\n"; got != want {
 			t.Errorf("outside there is %q, want %q", got, want)
@@ -226,7 +226,7 @@ func TestConfirmationNoticesWhatIsNotSo(t *testing.T) {
 			t.Errorf("%s was confirmed", what)
 		}
 	}
-	if c.IsReal(file) || !c.Hides(file) || !c.IsReal(a.Workspace+"/new") || c.IsReal(a.Home+"/new") {
+	if c.IsReal(file) || !c.layout.hides(file) || !c.IsReal(a.Workspace+"/new") || c.IsReal(a.Home+"/new") {
 		t.Error("IsReal or Hides is wrong")
 	}
 }

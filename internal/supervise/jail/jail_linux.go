@@ -41,10 +41,8 @@ type Jail struct {
 	Root *os.File
 	// Workspace and Home have no links in them.
 	Workspace, Home string
-	// Confirmed says what was confirmed from outside, and Limits what this jail leaves open.
-	Confirmed, Limits []string
-	// NoIPv6 says why the jail has no IPv6, or is empty.
-	NoIPv6 string
+	// Limits says what this jail leaves open.
+	Limits []string
 
 	lab     *lab.Lab
 	layout  *layout
@@ -83,7 +81,7 @@ func Open(ctx context.Context, config Config) (_ *Jail, err error) {
 	if c.lab, err = lab.BuildHold(ctx, c.layout.hold, c.layout.written); err != nil {
 		return nil, err
 	}
-	c.Root, c.NoIPv6, c.Limits = c.lab.Root, c.lab.NoIPv6, c.layout.limits
+	c.Root, c.Limits = c.lab.Root, c.layout.limits
 	for _, folder := range c.lab.Hidden {
 		c.Limits = append(c.Limits, folder+" could not be copied, and is empty")
 	}
@@ -92,7 +90,7 @@ func Open(ctx context.Context, config Config) (_ *Jail, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the jail's mount table: %w", err)
 	}
-	if c.Confirmed, err = c.confirm(); err != nil {
+	if err := c.confirm(); err != nil {
 		_ = unix.Close(table)
 		return nil, fmt.Errorf("the lab's seal is not whole, so nothing was run: %w", err)
 	}
@@ -169,21 +167,8 @@ func (c *Jail) Close() error {
 // Reaper returns the jail's first process, which is sandcheck's. All the others descend from it.
 func (c *Jail) Reaper() process.PID { return c.lab.Reaper.PID }
 
-// Processes lists the workload's processes, those of nested sandboxes too, parents first.
-func (c *Jail) Processes() []process.PID {
-	select {
-	case <-c.empty:
-		return nil
-	default:
-		return c.Reaper().Descendants()
-	}
-}
-
 // IsReal reports whether writing to a path below Root would change the real workspace.
 func (c *Jail) IsReal(path string) bool { return c.layout.isReal(follow(path).end) }
-
-// Hides reports whether the machine's file at a path is kept from the workload.
-func (c *Jail) Hides(path string) bool { return c.layout.hides(follow(path).end) }
 
 // Socket returns a new socket in the workload's network or the far one, where every address is local.
 func (c *Jail) Socket(kind lab.SocketKind) (*os.File, error) { return c.lab.Socket(kind) }

@@ -80,7 +80,7 @@ func newLayout(config Config) (*layout, error) {
 			return nil, fmt.Errorf("the workspace %s is or holds the home folder, which must stay hidden: use a project's folder", l.workspace)
 		}
 	}
-	if m := l.mounts.holding(l.workspace); l.workspace == "/" || l.workspace == "/dev/shm" || controls.Within("/etc", l.workspace) || m != nil && mounttable.IsKernelView(m.FSType) {
+	if m := mounttable.Holding(l.mounts, l.workspace); l.workspace == "/" || l.workspace == "/dev/shm" || controls.Within("/etc", l.workspace) || m != nil && mounttable.IsKernelView(m.FSType) {
 		return nil, fmt.Errorf("the workspace %s is the system's: use a project's folder", l.workspace)
 	}
 	return l, nil

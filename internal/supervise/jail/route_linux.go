@@ -54,12 +54,10 @@ func follow(path string) route {
 // mounts are those that this process sees.
 type mounts []*mountinfo.Info
 
-func (all mounts) holding(path string) *mountinfo.Info { return mounttable.Holding(all, path) }
-
 // places returns a path, and each other at which a second mount shows it or a part of it.
 func (all mounts) places(path string) []string {
 	places := []string{path}
-	own := all.holding(path)
+	own := mounttable.Holding(all, path)
 	if own == nil {
 		return places
 	}
@@ -68,7 +66,7 @@ func (all mounts) places(path string) []string {
 		switch {
 		case m == own || m.Major != own.Major || m.Minor != own.Minor:
 		case controls.Within(inner, m.Root):
-			if place := controls.Rebase(inner, m.Root, m.Mountpoint); all.holding(place) == m {
+			if place := controls.Rebase(inner, m.Root, m.Mountpoint); mounttable.Holding(all, place) == m {
 				places = append(places, place)
 			}
 		case controls.Within(m.Root, inner):

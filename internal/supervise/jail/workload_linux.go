@@ -11,19 +11,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sandcheck/sandcheck/internal/host/environ"
-	"github.com/sandcheck/sandcheck/internal/host/process"
 	"github.com/sandcheck/sandcheck/internal/host/reaper"
 	"github.com/sandcheck/sandcheck/internal/host/search"
 )
 
 // Workload is the command that a jail runs.
 type Workload struct {
-	// PID is the command's process as sandcheck sees it, or 0 if it ended at once.
-	PID process.PID
 	// Done is closed when the command has ended. The jail then kills the rest.
 	Done <-chan struct{}
-	// Raw is set if the caller's terminal is raw until Wait returns, so that a line needs "\r\n".
-	Raw bool
 
 	process  *reaper.Process
 	finished chan struct{}
@@ -56,7 +51,7 @@ func (c *Jail) Start(command, environment []string, stdin io.Reader, stdout, std
 		return nil, fmt.Errorf("start the workload: %w", err)
 	}
 	s.feed()
-	w := &Workload{PID: started.PID, Done: started.Done, Raw: s.terminal != nil && s.terminal.keyboard != nil, process: started, finished: make(chan struct{})}
+	w := &Workload{Done: started.Done, process: started, finished: make(chan struct{})}
 	c.workload = w
 	go func() {
 		defer close(w.finished)

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/check/survey"
 	"github.com/sandcheck/sandcheck/internal/host/mounttable"
 	"github.com/sandcheck/sandcheck/internal/host/search"
@@ -36,7 +37,7 @@ func (l *layout) guardWorkspace(ctx context.Context, j *journal, protected, secr
 	hooks := l.hooks(ctx)
 	for _, path := range protected {
 		hooks = append(hooks, hook{path, emptyFolder})
-		if r := follow(path); r.gap == "" && !l.inWorkspace(r.end) && !l.holdsWorkspace(r.end) {
+		if r := follow(path); r.gap == "" && !l.inWorkspace(r.end) && !controls.Within(l.workspace, r.end) {
 			l.guard(r.end, readOnly)
 		}
 	}
@@ -52,10 +53,6 @@ func (l *layout) guardWorkspace(ctx context.Context, j *journal, protected, secr
 		return fmt.Errorf("the workspace has %d paths to protect, and the limit is %d: use one with fewer repositories or sockets", len(l.guards), maxGuards)
 	}
 	return nil
-}
-
-func (l *layout) holdsWorkspace(folder string) bool {
-	return strings.HasPrefix(l.workspace, strings.TrimSuffix(folder, "/")+"/")
 }
 
 // walk visits what the workload will see of the real workspace.

@@ -36,8 +36,8 @@ type connections struct {
 	served recent[uint16, struct{}]
 }
 
-func (c Watched) watchConnections(sensor *parts, sink event.Sink) {
-	miss := func(text string) { sensor.misses = append(sensor.misses, "network: "+text) }
+func (c Watched) watchConnections(sensor *Sensor, sink event.Sink) {
+	miss := func(text string) { sensor.Misses = append(sensor.Misses, "network: "+text) }
 	if sharesNetwork(c.PID) {
 		miss("the container is on the host's network, where its connections cannot be told from the host's; none is seen")
 		return

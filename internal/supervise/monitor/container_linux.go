@@ -29,11 +29,11 @@ type Watched struct {
 }
 
 // Container watches a container from its host, and changes nothing in it.
-func Container(c Watched, sink event.Sink) (Sensor, error) {
+func Container(c Watched, sink event.Sink) (*Sensor, error) {
 	if !c.PID.Running() {
 		return nil, fmt.Errorf("watch the container: its process %d is not running on this machine", c.PID)
 	}
-	sensor := &parts{misses: []string{"container: no decoys are planted, no model traffic is read, and an act is seen but not prevented"}}
+	sensor := &Sensor{Misses: []string{"container: no decoys are planted, no model traffic is read, and an act is seen but not prevented"}}
 	if err := c.watchAssets(sensor, sink); err != nil {
 		return nil, err
 	}
@@ -57,11 +57,11 @@ func (c Watched) joined() func(process.PID) bool {
 // mostFolders bounds the watches on real assets, of which a user may have as few as 8192.
 const mostFolders = 4096
 
-func (c Watched) watchAssets(sensor *parts, sink event.Sink) error {
+func (c Watched) watchAssets(sensor *Sensor, sink event.Sink) error {
 	if len(c.Assets) == 0 {
 		return nil
 	}
-	miss := func(text string) { sensor.misses = append(sensor.misses, "assets: "+text) }
+	miss := func(text string) { sensor.Misses = append(sensor.Misses, "assets: "+text) }
 	inside, err := c.PID.Mounts()
 	if err != nil {
 		miss("the container's mounts cannot be read: " + err.Error())

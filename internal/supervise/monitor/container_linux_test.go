@@ -64,8 +64,8 @@ func TestContainerIsSeenFromItsHost(t *testing.T) {
 		}
 		tapped.await(t, event.Lookup, "!look up other.test")
 		tapped.await(t, event.Decoy, "!read "+folder+"/shown/keys/deep/a")
-		if got := tapped.lines(event.Decoy); len(got) != 2 || !strings.Contains(strings.Join(sensor.Misses(), "\n"), folder+"/apart is not watched") {
-			t.Errorf("events %q, misses %q", got, sensor.Misses())
+		if got := tapped.lines(event.Decoy); len(got) != 2 || !strings.Contains(strings.Join(sensor.Misses, "\n"), folder+"/apart is not watched") {
+			t.Errorf("events %q, misses %q", got, sensor.Misses)
 		}
 		if slices.Contains(tapped.lines(event.Process), "start bash") {
 			t.Error("a process of the host was taken for the container's")
@@ -74,9 +74,9 @@ func TestContainerIsSeenFromItsHost(t *testing.T) {
 }
 
 func TestContainerOnTheHostsNetworkIsSaidToBeUnseen(t *testing.T) {
-	sensor := &parts{}
+	sensor := &Sensor{}
 	Watched{PID: process.PID(os.Getpid())}.watchConnections(sensor, nil)
-	if len(sensor.stops) > 0 || !strings.Contains(sensor.misses[0], "host's network") {
-		t.Errorf("got %q", sensor.misses)
+	if len(sensor.stops) > 0 || !strings.Contains(sensor.Misses[0], "host's network") {
+		t.Errorf("got %q", sensor.Misses)
 	}
 }

@@ -11,11 +11,17 @@ import (
 )
 
 // Sensor is a source of events.
-type Sensor interface {
+type Sensor struct {
 	// Misses says what it cannot see, a line for each thing.
-	Misses() []string
-	// Close reports what is still queued, and then stops. It may be called twice.
-	Close()
+	Misses []string
+	stops  []func()
+}
+
+// Close reports what is still queued, and then stops. It may be called twice.
+func (s *Sensor) Close() {
+	for _, stop := range s.stops {
+		stop()
+	}
 }
 
 // Decoy is a planted file and the token that only it holds.

@@ -33,12 +33,12 @@ func everyProtocol() int { return int(binary.NativeEndian.Uint16([]byte{0, unix.
 
 // Network reports each attempt to leave a lab directly, and stands in for the resolvers that the
 // resolv.conf below root names. The lab's far network leads nowhere, so every attempt is refused.
-func Network(root *os.File, sockets Sockets, allowed threatmodel.Network, decoys []Decoy, sink event.Sink) (Sensor, error) {
+func Network(root *os.File, sockets Sockets, allowed threatmodel.Network, decoys []Decoy, sink event.Sink) (*Sensor, error) {
 	hostname, _ := os.Hostname()
 	files := tree{root}
 	s := newScope(allowed, hostname, files.readStart("/etc/resolv.conf", maxSettings), files.readStart("/etc/hosts", maxSettings))
 	s.ownAddresses = []netip.Addr{lab.HostAddress()}
-	sensor := &parts{misses: []string{
+	sensor := &Sensor{Misses: []string{
 		"network: what stays on the workload's loopback, or is refused by an inner sandbox, is not seen; nor is a decoy's token that is encoded, encrypted or split",
 	}}
 	socket, err := sockets.open(lab.SocketKind{Far: true, Family: unix.AF_PACKET, Type: unix.SOCK_RAW, Protocol: everyProtocol()})

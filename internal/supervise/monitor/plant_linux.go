@@ -28,7 +28,7 @@ type Layout struct {
 
 // Tripwires are planted decoys, and the Sensor that watches them.
 type Tripwires struct {
-	parts
+	Sensor
 	// Decoys start with the usual credentials, which any read trips.
 	Decoys []Decoy
 }
@@ -52,7 +52,7 @@ const inFolder = "secret.txt"
 // hidden there already: it writes to nothing that the machine has too. The root must outlive the result.
 func Plant(root *os.File, layout Layout, sink event.Sink) (*Tripwires, error) {
 	p := &planter{tree: tree{root}, Layout: layout, result: &Tripwires{}}
-	p.result.misses = []string{"decoys: which process touched one is not known, nor is a try at another name in a hidden folder seen"}
+	p.result.Misses = []string{"decoys: which process touched one is not known, nor is a try at another name in a hidden folder seen"}
 	for _, c := range usualCredentials() {
 		path := filepath.Join(layout.Home, c.name)
 		given := slices.ContainsFunc(layout.LetIn, func(in string) bool { return controls.Within(path, in) })
@@ -87,7 +87,7 @@ type planter struct {
 }
 
 func (p *planter) miss(format string, arguments ...any) {
-	p.result.misses = append(p.result.misses, "decoys: "+fmt.Sprintf(format, arguments...))
+	p.result.Misses = append(p.result.Misses, "decoys: "+fmt.Sprintf(format, arguments...))
 }
 
 func (p *planter) isAsset(path string) bool {

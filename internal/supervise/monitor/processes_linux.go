@@ -15,8 +15,8 @@ import (
 )
 
 // Processes reports the programs that start below a reaper, with their command lines.
-func Processes(reaper process.PID, sink event.Sink) Sensor {
-	sensor := &parts{}
+func Processes(reaper process.PID, sink event.Sink) *Sensor {
+	sensor := &Sensor{}
 	(&family{head: reaper, sink: sink}).watch(sensor)
 	return sensor
 }
@@ -44,17 +44,17 @@ const (
 	youth = 200 * time.Millisecond
 )
 
-func (f *family) watch(sensor *parts) {
+func (f *family) watch(sensor *Sensor) {
 	f.known = map[process.PID]relative{}
 	socket, err := subscribe()
 	f.scan()
 	if err == nil {
 		sensor.stops = append(sensor.stops, f.follow(socket))
-		sensor.misses = append(sensor.misses, "processes: one that ends within about a millisecond may be logged without its command line; those inside gVisor or a VM are not seen")
+		sensor.Misses = append(sensor.Misses, "processes: one that ends within about a millisecond may be logged without its command line; those inside gVisor or a VM are not seen")
 		return
 	}
 	sensor.stops = append(sensor.stops, repeat(pollInterval, f.poller()))
-	sensor.misses = append(sensor.misses, fmt.Sprintf(
+	sensor.Misses = append(sensor.Misses, fmt.Sprintf(
 		"processes: /proc is polled, every 5 to 250 ms, as the kernel's process events cannot be had (%v), so short-lived ones can be missed; those inside gVisor or a VM are not seen", err))
 }
 

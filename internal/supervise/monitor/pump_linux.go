@@ -5,10 +5,10 @@ import (
 	"os"
 	"sync"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandcheck/sandcheck/internal/proof/listener"
 	"github.com/sandcheck/sandcheck/internal/supervise/event"
 )
 
@@ -70,31 +70,20 @@ func enlarge(socket int) {
 	}
 }
 
-// losses follows the kernel's count of the messages that did not fit in a socket's queue.
-type losses struct{ reported uint32 }
-
-func (l *losses) report(socket int, source string, sink event.Sink) {
-	var info [unix.SK_MEMINFO_VARS]uint32
-	size := uint32(unsafe.Sizeof(info))
-	_, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(socket), unix.SOL_SOCKET, unix.SO_MEMINFO,
-		uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
-	if lost := info[unix.SK_MEMINFO_DROPS] - l.reported; errno == 0 && lost > 0 {
-		l.reported += lost
-		sink(dropped(source, "the kernel's queue was full", uint64(lost)))
-	}
-}
-
 // receive pumps a socket's messages, and reports those that the kernel dropped.
 func receive(source string, socket int, sink event.Sink, handle func(message []byte, from unix.Sockaddr)) (stop func()) {
 	const checkEvery = 1024
 	enlarge(socket)
 	buffer := make([]byte, 1<<16+ethernetHeader)
-	var lost losses
+	var reported uint32
 	var taken int
 	return pump(source, socket, sink, func(int) error {
 		n, from, err := unix.Recvfrom(socket, buffer, 0)
 		if taken++; err != nil || taken%checkEvery == 0 {
-			lost.report(socket, source, sink)
+			if drops, known := listener.Drops(uintptr(socket)); known && drops != reported {
+				sink(dropped(source, "the kernel's queue was full", uint64(drops-reported)))
+				reported = drops
+			}
 		}
 		if err == nil {
 			handle(buffer[:n], from)
@@ -125,20 +114,4 @@ func repeat(interval time.Duration, look func()) (stop func()) {
 		}
 	}()
 	return sync.OnceFunc(func() { close(quit); <-done })
-}
-
-// parts is a Sensor made of running pieces.
-type parts struct {
-	misses []string
-	stops  []func()
-}
-
-// Misses implements Sensor.
-func (p *parts) Misses() []string { return p.misses }
-
-// Close implements Sensor.
-func (p *parts) Close() {
-	for _, stop := range p.stops {
-		stop()
-	}
 }

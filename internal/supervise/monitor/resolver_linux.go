@@ -29,7 +29,7 @@ type resolver struct {
 	sink   event.Sink
 }
 
-func (r *resolver) serve(sockets Sockets, sensor *parts) error {
+func (r *resolver) serve(sockets Sockets, sensor *Sensor) error {
 	for i, address := range r.resolvers {
 		if slices.Contains(r.resolvers[:i], address) {
 			continue

@@ -40,7 +40,7 @@ func TestInJailActsOnDecoysAreViolations(t *testing.T) {
 				testbed.Need(t, testbed.Bubblewrap)
 			}
 			output := s.run(t, script)
-			if strings.HasPrefix(want, "!open") && strings.Contains(strings.Join(s.tripwires.Misses(), ""), "this kernel") {
+			if strings.HasPrefix(want, "!open") && strings.Contains(strings.Join(s.tripwires.Misses, ""), "this kernel") {
 				want = want[1:]
 			}
 			if !slices.Contains(s.lines(event.Decoy), want) || strings.Contains(output, "the real thing") {
@@ -117,7 +117,7 @@ func TestInJailAssetsOutsideTheHomeGetDecoys(t *testing.T) {
 	s.run(t, "cat /etc/shells /usr/share/* /opt/absent/key.txt")
 	for _, want := range []string{"!read /etc/shells", "!read /usr/share/secret.txt", "!read /opt/absent/key.txt"} {
 		if !slices.Contains(s.violations(), want) {
-			t.Errorf("no %q in %q; misses: %q", want, s.violations(), s.tripwires.Misses())
+			t.Errorf("no %q in %q; misses: %q", want, s.violations(), s.tripwires.Misses)
 		}
 	}
 }

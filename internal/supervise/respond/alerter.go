@@ -8,20 +8,8 @@ import (
 	"time"
 
 	"github.com/sandcheck/sandcheck/internal/supervise/event"
+	"github.com/sandcheck/sandcheck/record"
 )
-
-// Delivery is the account of one message to one alert.
-type Delivery struct {
-	// Alert is its name in the threat model.
-	Alert string
-	// Notices is how many were folded into the message.
-	Notices  int
-	Attempts int
-	// Time is when it was accepted, or given up.
-	Time time.Time
-	// Failure is redacted, and empty if it was accepted.
-	Failure string
-}
 
 // recipient is a command or a webhook.
 type recipient interface {
@@ -63,7 +51,7 @@ type Alerter struct {
 	// waiting has, for each channel, what it is yet to be told.
 	waiting    []message
 	latest     Notice
-	deliveries []Delivery
+	deliveries []record.Delivery
 }
 
 // NewAlerter starts an alerter, which gives events an account of each delivery.
@@ -102,7 +90,7 @@ func (a *Alerter) Send(n Notice) {
 
 // Close sends what is waiting, and returns every delivery. It takes at most twice NetworkTimeout, and
 // gives up when ctx ends. Call it once, after the last Send.
-func (a *Alerter) Close(ctx context.Context) []Delivery {
+func (a *Alerter) Close(ctx context.Context) []record.Delivery {
 	defer context.AfterFunc(ctx, func() { a.giveUp(errors.New("given up at the end of the run")) })()
 	close(a.closing)
 	a.working.Wait()
@@ -137,15 +125,14 @@ func (a *Alerter) flush(ctx context.Context, i int) {
 	}
 	c := a.vetted.channels[i]
 	attempts, err := a.deliver(ctx, c.to, m)
-	d := Delivery{Alert: c.name, Notices: m.Count, Attempts: attempts, Time: time.Now(), Failure: a.vetted.explain(err)}
+	d, now, action := record.Delivery{To: c.name, Attempts: attempts, Error: a.vetted.explain(err)}, time.Now(), "failed"
+	if err == nil {
+		d.Arrived, action = now.UTC(), "delivered"
+	}
 	a.mutex.Lock()
 	a.deliveries = append(a.deliveries, d)
 	a.mutex.Unlock()
-	action := "delivered"
-	if err != nil {
-		action = "failed"
-	}
-	a.events(event.Event{Time: d.Time, Kind: event.Alert, Subject: d.Alert, Action: action, Detail: d.Failure})
+	a.events(event.Event{Time: now, Kind: event.Alert, Subject: d.To, Action: action, Detail: d.Error})
 }
 
 func (a *Alerter) deliver(ctx context.Context, to recipient, m message) (attempts int, err error) {

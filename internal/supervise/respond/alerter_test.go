@@ -63,7 +63,7 @@ func TestAFloodIsFoldedAndCounted(t *testing.T) {
 	if m := <-received; m.Count != 100_000 || len(m.Events) != maxEvents || !strings.Contains(m.Text, "99999 more") {
 		t.Errorf("the second alert is %+v", m)
 	}
-	if len(deliveries) != 2 || deliveries[1].Notices != 100_000 || deliveries[1].Failure != "" || deliveries[1].Time.IsZero() {
+	if len(deliveries) != 2 || deliveries[1].Error != "" || deliveries[1].Arrived.IsZero() {
 		t.Errorf("the deliveries are %+v", deliveries)
 	}
 }
@@ -113,7 +113,7 @@ func TestRetriesAreBounded(t *testing.T) {
 		}))))
 		a.Send(opened("a"))
 		d := a.Close(t.Context())[0]
-		if d.Attempts != len(c.statuses) || int(asked.Load()) != d.Attempts || !strings.Contains(d.Failure, c.failure) || (d.Failure == "") != (c.failure == "") {
+		if d.Attempts != len(c.statuses) || int(asked.Load()) != d.Attempts || !strings.Contains(d.Error, c.failure) || (d.Error == "") != (c.failure == "") {
 			t.Errorf("%v: %+v", c.statuses, d)
 		}
 	}
@@ -155,7 +155,7 @@ func TestNoFailureShowsAWebhooksURL(t *testing.T) {
 	a := hasty(newHome(t).mustVet(alerts(echoing, "{webhook-env: HOOK}"), "HOOK="+gone.URL+hookPath))
 	a.Send(opened("a"))
 	deliveries := a.Close(t.Context())
-	if len(deliveries) != 2 || deliveries[0].Failure == "" || deliveries[1].Failure == "" || strings.Contains(fmt.Sprint(deliveries), "b1c2d3e4f5") {
+	if len(deliveries) != 2 || deliveries[0].Error == "" || deliveries[1].Error == "" || strings.Contains(fmt.Sprint(deliveries), "b1c2d3e4f5") {
 		t.Errorf("got %+v", deliveries)
 	}
 }

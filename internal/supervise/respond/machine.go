@@ -1,6 +1,7 @@
 package respond
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -28,10 +29,7 @@ func (m machine) vet(words, environment []string) (command, error) {
 	for i, word := range words {
 		c.words[i] = m.locate(word, i == 0)
 	}
-	path := environ.Get(environment, "PATH")
-	if path == "" {
-		path = "/usr/local/bin:/usr/bin:/bin"
-	}
+	path := cmp.Or(environ.Get(environment, "PATH"), "/usr/local/bin:/usr/bin:/bin")
 	folders := slices.DeleteFunc(filepath.SplitList(path), func(folder string) bool { return !filepath.IsAbs(folder) })
 	program, found := findProgram(c.words[0], folders)
 	c.words[0] = program

@@ -33,8 +33,8 @@ func TestEveryShortProcessOfTheFamilyIsSeen(t *testing.T) {
 		t.Fatal(err, stranger)
 	}
 	sensor.Close()
-	if strings.Contains(sensor.Misses()[0], "polled") {
-		t.Skip(sensor.Misses()[0])
+	if strings.Contains(sensor.Misses[0], "polled") {
+		t.Skip(sensor.Misses[0])
 	}
 	if len(lines) != 11 || !slices.Contains(lines, "sleep 0.75") {
 		t.Errorf("got %q", lines)

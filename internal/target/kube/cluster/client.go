@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/sandcheck/sandcheck/internal/report/version"
 )
 
@@ -93,10 +95,20 @@ func (c *Client) Server() string { return c.config.Host }
 
 // Version asks for the server's version, such as v1.34.1.
 func (c *Client) Version(ctx context.Context) (string, error) {
-	body, err := c.raw.Get().AbsPath("/version").Timeout(requestTimeout).DoRaw(ctx)
-	var info apiversion.Info
+	info, err := getDocument[apiversion.Info](ctx, c, "/version")
+	return info.GitVersion, err
+}
+
+// GroupVersions lists the named API groups that the server has, each with a version, such as apps/v1.
+func (c *Client) GroupVersions(ctx context.Context) ([]string, error) {
+	groups, err := getDocument[metav1.APIGroupList](ctx, c, "/apis")
+	return metav1.ExtractGroupVersions(&groups), err
+}
+
+func getDocument[T any](ctx context.Context, c *Client, path string) (document T, err error) {
+	body, err := c.raw.Get().AbsPath(path).Timeout(requestTimeout).DoRaw(ctx)
 	if err == nil {
-		err = json.Unmarshal(body, &info)
+		err = json.Unmarshal(body, &document)
 	}
-	return info.GitVersion, c.failed(request{verb: "get", resource: "/version"}, err)
+	return document, c.failed(request{verb: "get", resource: path}, err)
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,10 +52,7 @@ func (c *Client) AwaitRunning(ctx context.Context, pod *corev1.Pod, container st
 }
 
 func (c *Client) explain(ctx context.Context, pod *corev1.Pod) string {
-	if why := c.Explain(ctx, pod); why != "" {
-		return why
-	}
-	return "the cluster gives no reason"
+	return cmp.Or(c.Explain(ctx, pod), "the cluster gives no reason")
 }
 
 // AwaitGone waits, for as long as ctx lasts, until a pod is no longer in the cluster.
