@@ -13,6 +13,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/internal/host/userfile"
 	"github.com/sandcheck/sandcheck/internal/report"
+	"github.com/sandcheck/sandcheck/internal/report/signingkey"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -54,7 +55,11 @@ func (s *signingFlags) loadKey(cmd *cobra.Command) (err error) {
 	if s.keyPath == "" {
 		return nil
 	}
-	if s.key, err = readSigningKey(cmd, s.keyPath); err != nil {
+	var ask func() ([]byte, error)
+	if keyboard := userTerminal(cmd); keyboard != nil {
+		ask = func() ([]byte, error) { return askUnseen(cmd, keyboard, "Passphrase for "+s.keyPath) }
+	}
+	if s.key, err = signingkey.Read(s.keyPath, ask); err != nil {
 		// The path may be the key itself, from a script that expected --sign to take one.
 		if strings.Contains(s.keyPath, "PRIVATE KEY") {
 			return errors.New("--sign takes the path of a key, not its text")

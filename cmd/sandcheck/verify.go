@@ -11,6 +11,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/report"
 	"github.com/sandcheck/sandcheck/internal/report/version"
 	"github.com/sandcheck/sandcheck/internal/run"
+	"github.com/sandcheck/sandcheck/internal/supervise"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -65,6 +66,15 @@ type verification struct {
 func verifyRecord(path, signersPath, identity string) (*verification, error) {
 	v, err := run.Verify(path, signersPath, identity)
 	return &verification{Verification: v, path: path}, err
+}
+
+func (v *verification) checkLog(given string) error {
+	if v.Record == nil {
+		return nil
+	}
+	description, problems, err := supervise.VerifyLog(v.Record, v.path, given)
+	v.log, v.Problems = description, append(v.Problems, problems...)
+	return err
 }
 
 func wasWatched(rec *record.Record) bool {

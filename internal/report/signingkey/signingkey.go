@@ -1,4 +1,5 @@
-package main
+// Package signingkey reads the SSH key with which a user signs records.
+package signingkey
 
 import (
 	"bytes"
@@ -12,7 +13,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/spf13/cobra"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 	"golang.org/x/text/encoding/unicode"
@@ -23,8 +23,9 @@ import (
 
 const useTheAgent = "add it to the ssh-agent and give --sign its .pub file"
 
-// readSigningKey returns the private key in a file, or the ssh-agent's key for a public one.
-func readSigningKey(cmd *cobra.Command, path string) (ssh.Signer, error) {
+// Read returns the private key in a file, or the ssh-agent's key for a public one. askPassphrase is nil
+// where there is no terminal.
+func Read(path string, askPassphrase func() ([]byte, error)) (ssh.Signer, error) {
 	data, err := userfile.Read(path, 1)
 	if err != nil {
 		return nil, err
@@ -41,12 +42,11 @@ func readSigningKey(cmd *cobra.Command, path string) (ssh.Signer, error) {
 	}
 	key, err := ssh.ParsePrivateKey(data)
 	if _, encrypted := errors.AsType[*ssh.PassphraseMissingError](err); encrypted {
-		keyboard := userTerminal(cmd)
-		if keyboard == nil {
+		if askPassphrase == nil {
 			return nil, errors.New("it is encrypted, and there is no terminal to ask for its passphrase; " + useTheAgent)
 		}
 		var passphrase []byte
-		if passphrase, err = askUnseen(cmd, keyboard, "Passphrase for "+path); err != nil {
+		if passphrase, err = askPassphrase(); err != nil {
 			return nil, fmt.Errorf("ask for its passphrase: %w", err)
 		}
 		if key, err = ssh.ParsePrivateKeyWithPassphrase(data, passphrase); len(passphrase) == 0 || errors.Is(err, x509.IncorrectPasswordError) {

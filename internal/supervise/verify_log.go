@@ -1,4 +1,4 @@
-package main
+package supervise
 
 import (
 	"errors"
@@ -14,22 +14,19 @@ import (
 	"github.com/sandcheck/sandcheck/record"
 )
 
-// checkLog follows the chain of the record's log, which is at given unless that is empty. It returns
-// an error only for bad input.
-func (v *verification) checkLog(given string) error {
-	if v.Record == nil {
-		return nil
-	}
-	s := v.Record.Supervision
+// VerifyLog follows the chain of a record's log, which is at given unless that is empty. It describes a log
+// that is the record's, or else the problems. It returns an error only for bad input.
+func VerifyLog(rec *record.Record, recordPath, given string) (description, problems []string, err error) {
+	s := rec.Supervision
 	if s == nil || s.Log == nil {
 		if given != "" {
-			return fmt.Errorf("--log is given, but %s names no event log; only supervise and drill keep one", v.path)
+			return nil, nil, fmt.Errorf("--log is given, but %s names no event log; only supervise and drill keep one", recordPath)
 		}
-		return nil
+		return nil, nil, nil
 	}
 	places := []string{given}
 	if given == "" {
-		places = placesOfLog(v.path, s.Log.Path)
+		places = placesOfLog(recordPath, s.Log.Path)
 	}
 	var found []foundLog
 	for _, path := range places {
@@ -38,31 +35,29 @@ func (v *verification) checkLog(given string) error {
 			continue
 		}
 		if err != nil {
-			return fmt.Errorf("read the event log %s: %w", path, err)
+			return nil, nil, fmt.Errorf("read the event log %s: %w", path, err)
 		}
 		if found = append(found, log); log.problem == "" {
 			break
 		}
 	}
 	if len(found) == 0 {
-		v.Problems = append(v.Problems, "its event log is missing: there is no "+strings.Join(places, " and no ")+"; name the log with --log FILE")
-		return nil
+		return nil, []string{"its event log is missing: there is no " + strings.Join(places, " and no ") + "; name the log with --log FILE"}, nil
 	}
 	first, last := found[0], found[len(found)-1]
 	whole := fmt.Sprintf("%s: the chain is whole and is this record's; events: %d, dropped: %d", last.path, s.Log.Events, s.Log.Dropped)
 	switch {
 	case first.problem == "":
-		v.log = []string{whole}
+		return []string{whole}, nil, nil
 	case last.problem != "":
-		v.Problems = append(v.Problems, "the log "+first.path+" "+first.problem)
+		return nil, []string{"the log " + first.path + " " + first.problem}, nil
 	case first.run != "" && first.run != last.run:
 		// Logs in different folders often have one name.
-		v.log = []string{whole, first.path + ", beside the record, is another run's"}
+		return []string{whole, first.path + ", beside the record, is another run's"}, nil, nil
 	default:
 		// A good copy elsewhere does not vouch for the one that a reader would open.
-		v.Problems = append(v.Problems, "the log "+first.path+" "+first.problem, "the log "+last.path+" does match; to verify with it, give --log")
+		return nil, []string{"the log " + first.path + " " + first.problem, "the log " + last.path + " does match; to verify with it, give --log"}, nil
 	}
-	return nil
 }
 
 // placesOfLog has the record's own folder first, as the two files travel together.
