@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -135,8 +136,9 @@ func wantEveryRank(t *testing.T, log *Log, sent uint64) {
 	if got := summary.Events - counts[Dropped] + summary.Dropped; got != sent {
 		t.Errorf("%d of %d events are accounted for", got, sent)
 	}
-	if last := events[len(events)-1]; !strings.Contains(last.Detail, "violations among them") {
-		t.Errorf("the last line does not tell of dropped violations: %+v", last)
+	// The queue or the size limit drops them, whichever is full first, and each has a line of its own.
+	if !slices.ContainsFunc(events, func(e Event) bool { return e.Kind == Dropped && strings.Contains(e.Detail, "violations among them") }) {
+		t.Errorf("no line tells of dropped violations; the last is %+v", events[len(events)-1])
 	}
 }
 
