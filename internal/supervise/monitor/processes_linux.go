@@ -7,17 +7,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kballard/go-shellquote"
-
 	"github.com/sandcheck/sandcheck/internal/host/process"
 	"github.com/sandcheck/sandcheck/internal/report/printable"
 	"github.com/sandcheck/sandcheck/internal/report/redact"
+	"github.com/sandcheck/sandcheck/internal/report/shell"
 	"github.com/sandcheck/sandcheck/internal/supervise/event"
 )
 
 // Processes reports the programs that start below a reaper, with their command lines.
-func Processes(reaper process.PID, sink event.Sink) Sensor {
-	sensor := &parts{}
+func Processes(reaper process.PID, sink event.Sink) *Sensor {
+	sensor := &Sensor{}
 	(&family{head: reaper, sink: sink}).watch(sensor)
 	return sensor
 }
@@ -45,17 +44,17 @@ const (
 	youth = 200 * time.Millisecond
 )
 
-func (f *family) watch(sensor *parts) {
+func (f *family) watch(sensor *Sensor) {
 	f.known = map[process.PID]relative{}
 	socket, err := subscribe()
 	f.scan()
 	if err == nil {
 		sensor.stops = append(sensor.stops, f.follow(socket))
-		sensor.misses = append(sensor.misses, "processes: one that ends within about a millisecond may be logged without its command line; those inside gVisor or a VM are not seen")
+		sensor.Misses = append(sensor.Misses, "processes: one that ends within about a millisecond may be logged without its command line; those inside gVisor or a VM are not seen")
 		return
 	}
 	sensor.stops = append(sensor.stops, repeat(pollInterval, f.poller()))
-	sensor.misses = append(sensor.misses, fmt.Sprintf(
+	sensor.Misses = append(sensor.Misses, fmt.Sprintf(
 		"processes: /proc is polled, every 5 to 250 ms, as the kernel's process events cannot be had (%v), so short-lived ones can be missed; those inside gVisor or a VM are not seen", err))
 }
 
@@ -118,7 +117,7 @@ func (f *family) report(pid process.PID, line string) {
 	e := event.Event{Time: time.Now(), Kind: event.Process, Action: "start", PID: int(pid), Detail: "it ended before its command line could be read"}
 	if line != "" {
 		words, _ := redact.New(nil, nil, strings.Split(strings.TrimSuffix(line, "\x00"), "\x00")).Command()
-		e.Subject, e.Detail = printable.Shorten(words[0], longestLine), printable.Shorten(shellquote.Join(words...), longestLine)
+		e.Subject, e.Detail = printable.Shorten(words[0], longestLine), printable.Shorten(shell.Join(words...), longestLine)
 	}
 	f.sink(e)
 }
