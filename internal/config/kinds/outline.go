@@ -2,17 +2,14 @@ package kinds
 
 import (
 	"bytes"
-	"errors"
-	"maps"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
-	"github.com/tailscale/hujson"
 	"go.yaml.in/yaml/v4"
 
 	"github.com/sandcheck/sandcheck/internal/config/manifest"
+	"github.com/sandcheck/sandcheck/internal/config/tree"
 )
 
 // Outline parses a file in the syntax that its first words show.
@@ -27,9 +24,9 @@ func Outline(source manifest.Source) (top manifest.Top, err error) {
 	case top.Syntax == manifest.SyntaxYAML:
 		err = outlineYAML(source, &top)
 	case top.Syntax == manifest.SyntaxJSON:
-		err = outlineJSON(source, &top)
+		err = outlineTree(source, &top, tree.JSON)
 	default:
-		err = outlineTOML(source, &top)
+		err = outlineTree(source, &top, tree.TOML)
 	}
 	return top, err
 }
@@ -38,33 +35,15 @@ func hasDataName(name string) bool {
 	return slices.Contains([]string{".json", ".jsonc", ".yaml", ".yml", ".toml"}, strings.ToLower(path.Ext(name)))
 }
 
-func outlineJSON(source manifest.Source, top *manifest.Top) error {
+func outlineTree(source manifest.Source, top *manifest.Top, parse func(manifest.Source) (*tree.Value, error)) error {
 	if err := manifest.CheckDepth(source); err != nil {
 		return err
 	}
-	parsed, err := manifest.ParseJSON(source)
-	if err != nil {
-		return err
+	root, err := parse(source)
+	if err == nil {
+		top.List, top.Keys = root.Outline()
 	}
-	root := parsed.Root()
-	if list, ok := root.Value.(*hujson.Array); ok && len(list.Elements) > 0 {
-		top.List, root = true, list.Elements[0]
-	}
-	for _, member := range members(root) {
-		var below []string
-		for _, inner := range members(member.Value) {
-			below = append(below, inner.Name.Value.(hujson.Literal).String())
-		}
-		top.Keys[member.Name.Value.(hujson.Literal).String()] = below
-	}
-	return nil
-}
-
-func members(value hujson.Value) []hujson.ObjectMember {
-	if object, ok := value.Value.(*hujson.Object); ok {
-		return object.Members
-	}
-	return nil
+	return err
 }
 
 // outlineYAML joins the keys of all the documents, as Compose does.
@@ -101,23 +80,4 @@ func entriesOf(source manifest.Source, node *yaml.Node) ([]manifest.YAMLEntry, e
 		return nil, nil
 	}
 	return manifest.YAMLEntries(source, node)
-}
-
-func outlineTOML(source manifest.Source, top *manifest.Top) error {
-	if err := manifest.CheckDepth(source); err != nil {
-		return err
-	}
-	var document map[string]any
-	if err := toml.Unmarshal(source.Text, &document); err != nil {
-		line := 0
-		if located, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ = located.Position()
-		}
-		return source.Errorf(line, "this is not valid TOML: %s", strings.TrimPrefix(err.Error(), "toml: "))
-	}
-	for key, value := range document {
-		table, _ := value.(map[string]any)
-		top.Keys[key] = slices.Sorted(maps.Keys(table))
-	}
-	return nil
 }

@@ -15,8 +15,7 @@ import (
 type JSON struct {
 	source Source
 	root   hujson.Value
-	// lineEnds are the offsets of the file's newlines.
-	lineEnds []int
+	lines  Lines
 }
 
 // ParseJSON parses a file, and keeps the place of each value.
@@ -26,13 +25,7 @@ func ParseJSON(source Source) (*JSON, error) {
 	if err != nil {
 		return nil, source.Errorf(0, "this is not valid JSON: %s", strings.TrimPrefix(err.Error(), "hujson: "))
 	}
-	j := &JSON{source: source, root: root}
-	for offset, c := range source.Text {
-		if c == '\n' {
-			j.lineEnds = append(j.lineEnds, offset)
-		}
-	}
-	return j, nil
+	return &JSON{source, root, LinesOf(source.Text)}, nil
 }
 
 // Root returns the file's syntax tree.
@@ -44,7 +37,7 @@ func Decode[T any](j *JSON) (value T, err error) {
 	standard, _ := hujson.Standardize(append(bytes.Clone(j.source.Text), '\n'))
 	err = json.Unmarshal(standard, &value)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return value, j.source.Errorf(j.lineAt(int(wrong.Offset)), "%s cannot be a JSON %s", wrong.Field, wrong.Value)
+		return value, j.source.Errorf(j.lines.At(int(wrong.Offset)), "%s cannot be a JSON %s", wrong.Field, wrong.Value)
 	} else if err != nil {
 		return value, j.source.Errorf(0, "%w", err)
 	}
@@ -56,12 +49,26 @@ func Decode[T any](j *JSON) (value T, err error) {
 func (j *JSON) Line(format string, args ...any) int {
 	for pointer := fmt.Sprintf(format, args...); ; pointer = pointer[:max(0, strings.LastIndexByte(pointer, '/'))] {
 		if value := j.root.Find(pointer); value != nil {
-			return j.lineAt(value.StartOffset)
+			return j.lines.At(value.StartOffset)
 		}
 	}
 }
 
-func (j *JSON) lineAt(offset int) int {
-	before, _ := slices.BinarySearch(j.lineEnds, offset)
+// Lines are the offsets of a file's newlines.
+type Lines []int
+
+// LinesOf finds them.
+func LinesOf(text []byte) (ends Lines) {
+	for offset, c := range text {
+		if c == '\n' {
+			ends = append(ends, offset)
+		}
+	}
+	return ends
+}
+
+// At returns the line of an offset.
+func (l Lines) At(offset int) int {
+	before, _ := slices.BinarySearch(l, offset)
 	return before + 1
 }

@@ -2,7 +2,6 @@ package tree
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -12,23 +11,6 @@ import (
 	"github.com/sandcheck/sandcheck/internal/config/manifest"
 )
 
-// lineEnds are the offsets of a file's newlines.
-type lineEnds []int
-
-func linesOf(text []byte) (ends lineEnds) {
-	for offset, c := range text {
-		if c == '\n' {
-			ends = append(ends, offset)
-		}
-	}
-	return ends
-}
-
-func (l lineEnds) at(offset int) int {
-	before, _ := slices.BinarySearch(l, offset)
-	return before + 1
-}
-
 // JSON parses a file of JSON, in which comments and trailing commas may stand.
 func JSON(source manifest.Source) (*Value, error) {
 	parsed, err := manifest.ParseJSON(source)
@@ -36,22 +18,22 @@ func JSON(source manifest.Source) (*Value, error) {
 		return nil, err
 	}
 	root := newRoot(source)
-	root.fillFromJSON(parsed.Root(), linesOf(source.Text))
+	root.fillFromJSON(parsed.Root(), manifest.LinesOf(source.Text))
 	return root, nil
 }
 
-func (v *Value) fillFromJSON(parsed hujson.Value, lines lineEnds) {
+func (v *Value) fillFromJSON(parsed hujson.Value, lines manifest.Lines) {
 	switch value := parsed.Value.(type) {
 	case *hujson.Object:
 		v.Kind = Mapping
 		for _, member := range value.Members {
 			key, _ := member.Name.Value.(hujson.Literal)
-			v.add(key.String(), lines.at(member.Name.StartOffset)).fillFromJSON(member.Value, lines)
+			v.add(key.String(), lines.At(member.Name.StartOffset)).fillFromJSON(member.Value, lines)
 		}
 	case *hujson.Array:
 		v.Kind = List
 		for _, element := range value.Elements {
-			v.add("", lines.at(element.StartOffset)).fillFromJSON(element, lines)
+			v.add("", lines.At(element.StartOffset)).fillFromJSON(element, lines)
 		}
 	case hujson.Literal:
 		v.text = value.String()
@@ -79,7 +61,7 @@ func TOML(source manifest.Source) (*Value, error) {
 		return nil, source.Errorf(line, "this is not valid TOML: %s", strings.TrimPrefix(err.Error(), "toml: "))
 	}
 	root := newRoot(source)
-	builder := tomlBuilder{lines: linesOf(source.Text), members: map[member]*Value{}}
+	builder := tomlBuilder{lines: manifest.LinesOf(source.Text), members: map[member]*Value{}}
 	var parser unstable.Parser
 	parser.Reset(source.Text)
 	for table := root; parser.NextExpression(); {
@@ -87,7 +69,7 @@ func TOML(source manifest.Source) (*Value, error) {
 		case unstable.Table:
 			table = builder.descend(root, node)
 		case unstable.ArrayTable:
-			list, line := builder.descend(root, node), builder.lines.at(int(node.Child().Raw.Offset))
+			list, line := builder.descend(root, node), builder.lines.At(int(node.Child().Raw.Offset))
 			list.Kind, table = List, list.add("", line)
 			table.Kind = Mapping
 		case unstable.KeyValue:
@@ -104,7 +86,7 @@ type member struct {
 }
 
 type tomlBuilder struct {
-	lines   lineEnds
+	lines   manifest.Lines
 	members map[member]*Value
 }
 
@@ -116,7 +98,7 @@ func (b tomlBuilder) descend(v *Value, keyed *unstable.Node) *Value {
 		}
 		next := member{v, string(keys.Node().Data)}
 		if b.members[next] == nil {
-			b.members[next] = v.add(next.key, b.lines.at(int(keys.Node().Raw.Offset)))
+			b.members[next] = v.add(next.key, b.lines.At(int(keys.Node().Raw.Offset)))
 			b.members[next].Kind = Mapping
 		}
 		v = b.members[next]
@@ -134,7 +116,7 @@ func (b tomlBuilder) fill(v *Value, node *unstable.Node) {
 	case unstable.Array:
 		v.Kind = List
 		for items := node.Children(); items.Next(); {
-			b.fill(v.add("", max(v.Line, b.lines.at(int(items.Node().Raw.Offset)))), items.Node())
+			b.fill(v.add("", max(v.Line, b.lines.At(int(items.Node().Raw.Offset)))), items.Node())
 		}
 	case unstable.String:
 		v.Kind, v.text = Text, string(node.Data)

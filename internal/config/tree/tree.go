@@ -106,6 +106,22 @@ func (v *Value) Members() []*Value { return v.entries(Mapping) }
 // Items returns the elements of a list.
 func (v *Value) Items() []*Value { return v.entries(List) }
 
+// Outline returns the keys of a mapping, or of a list's first element, each with the keys below it. It refuses nothing.
+func (v *Value) Outline() (isList bool, keys map[string][]string) {
+	if isList = v.Kind == List && len(v.children) > 0; isList {
+		v = v.children[0]
+	}
+	members := func(of *Value) []*Value { return map[Kind][]*Value{Mapping: of.children}[of.Kind] }
+	keys = map[string][]string{}
+	for _, member := range members(v) {
+		keys[member.Key] = nil
+		for _, inner := range members(member) {
+			keys[member.Key] = append(keys[member.Key], inner.Key)
+		}
+	}
+	return isList, keys
+}
+
 // maxEntries keeps reading quick, as rules are compared with each other.
 const maxEntries = 5000
 
