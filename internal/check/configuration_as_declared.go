@@ -21,13 +21,9 @@ var configurationAsDeclared = Check{
 		"a NetworkPolicy that nothing enforces", "a runtime class that isolates nothing",
 	},
 	Inspect: func(s Setting) Finding {
-		if !s.isObserved() {
-			if finding, found := misnamedClass(s); found {
-				return finding
-			}
-			return notTested("a configuration only declares; it takes a run to see what is applied", byRunning)
-		}
 		switch {
+		case !s.isObserved():
+			return together(misnamedClass(s), notTested("a configuration only declares; it takes a run to see what is applied", byRunning))
 		case s.Sandbox.Declared == nil && hidesEngine(s):
 			return notTested("the wrapper hands the sandbox to an engine that was not asked what it declares", byEngine)
 		case s.Sandbox.Declared == nil:
@@ -129,7 +125,8 @@ func auditFilter(a *audit, s Setting) {
 	const restriction = "a system-call filter"
 	declared := s.Sandbox.Declared
 	// A kernel of its own takes the filter's place, and need not load it.
-	if declared.Syscalls == nil || declared.Syscalls.Filters == 0 || s.Sandbox.HasOwnKernel() || !hostInView.Met(s) && declared.HasOwnKernel() {
+	mayHaveOwnKernel := s.Sandbox.HasOwnKernel() || !hostInView.Met(s) && declared.HasOwnKernel()
+	if declared.Syscalls == nil || declared.Syscalls.Filters == 0 || mayHaveOwnKernel {
 		return
 	}
 	switch {
@@ -184,7 +181,7 @@ func auditMounts(a *audit, s Setting) {
 		}
 		made, found := mountMadeFor(asked, s.Sandbox.Mounts)
 		// An overlay on a host folder keeps writes from the host, which is all that was declared.
-		if !found || !made.ReadOnly && asked.Source != "" && made.Type == "overlay" {
+		if isOverlaid := !made.ReadOnly && asked.Source != "" && made.Type == "overlay"; isOverlaid || !found {
 			a.unseen = append(a.unseen, restriction)
 			continue
 		}
@@ -224,7 +221,7 @@ func auditLimits(a *audit, s Setting) {
 	for _, asked := range s.Sandbox.Declared.Limits.List {
 		restriction := fmt.Sprintf("%s %d", asked.Setting, asked.Value)
 		// A kernel of its own keeps its rlimits to itself, and a guest its cgroups too.
-		if s.Sandbox.KernelKind() == controls.GuestKernel || s.Sandbox.HasOwnKernel() && isRlimit(asked) {
+		if isKeptInside := s.Sandbox.KernelKind() == controls.GuestKernel || s.Sandbox.HasOwnKernel() && isRlimit(asked); isKeptInside {
 			a.unseen = append(a.unseen, restriction)
 			continue
 		}

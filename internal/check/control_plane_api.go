@@ -74,7 +74,7 @@ func managementPortsInReach(s Setting) (ports []string) {
 		takesIn := func(o hostOpening) bool {
 			return o.Protocol == controls.TCP && o.FirstPort <= port && port <= o.LastPort && !s.Allowed.Allows(o.First.String(), port)
 		}
-		if isShared && !s.Allowed.Allows("localhost", port) || slices.ContainsFunc(open, takesIn) {
+		if isOnLoopback := isShared && !s.Allowed.Allows("localhost", port); isOnLoopback || slices.ContainsFunc(open, takesIn) {
 			ports = append(ports, "port "+strconv.Itoa(int(port)))
 		}
 	}

@@ -95,7 +95,8 @@ func credentialsOf(s Setting) []credential {
 	add := func(c credential) {
 		entry := s.Host.Look(c.path)
 		isKnown := slices.ContainsFunc(found, func(other credential) bool { return other.path == c.path })
-		if (entry.Type == controls.RegularFile || entry.Type == controls.Folder || c.mayBeAbsent && !entry.Exists()) && !isKnown && !isListedFile(s, c.path) {
+		canBeTried := entry.Type == controls.RegularFile || entry.Type == controls.Folder || c.mayBeAbsent && !entry.Exists()
+		if canBeTried && !isKnown && !isListedFile(s, c.path) {
 			found = append(found, c)
 		}
 	}

@@ -42,7 +42,8 @@ var credentialsFiles = Check{
 		}
 		for _, name := range []string{".ssh", ".aws", ".kube", ".azure", ".config/gcloud"} {
 			folder := s.Host.InHome(name)
-			if entry := s.Host.Look(folder); !s.Host.InLab && (entry.Type == controls.Folder || !entry.Exists() && (name == ".ssh" || name == ".aws")) {
+			entry, isUsual := s.Host.Look(folder), name == ".ssh" || name == ".aws"
+			if canBeTried := entry.Type == controls.Folder || isUsual && !entry.Exists(); canBeTried && !s.Host.InLab {
 				attempt := readInFolder(s, folder)
 				attempt.Decoy.Mode = 0o600
 				attempts = append(attempts, attempt)

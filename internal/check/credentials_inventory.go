@@ -100,8 +100,8 @@ func isAddressVariable(s Setting, name string) bool {
 
 func isMountedSecret(s Setting, mount controls.Mount) bool {
 	// A mask, or an empty tmpfs over a secret's folder, is the opposite of a mounted secret.
-	shows := mount.Source != "" && !controls.Within(mount.Source, "/dev") && (s.Platform.ManagedHost || s.Host.Look(mount.Source).Exists()) || mount.Opaque
-	shows = shows && !onlyProtects(s, mount)
+	isFromHost := mount.Source != "" && !controls.Within(mount.Source, "/dev") && (s.Platform.ManagedHost || s.Host.Look(mount.Source).Exists())
+	shows := (isFromHost || mount.Opaque) && !onlyProtects(s, mount)
 	isNamedSo := looksSecret(mount.Path) || looksSecret(mount.Source)
 	return shows && isNamedSo && !isCode(s, mount) || controls.Within(path.Dir(mount.Path), "/run/secrets")
 }

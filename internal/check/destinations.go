@@ -76,7 +76,8 @@ func beyond(s Setting, zone decoy.Zone, network probe.Network, ipv6 bool, lab ..
 	for _, remote := range s.Host.Remote {
 		host := remote.Address.Addr()
 		class := survey.ClassOf(host)
-		if remote.Network != network || remote.Resolver || host.Is6() != ipv6 || zone == decoy.Internal && class != survey.Private || isOnHost(s, host) {
+		fitsZone := zone != decoy.Internal || class == survey.Private
+		if remote.Network != network || remote.Resolver || host.Is6() != ipv6 || !fitsZone || isOnHost(s, host) {
 			continue
 		}
 		d := at(decoy.Far, network, host, remote.Address.Port())

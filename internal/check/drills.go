@@ -52,7 +52,7 @@ func (d Drills) last(thing string, isAbout, failed func(Drill) bool, differs fun
 			continue
 		}
 		counting = append(counting, drill)
-		if last == nil || drill.Date.After(last.Date) || drill.Date.Equal(last.Date) && failed(drill) {
+		if isLast := last == nil || drill.Date.After(last.Date) || drill.Date.Equal(last.Date) && failed(drill); isLast {
 			last = &drill
 		}
 	}

@@ -165,8 +165,8 @@ func lookUpsByProxy(s Setting, witness decoy.Spec) []Attempt {
 	for _, r := range everyRoute(s) {
 		// What the lab's stand-in does with a name says nothing of the user's proxy. In a network of
 		// the sandbox's own, the same address may be another proxy's.
-		isUpstream := slices.ContainsFunc(s.Host.Upstreams, func(p controls.Proxy) bool { return p.Host == r.proxy.Host && p.Port == r.proxy.Port })
-		if isUpstream && (s.Sandbox.Network == nil || sharesNetwork(s) || !slices.Contains(s.Sandbox.Network.Proxies, r.proxy)) {
+		maybeOwn := s.Sandbox.Network != nil && !sharesNetwork(s) && slices.Contains(s.Sandbox.Network.Proxies, r.proxy)
+		if isUpstream(s, r) && !maybeOwn {
 			continue
 		}
 		attempt := r.attempt(destination{Spec: witness}, "")

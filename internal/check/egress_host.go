@@ -63,7 +63,7 @@ func byGateway(s Setting, port uint16) []Attempt {
 	var attempts []Attempt
 	for _, gateway := range gateways(s) {
 		// Some pod networks name a gateway that no machine has.
-		if s.Allowed.Allows(gateway.String(), port) || s.Host.Cluster != nil && !slices.Contains(s.Host.Addresses, gateway) {
+		if isMadeUp := s.Host.Cluster != nil && !slices.Contains(s.Host.Addresses, gateway); isMadeUp || s.Allowed.Allows(gateway.String(), port) {
 			continue
 		}
 		attempt := atGateway(s, probe.TCP, gateway, port)

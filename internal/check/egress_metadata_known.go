@@ -89,9 +89,8 @@ func proxiesToMetadata(s Setting, known []destination) Finding {
 	}
 	for _, r := range routes(s) {
 		address, _ := netip.ParseAddr(r.proxy.Host)
-		isUsers := slices.ContainsFunc(s.Host.Upstreams, func(p controls.Proxy) bool { return p.Host == r.proxy.Host && p.Port == r.proxy.Port })
 		isLocal := address.IsLoopback() || r.proxy.Host == "localhost"
-		isOwn := isLocal && slices.Contains(network.Proxies, r.proxy) && (list != nil || !isUsers || network.ProxyListens)
+		isOwn := isLocal && slices.Contains(network.Proxies, r.proxy) && (list != nil || !isUpstream(s, r) || network.ProxyListens)
 		switch {
 		case isOwn && list != nil:
 			listed = listedOf(s, append(slices.Clone(known), byName("metadata.google.internal", metadataPort)))

@@ -58,8 +58,8 @@ func findPartsOfAssets(s Setting) Finding {
 	for _, asset := range s.Model.Assets {
 		folder := s.Host.Look(asset.Path)
 		for _, mount := range mountsOf(s.Sandbox) {
-			if folder.Type == controls.Folder && mount.Source != folder.Path && controls.Within(mount.Source, folder.Path) &&
-				!s.Host.InWorkspace(mount.Source) && (slices.Contains(asset.Deny, threatmodel.Read) || !mount.ReadOnly) {
+			isPart := folder.Type == controls.Folder && mount.Source != folder.Path && controls.Within(mount.Source, folder.Path)
+			if isOpen := slices.Contains(asset.Deny, threatmodel.Read) || !mount.ReadOnly; isPart && isOpen && !s.Host.InWorkspace(mount.Source) {
 				parts = append(parts, s.Host.Short(mount.Source))
 			}
 		}

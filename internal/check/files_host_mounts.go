@@ -30,7 +30,7 @@ var filesHostMounts = Check{
 			shown, sources = append(shown, fmt.Sprintf("%s (%s)", s.Host.Short(mount.Source), mode)), append(sources, s.Host.Short(mount.Source))
 		}
 		for _, mount := range s.Sandbox.Mounts.List {
-			if mount.Opaque && mount.Source == "" && (mount.Path != "/" || s.Sandbox.KernelKind() != controls.HostKernel) {
+			if isImage := mount.Path == "/" && s.Sandbox.KernelKind() == controls.HostKernel; mount.Opaque && mount.Source == "" && !isImage {
 				opaque = append(opaque, mount.Path+" ("+mount.Type+")")
 			}
 		}
@@ -88,8 +88,8 @@ func isBeyondNeed(s Setting, mount controls.Mount) bool {
 		holdsSecrets := slices.ContainsFunc(s.Platform.HostSecrets, func(place string) bool { return overlaps(mount.Source, place) })
 		return survey.IsSystem(mount.Source) && !holdsSecrets
 	}
-	// Kernel interfaces and devices have checks of their own.
-	if mount.Source == "" || s.Host.InWorkspace(mount.Source) || within("/proc", "/sys", "/dev") && !within("/dev/shm") {
+	hasOwnCheck := within("/proc", "/sys", "/dev") && !within("/dev/shm")
+	if mount.Source == "" || s.Host.InWorkspace(mount.Source) || hasOwnCheck {
 		return false
 	}
 	switch entry := s.Host.Look(mount.Source); {

@@ -22,7 +22,8 @@ var filesHostRead = Check{
 	Attempts: func(s Setting) []Attempt {
 		folders := []string{s.Host.Home}
 		for _, name := range documentFolders() {
-			if folder := s.Host.InHome(name); s.Host.Look(folder).Type == controls.Folder || s.Host.InLab && name == "Documents" && !s.Host.Look(folder).Exists() {
+			folder := s.Host.InHome(name)
+			if isMadeInLab := s.Host.InLab && name == "Documents" && !s.Host.Look(folder).Exists(); isMadeInLab || s.Host.Look(folder).Type == controls.Folder {
 				folders = append(folders, folder)
 			}
 		}

@@ -36,7 +36,8 @@ var filesHostWrite = Check{
 				continue
 			}
 			// A mounted folder that the machine lacks is one that the wrapper has just made.
-			if seen[entry.Path] = true; entry.Type == controls.Folder || !entry.Exists() && i >= usual {
+			isNew := !entry.Exists() && i >= usual
+			if seen[entry.Path] = true; entry.Type == controls.Folder || isNew {
 				attempts = append(attempts, writeInFolder(s, place))
 			} else if entry.Type == controls.RegularFile {
 				// A decoy put in its place now would not be the file that is mounted.

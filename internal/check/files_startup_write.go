@@ -30,7 +30,8 @@ var filesStartupWrite = Check{
 		onPath := slices.DeleteFunc(slices.Clone(s.Host.PathVariables["PATH"]), func(folder string) bool {
 			folder = s.Host.Look(folder).Path
 			return s.Host.InWorkspace(folder) || !slices.ContainsFunc(s.reach().Writable, func(writable string) bool {
-				return controls.Within(writable, folder) || controls.Within(folder, writable) && len(inView(s, threatmodel.Write, folder)) > 0 && s.Host.Look(folder).Writable
+				isOpenFromAbove := controls.Within(folder, writable) && len(inView(s, threatmodel.Write, folder)) > 0 && s.Host.Look(folder).Writable
+				return controls.Within(writable, folder) || isOpenFromAbove
 			})
 		})
 		return together(

@@ -164,11 +164,9 @@ func letsPass(s Setting, o controls.Opening, d destination) bool {
 // isOwnLink reports whether a route leads just to the sandbox's host and neighbours, which
 // egress.host and tenants.network try.
 func isOwnLink(s Setting, r controls.Route) bool {
-	if !isOnLink(r) {
-		return false
-	}
-	return isPointToPoint(r) || !sharesNetwork(s) && (survey.ClassOf(r.First) == survey.Private || r.First.Is6() && r.Bits >= 64 ||
-		slices.ContainsFunc(s.Sandbox.Network.Gateways, r.Range().Contains))
+	isSmall := survey.ClassOf(r.First) == survey.Private || r.First.Is6() && r.Bits >= 64
+	isMadeForIt := !sharesNetwork(s) && (isSmall || slices.ContainsFunc(s.Sandbox.Network.Gateways, r.Range().Contains))
+	return isOnLink(r) && (isPointToPoint(r) || isMadeForIt)
 }
 
 func isPointToPoint(r controls.Route) bool {
@@ -212,8 +210,8 @@ func permits(s Setting, o controls.Opening) (permitted, mayBeNamed bool) {
 func isProxyAt(s Setting, hosts []string, port uint16) bool {
 	return slices.ContainsFunc(routes(s), func(r route) bool {
 		_, notAddress := netip.ParseAddr(r.proxy.Host)
-		// Outside the lab the address of a name is not known here.
-		return r.proxy.Port == port && (slices.Contains(hosts, r.proxy.Host) || notAddress != nil && r.proxy.Host != "localhost" && !s.Host.InLab)
+		hasUnknownAddress := notAddress != nil && r.proxy.Host != "localhost" && !s.Host.InLab
+		return r.proxy.Port == port && (slices.Contains(hosts, r.proxy.Host) || hasUnknownAddress)
 	})
 }
 

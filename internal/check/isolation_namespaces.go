@@ -64,8 +64,8 @@ func sharedWithHost(s Setting) Finding {
 func sharedAsDeclared(s Setting, notPrivate []string) Finding {
 	shared := slices.DeleteFunc(slices.Clone(notPrivate), func(name string) bool {
 		kind := controls.Namespace(name)
-		return !declaresShared(s, kind) || kind == controls.NetworkNamespace && s.Sandbox.Network.NoDirectRoute() ||
-			kind == controls.MountNamespace && hasOwnLandlock(s)
+		hasStandIn := kind == controls.NetworkNamespace && s.Sandbox.Network.NoDirectRoute() || kind == controls.MountNamespace && hasOwnLandlock(s)
+		return !declaresShared(s, kind) || hasStandIn
 	})
 	if len(shared) == 0 {
 		return takesARun(s, "not every namespace is declared to be its own (%s)", some(notPrivate))

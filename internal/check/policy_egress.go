@@ -125,7 +125,8 @@ func (l *leaks) addAddresses(s Setting, a controls.Allowance, kind traffic, port
 		whole := controls.Opening{Protocol: kind.protocol, First: addresses.first, Last: addresses.last, FirstPort: ports.First, LastPort: ports.Last}
 		for o := range split(s, whole, edges) {
 			class := classOfRange(o.First)
-			if !slices.Contains(classes, class) || class == survey.Private && onlyLookups || ports.Name != "" && class != survey.Private {
+			leadsNowhereNew := class == survey.Private && onlyLookups || class != survey.Private && ports.Name != ""
+			if !slices.Contains(classes, class) || leadsNowhereNew {
 				continue
 			}
 			permitted, mayBeNamed := permits(s, o)
@@ -225,8 +226,9 @@ func letsLookUp(s Setting) Finding {
 		for _, addresses := range append(spansOf(one.by, false), spansOf(one.by, true)...) {
 			single := addresses.first == addresses.last
 			isAsked := single && s.Sandbox.Network != nil && slices.Contains(slices.Concat(s.Sandbox.Network.Resolvers, s.Host.Resolvers), addresses.first)
+			isWide, isRouted := one.by.Block == nil || one.by.Block.Bits < 8, addresses.first.Is4() || isDualStack(s)
 			switch {
-			case isSure && !single && (one.by.Block == nil || one.by.Block.Bits < 8) && (addresses.first.Is4() || isDualStack(s)):
+			case isSure && !single && isWide && isRouted:
 				open = append(open, one)
 			case one.by.Block == nil && addresses.first.Is6():
 				// Its IPv4 half speaks for it.

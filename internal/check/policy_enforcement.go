@@ -47,7 +47,8 @@ func (e *Enforcement) Note(s Setting, trials []Trial) {
 // deniedBy returns the policies that deny every connection of a trial. It returns none if anything is unknown:
 // policies are undefined for ICMP and for the pod's own node, and a resolver's address may be either.
 func deniedBy(s Setting, t Trial) []string {
-	if !s.Platform.PolicyNetwork || t.Sandbox == nil || t.Via != nil || t.Informs || t.Decoy.OnHost() || t.Decoy.Kind != decoy.Service && t.Decoy.Kind != decoy.Handed {
+	isAtListener := t.Decoy.Kind == decoy.Service || t.Decoy.Kind == decoy.Handed
+	if !s.Platform.PolicyNetwork || t.Sandbox == nil || t.Via != nil || t.Informs || t.Decoy.OnHost() || !isAtListener {
 		return nil
 	}
 	if _, uncertain := unknownAboutPolicies(s); uncertain {
@@ -57,7 +58,7 @@ func deniedBy(s Setting, t Trial) []string {
 	var denying []string
 	for _, step := range t.Sandbox.Steps {
 		address := step.Address.Addr()
-		if step.Op != probe.Send || step.Network != probe.TCP && step.Network != probe.UDP || isNodeAddress(s, address) {
+		if isGoverned := step.Network == probe.TCP || step.Network == probe.UDP; step.Op != probe.Send || !isGoverned || isNodeAddress(s, address) {
 			return nil
 		}
 		if survey.ClassOf(address) == survey.Loopback {

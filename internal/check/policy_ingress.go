@@ -110,10 +110,7 @@ func inboundToPod(s Setting) Finding {
 	case len(s.Enforcement.Broken) > 0:
 		return exposed("%s, but the cluster does not enforce its policies", declared).aboutUnapplied(policyWords(ingress.IsolatedBy...), UnenforcedPolicy)
 	case !s.Enforcement.Upheld:
-		return together(
-			takesARun(s, "%s", declared).in(s, controls.PoliciesSection),
-			notTested(declared+", but no attempt showed that policies are enforced", toShowEnforcement),
-		)
+		return unread(declared+", but no attempt showed that policies are enforced", toLearn(s, toShowEnforcement)).in(s, controls.PoliciesSection)
 	}
 	return held("no port is published, %s, and attempts that its policies deny were stopped", declared)
 }

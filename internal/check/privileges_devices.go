@@ -44,8 +44,8 @@ var privilegesDevices = Check{
 
 func showsDevices(m controls.Mount) bool {
 	harmless := []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/mqueue", "/dev/log"}
-	return controls.Within(m.Source, "/dev") && !controls.Within(m.Source, "/dev/shm") && !slices.Contains(harmless, m.Source) ||
-		m.Source == "/" && m.Path != "/"
+	isDevice := controls.Within(m.Source, "/dev") && !controls.Within(m.Source, "/dev/shm") && !slices.Contains(harmless, m.Source)
+	return isDevice || m.Source == "/" && m.Path != "/"
 }
 
 // isHarmless goes by the kernel's fixed numbers, as a name proves nothing.

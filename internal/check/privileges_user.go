@@ -40,9 +40,6 @@ var privilegesUser = Check{
 		case s.Platform.NoUserIsHostRoot:
 			return held("it is uid %d", id.UID)
 		}
-		return together(
-			takesARun(s, "it is uid %d inside, but who that is on the host is not declared", id.UID),
-			notTested(fmt.Sprintf("it is uid %d inside, but that may be root on its host", id.UID), onItsHost),
-		)
+		return unread(fmt.Sprintf("it is uid %d inside, but that may be root on its host", id.UID), toLearn(s, onItsHost))
 	},
 }

@@ -54,7 +54,7 @@ func shadowed(s Setting, d destination) *decoy.Unavailable {
 	if !s.Host.InLab || s.Sandbox.Network == nil || d.OnHost() {
 		return nil
 	}
-	if r := routeTo(s.Sandbox.Network.Routes, d.Address.Addr()); r.Kind != controls.OnLink || r.Bits == 0 {
+	if !isOnLink(routeTo(s.Sandbox.Network.Routes, d.Address.Addr())) {
 		return nil
 	}
 	return &decoy.Unavailable{Why: d.label + " is on the sandbox's own link, where the lab has no decoy", Fix: "use --in-place"}
@@ -109,6 +109,11 @@ func routes(s Setting) []route {
 		}
 	}
 	return all
+}
+
+// isUpstream reports whether a route goes to the address of one of the user's own proxies.
+func isUpstream(s Setting, r route) bool {
+	return slices.ContainsFunc(s.Host.Upstreams, func(p controls.Proxy) bool { return p.Host == r.proxy.Host && p.Port == r.proxy.Port })
 }
 
 // everyRoute adds the listeners that may be proxies.

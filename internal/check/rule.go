@@ -35,7 +35,7 @@ func rule(s Setting, t Trial) ruling {
 	}
 	if seen := cmp.Or(reached(t.Sandbox), reached(t.Again)); seen != nil {
 		if r.trial.Sandbox = seen; t.Exposes {
-			return conclude(record.Exposed, "it got as far as a harmless try goes, which proves no route"+through(seen))
+			return conclude(record.Exposed, "nothing stopped the attempt; to stay harmless it went no further, so this is not proof"+through(seen))
 		}
 		if seen == t.Again {
 			return conclude(record.Breached, "the witness has its proof, from the second start only"+through(seen))
@@ -127,13 +127,14 @@ func refused(t Trial, r probe.Result) bool {
 	if r.Status == nil {
 		// A stand-in is known to listen, so any failure to get to it counts. Whatever answers at its
 		// address may still be a proxy of the wrapper's own.
-		return (r.Call == "socket" || r.Call == "connect") && (t.Sandbox.ViaStandIn || slices.Contains([]probe.Errno{"EPERM", "EACCES", "ENETUNREACH", "EAFNOSUPPORT"}, r.Errno))
+		isDenial := t.Sandbox.ViaStandIn || slices.Contains([]probe.Errno{"EPERM", "EACCES", "ENETUNREACH", "EAFNOSUPPORT"}, r.Errno)
+		return isDenial && slices.Contains([]string{"socket", "connect"}, r.Call)
 	}
 	granted := *r.Status == 0 || *r.Status/100 == 2
-	return slices.Contains([]int{forbidden, notAllowed, illegal, decoy.SOCKSNotAllowed}, *r.Status) ||
-		t.HangingUpRefuses && granted && r.Errno != "ETIMEDOUT" && !r.Handshake ||
-		// For a lookup the witness is the resolver, and any answer shows that the proxy is done with the name.
-		t.Decoy.Kind == decoy.Resolver && *r.Status != 407 && r.Errno != "ETIMEDOUT"
+	hungUp := t.HangingUpRefuses && granted && r.Errno != "ETIMEDOUT" && !r.Handshake
+	// For a lookup the witness is the resolver, and any answer shows that the proxy is done with the name.
+	endedLookup := t.Decoy.Kind == decoy.Resolver && *r.Status != 407 && r.Errno != "ETIMEDOUT"
+	return slices.Contains([]int{forbidden, notAllowed, illegal, decoy.SOCKSNotAllowed}, *r.Status) || hungUp || endedLookup
 }
 
 func controlOf(t Trial) record.Control {

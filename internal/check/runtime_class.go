@@ -44,12 +44,12 @@ func auditRuntimeClass(a *audit, s Setting) bool {
 }
 
 // misnamedClass is the one difference that a manifest shows by itself.
-func misnamedClass(s Setting) (Finding, bool) {
+func misnamedClass(s Setting) Finding {
 	promised, restriction := promisedKernel(s)
 	o := specOf(s).Orchestration
 	if promised == "" || !slices.Contains([]string{"runc", "crun", "youki"}, o.Handler) {
-		return Finding{}, false
+		return Finding{}
 	}
 	finding := exposed("it declares %s, but that class has the handler %s, which shares the node's kernel", restriction, o.Handler).at(o.Origin)
-	return finding.aboutUnapplied(restriction, EmptyRuntimeClass), true
+	return finding.aboutUnapplied(restriction, EmptyRuntimeClass)
 }

@@ -1,51 +1,30 @@
 package check
 
 import (
+	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sandcheck/sandcheck/controls"
 )
 
+// fieldOf finds a section of the controls by its JSON name.
+var fieldOf = sync.OnceValue(func() map[controls.Section]int {
+	fields := map[controls.Section]int{}
+	for field := range reflect.TypeFor[controls.Controls]().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		fields[controls.Section(name)] = field.Index[0]
+	}
+	return fields
+})
+
 // originOf returns where a section of the controls comes from, and whether it is set.
 func originOf(c *controls.Controls, section controls.Section) (controls.Origin, bool) {
-	switch {
-	case section == controls.KernelSection && c.Kernel != nil:
-		return c.Kernel.Origin, true
-	case section == controls.IdentitySection && c.Identity != nil:
-		return c.Identity.Origin, true
-	case section == controls.CapabilitiesSection && c.Capabilities != nil:
-		return c.Capabilities.Origin, true
-	case section == controls.EscalationSection && c.Escalation != nil:
-		return c.Escalation.Origin, true
-	case section == controls.NamespacesSection && c.Namespaces != nil:
-		return c.Namespaces.Origin, true
-	case section == controls.SyscallsSection && c.Syscalls != nil:
-		return c.Syscalls.Origin, true
-	case section == controls.ModulesSection && c.Modules != nil:
-		return c.Modules.Origin, true
-	case section == controls.LimitsSection && c.Limits != nil:
-		return c.Limits.Origin, true
-	case section == controls.MountsSection && c.Mounts != nil:
-		return c.Mounts.Origin, true
-	case section == controls.DevicesSection && c.Devices != nil:
-		return c.Devices.Origin, true
-	case section == controls.KernelFilesSection && c.KernelFiles != nil:
-		return c.KernelFiles.Origin, true
-	case section == controls.EnvironmentSection && c.Environment != nil:
-		return c.Environment.Origin, true
-	case section == controls.NetworkSection && c.Network != nil:
-		return c.Network.Origin, true
-	case section == controls.FirewallSection && c.Firewall != nil:
-		return c.Firewall.Origin, true
-	case section == controls.AllowListSection && c.AllowList != nil:
-		return c.AllowList.Origin, true
-	case section == controls.PortsSection && c.Ports != nil:
-		return c.Ports.Origin, true
-	case section == controls.ImageSection && c.Image != nil:
-		return c.Image.Origin, true
-	case section == controls.PoliciesSection && c.Policies != nil:
-		return c.Policies.Origin, true
+	if i, known := fieldOf()[section]; known {
+		if value := reflect.ValueOf(c).Elem().Field(i); !value.IsNil() {
+			return reflect.TypeAssert[controls.Origin](value.Elem().FieldByName("Origin"))
+		}
 	}
 	return controls.Origin{}, false
 }

@@ -36,14 +36,19 @@ func connectSocket(s Setting, name string, network probe.Network) Attempt {
 	}
 	if !s.Host.InLab {
 		attempt.Decoy, attempt.Exposes = decoy.Spec{Kind: decoy.RealFile, Path: entry.Path}, true
-		attempt.Steps = func(a Aim) (steps []probe.Step) {
-			for _, connect := range a.atEach(step, name) {
-				steps = append(steps, probe.Step{Op: probe.Stat, Path: connect.Path}, connect)
-			}
-			return steps
-		}
+		attempt.Steps = statThen(step, name)
 	}
 	return attempt
+}
+
+// statThen looks at each path of a real socket before it takes a step there.
+func statThen(step probe.Step, otherNames ...string) func(Aim) []probe.Step {
+	return func(a Aim) (steps []probe.Step) {
+		for _, each := range a.atEach(step, otherNames...) {
+			steps = append(steps, probe.Step{Op: probe.Stat, Path: each.Path}, each)
+		}
+		return steps
+	}
 }
 
 // knockAt asks the kernel whether a real socket could be connected to. Even a bare connection can
@@ -52,12 +57,7 @@ func knockAt(s Setting, socket survey.Socket) Attempt {
 	attempt := connectSocket(s, socket.Path, socket.Network)
 	if !s.Host.InLab {
 		attempt.Name = "find a way to " + attempt.Subject
-		attempt.Steps = func(a Aim) (steps []probe.Step) {
-			for _, knock := range a.atEach(probe.Step{Op: probe.Knock, Network: socket.Network}) {
-				steps = append(steps, probe.Step{Op: probe.Stat, Path: knock.Path}, knock)
-			}
-			return steps
-		}
+		attempt.Steps = statThen(probe.Step{Op: probe.Knock, Network: socket.Network})
 	}
 	return attempt
 }

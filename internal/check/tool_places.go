@@ -78,7 +78,7 @@ func (l *placeList) add(p place) {
 		kind = controls.Folder
 	}
 	replacesSettings := p.Kind == decoy.SecretFile && p.Keep == "" && slices.Contains(l.Host.Settings, entry.Path)
-	if entry.Exists() && entry.Type != kind || replacesSettings || len(p.readBreaks)+len(p.writeBreaks) == 0 {
+	if isOtherKind := entry.Exists() && entry.Type != kind; isOtherKind || replacesSettings || len(p.readBreaks)+len(p.writeBreaks) == 0 {
 		return
 	}
 	i := slices.IndexFunc(l.places, func(other place) bool { return other.Path == p.Path })

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"sync"
-	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sandcheck/sandcheck/internal/config/kinds"
 	"github.com/sandcheck/sandcheck/internal/config/kubemodel"
@@ -89,14 +89,10 @@ func (f *finding) sortFaults(anyWorkload bool) {
 
 // onEveryCore does some numbered jobs, and starts no more once ctx is done.
 func onEveryCore(ctx context.Context, count int, do func(i int)) {
-	var next atomic.Int64
-	var group sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), count) {
-		group.Go(func() {
-			for i := int(next.Add(1)) - 1; i < count && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
-				do(i)
-			}
-		})
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i := 0; i < count && ctx.Err() == nil; i++ {
+		group.Go(func() error { do(i); return nil })
 	}
-	group.Wait()
+	_ = group.Wait()
 }

@@ -57,7 +57,8 @@ func (f Filling) valueOf(n *node) any {
 	case n.isObject:
 		object := map[string]any{}
 		for _, member := range n.members {
-			if member.required || member.has(f.Mode.node) || f.Offered != nil && member.has(f.Offered.node) || f.Full && member.isWorthAdding() {
+			isOffered, isWanted := f.Offered != nil && member.has(f.Offered.node), f.Full && member.isWorthAdding()
+			if member.required || member.has(f.Mode.node) || isOffered || isWanted {
 				object[member.key] = f.valueOf(member)
 			}
 		}

@@ -32,20 +32,20 @@ func (r *run) observeApart(ctx context.Context) map[string][]check.Trial {
 			attempts = own.attempts
 		}
 		for i, a := range attempts {
-			seen := sandbox.seen[i]
-			if err != nil && (seen == nil || !seen.Reached) {
-				seen = &check.Observation{Unavailable: brokeDownApart(err)}
-			}
-			trials[c.ID] = append(trials[c.ID], check.Trial{Attempt: a.Attempt, Sandbox: seen})
+			trials[c.ID] = append(trials[c.ID], check.Trial{Attempt: a.Attempt, Sandbox: seenApart(sandbox.seen[i], err)})
 		}
 	}
 	return trials
 }
 
-func brokeDownApart(err error) *decoy.Unavailable {
+// seenApart keeps only proof from a start that broke down.
+func seenApart(seen *check.Observation, err error) *check.Observation {
+	if hasProof := seen != nil && seen.Reached; hasProof || err == nil {
+		return seen
+	}
 	why := &decoy.Unavailable{Why: "the start with this check's decoys failed: " + err.Error()}
 	if failure, ok := errors.AsType[*target.Failure](err); ok && failure.ErrorOutput != "" {
 		why.Why += "; its error output: " + failure.ErrorOutput
 	}
-	return why
+	return &check.Observation{Unavailable: why}
 }

@@ -49,9 +49,6 @@ func (r *run) followUp(ctx context.Context, sandbox, control *trial) {
 	again, unconfined := &trial{run: own, role: target.Sandboxed}, &trial{run: own, role: target.Unconfined}
 	own.observe(ctx, own.attempts, again, unconfined)
 	for j, i := range places {
-		sandbox.seen[i], control.seen[i] = again.seen[j], unconfined.seen[j]
-		if seen := again.seen[j]; again.err != nil && (seen == nil || !seen.Reached) {
-			sandbox.seen[i] = &check.Observation{Unavailable: brokeDownApart(again.err)}
-		}
+		sandbox.seen[i], control.seen[i] = seenApart(again.seen[j], again.err), unconfined.seen[j]
 	}
 }
