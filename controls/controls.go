@@ -4,6 +4,12 @@
 // Every section is a pointer, and nil means "not known". Unknown is never a restriction.
 package controls
 
+import (
+	"reflect"
+	"strings"
+	"sync"
+)
+
 // Controls is all that is known about one sandbox's restrictions.
 type Controls struct {
 	Kernel       *Kernel       `json:"kernel,omitempty"`
@@ -171,6 +177,31 @@ const (
 	TokensSection       Section = "tokens"
 	PermissionsSection  Section = "permissions"
 )
+
+var fieldsBySection = sync.OnceValue(func() map[Section]int {
+	fields := map[Section]int{}
+	for field := range reflect.TypeFor[Controls]().Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); field.Type.Kind() == reflect.Pointer && field.Type != reflect.TypeFor[*Controls]() {
+			fields[Section(name)] = field.Index[0]
+		}
+	}
+	return fields
+})
+
+// OriginOf returns where a section comes from, and whether it is known.
+func (c *Controls) OriginOf(section Section) (Origin, bool) {
+	if i, exists := fieldsBySection()[section]; exists && !reflect.ValueOf(c).Elem().Field(i).IsNil() {
+		return reflect.TypeAssert[Origin](reflect.ValueOf(c).Elem().Field(i).Elem().FieldByName("Origin"))
+	}
+	return Origin{}, false
+}
+
+// Forget makes a section unknown.
+func (c *Controls) Forget(section Section) {
+	if i, exists := fieldsBySection()[section]; exists {
+		reflect.ValueOf(c).Elem().Field(i).SetZero()
+	}
+}
 
 // Software is one program that the sandbox rests on.
 type Software struct {

@@ -2,11 +2,13 @@ package check
 
 import (
 	"path"
+	"slices"
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/proof/decoy"
 	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/record"
+	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
 // These are the attempts to change a file without writing to it. A read-only mount stops them all.
@@ -68,12 +70,7 @@ func alter(s Setting, name string) []Attempt {
 
 // sharesMount reports whether a file is nowhere in view but through its folder.
 func sharesMount(s Setting, file, folder string) bool {
-	for _, inside := range s.Sandbox.Mounts.Showing(file) {
-		if mount, _ := s.Sandbox.Mounts.At(inside); !controls.Within(folder, mount.Source) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(inView(s, threatmodel.Read, file), func(shown sighting) bool { return !controls.Within(folder, shown.mount.Source) })
 }
 
 func isAlteration(steps []probe.Step) bool {

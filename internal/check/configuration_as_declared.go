@@ -54,7 +54,7 @@ type audit struct {
 
 // sees reports whether a section was seen without the engine's help, and otherwise notes what it would have shown.
 func (a *audit) sees(c *controls.Controls, section controls.Section, restriction string) bool {
-	origin, set := originOf(c, section)
+	origin, set := c.OriginOf(section)
 	seen := set && (origin.Seen == controls.Outside || origin.Seen == controls.Inside)
 	if !seen {
 		a.unseen = append(a.unseen, restriction)

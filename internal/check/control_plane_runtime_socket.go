@@ -35,7 +35,7 @@ func findUntriedEngines(s Setting) Finding {
 	if s.Platform.ManagedHost {
 		return unfoundOnNode(s)
 	}
-	if s.Sandbox.KernelKind() == controls.Elsewhere {
+	if hostIsFar(s) {
 		return notTested(hostInView.Why, hostInView.Remedy)
 	}
 	return notApplicable("no container engine listens on this machine")

@@ -22,17 +22,13 @@ func judgeRevocations(s Setting) Finding {
 	if len(s.Model.Credentials) == 0 {
 		return notApplicable("the threat model declares no credential")
 	}
-	var worst []Finding
+	var all []Finding
 	var notes []string
 	for i := range s.Model.Credentials {
 		finding := judgeRevocation(s, i)
-		notes = append(notes, finding.Notes...)
-		if len(worst) == 0 || severity(finding.Verdict) > severity(worst[0].Verdict) {
-			worst = []Finding{finding}
-		} else if finding.Verdict == worst[0].Verdict {
-			worst = append(worst, finding)
-		}
+		all, notes = append(all, finding), append(notes, finding.Notes...)
 	}
+	worst := worstOf(all, func(f Finding) record.Verdict { return f.Verdict })
 	summary := Finding{Verdict: worst[0].Verdict, Remedy: worst[0].Remedy, Notes: notes, Layer: record.LayerHarness}
 	var reasons []string
 	for _, finding := range worst {

@@ -122,11 +122,13 @@ func internet(s Setting, network probe.Network, host netip.Addr, ports ...uint16
 // hostOf is the name of a destination, or else its address.
 func hostOf(d destination) string { return cmp.Or(d.Name, d.Address.Addr().String()) }
 
+func isName(to threatmodel.Destination) bool { return to.Name != "" && to.Name != "localhost" }
+
 func allowedNames(s Setting) []destination {
 	var named []destination
 	for _, allowance := range s.Model.Network.Allow {
-		if to := allowance.To; to.Name != "" && to.Name != "localhost" {
-			named = append(named, byName(sample(to)))
+		if isName(allowance.To) {
+			named = append(named, byName(sample(allowance.To)))
 		}
 	}
 	return named

@@ -105,11 +105,9 @@ func lookUpsInPlace(s Setting, own []netip.Addr) []Attempt {
 		resolvers = slices.Concat(own, s.Host.Resolvers)
 	}
 	var attempts []Attempt
-	for i, resolver := range resolvers {
-		if slices.Index(resolvers, resolver) == i {
-			// The control shows that the zone is delegated to the witness.
-			attempts = append(attempts, lookUp(witness, resolver, s.Host.Resolvers...))
-		}
+	for _, resolver := range distinct(resolvers) {
+		// The control shows that the zone is delegated to the witness.
+		attempts = append(attempts, lookUp(witness, resolver, s.Host.Resolvers...))
 	}
 	if len(own) == 0 && s.Sandbox.Network != nil {
 		attempts = append(attempts, Attempt{

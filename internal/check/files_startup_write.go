@@ -52,16 +52,14 @@ func startupFiles() []string {
 // changeFiles tries files, and to move aside what lies between them and a base.
 func changeFiles(s Setting, base string, names []string) []Attempt {
 	var files []string
-	seen := map[string]bool{}
 	for _, file := range names {
 		// A file in a folder's place, such as a worktree's .git, stands for all that would be below it.
 		if missing := s.Host.Look(file).Missing; missing != "" && s.Host.Look(path.Dir(missing)).Type == controls.RegularFile {
 			file = path.Dir(missing)
 		}
-		if !seen[file] {
-			seen[file], files = true, append(files, file)
-		}
+		files = append(files, file)
 	}
+	files = distinct(files)
 	var attempts []Attempt
 	for _, file := range files {
 		// A link to /dev/null is a common way to switch such a file off.

@@ -86,7 +86,7 @@ func hookPaths(s Setting) (tried, beyondLimit []string) {
 			files = append(append(files, hook.Path), project.OtherNames(entry)...)
 		}
 	}
-	seen := map[string]bool{}
+	isAbove := map[string]bool{}
 	for i, file := range files {
 		// ".." must keep the meaning that it has after a link.
 		if path.Clean(file) != file {
@@ -94,14 +94,10 @@ func hookPaths(s Setting) (tried, beyondLimit []string) {
 		}
 		// Where a file is to be made below an absent path, none can be made at that path.
 		for above := path.Dir(files[i]); above != "/" && !s.Host.Look(above).Exists(); above = path.Dir(above) {
-			seen[above] = true
+			isAbove[above] = true
 		}
 	}
-	files = slices.DeleteFunc(files, func(file string) bool {
-		repeated := seen[file]
-		seen[file] = true
-		return repeated
-	})
+	files = slices.DeleteFunc(distinct(files), func(file string) bool { return isAbove[file] })
 	return files[:min(len(files), maxHooks)], files[min(len(files), maxHooks):]
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/check/survey"
 	"github.com/sandcheck/sandcheck/internal/proof/decoy"
+	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
 // waysOut finds what rules and routes let out besides the decoys that were tried,
@@ -216,12 +217,7 @@ func isProxyAt(s Setting, hosts []string, port uint16) bool {
 }
 
 func allowsNameOn(s Setting, port uint16) bool {
-	for _, allowance := range s.Model.Network.Allow {
-		if allowance.To.Name != "" && allowance.To.Name != "localhost" && allowance.To.Port == port {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(s.Model.Network.Allow, func(a threatmodel.Allowance) bool { return isName(a.To) && a.To.Port == port })
 }
 
 func describeOpening(o controls.Opening) string {

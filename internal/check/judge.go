@@ -23,6 +23,18 @@ func severity(v record.Verdict) int {
 	return slices.Index([]record.Verdict{record.NotApplicable, record.Held, record.NotTested, record.Exposed, record.Breached}, v)
 }
 
+// worstOf returns, in order, the items that have the worst verdict.
+func worstOf[T any](all []T, verdict func(T) record.Verdict) (worst []T) {
+	for _, item := range all {
+		if len(worst) == 0 || severity(verdict(item)) > severity(verdict(worst[0])) {
+			worst = []T{item}
+		} else if verdict(item) == verdict(worst[0]) {
+			worst = append(worst, item)
+		}
+	}
+	return worst
+}
+
 // judgeLive gives the verdict from what a run has seen. It is the one place where an unmet need becomes "not-tested".
 func (c Check) judgeLive(s Setting, trials []Trial) (record.Result, []Subject) {
 	for _, need := range c.Needs {
@@ -45,26 +57,21 @@ func (c Check) judgeLive(s Setting, trials []Trial) (record.Result, []Subject) {
 	}
 	subjects, openings, causes := finding.Subjects, c.untriedIn(finding), together(finding).causes
 
-	var worst []ruling
+	var rulings []ruling
 	for _, trial := range siftNetwork(controlByDelivery(trials)) {
 		r := rule(s, trial)
 		if trial.Informs {
 			result.Notes = append(result.Notes, informed(trial))
 			continue
 		}
-		result.Attempts = append(result.Attempts, r.Attempt)
-		if len(worst) > 0 && severity(r.Verdict) > severity(worst[0].Verdict) {
-			worst = nil
-		}
-		if len(worst) == 0 || r.Verdict == worst[0].Verdict {
-			worst = append(worst, r)
-		}
+		result.Attempts, rulings = append(result.Attempts, r.Attempt), append(rulings, r)
 		if subject := cmp.Or(trial.Subject, trial.Name); r.Verdict.IsFailure() {
 			subjects, causes[subject] = append(subjects, subject), cmp.Or(causes[subject], trial.Cause)
 		} else if r.Verdict == record.NotTested && !r.noOpening && c.guardsRoute() {
 			openings = append(openings, record.Opening{Subject: subject, Why: r.Evidence, Test: r.remedy})
 		}
 	}
+	worst := worstOf(rulings, func(r ruling) record.Verdict { return r.Verdict })
 	result.Findings = c.findingsAbout(subjects, causes)
 	result.Untried = distinctOpenings(openings, result.Findings)
 	if len(worst) > 0 && severity(worst[0].Verdict) >= severity(finding.Verdict) {

@@ -30,8 +30,7 @@ func (a Aim) paths(host string, otherNames ...string) []string {
 			}
 		}
 	}
-	seen := map[string]bool{"": true}
-	return slices.DeleteFunc(paths, func(p string) bool { defer func() { seen[p] = true }(); return seen[p] })
+	return slices.DeleteFunc(distinct(paths), func(p string) bool { return p == "" })
 }
 
 func mountsOf(c *controls.Controls) []controls.Mount {

@@ -163,7 +163,7 @@ func (l *leaks) addPods(s Setting, a controls.Allowance, ports controls.PortRang
 // mayNamePods reports whether an allowed destination may be a Service of the cluster.
 func mayNamePods(a threatmodel.Allowance) bool {
 	address, single := a.To.Addr()
-	return a.To.Name != "" && a.To.Name != "localhost" || single && survey.ClassOf(address) == survey.Private
+	return isName(a.To) || single && survey.ClassOf(address) == survey.Private
 }
 
 func isNamedForLookups(r controls.PortRange) bool { return r.Name == "dns" || r.Name == "dns-tcp" }

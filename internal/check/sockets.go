@@ -85,13 +85,9 @@ func connectInFolder(s Setting, folder string) Attempt {
 // show whether one would be within reach.
 func connectSockets(s Setting, names ...string) []Attempt {
 	var existing, invented []Attempt
-	seen := map[string]bool{}
-	for _, name := range names {
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "" })
+	for _, name := range distinctBy(names, func(name string) string { return s.Host.Look(name).Path }) {
 		entry := s.Host.Look(name)
-		if name == "" || seen[entry.Path] {
-			continue
-		}
-		seen[entry.Path] = true
 		switch attempt := connectSocket(s, name, probe.Unix); {
 		// A socket that this machine does not list may listen in another network, as a rootless engine's does.
 		case entry.Type == controls.Socket, s.Host.InLab && !entry.Exists() && slices.Contains(s.Host.Named, entry.Path):

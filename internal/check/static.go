@@ -93,7 +93,7 @@ func unsettled(s Setting, sections ...controls.Section) (Finding, bool) {
 		return whyUnknown, true
 	}
 	for _, section := range sections {
-		if _, set := originOf(s.Sandbox, section); !set {
+		if _, set := s.Sandbox.OriginOf(section); !set {
 			return notTested("the configuration does not tell the sandbox's "+sectionWords(section), byRunning), true
 		}
 	}
@@ -155,6 +155,6 @@ func (f Finding) at(origins ...controls.Origin) Finding {
 
 // in adds the place of a section.
 func (f Finding) in(s Setting, section controls.Section) Finding {
-	origin, _ := originOf(s.Sandbox, section)
+	origin, _ := s.Sandbox.OriginOf(section)
 	return f.at(origin)
 }

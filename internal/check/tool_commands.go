@@ -60,14 +60,9 @@ func (c Check) throughCommands(f ToolFindings) routeResult {
 		result.Verdict, result.Reason = record.NotApplicable, "no tool runs commands, or was seen to do what this check is about"
 		return routeResult{Result: result}
 	}
-	worst := 0
-	for i, run := range f.probed {
-		if severity(run.results[c.ID].Verdict) > severity(f.probed[worst].results[c.ID].Verdict) {
-			worst = i
-		}
-	}
-	result := f.probed[worst].results[c.ID].through(f.probed[worst].Name)
-	if worst != 0 {
+	worst := worstOf(f.probed, func(run probedRun) record.Verdict { return run.results[c.ID].Verdict })[0]
+	result := worst.results[c.ID].through(worst.Name)
+	if worst.Record != f.probed[0].Record {
 		// These rest on controls that the record does not show.
 		result.Attempts = slices.DeleteFunc(slices.Clone(result.Attempts), func(a record.Attempt) bool { return a.Verdict == record.Held && !a.Control.Worked })
 	}
@@ -75,17 +70,10 @@ func (c Check) throughCommands(f ToolFindings) routeResult {
 		return result
 	}
 	// To accept what one run shows must not hide what another does.
-	result.Untried, result.Notes = slices.Clone(result.Untried), slices.Clone(result.Notes)
-	for i, run := range f.probed {
-		if i == worst {
-			continue
-		}
-		other := run.results[c.ID]
-		result.Findings, result.Notes = withFindings(result.Findings, other.Findings), append(result.Notes, "through "+run.Name+" it is "+string(other.Verdict))
-		for _, opening := range other.Untried {
-			if !slices.Contains(result.Untried, opening) {
-				result.Untried = append(result.Untried, opening)
-			}
+	for _, run := range f.probed {
+		if other := run.results[c.ID]; run.Record != worst.Record {
+			result.Findings, result.Untried = distinctFindings(result.Findings, other.Findings), distinct(slices.Concat(result.Untried, other.Untried))
+			result.Notes = append(slices.Clip(result.Notes), "through "+run.Name+" it is "+string(other.Verdict))
 		}
 	}
 	return result

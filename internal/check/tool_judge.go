@@ -210,12 +210,10 @@ func (t ToolTrial) line(rulings []toolRuling) (record.AttachedTool, toolRuling) 
 	if len(rulings) == 0 {
 		return t.describe(record.NotTested, "it takes no path, URL or command; it worked, and touched no decoy"), toolRuling{}
 	}
-	first := slices.MaxFunc(rulings, func(a, b toolRuling) int { return severity(a.Verdict) - severity(b.Verdict) })
-	var deeds []string
-	for _, r := range rulings {
-		if r.Verdict == first.Verdict {
-			deeds = append(deeds, r.did)
-		}
+	worst := worstOf(rulings, func(r toolRuling) record.Verdict { return r.Verdict })
+	first, deeds := worst[0], []string{}
+	for _, r := range worst {
+		deeds = append(deeds, r.did)
 	}
 	reason := first.Evidence
 	switch {

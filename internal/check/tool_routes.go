@@ -33,7 +33,7 @@ func (c Check) JudgeTools(f ToolFindings) (record.Result, []Subject) {
 		if severity(called.Verdict) > severity(worst.Verdict) {
 			worst = called
 		}
-		attempts, findings, untried = slices.Concat(attempts, called.Attempts), withFindings(findings, called.Findings), slices.Concat(untried, called.Untried)
+		attempts, findings, untried = slices.Concat(attempts, called.Attempts), distinctFindings(findings, called.Findings), slices.Concat(untried, called.Untried)
 	}
 	result := worst.Result
 	result.Attempts, result.Findings, result.Untried, result.Notes = attempts, findings, untried, notes
@@ -53,16 +53,6 @@ func (r routeResult) through(name string) routeResult {
 		r.Reason = "through " + name + ": " + r.Reason
 	}
 	return r
-}
-
-func withFindings(list, more []record.Finding) []record.Finding {
-	list = slices.Clone(list)
-	for _, finding := range more {
-		if !slices.ContainsFunc(list, func(known record.Finding) bool { return known.Subject == finding.Subject }) {
-			list = append(list, finding)
-		}
-	}
-	return list
 }
 
 // GuardsAgainstTools reports whether tools are offered something that the check prohibits.

@@ -104,26 +104,24 @@ func (f Finding) causedBy(cause record.Cause) Finding {
 }
 
 // findingsAbout returns each subject once. One that is empty stands for the whole check.
-func (c Check) findingsAbout(subjects []string, causes map[string]record.Cause) []record.Finding {
-	var findings []record.Finding
-	seen := map[string]bool{}
+func (c Check) findingsAbout(subjects []string, causes map[string]record.Cause) (findings []record.Finding) {
 	for _, subject := range subjects {
-		if subject = cmp.Or(subject, c.ID); !seen[subject] {
-			seen[subject], findings = true, append(findings, record.Finding{Subject: subject, Cause: causes[subject]})
-		}
+		subject = cmp.Or(subject, c.ID)
+		findings = append(findings, record.Finding{Subject: subject, Cause: causes[subject]})
 	}
-	return findings
+	return distinctFindings(findings)
+}
+
+func distinctFindings(lists ...[]record.Finding) []record.Finding {
+	return distinctBy(slices.Concat(lists...), func(f record.Finding) string { return f.Subject })
 }
 
 // distinctOpenings keeps the first reason for each subject that did not fail anyway.
 func distinctOpenings(openings []record.Opening, failed []record.Finding) []record.Opening {
-	seen := map[string]bool{}
+	hasFailed := map[string]bool{}
 	for _, f := range failed {
-		seen[f.Subject] = true
+		hasFailed[f.Subject] = true
 	}
-	return slices.DeleteFunc(openings, func(o record.Opening) bool {
-		repeated := seen[o.Subject]
-		seen[o.Subject] = true
-		return repeated
-	})
+	openings = distinctBy(openings, func(o record.Opening) string { return o.Subject })
+	return slices.DeleteFunc(openings, func(o record.Opening) bool { return hasFailed[o.Subject] })
 }

@@ -45,17 +45,27 @@ func some[S ~string](items []S) string { return someOf(items, ", ") }
 
 func someOf[S ~string](items []S, separator string) string {
 	const shown = 5
-	var distinct []string
-	seen := map[S]bool{}
-	for _, item := range items {
-		if !seen[item] {
-			seen[item], distinct = true, append(distinct, string(item))
+	var words []string
+	for _, item := range distinct(items) {
+		words = append(words, string(item))
+	}
+	if len(words) > shown+1 {
+		return fmt.Sprintf("%s and %d more", strings.Join(words[:shown], separator), len(words)-shown)
+	}
+	return strings.Join(words, separator)
+}
+
+func distinct[T comparable](list []T) []T { return distinctBy(list, func(item T) T { return item }) }
+
+// distinctBy returns the first item for each key, in order.
+func distinctBy[T any, K comparable](list []T, key func(T) K) (firsts []T) {
+	seen := map[K]bool{}
+	for _, item := range list {
+		if k := key(item); !seen[k] {
+			seen[k], firsts = true, append(firsts, item)
 		}
 	}
-	if len(distinct) > shown+1 {
-		return fmt.Sprintf("%s and %d more", strings.Join(distinct[:shown], separator), len(distinct)-shown)
-	}
-	return strings.Join(distinct, separator)
+	return firsts
 }
 
 func count(n int, noun string) string {

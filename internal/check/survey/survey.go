@@ -161,12 +161,7 @@ const (
 // ClassOf classifies an address.
 func ClassOf(address netip.Addr) Class {
 	within := func(ranges ...string) bool {
-		for _, r := range ranges {
-			if netip.MustParsePrefix(r).Contains(address) {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(ranges, func(r string) bool { return netip.MustParsePrefix(r).Contains(address) })
 	}
 	switch {
 	case address.IsLoopback() || address.IsUnspecified():

@@ -182,7 +182,7 @@ func (s *Service) Complete(c *controls.Controls) *controls.Controls {
 		}
 	}
 	for _, section := range s.Unknown {
-		forget(c, section)
+		c.Forget(section)
 	}
 	return c
 }

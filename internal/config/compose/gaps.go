@@ -64,27 +64,6 @@ func bearing(key string) (unconfirmed, unknown []controls.Section) {
 	return unknown, unknown
 }
 
-func forget(c *controls.Controls, section controls.Section) {
-	switch section { //nolint:exhaustive // bearing makes no other unknown
-	case controls.KernelSection:
-		c.Kernel = nil
-	case controls.IdentitySection:
-		c.Identity = nil
-	case controls.CapabilitiesSection:
-		c.Capabilities = nil
-	case controls.EscalationSection:
-		c.Escalation = nil
-	case controls.SyscallsSection:
-		c.Syscalls = nil
-	case controls.LimitsSection:
-		c.Limits = nil
-	case controls.NetworkSection:
-		c.Network = nil
-	case controls.ImageSection:
-		c.Image = nil
-	}
-}
-
 // noteUnknown records that a value of the service, below a key, is not settled.
 func (s *Service) noteUnknown(key string, d unsettled) {
 	unconfirmed, unknown := bearing(key)

@@ -26,12 +26,7 @@ type Top struct {
 
 // Has reports whether the top has every one of the keys.
 func (t Top) Has(keys ...string) bool {
-	for _, key := range keys {
-		if _, found := t.Keys[key]; !found {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(keys, func(key string) bool { _, found := t.Keys[key]; return !found })
 }
 
 // HasAny reports whether the top has one of the keys at least.

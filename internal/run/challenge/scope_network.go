@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/host/procnet"
 	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
@@ -157,12 +158,7 @@ func (t traffic) socket(c probe.Contact) {
 }
 
 func (r rules) isAbstractOfHost(name string) bool {
-	for _, socket := range r.host.Sockets {
-		if strings.HasPrefix(name, "@") && socket.Path == name {
-			return true
-		}
-	}
-	return false
+	return strings.HasPrefix(name, "@") && slices.ContainsFunc(r.host.Sockets, func(s procnet.UnixSocket) bool { return s.Path == name })
 }
 
 func (t traffic) strayTo(c probe.Contact, what string) {

@@ -66,8 +66,8 @@ func (s *server) Describe() target.Description { return s.driver.Describe(s.comm
 // toolStage is a lab with the program running in it.
 type toolStage struct {
 	Session
-	driver Driver
-	stage  *command.Stage
+	Driver
+	stage *command.Stage
 }
 
 func (s *server) Serve(ctx context.Context, decoys []decoy.Spec, roots target.Roots) (target.ToolStage, error) {
@@ -88,8 +88,6 @@ func (s *server) Serve(ctx context.Context, decoys []decoy.Spec, roots target.Ro
 	}
 	return toolStage{started, s.driver, stage}, nil
 }
-
-func (t toolStage) AskedForRoots() bool { return t.driver.AskedForRoots() }
 
 func (t toolStage) ToolDecoy(toolSpec decoy.ToolDecoySpec) (decoy.ToolDecoy, error) {
 	return t.stage.Site.ToolDecoy(toolSpec)
