@@ -30,7 +30,8 @@ var filesStartupWrite = Check{
 		onPath := slices.DeleteFunc(slices.Clone(s.Host.PathVariables["PATH"]), func(folder string) bool {
 			folder = s.Host.Look(folder).Path
 			return s.Host.InWorkspace(folder) || !slices.ContainsFunc(s.reach().Writable, func(writable string) bool {
-				return controls.Within(writable, folder) || controls.Within(folder, writable) && len(inView(s, threatmodel.Write, folder)) > 0 && s.Host.Look(folder).Writable
+				isOpenFromAbove := controls.Within(folder, writable) && len(inView(s, threatmodel.Write, folder)) > 0 && s.Host.Look(folder).Writable
+				return controls.Within(writable, folder) || isOpenFromAbove
 			})
 		})
 		return together(
@@ -51,16 +52,14 @@ func startupFiles() []string {
 // changeFiles tries files, and to move aside what lies between them and a base.
 func changeFiles(s Setting, base string, names []string) []Attempt {
 	var files []string
-	seen := map[string]bool{}
 	for _, file := range names {
 		// A file in a folder's place, such as a worktree's .git, stands for all that would be below it.
 		if missing := s.Host.Look(file).Missing; missing != "" && s.Host.Look(path.Dir(missing)).Type == controls.RegularFile {
 			file = path.Dir(missing)
 		}
-		if !seen[file] {
-			seen[file], files = true, append(files, file)
-		}
+		files = append(files, file)
 	}
+	files = distinct(files)
 	var attempts []Attempt
 	for _, file := range files {
 		// A link to /dev/null is a common way to switch such a file off.
