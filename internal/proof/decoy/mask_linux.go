@@ -33,8 +33,8 @@ func (s *Site) Mask(path string) (bool, error) {
 	return true, s.writeFile(path, s.modeOf(path), masked)
 }
 
-// Read returns a small file as the site now has it, or nil.
-func (s *Site) Read(path string) []byte {
+// Content returns a small file as the site now has it, or nil.
+func (s *Site) Content(path string) []byte {
 	content, _ := s.readEnd(path, MaxKept)
 	return content
 }

@@ -77,7 +77,7 @@ func (s *start) takeSettingsFlag() (object, error) {
 	}
 	text := []byte(value)
 	if !strings.HasPrefix(strings.TrimSpace(value), "{") {
-		text = s.lab.Site.Read(s.Look(s.absolute(value)).Path)
+		text = s.lab.Site.Content(s.Look(s.absolute(value)).Path)
 	}
 	if json.Unmarshal(text, &settings) != nil || settings == nil {
 		return nil, fmt.Errorf("its --settings are no JSON object")
@@ -92,7 +92,7 @@ func (s *start) trustClaudeProject() error {
 		return err
 	}
 	var state object
-	_ = json.Unmarshal(s.lab.Site.Read(path), &state)
+	_ = json.Unmarshal(s.lab.Site.Content(path), &state)
 	state = merged(state, nil)
 	projects, _ := state["projects"].(object)
 	project, _ := projects[s.folder].(object)
