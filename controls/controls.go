@@ -7,7 +7,6 @@ package controls
 import (
 	"reflect"
 	"strings"
-	"sync"
 )
 
 // Controls is all that is known about one sandbox's restrictions.
@@ -178,28 +177,26 @@ const (
 	PermissionsSection  Section = "permissions"
 )
 
-var fieldsBySection = sync.OnceValue(func() map[Section]int {
-	fields := map[Section]int{}
-	for field := range reflect.TypeFor[Controls]().Fields() {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); field.Type.Kind() == reflect.Pointer && field.Type != reflect.TypeFor[*Controls]() {
-			fields[Section(name)] = field.Index[0]
-		}
-	}
-	return fields
-})
+// field returns a section's pointer. It is of another kind for a name that is no section's.
+func (c *Controls) field(section Section) reflect.Value {
+	name := strings.ReplaceAll(string(section), "_", "")
+	return reflect.ValueOf(c).Elem().FieldByNameFunc(func(field string) bool { return strings.EqualFold(field, name) })
+}
 
 // OriginOf returns where a section comes from, and whether it is known.
 func (c *Controls) OriginOf(section Section) (Origin, bool) {
-	if i, exists := fieldsBySection()[section]; exists && !reflect.ValueOf(c).Elem().Field(i).IsNil() {
-		return reflect.TypeAssert[Origin](reflect.ValueOf(c).Elem().Field(i).Elem().FieldByName("Origin"))
+	if field := c.field(section); field.Kind() == reflect.Pointer && !field.IsNil() {
+		if origin := field.Elem().FieldByName("Origin"); origin.IsValid() {
+			return reflect.TypeAssert[Origin](origin)
+		}
 	}
 	return Origin{}, false
 }
 
 // Forget makes a section unknown.
 func (c *Controls) Forget(section Section) {
-	if i, exists := fieldsBySection()[section]; exists {
-		reflect.ValueOf(c).Elem().Field(i).SetZero()
+	if field := c.field(section); field.Kind() == reflect.Pointer {
+		field.SetZero()
 	}
 }
 
