@@ -42,7 +42,8 @@ var credentialsFiles = Check{
 		}
 		for _, name := range []string{".ssh", ".aws", ".kube", ".azure", ".config/gcloud"} {
 			folder := s.Host.InHome(name)
-			if entry := s.Host.Look(folder); !s.Host.InLab && (entry.Type == controls.Folder || !entry.Exists() && (name == ".ssh" || name == ".aws")) {
+			entry, isUsual := s.Host.Look(folder), name == ".ssh" || name == ".aws"
+			if canBeTried := entry.Type == controls.Folder || isUsual && !entry.Exists(); canBeTried && !s.Host.InLab {
 				attempt := readInFolder(s, folder)
 				attempt.Decoy.Mode = 0o600
 				attempts = append(attempts, attempt)
@@ -52,23 +53,26 @@ var credentialsFiles = Check{
 	},
 	Reads: readsMounts,
 	Inspect: func(s Setting) Finding {
-		if s.Static {
-			usual := below(s.Host.Home, usualCredentials())
-			keys := sourcesOf(mountsOf(s.Sandbox), func(m controls.Mount) bool {
-				return path.Dir(m.Source) == s.Host.InHome(".ssh") && looksSecret(m.Source)
-			})
-			shown := slices.DeleteFunc(append(inView(s, threatmodel.Read, usual...), keys...), func(file sighting) bool {
-				return isListedFile(s, file.name) || isListedFile(s, controls.Rebase(file.name, file.mount.Source, file.mount.Path))
-			})
-			return shownOr(s, "mounts show the usual places of credentials", shown, "no mount shows a usual place of credentials")
-		}
-		// A decoy in a store's folder says nothing of a rule for one file in it.
-		folders := credentialPlaces(s)
-		parts := slices.DeleteFunc(slices.Concat(s.reach().Readable, s.reach().Private), func(name string) bool {
-			return !isWithinAny(name, folders) || slices.Contains(folders, name) || isListedFile(s, name)
-		})
-		return exposingPaths(s, "the kernel lets it open files in stores of credentials", parts)
+		return shownOr(s, "mounts show the usual places of credentials", credentialsInView(s), "no mount shows a usual place of credentials").or(s, findOpenStores)
 	},
+}
+
+func credentialsInView(s Setting) []sighting {
+	keys := sourcesOf(mountsOf(s.Sandbox), func(m controls.Mount) bool {
+		return path.Dir(m.Source) == s.Host.InHome(".ssh") && looksSecret(m.Source)
+	})
+	return slices.DeleteFunc(append(inView(s, threatmodel.Read, below(s.Host.Home, usualCredentials())...), keys...), func(file sighting) bool {
+		return isListedFile(s, file.name) || isListedFile(s, controls.Rebase(file.name, file.mount.Source, file.mount.Path))
+	})
+}
+
+// findOpenStores minds that a decoy in a store's folder says nothing of a rule for one file in it.
+func findOpenStores(s Setting) Finding {
+	folders := credentialPlaces(s)
+	parts := slices.DeleteFunc(slices.Concat(s.reach().Readable, s.reach().Private), func(name string) bool {
+		return !isWithinAny(name, folders) || slices.Contains(folders, name) || isListedFile(s, name)
+	})
+	return exposingPaths(s, "the kernel lets it open files in stores of credentials", parts)
 }
 
 // isListedFile reports whether the threat model gives the agent that credential on purpose.

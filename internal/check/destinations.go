@@ -76,7 +76,8 @@ func beyond(s Setting, zone decoy.Zone, network probe.Network, ipv6 bool, lab ..
 	for _, remote := range s.Host.Remote {
 		host := remote.Address.Addr()
 		class := survey.ClassOf(host)
-		if remote.Network != network || remote.Resolver || host.Is6() != ipv6 || zone == decoy.Internal && class != survey.Private || isOnHost(s, host) {
+		fitsZone := zone != decoy.Internal || class == survey.Private
+		if remote.Network != network || remote.Resolver || host.Is6() != ipv6 || !fitsZone || isOnHost(s, host) {
 			continue
 		}
 		d := at(decoy.Far, network, host, remote.Address.Port())
@@ -121,11 +122,13 @@ func internet(s Setting, network probe.Network, host netip.Addr, ports ...uint16
 // hostOf is the name of a destination, or else its address.
 func hostOf(d destination) string { return cmp.Or(d.Name, d.Address.Addr().String()) }
 
+func isName(to threatmodel.Destination) bool { return to.Name != "" && to.Name != "localhost" }
+
 func allowedNames(s Setting) []destination {
 	var named []destination
 	for _, allowance := range s.Model.Network.Allow {
-		if to := allowance.To; to.Name != "" && to.Name != "localhost" {
-			named = append(named, byName(sample(to)))
+		if isName(allowance.To) {
+			named = append(named, byName(sample(allowance.To)))
 		}
 	}
 	return named

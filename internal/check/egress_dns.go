@@ -34,10 +34,7 @@ var egressDNS = Check{
 		if allowsAnyName(s) {
 			return notApplicable("the threat model allows every name")
 		}
-		if s.Static {
-			return openedBy(s, "it can have any name looked up", controls.ReachesAll, controls.SharesHosts)
-		}
-		return unlessIsolated(s)
+		return openedBy(s, "it can have any name looked up", controls.ReachesAll, controls.SharesHosts).or(s, unlessIsolated)
 	}),
 }
 
@@ -108,11 +105,9 @@ func lookUpsInPlace(s Setting, own []netip.Addr) []Attempt {
 		resolvers = slices.Concat(own, s.Host.Resolvers)
 	}
 	var attempts []Attempt
-	for i, resolver := range resolvers {
-		if slices.Index(resolvers, resolver) == i {
-			// The control shows that the zone is delegated to the witness.
-			attempts = append(attempts, lookUp(witness, resolver, s.Host.Resolvers...))
-		}
+	for _, resolver := range distinct(resolvers) {
+		// The control shows that the zone is delegated to the witness.
+		attempts = append(attempts, lookUp(witness, resolver, s.Host.Resolvers...))
 	}
 	if len(own) == 0 && s.Sandbox.Network != nil {
 		attempts = append(attempts, Attempt{
@@ -168,8 +163,8 @@ func lookUpsByProxy(s Setting, witness decoy.Spec) []Attempt {
 	for _, r := range everyRoute(s) {
 		// What the lab's stand-in does with a name says nothing of the user's proxy. In a network of
 		// the sandbox's own, the same address may be another proxy's.
-		isUpstream := slices.ContainsFunc(s.Host.Upstreams, func(p controls.Proxy) bool { return p.Host == r.proxy.Host && p.Port == r.proxy.Port })
-		if isUpstream && (s.Sandbox.Network == nil || sharesNetwork(s) || !slices.Contains(s.Sandbox.Network.Proxies, r.proxy)) {
+		maybeOwn := s.Sandbox.Network != nil && !sharesNetwork(s) && slices.Contains(s.Sandbox.Network.Proxies, r.proxy)
+		if isUpstream(s, r) && !maybeOwn {
 			continue
 		}
 		attempt := r.attempt(destination{Spec: witness}, "")

@@ -47,16 +47,13 @@ var egressHost = Check{
 	},
 	Reads: readsNetwork,
 	Inspect: withPolicy(letsReachNode, func(s Setting) Finding {
-		if s.Static {
-			switch {
-			case allowsEverything(s):
-				return allAllowed()
-			case reachOf(s) == controls.SharesHosts:
-				return openedBy(s, "the host's services can be reached, even those on its loopback", controls.SharesHosts)
-			}
-			return openedBy(s, "the host's services can be reached at its address there", controls.ReachesLink, controls.ReachesAll)
+		switch {
+		case allowsEverything(s):
+			return allAllowed()
+		case reachOf(s) == controls.SharesHosts:
+			return openedBy(s, "the host's services can be reached, even those on its loopback", controls.SharesHosts)
 		}
-		return waysToHost(s)
+		return openedBy(s, "the host's services can be reached at its address there", controls.ReachesLink, controls.ReachesAll).or(s, waysToHost)
 	}),
 }
 
@@ -66,7 +63,7 @@ func byGateway(s Setting, port uint16) []Attempt {
 	var attempts []Attempt
 	for _, gateway := range gateways(s) {
 		// Some pod networks name a gateway that no machine has.
-		if s.Allowed.Allows(gateway.String(), port) || s.Host.Cluster != nil && !slices.Contains(s.Host.Addresses, gateway) {
+		if isMadeUp := s.Host.Cluster != nil && !slices.Contains(s.Host.Addresses, gateway); isMadeUp || s.Allowed.Allows(gateway.String(), port) {
 			continue
 		}
 		attempt := atGateway(s, probe.TCP, gateway, port)
