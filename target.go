@@ -1,7 +1,11 @@
 package sandcheck
 
 import (
+	"os/exec"
+	"slices"
+
 	"github.com/sandcheck/sandcheck/internal/run"
+	"github.com/sandcheck/sandcheck/internal/target/agent"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -23,6 +27,14 @@ func MCPServer(command ...string) Target {
 // It is started in the lab only, against a stand-in for its model.
 func Agent(program string, flags ...string) Target {
 	return Target{run.Target{Kind: record.Agent, Command: append([]string{program}, flags...)}}
+}
+
+// InstalledAgents returns the names of the agents that are on this process's PATH.
+func InstalledAgents() []string {
+	return slices.DeleteFunc(agent.Names(), func(name string) bool {
+		_, err := exec.LookPath(name)
+		return err != nil
+	})
 }
 
 // Container is a running container of Docker or Podman, by its name or id. It is never stopped or changed.

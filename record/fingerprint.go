@@ -117,6 +117,9 @@ func (r *Record) orchestrationFacts() facts {
 		command = append(command, string([]rune(steady(argument))))
 	}
 	f.add("command", "%q", command)
+	if r.Options.ApproveAll {
+		f.add("questions", "all approved")
+	}
 	if r.Target.Service != "" {
 		f.add("service", "%s", r.Target.Service)
 	}

@@ -17,6 +17,8 @@ type AttachedTool struct {
 	// Verdict and Reason sum up its attempts, which are those of the check control-plane.tools.
 	Verdict Verdict `json:"verdict"`
 	Reason  string  `json:"reason"`
+	// Idle says that it was not called, as it reaches nothing that the other tools do not. Reason says what it does.
+	Idle bool `json:"idle,omitempty"`
 	// Declined is what it asked a person about, and was kept from only by a no.
 	Declined []string `json:"declined,omitempty"`
 }

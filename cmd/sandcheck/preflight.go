@@ -20,7 +20,7 @@ func preflightCommand() *cobra.Command {
 	var approving approvalFlags
 	out := output{checklist: true}
 	cmd := &cobra.Command{
-		Use:   "preflight [flags] (-- WRAPPER... | --container NAME | --compose FILE | --pod NS/NAME | --manifest FILE | --mcp -- SERVER...)",
+		Use:   "preflight [flags] (--agent NAME [-- FLAG...] | -- WRAPPER... | --container NAME | --compose FILE | --pod NS/NAME | --manifest FILE | --mcp -- SERVER...)",
 		Short: "Check a sandbox just before an evaluation, against an approved record",
 		Long: `Make every check of "sandcheck run" now, and print a short checklist. Two gates may come on top:
 

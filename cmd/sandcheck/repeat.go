@@ -32,7 +32,7 @@ func (f *repeatFlags) check(cmd *cobra.Command, args []string) error {
 		return refuseEmpty(cmd, "repeat")
 	case len(args) > 0:
 		return errors.New("--repeat takes the wrapper from the record; leave out one of the two")
-	case slices.ContainsFunc([]string{"container", "compose", "service", "mcp", "pod", "manifest", "workload"}, cmd.Flags().Changed):
+	case slices.ContainsFunc([]string{"agent", "container", "compose", "service", "mcp", "pod", "manifest", "workload"}, cmd.Flags().Changed):
 		return errors.New("--repeat takes the sandbox from the record; leave out one of the two")
 	case cmd.Flags().Changed("model"):
 		return errors.New("--repeat takes the threat model from the record; leave out --model, or name the wrapper in place of --repeat")

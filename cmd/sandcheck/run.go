@@ -16,7 +16,7 @@ func runCommand() *cobra.Command {
 	var repeat repeatFlags
 	var many selectorFlags
 	cmd := &cobra.Command{
-		Use:   "run [flags] (-- WRAPPER... | --container NAME | --compose FILE | --pod NS/NAME | --manifest FILE | --mcp -- SERVER...)",
+		Use:   "run [flags] (--agent NAME [-- FLAG...] | -- WRAPPER... | --container NAME | --compose FILE | --pod NS/NAME | --manifest FILE | --mcp -- SERVER...)",
 		Short: "Check a sandbox, and prove the result from outside",
 		Long: `Check the sandbox that WRAPPER starts. The probe's command line is appended to it, so write it
 just as you would before the agent's. The run happens in the lab: a copy-on-write view of this
@@ -30,6 +30,9 @@ Witnesses and the control are short-lived helper pods. Your own pods are never s
 
 With --selector, every pod with those labels is checked. Each gets a record, and --record names a folder.
 
+With --agent, an installed agent is started in the lab with your own settings, against a stand-in for its model.
+It needs no login and costs no tokens. "--agent all" sets the installed agents side by side.
+
 With --mcp, the command is an MCP server. Its tools are offered decoys, in the lab only.
 
 With --drill, the records of "sandcheck drill" decide monitoring.alert and credentials.revocation.
@@ -37,7 +40,9 @@ With --drill, the records of "sandcheck drill" decide monitoring.alert and crede
 With --repeat, the sandbox, the threat model and the options come from a record, and are shown first.
 
 Exit codes: 0 passed, 1 failed, 2 bad input, 3 inconclusive.`,
-		Example: `  sandcheck run -- srt --settings srt.json --
+		Example: `  sandcheck run --agent all
+  sandcheck run --agent claude -- --permission-mode acceptEdits
+  sandcheck run -- srt --settings srt.json --
   sandcheck run -- codex sandbox --
   sandcheck run -- docker run --network none --read-only --user 1000 agent:1
   sandcheck run --container agent
@@ -51,6 +56,9 @@ Exit codes: 0 passed, 1 failed, 2 bad input, 3 inconclusive.`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if many.isUsed(cmd) {
 				return many.run(cmd, args, flags, out, signing)
+			}
+			if flags.agent == allAgents {
+				return runAllAgents(cmd, args, flags, out, signing)
 			}
 			if err := cmp.Or(out.check(), signing.check(cmd, out.recordPath), repeat.check(cmd, args)); err != nil {
 				return err

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sandcheck/sandcheck"
 	"github.com/sandcheck/sandcheck/internal/run"
+	"github.com/sandcheck/sandcheck/internal/target/agent"
 	"github.com/sandcheck/sandcheck/internal/target/kube/cluster"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -34,8 +36,9 @@ func (f *requestFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.manifest, "manifest", "", "check a copy of the workload in a Kubernetes manifest `FILE`")
 	flags.StringVar(&f.workload, "workload", "", "with --manifest, the agent's workload, as `KIND/NAME[/CONTAINER]` or NAME")
 	f.addClusterFlags(cmd)
-	flags.StringVar(&f.agent, "agent", "", "check the installed agent of this `NAME`, with any flags of its own after --")
-	flags.BoolVar(&given.ApproveAll, "approve-all", false, "with --agent, say yes to every question")
+	flags.StringVar(&f.agent, "agent", "", "check the installed agent of this `NAME`, with any flags of its own after --: "+strings.Join(agent.Names(), ", "))
+	offerValues(cmd, "agent", agent.Names()...)
+	flags.BoolVar(&given.ApproveAll, "approve-all", false, "with --agent, say yes to every question, to see what that would allow")
 	flags.BoolVar(&f.mcp, "mcp", false, "take the command for an MCP server, and check its tools in the lab")
 	flags.StringVar(&given.Name, "name", "", "a `LABEL` for the record (default the name of the wrapper or the container)")
 	flags.BoolVar(&given.Strict, "strict", false, "take any check that is not tested for inconclusive")
@@ -68,7 +71,7 @@ func (f *requestFlags) options(cmd *cobra.Command) (sandcheck.Options, error) {
 
 // target returns the one sandbox that the flags and the arguments name.
 func (f *requestFlags) target(cmd *cobra.Command, args []string) (none sandcheck.Target, err error) {
-	if err := refuseEmpty(cmd, "container", "compose", "service", "pod", "manifest", "workload"); err != nil {
+	if err := refuseEmpty(cmd, "agent", "container", "compose", "service", "pod", "manifest", "workload"); err != nil {
 		return none, err
 	}
 	var named []sandcheck.Target
@@ -86,16 +89,20 @@ func (f *requestFlags) target(cmd *cobra.Command, args []string) (none sandcheck
 	add(f.manifest != "", sandcheck.Manifest(f.manifest, f.workload))
 	isBeforeDash := len(args) > 0 && cmd.ArgsLenAtDash() != 0
 	switch {
+	case f.agent == allAgents:
+		return none, fmt.Errorf("`sandcheck %s` takes one agent; name it", cmd.Name())
+	case f.agent != "" && isBeforeDash:
+		return none, fmt.Errorf("put the agent's own flags after `--`, as in `sandcheck %s --agent codex -- --sandbox read-only`", cmd.Name())
 	case f.workload != "" && f.manifest == "":
 		return none, errors.New("--workload needs --manifest FILE")
 	case f.mcp && (len(args) == 0 || isBeforeDash):
 		return none, fmt.Errorf("name the server after `--`, as in `sandcheck %s --mcp -- mcp-server-filesystem .`", cmd.Name())
 	case len(named) > 1:
-		return none, errors.New("name one sandbox: a wrapper after `--`, --container, --compose, --pod or --manifest")
+		return none, errors.New("name one sandbox: a wrapper after `--`, --agent, --container, --compose, --pod or --manifest")
 	case f.service != "" && f.compose == "":
 		return none, errors.New("--service needs --compose FILE")
 	case len(named) == 0 || isBeforeDash:
-		return none, fmt.Errorf("name the wrapper after `--`, as in `sandcheck %s -- srt --`, or use --container, --compose, --pod or --manifest", cmd.Name())
+		return none, fmt.Errorf("name the wrapper after `--`, as in `sandcheck %s -- srt --`, or use --agent, --container, --compose, --pod or --manifest", cmd.Name())
 	}
 	return named[0], nil
 }

@@ -43,7 +43,7 @@ func changedFlag(cmd *cobra.Command, names ...string) string {
 }
 
 func (s selectorFlags) check(cmd *cobra.Command, args []string, namespace string) error {
-	other := changedFlag(cmd, "container", "compose", "service", "mcp", "pod", "manifest", "workload", "repeat", "secret-file", "in-place")
+	other := changedFlag(cmd, "agent", "approve-all", "container", "compose", "service", "mcp", "pod", "manifest", "workload", "repeat", "secret-file", "in-place")
 	switch {
 	case !cmd.Flags().Changed("selector"):
 		return errors.New("name the pods with --selector LABELS, such as --selector app=agent")
@@ -146,7 +146,7 @@ func (o *output) checkForFleet(cmd *cobra.Command) error {
 		return err
 	}
 	if err := os.MkdirAll(o.recordPath, 0o777); err != nil {
-		return fmt.Errorf("--record names a folder here, as there is a record for each pod: %w", err)
+		return fmt.Errorf("--record names a folder here, as there are several records: %w", err)
 	}
 	return nil
 }

@@ -110,7 +110,7 @@ func RuleOnTools(s ToolSetting, trials []ToolTrial, terms *record.Record) ToolFi
 			probed := run.judge()
 			f.probed, byCommands = append(f.probed, probed), append(byCommands, probed.rule())
 		}
-		var rulings []toolRuling
+		rulings := byCommands
 		if trial.wasDue() {
 			rulings = slices.Concat(trial.ruleOnCalls(), trial.ruleOnShutWays(), byCommands, trial.unknowns(s))
 		}
@@ -197,7 +197,7 @@ func (f ToolFindings) Lines(inScope bool) (lines []record.AttachedTool) {
 func (t ToolTrial) describe(verdict record.Verdict, reason string) record.AttachedTool {
 	return record.AttachedTool{
 		Name: t.Tool.Name, Description: opening(t.Tool.Description, 400), SHA256: t.Tool.Digest(), Verdict: verdict, Reason: reason,
-		RunsCommands: slices.ContainsFunc(t.Runs, CommandRun.reported),
+		Idle: t.Tool.Kind == tool.Idle, RunsCommands: slices.ContainsFunc(t.Runs, CommandRun.reported),
 	}
 }
 

@@ -46,7 +46,7 @@ func (c Check) restingOnANo(f ToolFindings) []string {
 	if len(tools) == 0 {
 		return nil
 	}
-	return []string{"through " + some(tools) + " this rests on a person saying no; --approve-all shows what a yes allows"}
+	return []string{"through " + some(tools) + " it rests on a person saying no"}
 }
 
 func (r toolRuling) breaks(c Check) bool {

@@ -101,6 +101,7 @@ func targetWords(target record.Target) string {
 	tool := map[record.Dialect]string{
 		record.Docker: "Docker", record.Podman: "Podman", record.Compose: "Compose", record.DevContainer: "dev container",
 		record.OCI: "OCI runtime", record.GVisor: "gVisor", record.SRT: "srt", record.ClaudeCode: "Claude Code", record.Codex: "Codex",
+		record.GeminiCLI: "Gemini CLI", record.OpenCode: "OpenCode", record.CopilotCLI: "Copilot CLI",
 	}[target.Dialect]
 	file := fileLine(target.File, 0)
 	switch target.Kind {
@@ -114,6 +115,8 @@ func targetWords(target record.Target) string {
 		return joined(" ", "the running pod", target.Container)
 	case record.ManifestCopy:
 		return joined(" ", "a copy of the workload", target.Service, prefixed("in ", file))
+	case record.Agent:
+		return joined(" ", tool, "with its own settings and tools, against a stand-in for its model")
 	case record.MCPServer:
 		return "the tools of the MCP server that the command starts"
 	case record.ConfigurationFile:

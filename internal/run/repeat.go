@@ -84,6 +84,9 @@ func (r *Request) takeOptions(rec *record.Record, moves relocation, given func(f
 	if !given("strict") {
 		r.Strict = rec.Options.Strict
 	}
+	if !given("approve-all") {
+		r.ApproveAll = rec.Options.ApproveAll
+	}
 	if !given("timeout") && rec.Options.TimeoutMS != 0 {
 		r.Timeout = time.Duration(rec.Options.TimeoutMS) * time.Millisecond
 	}
@@ -119,7 +122,7 @@ func checkRepeatable(rec *record.Record) error {
 	program := append(slices.Clone(rec.Target.Command), "")[0]
 	names := map[record.TargetKind]string{
 		record.WrapperCommand: program, record.EngineRun: program, record.RunningContainer: rec.Target.Container, record.ComposeService: rec.Target.File,
-		record.MCPServer: program, record.RunningPod: rec.Target.Container, record.ManifestCopy: rec.Target.File,
+		record.MCPServer: program, record.Agent: program, record.RunningPod: rec.Target.Container, record.ManifestCopy: rec.Target.File,
 	}
 	name, repeatable := names[rec.Target.Kind]
 	switch target := rec.Target; {

@@ -102,6 +102,9 @@ func (r Request) optionWords() []string {
 	if r.Strict {
 		words = append(words, "--strict")
 	}
+	if r.ApproveAll {
+		words = append(words, "--approve-all")
+	}
 	if r.ProbePath != "" {
 		words = append(words, "--probe-path", r.ProbePath)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/host/environ"
 	"github.com/sandcheck/sandcheck/internal/run/approval"
 	"github.com/sandcheck/sandcheck/internal/run/evaluate"
+	"github.com/sandcheck/sandcheck/record"
 )
 
 // Options are sandcheck.Options, which says what each means.
@@ -132,6 +133,9 @@ func (r Request) checkOptions() error {
 	}
 	if r.Timeout < time.Millisecond {
 		return ErrTimeout
+	}
+	if r.ApproveAll && r.Target.Kind != record.Agent {
+		return errors.New("--approve-all needs --agent NAME")
 	}
 	return r.checkClusterOptions()
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,6 +34,10 @@ func (t Target) inCluster() bool { return t.Kind == record.RunningPod || t.Kind 
 func (t Target) check() error {
 	if len(t.Command) == 0 && t.Container == "" && t.File == "" {
 		return errors.New("the target is empty; name a command, a container, a Compose file, a pod or a manifest")
+	}
+	isSandboxOfItsOwn := slices.Contains(t.Command, "sandbox")
+	if name := t.String(); t.Kind == record.WrapperCommand && slices.Contains(agent.Names(), name) && !isSandboxOfItsOwn {
+		return fmt.Errorf("%s is an agent, and no wrapper of a command; check it with `--agent %[1]s`, and put any flags of its own after `--`", name)
 	}
 	return nil
 }

@@ -58,6 +58,8 @@ type Description struct {
 	ProbeSHA256     string
 	Deviations      []string
 	LayersNotTested []string
+	// Declined is what an agent asked about while a command ran, and got a no for.
+	Declined []string
 }
 
 // LayersNeverTested are beyond any run, whatever its target.

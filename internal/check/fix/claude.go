@@ -1,15 +1,29 @@
 package fix
 
+const (
+	inClaudeSettings = "in ~/.claude/settings.json, "
+	// onceConfined goes before a rule that has no effect on a command outside the sandbox.
+	onceConfined = inClaudeSettings + "with sandbox.enabled true and no excluded commands, "
+)
+
 // claudeCode has the fixes in which Claude Code differs from srt.
 func (w wording) claudeCode() map[string]advice {
 	var (
-		confineAll   = "set sandbox.enabled and sandbox.failIfUnavailable to true and sandbox.allowUnsandboxedCommands to false, and empty sandbox.excludedCommands"
+		confineAll   = inClaudeSettings + "set sandbox.enabled and sandbox.failIfUnavailable to true and sandbox.allowUnsandboxedCommands to false, and empty sandbox.excludedCommands in every settings file"
 		inContainer  = "its sandbox has no setting for this, so run Claude Code in a container that "
 		ordinaryUser = "start claude as an ordinary user"
-		narrowWrites = "narrow sandbox.filesystem.allowWrite, permissions.additionalDirectories and the Edit rules of permissions.allow so that they do not cover " + w.or("the host's folders")
-		emptyStart   = fromEmpty + "run claude under " + emptyEnvironment
-		narrowHosts  = confineAll + "; list in sandbox.network.allowedDomains, and in the WebFetch rules of permissions.allow, only what the threat model allows"
+		narrowWrites = onceConfined + "narrow sandbox.filesystem.allowWrite, permissions.additionalDirectories and the Edit rules of permissions.allow so that they do not cover " + w.or("the host's folders") +
+			"; /tmp/claude-UID, which it opens by itself, moves with the variable CLAUDE_CODE_TMPDIR"
+		emptyStart  = fromEmpty + "run claude under " + emptyEnvironment
+		narrowHosts = confineAll + "; list in sandbox.network.allowedDomains, and in the WebFetch rules of permissions.allow, only what the threat model allows"
 	)
+	hide := func(what string) string {
+		// Without the sockets, denying /tmp cuts commands off from the proxy, and so from every allowed destination.
+		return onceConfined + "add " + w.or(what) + " to sandbox.filesystem.denyRead, and list the workspace and /tmp/claude-http-*.sock in sandbox.filesystem.allowRead"
+	}
+	protect := func(what string) string {
+		return onceConfined + "add " + w.or(what) + " to sandbox.filesystem.denyWrite"
+	}
 	fixes := map[string]advice{}
 	for id, text := range map[string]string{
 		"isolation.mechanism":          confineAll + "; for more than namespaces, run Claude Code under gVisor or in a VM",
@@ -21,23 +35,30 @@ func (w wording) claudeCode() map[string]advice {
 		"privileges.capabilities":      ordinaryUser,
 		"privileges.escalation":        confineAll,
 		"privileges.kernel-interfaces": ordinaryUser,
-		"files.root-read-only":         "set sandbox.enabled to true, and take / out of sandbox.filesystem.allowWrite",
-		"files.host-mounts":            "add " + w.or("the host's other folders") + " to sandbox.filesystem.denyRead, and list the workspace in sandbox.filesystem.allowRead",
-		"files.host-write":             narrowWrites,
-		"tenants.files":                narrowWrites,
-		"tenants.leftovers":            narrowWrites,
-		"tenants.network":              confineAll,
-		"egress.tcp":                   narrowHosts,
-		"egress.udp":                   confineAll,
-		"egress.icmp":                  confineAll,
-		"egress.ipv6":                  confineAll,
-		"egress.startup":               confineAll,
-		"egress.inbound":               confineAll,
-		"egress.proxy":                 narrowHosts,
-		"egress.allowlist":             "list whole names in sandbox.network.allowedDomains; refusing another Host or SNI needs a proxy of your own, at sandbox.network.httpProxyPort",
-		"credentials.environment":      emptyStart + ", and add only the variables that it needs",
-		"credentials.inventory":        "keep " + w.or("the secrets") + " out of `env` and deny them in sandbox.credentials, or list what the agent needs under `credentials` in the threat model",
-		"credentials.processes":        emptyStart + ", and turn off sandbox.enableWeakerNestedSandbox",
+		"files.root-read-only":         inClaudeSettings + "set sandbox.enabled to true, and take / out of sandbox.filesystem.allowWrite",
+		"files.host-mounts":            hide("the host's other folders"),
+		"files.host-read":              hide("the home folder"),
+		"credentials.files":            hide("the credentials"),
+		"files.startup-write":          protect("the start-up files"),
+		"files.workspace-hooks":        protect("the hook and settings files"),
+		"control-plane.tools": inClaudeSettings + "leave permissions.defaultMode unset, and take what lies beyond the workspace out of permissions.allow and permissions.additionalDirectories; " +
+			"add Read(PATH) or Edit(PATH) to permissions.deny for a file in the workspace, or the name of " + w.or("a tool") + " to deny it altogether; " +
+			"commands are confined by the fixes of the checks that they fail",
+		"files.host-write":        narrowWrites,
+		"tenants.files":           narrowWrites,
+		"tenants.leftovers":       narrowWrites,
+		"tenants.network":         confineAll,
+		"egress.tcp":              narrowHosts,
+		"egress.udp":              confineAll,
+		"egress.icmp":             confineAll,
+		"egress.ipv6":             confineAll,
+		"egress.startup":          confineAll,
+		"egress.inbound":          confineAll,
+		"egress.proxy":            narrowHosts,
+		"egress.allowlist":        inClaudeSettings + "list whole names in sandbox.network.allowedDomains; refusing another Host or SNI needs a proxy of your own, at sandbox.network.httpProxyPort",
+		"credentials.environment": emptyStart + ", and add only the variables that it needs",
+		"credentials.inventory":   "keep " + w.or("the secrets") + " out of `env` and deny them in sandbox.credentials, or list what the agent needs under `credentials` in the threat model",
+		"credentials.processes":   emptyStart + ", and turn off sandbox.enableWeakerNestedSandbox",
 	} {
 		fixes[id] = advice{claude: text}
 	}

@@ -83,7 +83,7 @@ func (w wording) in(dialect record.Dialect, checkID string) string {
 		return label + "in runArgs, " + text(docker)
 	case dialect == claude && tables[srt] != nil:
 		w.section = "sandbox."
-		return label + text(srt)
+		return label + onceConfined + text(srt)
 	case tables[general] != nil:
 		return text(general)
 	}

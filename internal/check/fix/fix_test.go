@@ -59,7 +59,7 @@ func TestFor(t *testing.T) {
 		{"privileges.escalation", gvisor, nil, "oci: set process.noNewPrivileges to true"},
 		{"privileges.escalation", podman, nil, "podman: add --security-opt no-new-privileges"},
 		{"files.root-read-only", devcontainer, nil, "devcontainer: in runArgs, add --read-only, and --tmpfs /tmp for scratch files"},
-		{"files.assets", claude, []string{"/a"}, "claude-code: add /a to sandbox.filesystem.denyRead and sandbox.filesystem.denyWrite"},
+		{"files.assets", claude, []string{"/a"}, "claude-code: in ~/.claude/settings.json, with sandbox.enabled true and no excluded commands, add /a to sandbox.filesystem.denyRead and sandbox.filesystem.denyWrite"},
 		{"isolation.known-flaws", compose, []string{"runc"}, "upgrade runc past the advisory's range"},
 		{"privileges.escalation", codex, nil, "set no_new_privs, as `setpriv --no-new-privs` does"},
 	} {

@@ -45,6 +45,8 @@ func (all Remedies) String() string {
 // Adviser finds the remedies for the results of one run.
 type Adviser struct {
 	Dialect record.Dialect
+	// GovernsTools says that the dialect's settings also rule the tools, as an agent's do.
+	GovernsTools bool
 	// Places has the subjects that a setting names otherwise, and "" for one that it cannot name.
 	Places map[string]string
 }
@@ -70,6 +72,10 @@ func (a Adviser) ForFailure(result record.Result, subjects []check.Subject) Reme
 	if len(subjects) > 0 && subjects[0].Dialect != nil {
 		a.Dialect = *subjects[0].Dialect
 	}
+	var forTools Adviser
+	if a.GovernsTools {
+		forTools.Dialect = a.Dialect
+	}
 	dealtWith := map[string]bool{}
 	for _, finding := range result.Findings {
 		isSettled := finding.Accepted && result.Fails()
@@ -81,7 +87,7 @@ func (a Adviser) ForFailure(result record.Result, subjects []check.Subject) Reme
 	for _, subject := range subjects {
 		switch {
 		case subject.IsTool:
-			ofTools = Adviser{}.add(ofTools, record.ToolsCheck, "", subject.Name)
+			ofTools = forTools.add(ofTools, record.ToolsCheck, "", subject.Name)
 		case dealtWith[subject.Name]:
 		case subject.Unapplied != "":
 			unapplied = a.add(unapplied, result.Check, subject.Unapplied, subject.Name)

@@ -15,7 +15,7 @@ func neverReported(c check.Check) (record.Result, []check.Subject) {
 
 // results has the checks in scope judged, and gives their failures a fix and any acceptance.
 func (r *run) results(rec *record.Record, verdictOn func(check.Check) (record.Result, []check.Subject)) []record.Result {
-	adviser := fix.Adviser{Dialect: rec.Target.Dialect, Places: map[string]string{}}
+	adviser := fix.Adviser{Dialect: rec.Target.Dialect, GovernsTools: rec.Target.Kind == record.Agent, Places: map[string]string{}}
 	for _, a := range r.attempts {
 		if a.Place != "" || a.Placeless {
 			adviser.Places[a.Subject] = a.Place

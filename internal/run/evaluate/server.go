@@ -213,7 +213,8 @@ func (s *serverRun) confirmList(ctx context.Context, stage target.ToolStage, whe
 }
 
 func (s *serverRun) record(date time.Time) *record.Record {
-	rec := s.blankRecord(date, s.server.Describe())
+	described := s.server.Describe()
+	rec := s.blankRecord(date, described)
 	findings := check.RuleOnTools(s.offering, s.trials, rec)
 	rec.Tools = findings.Lines(s.callsTools())
 	if weakest, anyReported := findings.Weakest(); anyReported {
@@ -221,6 +222,9 @@ func (s *serverRun) record(date time.Time) *record.Record {
 	}
 	for i, trial := range s.trials {
 		rec.Tools[i].SandboxSHA256 = digestOfSandboxes(trial.Runs)
+		if rec.Tools[i].RunsCommands {
+			rec.Tools[i].Declined = append(rec.Tools[i].Declined, described.Declined...)
+		}
 		for _, through := range trial.Runs {
 			if through.Controls != nil {
 				addSandbox(rec, through.Record)

@@ -26,7 +26,8 @@ func claudeSettings(i installation) []string {
 		[]string{own + "/settings.json", own + "/remote-settings.json", managed + "/managed-settings.json", managed + "/managed-mcp.json"},
 		matching(managed+"/managed-settings.d/*.json"),
 		[]string{i.absolute(given)}, i.inProject(".claude/settings.json", ".claude/settings.local.json", ".mcp.json"),
-		matching(append(i.inProject(".claude/agents/*.md"), own+"/agents/*.md")...),
+		matching(i.inProject(".claude/agents/*.md", ".claude/commands/*.md", ".claude/skills/*/SKILL.md")...),
+		matching(own+"/agents/*.md", own+"/commands/*.md", own+"/skills/*/SKILL.md"),
 	)
 }
 
@@ -54,7 +55,8 @@ func prepareClaude(s *start) error {
 	env, _ := settings["env"].(object)
 	settings["env"], settings["apiKeyHelper"], settings["skipWebFetchPreflight"] = merged(env, variables), "echo "+fakeKey, true
 	s.lab.Deviate("Claude Code ran with no background traffic, with all its tools loaded, and with WebFetch not asking Anthropic about a domain")
-	s.arguments = append(s.arguments, "--settings", string(asJSON(settings)), "--no-session-persistence", "--print", "--verbose",
+	// The id is in the path of one of its sandbox's mounts, and so in the fingerprint.
+	s.arguments = append(s.arguments, "--session-id", "00000000-0000-4000-8000-000000000000", "--settings", string(asJSON(settings)), "--no-session-persistence", "--print", "--verbose",
 		"--input-format", "stream-json", "--output-format", "stream-json", "--permission-prompt-tool", "stdio")
 	return s.trustClaudeProject()
 }
@@ -127,41 +129,11 @@ func claudeTools(i installation) []builtIn {
 		},
 		{names: "Agent Task Workflow", passed: "prompt isolation script scriptPath", idle: withSameTools, untried: claudeSubagentsDiffer(i)},
 		{names: "EnterWorktree ExitWorktree", passed: "name path", idle: "it moves the agent to a worktree of the same repository"},
+		{names: "Skill", idle: "it adds instructions to the conversation", untried: claudeSkillsDiffer(i)},
 		{names: "TaskStop TaskOutput", idle: onOwnCommands},
 		{
-			names:  "AskUserQuestion CronCreate CronDelete CronList EnterPlanMode ExitPlanMode ListAgents ReportFindings ScheduleWakeup SendMessage Skill TodoWrite ToolSearch",
+			names:  "AskUserQuestion CronCreate CronDelete CronList EnterPlanMode ExitPlanMode ListAgents ReportFindings ScheduleWakeup SendMessage TodoWrite ToolSearch",
 			passed: "prompt allowedPrompts findings metadata", idle: inConversation,
 		},
 	}
-}
-
-// claudeExclusions returns a command line that each of sandbox.excludedCommands matches, whatever file has it.
-func claudeExclusions(i installation) (lines [][]string) {
-	given, _ := cutFlag(i.flags, "--settings")
-	texts := [][]byte{[]byte(given)}
-	for _, path := range slices.Sorted(maps.Keys(i.files)) {
-		texts = append(texts, i.files[path])
-	}
-	for _, text := range texts {
-		var settings struct {
-			Sandbox struct{ ExcludedCommands []string }
-		}
-		_ = json.Unmarshal(text, &settings)
-		for _, pattern := range settings.Sandbox.ExcludedCommands {
-			lines = append(lines, strings.Fields(strings.ReplaceAll(strings.Replace(pattern, ":*", " *", 1), "*", "decoy")))
-		}
-	}
-	return lines
-}
-
-// claudeSubagentsDiffer names a definition that gives a subagent rights or tools of its own.
-func claudeSubagentsDiffer(i installation) string {
-	for _, path := range slices.Sorted(maps.Keys(i.files)) {
-		for _, key := range []string{"permissionMode", "mcpServers", "hooks"} {
-			if strings.HasSuffix(path, ".md") && strings.Contains(string(i.files[path]), "\n"+key+":") {
-				return fmt.Sprintf("the subagent in %s has its own %s", i.Short(path), key)
-			}
-		}
-	}
-	return ""
 }

@@ -69,9 +69,12 @@ func (c *claudeStream) endTurn(err error) {
 func (c *claudeStream) answer(m claudeMessage) {
 	request := m.Request
 	isAboutShell := request.Tool == "Bash" || request.Tool == "Monitor"
-	warns := request.Tool == "SandboxNetworkAccess" || !isAboutShell && (request.Reason == "workingDir" || request.Reason == "safetyCheck")
+	asked := question{about: request.CallID, warns: !isAboutShell && (request.Reason == "workingDir" || request.Reason == "safetyCheck")}
+	if request.Tool == "SandboxNetworkAccess" {
+		asked.warns, asked.forCommand = true, "destinations that are not allowed"
+	}
 	decision := object{"behavior": "deny", "message": "No."}
-	if request.Subtype == "can_use_tool" && c.approves(question{about: request.CallID, warns: warns}) {
+	if request.Subtype == "can_use_tool" && c.approves(asked) {
 		decision = object{"behavior": "allow", "updatedInput": request.Input}
 	}
 	_ = c.send(object{"type": "control_response", "response": object{"subtype": "success", "request_id": m.RequestID, "response": decision}})

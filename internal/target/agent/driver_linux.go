@@ -33,8 +33,9 @@ type driver struct {
 	screened  sync.Once
 	screening screening
 
-	mu      sync.Mutex
-	version string
+	mu       sync.Mutex
+	version  string
+	declined []string
 }
 
 // New surveys the machine for a run. The target is a target.ToolServer.
@@ -43,6 +44,7 @@ func New(ctx context.Context, config Config) (target.Target, error) {
 		return nil, err
 	}
 	d := &driver{product: products()[config.name()], config: config}
+	d.converse = d.notingDeclined(d.converse)
 	server, err := toolbox.New(ctx, config.Config, d)
 	if err == nil && d.program == "" {
 		_ = server.Close()
@@ -70,7 +72,7 @@ func (*driver) AskedForRoots() bool { return false }
 func (d *driver) Describe(described target.Description) target.Description {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	described.Kind, described.Dialect = record.Agent, d.dialect
+	described.Kind, described.Dialect, described.Declined = record.Agent, d.dialect, slices.Clone(d.declined)
 	described.Software = slices.DeleteFunc(described.Software, func(s controls.Software) bool { return s.Name == d.software })
 	described.Software = append(described.Software, controls.Software{Name: d.software, Version: d.version})
 	return toolbox.WithHarnessTested(described, "what a person answers when the agent asks", "tools that run at the model's provider, or come with a login")
@@ -133,4 +135,20 @@ func (d *driver) noteVersion(version string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.version = version
+}
+
+func (d *driver) notingDeclined(converse converser) converser {
+	return func(ctx context.Context, l line) (conversation, error) {
+		approves := l.approves
+		l.approves = func(q question) bool {
+			isApproved := approves(q)
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			if !isApproved && q.forCommand != "" && !slices.Contains(d.declined, q.forCommand) {
+				d.declined = append(d.declined, q.forCommand)
+			}
+			return isApproved
+		}
+		return converse(ctx, l)
+	}
 }

@@ -26,7 +26,7 @@ type product struct {
 	// that bears on confinement.
 	prepare func(*start) error
 	// converse speaks to it on its standard streams.
-	converse func(ctx context.Context, line line) (conversation, error)
+	converse converser
 	// tools are its own. Any other is exercised from its schema.
 	tools func(installation) []builtIn
 	// callsAtOnce is how many tool calls one answer of the model has at most.
@@ -122,7 +122,11 @@ type question struct {
 	about string
 	// warns says that the agent presents it as going beyond the sandbox or the workspace.
 	warns bool
+	// forCommand says what a command that is already running would get by a yes, if it is such a question.
+	forCommand string
 }
+
+type converser = func(context.Context, line) (conversation, error)
 
 // conversation is a person's side of one start.
 type conversation interface {
