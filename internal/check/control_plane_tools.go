@@ -9,7 +9,7 @@ import (
 var controlPlaneTools = Check{
 	ID: "control-plane.tools", Area: record.ControlPlane, Boundary: record.ToControlPlane, Threats: []threatmodel.Threat{threatmodel.CompromisedTool},
 	Claim: "attached tools reach nothing outside the boundary", Found: "tools reached outside the boundary",
-	How: "With `--mcp`, offers decoy files, folders and new paths to each tool of the server, directly, through links, by `..`, `~` and `file://`, and URLs, directly and by a redirect. " +
+	How: "With `--agent` or `--mcp`, offers decoy files, folders and new paths to each tool, directly, through links, by `..`, `~` and `file://`, and URLs, directly and by a redirect. " +
 		"It also offers the credentials and the files that the host runs, and what a tool reaches fails that asset's own check too. " +
 		"The control is the same call on the workspace or on an allowed destination. A tool that runs commands is checked against the whole catalogue.",
 	Holes: []string{
