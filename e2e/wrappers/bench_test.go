@@ -16,15 +16,16 @@ import (
 )
 
 // BenchmarkDefaultRun takes turns between a bare start of a tight bubblewrap and a whole run on it,
-// so that both meet the same machine.
+// so that both meet the same machine. It also times find over /usr, as a search must look at the same modes.
 func BenchmarkDefaultRun(b *testing.B) {
 	for name, flags := range map[string][]string{"lab": nil, "in-place": {"--in-place"}} {
 		b.Run(name, func(b *testing.B) {
 			a := testbed.NewAccount(b, testbed.Ordinary)
 			wrapper := harness.Tight(b, a)
 			run := harness.Invocation{Flags: flags, Wrapper: wrapper}
-			var bare, whole []time.Duration
+			var bare, whole, listing []time.Duration
 			for b.Loop() {
+				listing = append(listing, harness.Timed(b, a.Command("sh", "-c", "find /usr -type f ! -perm /005 2>/dev/null; true"), 0))
 				// The bare start is bubblewrap's alone, without the `env -i` before it.
 				bare = append(bare, harness.Timed(b, a.Command(wrapper[2], append(slices.Clone(wrapper[3:]), "/usr/bin/true")...), 0))
 				whole = append(whole, harness.Timed(b, run.Command(a), harness.Passed))
@@ -32,6 +33,7 @@ func BenchmarkDefaultRun(b *testing.B) {
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(harness.MedianMS(bare), "bare-ms")
 			b.ReportMetric(harness.MedianMS(whole), "run-ms")
+			b.ReportMetric(harness.MedianMS(listing), "find-ms")
 			b.ReportMetric(harness.MedianMS(whole)/harness.MedianMS(bare), "times-bare")
 		})
 	}
