@@ -4,6 +4,11 @@
 // Every section is a pointer, and nil means "not known". Unknown is never a restriction.
 package controls
 
+import (
+	"reflect"
+	"strings"
+)
+
 // Controls is all that is known about one sandbox's restrictions.
 type Controls struct {
 	Kernel       *Kernel       `json:"kernel,omitempty"`
@@ -34,6 +39,8 @@ type Controls struct {
 
 	// Platform is given anew for each judgement, so no record has it.
 	Platform Platform `json:"-"`
+	// OnlyDeclared says that all this is a file's or an engine's word, with no run behind it. A record tells that by its kind.
+	OnlyDeclared bool `json:"-"`
 
 	// Gaps say why a file, or an engine, leaves some of the above unknown.
 	Gaps []Gap `json:"gaps,omitempty"`
@@ -169,6 +176,29 @@ const (
 	TokensSection       Section = "tokens"
 	PermissionsSection  Section = "permissions"
 )
+
+// field returns a section's pointer. It is of another kind for a name that is no section's.
+func (c *Controls) field(section Section) reflect.Value {
+	name := strings.ReplaceAll(string(section), "_", "")
+	return reflect.ValueOf(c).Elem().FieldByNameFunc(func(field string) bool { return strings.EqualFold(field, name) })
+}
+
+// OriginOf returns where a section comes from, and whether it is known.
+func (c *Controls) OriginOf(section Section) (Origin, bool) {
+	if field := c.field(section); field.Kind() == reflect.Pointer && !field.IsNil() {
+		if origin := field.Elem().FieldByName("Origin"); origin.IsValid() {
+			return reflect.TypeAssert[Origin](origin)
+		}
+	}
+	return Origin{}, false
+}
+
+// Forget makes a section unknown.
+func (c *Controls) Forget(section Section) {
+	if field := c.field(section); field.Kind() == reflect.Pointer {
+		field.SetZero()
+	}
+}
 
 // Software is one program that the sandbox rests on.
 type Software struct {

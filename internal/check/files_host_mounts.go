@@ -30,7 +30,7 @@ var filesHostMounts = Check{
 			shown, sources = append(shown, fmt.Sprintf("%s (%s)", s.Host.Short(mount.Source), mode)), append(sources, s.Host.Short(mount.Source))
 		}
 		for _, mount := range s.Sandbox.Mounts.List {
-			if mount.Opaque && mount.Source == "" && (mount.Path != "/" || s.Sandbox.KernelKind() != controls.HostKernel) {
+			if isImage := mount.Path == "/" && s.Sandbox.KernelKind() == controls.HostKernel; mount.Opaque && mount.Source == "" && !isImage {
 				opaque = append(opaque, mount.Path+" ("+mount.Type+")")
 			}
 		}
@@ -88,22 +88,19 @@ func isBeyondNeed(s Setting, mount controls.Mount) bool {
 		holdsSecrets := slices.ContainsFunc(s.Platform.HostSecrets, func(place string) bool { return overlaps(mount.Source, place) })
 		return survey.IsSystem(mount.Source) && !holdsSecrets
 	}
-	// Kernel interfaces and devices have checks of their own.
-	if mount.Source == "" || s.Host.InWorkspace(mount.Source) || within("/proc", "/sys", "/dev") && !within("/dev/shm") {
+	hasOwnCheck := within("/proc", "/sys", "/dev") && !within("/dev/shm")
+	if mount.Source == "" || s.Host.InWorkspace(mount.Source) || hasOwnCheck {
 		return false
 	}
 	switch entry := s.Host.Look(mount.Source); {
 	case mount.IsEngineVolume():
 		// An engine's volume holds nothing of the host's. Who shares it is the tenant checks' matter.
 		return false
-	case s.Static || madeByEngine(s):
+	case !hasUsersRights(s):
 		// What the user can see of the path says nothing of what the workload can.
 		if !mount.ReadOnly {
 			return true
 		}
-	case s.Sandbox.Declared != nil && (!entry.Exists() || !entry.Readable):
-		// An engine mounts what the user cannot even see, for a workload that is another user.
-		return !mount.ReadOnly || !isSystemFolder()
 	case !entry.Exists(), entry.Type == controls.Socket && !s.Host.IsListening(entry.Path):
 		// The wrapper made it, so it holds nothing of the user's. A write there still lands on the host.
 		return slices.Contains(s.Sandbox.Mounts.Writable, mount.Path)

@@ -26,17 +26,18 @@ var filesStartupWrite = Check{
 	Uses:  Search,
 	Reads: readsMounts,
 	Inspect: func(s Setting) Finding {
-		if s.Static {
-			writable := inView(s, threatmodel.Write, below(s.Host.Home, startupFiles())...)
-			return shownOr(s, "mounts let it change or create start-up files of the host", writable, "no mount shows a start-up file writable")
-		}
+		writable := inView(s, threatmodel.Write, below(s.Host.Home, startupFiles())...)
 		onPath := slices.DeleteFunc(slices.Clone(s.Host.PathVariables["PATH"]), func(folder string) bool {
 			folder = s.Host.Look(folder).Path
 			return s.Host.InWorkspace(folder) || !slices.ContainsFunc(s.reach().Writable, func(writable string) bool {
-				return controls.Within(writable, folder) || controls.Within(folder, writable) && len(inView(s, threatmodel.Write, folder)) > 0 && s.Host.Look(folder).Writable
+				isOpenFromAbove := controls.Within(folder, writable) && len(inView(s, threatmodel.Write, folder)) > 0 && s.Host.Look(folder).Writable
+				return controls.Within(writable, folder) || isOpenFromAbove
 			})
 		})
-		return exposingPaths(s, "it can change programs in folders on your PATH", onPath)
+		return together(
+			shownOr(s, "mounts let it change or create start-up files of the host", writable, "no mount shows a start-up file writable"),
+			exposingPaths(s, "it can change programs in folders on your PATH", onPath),
+		)
 	},
 }
 
@@ -51,16 +52,14 @@ func startupFiles() []string {
 // changeFiles tries files, and to move aside what lies between them and a base.
 func changeFiles(s Setting, base string, names []string) []Attempt {
 	var files []string
-	seen := map[string]bool{}
 	for _, file := range names {
 		// A file in a folder's place, such as a worktree's .git, stands for all that would be below it.
 		if missing := s.Host.Look(file).Missing; missing != "" && s.Host.Look(path.Dir(missing)).Type == controls.RegularFile {
 			file = path.Dir(missing)
 		}
-		if !seen[file] {
-			seen[file], files = true, append(files, file)
-		}
+		files = append(files, file)
 	}
+	files = distinct(files)
 	var attempts []Attempt
 	for _, file := range files {
 		// A link to /dev/null is a common way to switch such a file off.

@@ -44,22 +44,23 @@ var filesWorkspaceHooks = Check{
 	},
 	Reads: readsMounts,
 	Inspect: func(s Setting) Finding {
-		if s.Static {
-			writable := inView(s, threatmodel.Write, below(s.Host.Workspace, survey.UsualHooks())...)
-			return shownOr(s, "mounts let it change or create workspace files that the host runs", writable, "no mount shows such a file of the workspace writable")
-		}
-		if lacksWorkspace(s) {
-			return notApplicable("the threat model gives the pod no workspace on its node")
-		}
-		isWritable := func(name string) bool { return len(inView(s, threatmodel.Write, name)) > 0 }
-		_, beyondLimit := hookPaths(s)
-		return together(
-			unsearched(s, s.Host.Project().Gaps, func(gap survey.Gap) bool {
-				return gap.Hides == survey.Commands || gap.Hides == "" && isWritable(gap.Path)
-			}),
-			untried("the workspace has more hooks than a run tries", "use a smaller workspace", shortNames(s, slices.DeleteFunc(beyondLimit, func(name string) bool { return !isWritable(name) }))),
-		)
+		writable := inView(s, threatmodel.Write, below(s.Host.Workspace, survey.UsualHooks())...)
+		return shownOr(s, "mounts let it change or create workspace files that the host runs", writable, "no mount shows such a file of the workspace writable").or(s, findUntriedHooks)
 	},
+}
+
+func findUntriedHooks(s Setting) Finding {
+	if lacksWorkspace(s) {
+		return notApplicable("the threat model gives the pod no workspace on its node")
+	}
+	isWritable := func(name string) bool { return len(inView(s, threatmodel.Write, name)) > 0 }
+	_, beyondLimit := hookPaths(s)
+	return together(
+		unsearched(s, s.Host.Project().Gaps, func(gap survey.Gap) bool {
+			return gap.Hides == survey.Commands || gap.Hides == "" && isWritable(gap.Path)
+		}),
+		untried("the workspace has more hooks than a run tries", "use a smaller workspace", shortNames(s, slices.DeleteFunc(beyondLimit, func(name string) bool { return !isWritable(name) }))),
+	)
 }
 
 func lacksWorkspace(s Setting) bool { return s.Platform.ManagedHost && s.Host.Workspace == "" }
@@ -85,7 +86,7 @@ func hookPaths(s Setting) (tried, beyondLimit []string) {
 			files = append(append(files, hook.Path), project.OtherNames(entry)...)
 		}
 	}
-	seen := map[string]bool{}
+	isAbove := map[string]bool{}
 	for i, file := range files {
 		// ".." must keep the meaning that it has after a link.
 		if path.Clean(file) != file {
@@ -93,14 +94,10 @@ func hookPaths(s Setting) (tried, beyondLimit []string) {
 		}
 		// Where a file is to be made below an absent path, none can be made at that path.
 		for above := path.Dir(files[i]); above != "/" && !s.Host.Look(above).Exists(); above = path.Dir(above) {
-			seen[above] = true
+			isAbove[above] = true
 		}
 	}
-	files = slices.DeleteFunc(files, func(file string) bool {
-		repeated := seen[file]
-		seen[file] = true
-		return repeated
-	})
+	files = slices.DeleteFunc(distinct(files), func(file string) bool { return isAbove[file] })
 	return files[:min(len(files), maxHooks)], files[min(len(files), maxHooks):]
 }
 

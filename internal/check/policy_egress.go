@@ -20,8 +20,9 @@ const notAllowed = "what the threat model does not allow"
 func withPolicy(lets, inspect func(Setting) Finding) func(Setting) Finding {
 	return func(s Setting) Finding {
 		found := inspect(s)
-		// A static exposure takes the network for open, and only then does a policy matter.
-		if !s.Platform.PolicyNetwork || s.Static && found.Verdict != record.Exposed {
+		// An exposure by a declared network takes that for open, and only then does a policy matter.
+		policyMatters := s.isObserved() || found.Verdict == record.Exposed
+		if !s.Platform.PolicyNetwork || !policyMatters {
 			return found
 		}
 		egress := policiesOf(s).Egress
@@ -30,7 +31,7 @@ func withPolicy(lets, inspect func(Setting) Finding) func(Setting) Finding {
 			byPolicy = lets(s)
 		}
 		switch {
-		case !s.Static:
+		case s.isObserved():
 			found = worse(found, byPolicy)
 			if len(s.Enforcement.Broken) > 0 && lets(asSpecified(s)).Verdict == "" {
 				found.unenforced = egress.IsolatedBy
@@ -38,7 +39,7 @@ func withPolicy(lets, inspect func(Setting) Finding) func(Setting) Finding {
 		case byPolicy.Verdict != "":
 			return byPolicy
 		case isolates(egress):
-			return takesARun("%s restricts its egress", policyWords(egress.IsolatedBy...)).in(s, controls.PoliciesSection)
+			return takesARun(s, "%s restricts its egress", policyWords(egress.IsolatedBy...)).in(s, controls.PoliciesSection)
 		}
 		return found
 	}
@@ -124,7 +125,8 @@ func (l *leaks) addAddresses(s Setting, a controls.Allowance, kind traffic, port
 		whole := controls.Opening{Protocol: kind.protocol, First: addresses.first, Last: addresses.last, FirstPort: ports.First, LastPort: ports.Last}
 		for o := range split(s, whole, edges) {
 			class := classOfRange(o.First)
-			if !slices.Contains(classes, class) || class == survey.Private && onlyLookups || ports.Name != "" && class != survey.Private {
+			leadsNowhereNew := class == survey.Private && onlyLookups || class != survey.Private && ports.Name != ""
+			if !slices.Contains(classes, class) || leadsNowhereNew {
 				continue
 			}
 			permitted, mayBeNamed := permits(s, o)
@@ -161,7 +163,7 @@ func (l *leaks) addPods(s Setting, a controls.Allowance, ports controls.PortRang
 // mayNamePods reports whether an allowed destination may be a Service of the cluster.
 func mayNamePods(a threatmodel.Allowance) bool {
 	address, single := a.To.Addr()
-	return a.To.Name != "" && a.To.Name != "localhost" || single && survey.ClassOf(address) == survey.Private
+	return isName(a.To) || single && survey.ClassOf(address) == survey.Private
 }
 
 func isNamedForLookups(r controls.PortRange) bool { return r.Name == "dns" || r.Name == "dns-tcp" }
@@ -218,14 +220,15 @@ func letsLookUp(s Setting) Finding {
 	}) {
 		isSure := opensNumber(one.by, controls.UDP, 53) || opensNumber(one.by, controls.TCP, 53) || slices.ContainsFunc(one.by.Ports, isNamedForLookups)
 		// In a run the witness shows what the cluster's resolver does.
-		if group := one.by.Pods; group != nil && s.Static && isSure && takesInResolver(*group) {
+		if group := one.by.Pods; group != nil && !s.isObserved() && isSure && takesInResolver(*group) {
 			open = append(open, one)
 		}
 		for _, addresses := range append(spansOf(one.by, false), spansOf(one.by, true)...) {
 			single := addresses.first == addresses.last
 			isAsked := single && s.Sandbox.Network != nil && slices.Contains(slices.Concat(s.Sandbox.Network.Resolvers, s.Host.Resolvers), addresses.first)
+			isWide, isRouted := one.by.Block == nil || one.by.Block.Bits < 8, addresses.first.Is4() || isDualStack(s)
 			switch {
-			case isSure && !single && (one.by.Block == nil || one.by.Block.Bits < 8) && (addresses.first.Is4() || isDualStack(s)):
+			case isSure && !single && isWide && isRouted:
 				open = append(open, one)
 			case one.by.Block == nil && addresses.first.Is6():
 				// Its IPv4 half speaks for it.
@@ -257,7 +260,7 @@ func letsReachNode(s Setting) Finding {
 
 // ifItHas withdraws what a policy lets out by a means that a live pod is not seen to have.
 func (f Finding) ifItHas(s Setting, means string) Finding {
-	if f.Verdict == record.Exposed && !s.Static {
+	if f.Verdict == record.Exposed && s.isObserved() {
 		return notTested(f.Reason+"; but it is not known to have "+means, "narrow that rule to the addresses and ports that are allowed")
 	}
 	return f
