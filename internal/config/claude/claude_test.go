@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/sandcheck/sandcheck/internal/config/manifest"
-	"github.com/sandcheck/sandcheck/internal/config/readertest"
+	"github.com/sandcheck/sandcheck/internal/testbed/readertest"
 )
 
 // strict is a sandbox with no way round it on line 1, with more of its keys on line 2 and permissions on line 3.

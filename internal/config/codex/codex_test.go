@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sandcheck/sandcheck/internal/config/readertest"
+	"github.com/sandcheck/sandcheck/internal/testbed/readertest"
 )
 
 const mine = "default_permissions = 'mine'\n[permissions.mine]\n"

@@ -3,7 +3,7 @@ package oci
 import (
 	"testing"
 
-	"github.com/sandcheck/sandcheck/internal/config/readertest"
+	"github.com/sandcheck/sandcheck/internal/testbed/readertest"
 )
 
 // config puts the keys of the process on line 2, those for Linux on line 3, and others on line 4.

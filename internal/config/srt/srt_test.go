@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sandcheck/sandcheck/internal/config/readertest"
+	"github.com/sandcheck/sandcheck/internal/testbed/readertest"
 )
 
 // settings puts the network's keys on line 2 and the file system's on line 3. A later key replaces an earlier one.
