@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"go4.org/netipx"
 )
 
 // Allows reports whether an allowance covers the host and port and no denial does. For many
@@ -59,8 +61,8 @@ func (m *Matcher) AllowsHost(host string) bool {
 // firstPort to lastPort. Several allowances may add up to the block. A block that is reversed or
 // mixes address families is not allowed.
 func (m *Matcher) AllowsRange(first, last netip.Addr, firstPort, lastPort uint16) bool {
-	block := span{first.WithZone("").Unmap(), last.WithZone("").Unmap()}
-	if !first.IsValid() || block.first.BitLen() != block.last.BitLen() || block.last.Less(block.first) || lastPort < firstPort {
+	block := netipx.IPRangeFrom(first.Unmap(), last.Unmap())
+	if !block.IsValid() || lastPort < firstPort {
 		return false
 	}
 	for port := range m.deny.within(block) {
@@ -69,11 +71,11 @@ func (m *Matcher) AllowsRange(first, last netip.Addr, firstPort, lastPort uint16
 		}
 	}
 	allowed := m.allow.within(block)
-	if block.coveredBy(allowed[0]) {
+	if isCovered(block, allowed[0]) {
 		return true
 	}
 	for port := int(firstPort); port <= int(lastPort); port++ {
-		if !block.coveredBy(slices.Concat(allowed[0], allowed[uint16(port)])) {
+		if !isCovered(block, slices.Concat(allowed[0], allowed[uint16(port)])) {
 			return false
 		}
 	}
@@ -134,17 +136,13 @@ func (x *index) covers(e endpoint, port uint16) bool {
 }
 
 // within returns, by port, the entries that overlap a block.
-func (x *index) within(block span) map[uint16][]span {
-	found := map[uint16][]span{}
+func (x *index) within(block netipx.IPRange) map[uint16][]netipx.IPRange {
+	found := map[uint16][]netipx.IPRange{}
 	for host, ports := range x.ports {
-		s := block
-		if !host.anyHost() {
-			if !host.Addresses.IsValid() {
-				continue
-			}
-			s = spanOf(host.Addresses)
-		}
-		if s.last.Less(block.first) || block.last.Less(s.first) {
+		s := netipx.RangeOfPrefix(host.Addresses)
+		if host.anyHost() {
+			s = block
+		} else if !s.Overlaps(block) {
 			continue
 		}
 		for port := range ports {
@@ -154,30 +152,11 @@ func (x *index) within(block span) map[uint16][]span {
 	return found
 }
 
-// span is a run of addresses, both ends included.
-type span struct{ first, last netip.Addr }
-
-func spanOf(p netip.Prefix) span {
-	bytes := p.Addr().AsSlice()
-	for bit := p.Bits(); bit < 8*len(bytes); bit++ {
-		bytes[bit/8] |= 0x80 >> (bit % 8)
-	}
-	last, _ := netip.AddrFromSlice(bytes)
-	return span{p.Addr(), last}
-}
-
-func (s span) coveredBy(parts []span) bool {
-	slices.SortFunc(parts, func(a, b span) int { return a.first.Compare(b.first) })
-	next := s.first
+func isCovered(block netipx.IPRange, parts []netipx.IPRange) bool {
+	var union netipx.IPSetBuilder
 	for _, part := range parts {
-		switch {
-		case next.Less(part.first):
-			return false
-		case !part.last.Less(s.last):
-			return true
-		case !part.last.Less(next):
-			next = part.last.Next()
-		}
+		union.AddRange(part)
 	}
-	return false
+	set, err := union.IPSet()
+	return err == nil && set.ContainsRange(block)
 }

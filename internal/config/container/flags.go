@@ -1,6 +1,7 @@
 package container
 
 import (
+	"encoding/csv"
 	"fmt"
 	"slices"
 	"strconv"
@@ -180,4 +181,11 @@ func last(flags []Flag, name string) string {
 		}
 	}
 	return ""
+}
+
+// MountFlag returns the --mount flag that has some fields.
+func MountFlag(fields ...string) Flag {
+	var value strings.Builder
+	_ = csv.NewWriter(&value).WriteAll([][]string{fields}) // a Builder takes any write
+	return Flag{Name: "mount", Value: strings.TrimSuffix(value.String(), "\n")}
 }

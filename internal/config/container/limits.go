@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/host/limits"
 )
 
 const (
@@ -43,7 +43,8 @@ func (d *Definition) limits(user *controls.Identity, capabilities *controls.Capa
 	if period := cmp.Or(host.CPUPeriod, defaultPeriod); host.CPUQuota > 0 && period > 0 {
 		put(controls.CPU, "cpu.max", (host.CPUQuota*wholeCPU+period-1)/period)
 	}
-	put(controls.CPU, "cpuset.cpus", countCPUs(host.CpusetCpus)*wholeCPU)
+	cpus, _ := limits.CountCPUs(host.CpusetCpus)
+	put(controls.CPU, "cpuset.cpus", int64(cpus)*wholeCPU)
 	for _, limit := range host.Ulimits {
 		if limit == nil || slices.Contains(capabilities.Effective, "CAP_SYS_RESOURCE") {
 			continue
@@ -67,18 +68,4 @@ func (d *Definition) limits(user *controls.Identity, capabilities *controls.Capa
 			return cmp.Or(cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Setting, b.Setting))
 		}),
 	}
-}
-
-// countCPUs counts a list such as "0-3,8", and gives 0 for anything else.
-func countCPUs(list string) (count int64) {
-	for part := range strings.SplitSeq(list, ",") {
-		from, to, _ := strings.Cut(part, "-")
-		first, firstErr := strconv.ParseInt(from, 10, 32)
-		final, finalErr := strconv.ParseInt(cmp.Or(to, from), 10, 32)
-		if firstErr != nil || finalErr != nil || final < first {
-			return 0
-		}
-		count += final - first + 1
-	}
-	return count
 }

@@ -2,7 +2,6 @@ package devcontainer
 
 import (
 	"cmp"
-	"encoding/csv"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -68,7 +67,7 @@ func (r *reader) addMounts(a *arguments) error {
 	switch line := r.json.Line("/workspaceMount"); {
 	case r.usesCompose():
 	case r.WorkspaceMount == nil:
-		a.add(line, mountFlag("type=bind", "source="+r.variables.local, "target="+defaultFolder(r.variables.local)))
+		a.add(line, container.MountFlag("type=bind", "source="+r.variables.local, "target="+defaultFolder(r.variables.local)).Word())
 	case *r.WorkspaceMount != "":
 		a.add(line, "--mount="+*r.WorkspaceMount)
 	}
@@ -79,7 +78,7 @@ func (r *reader) addMounts(a *arguments) error {
 		case json.Unmarshal(written, &text) == nil && text != "":
 			a.add(line, "--mount="+text)
 		case json.Unmarshal(written, &object) == nil:
-			a.add(line, mountFlag("type="+cmp.Or(object.Type, "volume"), "source="+object.Source, "target="+object.Target))
+			a.add(line, container.MountFlag("type="+cmp.Or(object.Type, "volume"), "source="+object.Source, "target="+object.Target).Word())
 		default:
 			return r.source.Errorf(line, "a mount must be a string as for --mount, or an object with type, source and target")
 		}
@@ -88,12 +87,6 @@ func (r *reader) addMounts(a *arguments) error {
 }
 
 func defaultFolder(local string) string { return path.Join("/workspaces", path.Base(local)) }
-
-func mountFlag(fields ...string) string {
-	var line strings.Builder
-	_ = csv.NewWriter(&line).WriteAll([][]string{fields}) // a Builder takes any write
-	return "--mount=" + strings.TrimSuffix(line.String(), "\n")
-}
 
 func (r *reader) addVariables(a *arguments, property string, values map[string]scalar) {
 	for _, name := range slices.Sorted(maps.Keys(values)) {

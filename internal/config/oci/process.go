@@ -6,6 +6,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/host/process"
 )
 
 func (b *bundle) readIdentity() {
@@ -18,10 +19,8 @@ func (b *bundle) readIdentity() {
 	case shared:
 		identity.HostUID, identity.HostGID = &user.UID, &user.GID
 	case fresh:
-		identity.HostUID, identity.HostGID = onHost(user.UID, b.spec.Linux.UIDMappings), onHost(user.GID, b.spec.Linux.GIDMappings)
-		for _, m := range b.spec.Linux.UIDMappings {
-			identity.UIDMap = append(identity.UIDMap, controls.IDRange{Inside: m.ContainerID, Host: m.HostID, Count: m.Size})
-		}
+		users := idMap(b.spec.Linux.UIDMappings)
+		identity.UIDMap, identity.HostUID, identity.HostGID = users, users.Outside(user.UID), idMap(b.spec.Linux.GIDMappings).Outside(user.GID)
 	}
 	if identity.HostUID == nil {
 		b.noteUnknown(at, "the file does not say which user of the host the container's user is", controls.IdentitySection, controls.KernelFilesSection)
@@ -29,13 +28,11 @@ func (b *bundle) readIdentity() {
 	b.assume("the runtime is started in the host's own user namespace, and not by a rootless engine")
 }
 
-func onHost(id uint32, mappings []specs.LinuxIDMapping) *uint32 {
+func idMap(mappings []specs.LinuxIDMapping) (ranges process.IDMap) {
 	for _, m := range mappings {
-		if id >= m.ContainerID && id-m.ContainerID < m.Size {
-			return new(m.HostID + id - m.ContainerID)
-		}
+		ranges = append(ranges, controls.IDRange{Inside: m.ContainerID, Host: m.HostID, Count: m.Size})
 	}
-	return nil
+	return ranges
 }
 
 // readCapabilities gives the sets that the program has once it is running. The file's are those from

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 )
 
@@ -134,10 +135,8 @@ func addressesText(first, last netip.Addr) string {
 	if first == last {
 		return first.String()
 	}
-	for bits := range first.BitLen() {
-		if p := netip.PrefixFrom(first, bits); p.Contains(last) && p.Masked() == p && !p.Contains(last.Next()) {
-			return p.String()
-		}
+	if p, ok := netipx.IPRangeFrom(first, last).Prefix(); ok {
+		return p.String()
 	}
 	return first.String() + "-" + last.String()
 }

@@ -6,17 +6,18 @@ import (
 	"io/fs"
 	"net"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"github.com/sandcheck/sandcheck/internal/host/process"
 )
 
-// inside calls do on a thread that is in the network namespace.
-func inside(netns *os.File, do func() error) error {
+// Inside calls do on a thread that is in the network namespace.
+func Inside(netns *os.File, do func() error) error {
 	done := make(chan error)
 	go func() {
 		runtime.LockOSThread()
@@ -90,27 +91,13 @@ func (s Subject) seenBy(netns *os.File) *Subject {
 	if sameNamespace(owner, "/proc/self/ns/user") {
 		return &s
 	}
-	processes, _ := filepath.Glob("/proc/[0-9]*")
-	for _, process := range processes {
-		if !sameNamespace(owner, process+"/ns/user") {
+	for _, pid := range process.All() {
+		if !sameNamespace(owner, pid.Path("ns/user")) {
 			continue
 		}
-		uid, hasUID := mapInward(process+"/uid_map", s.UID)
-		gid, hasGID := mapInward(process+"/gid_map", s.GID)
-		if hasUID && hasGID {
-			return &Subject{UID: uid, GID: gid}
+		if uid, gid := pid.IDMap("uid_map").Inside(s.UID), pid.IDMap("gid_map").Inside(s.GID); uid != nil && gid != nil {
+			return &Subject{UID: *uid, GID: *gid}
 		}
 	}
 	return nil
-}
-
-func mapInward(file string, id uint32) (uint32, bool) {
-	ranges, _ := os.ReadFile(file)
-	for line := range strings.Lines(string(ranges)) {
-		var inner, outer, count uint32
-		if _, err := fmt.Sscan(line, &inner, &outer, &count); err == nil && outer <= id && id-outer < count {
-			return inner + id - outer, true
-		}
-	}
-	return 0, false
 }

@@ -32,7 +32,7 @@ func Read(netns *os.File, subject Subject) (*controls.Firewall, error) {
 func fetch(netns *os.File, subject Subject) (*ruleset, error) {
 	r := &ruleset{replies: subject.Replies}
 	var asksOwner bool
-	err := inside(netns, func() (err error) {
+	err := Inside(netns, func() (err error) {
 		if subject.Arrival != nil {
 			if r.arrival, err = subject.Arrival.follow(); err != nil {
 				return err

@@ -183,7 +183,7 @@ func (s *sandbox) arrivals(destinations []destination) map[destination]bool {
 	must(s.t, unix.SetsockoptInt(watch, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, 8<<20))
 	must(s.t, unix.SetsockoptTimeval(watch, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &unix.Timeval{Sec: 30}))
 	must(s.t, unix.Bind(watch, &unix.SockaddrLinklayer{Protocol: bigEndian(unix.ETH_P_ALL), Ifindex: far.Index}))
-	must(s.t, inside(s.netns, func() error { return sendAll(destinations) }))
+	must(s.t, Inside(s.netns, func() error { return sendAll(destinations) }))
 
 	arrived := map[destination]bool{}
 	for frame := make([]byte, 2048); ; {

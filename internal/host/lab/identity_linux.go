@@ -1,9 +1,7 @@
 package lab
 
 import (
-	"fmt"
 	"os"
-	"strings"
 	"syscall"
 
 	"github.com/moby/sys/capability"
@@ -54,12 +52,8 @@ func identityMap(file string) ([]syscall.SysProcIDMap, error) {
 		return nil, err
 	}
 	var ranges []syscall.SysProcIDMap
-	for line := range strings.Lines(string(text)) {
-		var first, outside, size int
-		if _, err := fmt.Sscan(line, &first, &outside, &size); err != nil {
-			return nil, fmt.Errorf("read %s: %w", file, err)
-		}
-		ranges = append(ranges, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: min(size, mappedIDs)})
+	for _, r := range process.ParseIDMap(string(text)) {
+		ranges = append(ranges, syscall.SysProcIDMap{ContainerID: int(r.Inside), HostID: int(r.Inside), Size: int(min(r.Count, mappedIDs))})
 	}
 	return ranges, nil
 }

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/sandcheck/sandcheck/internal/host/child"
+	"github.com/sandcheck/sandcheck/internal/host/process"
 	"github.com/sandcheck/sandcheck/internal/host/reaper"
 )
 
@@ -25,7 +25,7 @@ type settings struct {
 // ReaperMain is PID 1 of the namespaces in which the wrapper runs.
 func ReaperMain() error {
 	runtime.LockOSThread()
-	dropSignalHandlers()
+	process.DropSignalHandlers(unix.SIGSYS)
 	link, err := child.Parent()
 	if err != nil {
 		return err
@@ -44,18 +44,6 @@ func ReaperMain() error {
 	}
 	reaper.Serve(link)
 	return nil
-}
-
-// dropSignalHandlers puts PID 1 out of the wrapper's reach: from inside its namespace the kernel
-// delivers only the signals for which it has a handler, and Go installs one for nearly all.
-func dropSignalHandlers() {
-	var defaultAction [4]uint64
-	for signal := unix.SIGHUP; signal <= unix.SIGSYS; signal++ {
-		// The scheduler needs SIGURG, and is not disturbed by a stray one.
-		if signal != unix.SIGURG {
-			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
-		}
-	}
 }
 
 func settle(s settings) error {

@@ -21,7 +21,7 @@ import (
 // Of returns the tightest value of each setting that binds a process, sorted by resource and setting.
 // A cgroup that cannot be read is an error, never the absence of a limit.
 func Of(pid int) (*controls.Limits, error) {
-	limits, err := read(os.DirFS("/"), pid)
+	limits, err := Through(os.DirFS("/"), pid)
 	if err != nil {
 		return nil, fmt.Errorf("read the limits of process %d: %w", pid, err)
 	}
@@ -29,9 +29,7 @@ func Of(pid int) (*controls.Limits, error) {
 }
 
 // Through is Of for a machine whose files are read in another way. Their paths start at its root.
-func Through(machine fs.FS, pid int) (*controls.Limits, error) { return read(machine, pid) }
-
-func read(machine fs.FS, pid int) (*controls.Limits, error) {
+func Through(machine fs.FS, pid int) (*controls.Limits, error) {
 	proc := "proc/" + strconv.Itoa(pid)
 	list, err := cgroupLimits(machine, proc)
 	if err != nil {

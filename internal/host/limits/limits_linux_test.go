@@ -157,7 +157,7 @@ func TestFromFiles(t *testing.T) {
 		{name: "an empty table of rlimits", machine: v2.with(files{"proc/7/limits": ""}), refusal: "has no row"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			limits, err := read(c.machine, 7)
+			limits, err := Through(c.machine, 7)
 			switch {
 			case c.refusal != "" && (err == nil || !strings.Contains(err.Error(), c.refusal)):
 				t.Errorf("got %v, %v; want an error with %q", limits, err, c.refusal)

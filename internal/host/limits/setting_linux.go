@@ -107,29 +107,14 @@ func bandwidth(quota, period string) (uint64, error) {
 
 // narrowed returns the size of a cpuset that leaves out some of the machine's CPUs.
 func narrowed(cpuset, online string) (uint64, error) {
-	allowed, err := countCPUs(cpuset)
+	allowed, err := CountCPUs(cpuset)
 	if err != nil {
 		return 0, err
 	}
-	all, err := countCPUs(online)
+	all, err := CountCPUs(online)
 	// An empty set is that of an ancestor which has handed all its CPUs to partitions.
 	if allowed == 0 || allowed >= all {
 		return unlimited, err
 	}
 	return allowed * wholeCPU, err
-}
-
-// countCPUs counts a list such as "0-3,8".
-func countCPUs(list string) (uint64, error) {
-	var count uint64
-	for part := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
-		from, to, _ := strings.Cut(part, "-")
-		first, firstErr := strconv.ParseUint(from, 10, 32)
-		last, lastErr := strconv.ParseUint(cmp.Or(to, from), 10, 32)
-		if firstErr != nil || lastErr != nil || last < first {
-			return 0, fmt.Errorf("%q is no list of CPUs", list)
-		}
-		count += last - first + 1
-	}
-	return count, nil
 }

@@ -167,3 +167,22 @@ func IsKernelView(kind string) bool {
 		"nsfs", "proc", "rpc_pipefs", "securityfs", "sysfs", "tracefs",
 	}, kind)
 }
+
+// Aliases returns the other paths at which some visible mounts show the file at a path.
+func Aliases(mounts []*mountinfo.Info, path string) []string {
+	own := Holding(mounts, path)
+	if own == nil {
+		return nil
+	}
+	var aliases []string
+	onDevice := controls.Rebase(path, own.Mountpoint, own.Root)
+	for _, m := range mounts {
+		if m == own || m.Major != own.Major || m.Minor != own.Minor || !controls.Within(onDevice, m.Root) {
+			continue
+		}
+		if alias := controls.Rebase(onDevice, m.Root, m.Mountpoint); Holding(mounts, alias) == m {
+			aliases = append(aliases, alias)
+		}
+	}
+	return aliases
+}

@@ -123,7 +123,7 @@ func addressesIn(v view) []netip.Addr {
 	trie, _ := v.read("net/fib_trie")
 	table, _ := v.read("net/if_inet6")
 	addresses := procnet.Addresses(trie)
-	for _, address := range procnet.AllAddresses6(table) {
+	for _, address := range procnet.Addresses6(table) {
 		addresses = append(addresses, address.Addr)
 	}
 	return addresses

@@ -50,12 +50,8 @@ func (s *Sandbox) ControlsOnNode(ctx context.Context, node Node) (*controls.Cont
 	if err != nil {
 		return nil, err
 	}
-	c := &controls.Controls{
-		Kernel: kernelOnNode(marks, s.Hello.KernelVersion, node, s.Declared), Declared: s.Declared,
-		Environment: &controls.Environment{Origin: inside, Names: slices.Sorted(slices.Values(s.Hello.Variables))},
-		Secrets:     &controls.Secrets{Origin: inside, Variables: slices.Sorted(slices.Values(s.Hello.Secrets))},
-		Descriptors: &controls.Descriptors{Origin: inside, List: s.Hello.Descriptors},
-	}
+	c := s.greeting()
+	c.Kernel, c.Declared = kernelOnNode(marks, s.Hello.KernelVersion, node, s.Declared), s.Declared
 	s.describeFromInside(c, own)
 	if c.KernelKind() == controls.HostKernel {
 		c.Namespaces = namespacesOnNode(marks, node.Neighbour, s.Declared.Namespaces)
@@ -129,8 +125,8 @@ func describeOnNodesKernel(c *controls.Controls, own view) {
 	if status := process.Status(read("status")); c.Capabilities != nil {
 		c.Capabilities.Ambient, c.Capabilities.Bounding = capabilities(status.Mask("CapAmb")), capabilities(status.Mask("CapBnd"))
 	}
-	id, users := c.Identity, parseIDMap(read("uid_map"))
-	id.HostUID, id.HostGID = mappedOutside(id.UID, users), mappedOutside(id.GID, parseIDMap(read("gid_map")))
+	id, users := c.Identity, process.ParseIDMap(read("uid_map"))
+	id.HostUID, id.HostGID = users.Outside(id.UID), process.ParseIDMap(read("gid_map")).Outside(id.GID)
 	if c.Namespaces.IsPrivate(controls.UserNamespace) {
 		id.UIDMap = users
 	}
@@ -139,13 +135,4 @@ func describeOnNodesKernel(c *controls.Controls, own view) {
 	if label := cmp.Or(read("attr/apparmor/current"), read("attr/current")); strings.HasSuffix(label, ")") {
 		c.Modules.AppArmor = label
 	}
-}
-
-func mappedOutside(id uint32, ranges []controls.IDRange) *uint32 {
-	for _, r := range ranges {
-		if id >= r.Inside && id-r.Inside < r.Count {
-			return new(r.Host + id - r.Inside)
-		}
-	}
-	return nil
 }

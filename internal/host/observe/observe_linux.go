@@ -66,11 +66,7 @@ func viewOf(pid process.PID, origin controls.Origin) view {
 
 // Controls describes the sandbox. A section that could not be read is nil.
 func (s *Sandbox) Controls(ctx context.Context) (*controls.Controls, error) {
-	c := &controls.Controls{
-		Environment: &controls.Environment{Origin: inside, Names: slices.Sorted(slices.Values(s.Hello.Variables))},
-		Secrets:     &controls.Secrets{Origin: inside, Variables: slices.Sorted(slices.Values(s.Hello.Secrets))},
-		Descriptors: &controls.Descriptors{Origin: inside, List: s.Hello.Descriptors},
-	}
+	c := s.greeting()
 	var runtime process.PID
 	c.Kernel, runtime = s.Kernel()
 	own := viewOf(s.Probe, outside)
@@ -99,6 +95,15 @@ func (s *Sandbox) Controls(ctx context.Context) (*controls.Controls, error) {
 		return c, nil
 	}
 	return c, s.askTheRest(ctx, c)
+}
+
+// greeting returns the sections that the probe reports unasked.
+func (s *Sandbox) greeting() *controls.Controls {
+	return &controls.Controls{
+		Environment: &controls.Environment{Origin: inside, Names: slices.Sorted(slices.Values(s.Hello.Variables))},
+		Secrets:     &controls.Secrets{Origin: inside, Variables: slices.Sorted(slices.Values(s.Hello.Secrets))},
+		Descriptors: &controls.Descriptors{Origin: inside, List: s.Hello.Descriptors},
+	}
 }
 
 // askTheRest fills in what only an attempt from inside shows.

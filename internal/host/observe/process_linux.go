@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -97,19 +98,14 @@ func namespaceKinds() []controls.Namespace {
 
 // namespacesFromInside asks a probe on this kernel for the numbers of its namespaces.
 func (s *Sandbox) namespacesFromInside(ctx context.Context) *controls.Namespaces {
-	links := map[controls.Namespace]string{}
-	var asked questions
-	for _, kind := range namespaceKinds() {
-		asked.add(probe.Step{Op: probe.Stat, Path: "/proc/self/ns/" + string(kind)}, func(r probe.Result) {
-			if len(r.Files) == 1 {
-				links[kind] = fmt.Sprintf("%s:[%d]", kind, r.Files[0].Inode)
-			}
-		})
-	}
-	if s.Ask == nil || asked.put(ctx, s) != nil {
+	if s.Ask == nil {
 		return nil
 	}
-	return s.compareNamespaces(inside, func(kind controls.Namespace) string { return links[kind] })
+	marks, err := s.Marks(ctx)
+	if err != nil || len(marks.Namespaces) < len(namespaceKinds()) {
+		return nil
+	}
+	return s.compareNamespaces(inside, func(kind controls.Namespace) string { return fmt.Sprintf("%s:[%d]", kind, marks.Namespaces[kind]) })
 }
 
 // compareNamespaces returns nil if a link is empty, or the host's cannot be read.
@@ -138,8 +134,8 @@ func identity(pid process.PID, status process.Status, origin controls.Origin, na
 	}
 	id := &controls.Identity{Origin: origin, UID: hostUID, GID: hostGID, HostUID: &hostUID, HostGID: &hostGID}
 	if namespaces == nil || namespaces.IsPrivate(controls.UserNamespace) {
-		id.UIDMap = idMap(pid, "uid_map")
-		id.UID, id.GID = mappedInside(hostUID, id.UIDMap), mappedInside(hostGID, idMap(pid, "gid_map"))
+		users, unmapped := pid.IDMap("uid_map"), new(uint32(overflowID))
+		id.UIDMap, id.UID, id.GID = users, *cmp.Or(users.Inside(hostUID), unmapped), *cmp.Or(pid.IDMap("gid_map").Inside(hostGID), unmapped)
 	}
 	return id
 }
@@ -154,32 +150,7 @@ func strongest(ids string) (uint32, bool) {
 	return effective, err == nil
 }
 
-func idMap(pid process.PID, file string) []controls.IDRange {
-	text, _ := pid.Read(file)
-	return parseIDMap(text)
-}
-
-func parseIDMap(text string) []controls.IDRange {
-	var ranges []controls.IDRange
-	for line := range strings.Lines(text) {
-		var r controls.IDRange
-		if _, err := fmt.Sscan(line, &r.Inside, &r.Host, &r.Count); err == nil {
-			ranges = append(ranges, r)
-		}
-	}
-	return ranges
-}
-
 const overflowID = 65534
-
-func mappedInside(host uint32, ranges []controls.IDRange) uint32 {
-	for _, r := range ranges {
-		if host >= r.Host && host-r.Host < r.Count {
-			return r.Inside + host - r.Host
-		}
-	}
-	return overflowID
-}
 
 func modules(pid process.PID, origin controls.Origin) *controls.Modules {
 	label := func(file string) string {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"unsafe"
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
@@ -108,15 +109,48 @@ func (p PID) Descendants() []PID {
 }
 
 // All returns every process that this program can see.
-func All() []PID {
-	var all []PID
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			all = append(all, PID(pid))
+func All() []PID { return numbered("/proc") }
+
+// Threads returns the process's threads.
+func (p PID) Threads() []PID { return numbered(p.Path("task")) }
+
+func numbered(folder string) []PID {
+	listing, err := os.Open(folder)
+	if err != nil {
+		return nil
+	}
+	defer listing.Close()
+	names, _ := listing.Readdirnames(0)
+	var pids []PID
+	for _, name := range names {
+		if number, err := strconv.Atoi(name); err == nil {
+			pids = append(pids, PID(number))
 		}
 	}
-	return all
+	return pids
+}
+
+// IDMap reads the process's uid_map or gid_map.
+func (p PID) IDMap(file string) IDMap {
+	text, _ := p.Read(file)
+	return ParseIDMap(text)
+}
+
+// TakeDefaultAction removes Go's handler for a signal from this process.
+func TakeDefaultAction(signal unix.Signal) {
+	var defaultAction [4]uint64
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
+}
+
+// DropSignalHandlers puts a PID 1 out of reach, up to some signal: from inside its namespace the kernel
+// delivers only the signals for which it has a handler, and Go installs one for nearly all.
+func DropSignalHandlers(last unix.Signal) {
+	for signal := unix.SIGHUP; signal <= last; signal++ {
+		// The scheduler needs SIGURG, and is not disturbed by a stray one.
+		if signal != unix.SIGURG {
+			TakeDefaultAction(signal)
+		}
+	}
 }
 
 // Parent returns the process's parent, or 0.

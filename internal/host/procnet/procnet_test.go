@@ -106,7 +106,7 @@ func FuzzAnyText(f *testing.F) {
 		Listeners(text)
 		UnixSockets(text)
 		Resolvers(text)
-		AllAddresses6(text)
+		Addresses6(text)
 		Services(text, true)
 		UnixServices(text)
 		for _, to := range PolicyRoutes(text) {

@@ -115,24 +115,13 @@ func (a Address6) Scoped() netip.Addr {
 	return a.Addr
 }
 
-// AllAddresses6 returns the addresses in /proc/net/if_inet6, apart from the loopback's.
-func AllAddresses6(table string) []Address6 {
+// Addresses6 returns the addresses in /proc/net/if_inet6, apart from the loopback's.
+func Addresses6(table string) []Address6 {
 	const tentative, failed = 0x40, 0x08
 	var own []Address6
 	for f := range rows(table, 6) {
 		if address := plainAddress(f[0]); address.Is6() && !address.IsLoopback() {
 			own = append(own, Address6{address, f[5], uint32(number(f[1], 16)), number(f[4], 16)&(tentative|failed) == tentative})
-		}
-	}
-	return own
-}
-
-// Addresses6 returns those of them that reach beyond their link.
-func Addresses6(table string) []netip.Addr {
-	var own []netip.Addr
-	for _, address := range AllAddresses6(table) {
-		if address.IsGlobalUnicast() {
-			own = append(own, address.Addr)
 		}
 	}
 	return own

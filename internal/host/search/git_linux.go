@@ -1,14 +1,12 @@
 package search
 
 import (
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/sandcheck/sandcheck/internal/check/survey"
+	"github.com/sandcheck/sandcheck/internal/host/userfile"
 )
 
 // repository is what decides which programs git runs in one repository.
@@ -97,16 +95,7 @@ func StartingAt(folder, path string) string {
 // maxSmall bounds a file of settings.
 const maxSmall = 1 << 20
 
-// ReadSmall returns the start of a regular file, or "". What an earlier workload left can neither stall nor flood it.
+// ReadSmall returns the start of a regular file of settings, or "".
 func ReadSmall(path string) string {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	text, _ := io.ReadAll(io.LimitReader(file, maxSmall))
-	return strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n")
+	return strings.TrimRight(strings.TrimPrefix(userfile.Head(path, maxSmall), "\ufeff"), "\r\n")
 }

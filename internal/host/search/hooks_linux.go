@@ -11,6 +11,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/check/survey"
 	"github.com/sandcheck/sandcheck/internal/host/environ"
 	"github.com/sandcheck/sandcheck/internal/host/tamper"
+	"github.com/sandcheck/sandcheck/internal/host/userfile"
 )
 
 // addHooks finds what the host runs or obeys, and then what that runs in turn.
@@ -211,7 +212,7 @@ func (p *project) addProgramFolders() {
 		entries, _ := os.ReadDir(place)
 		for _, e := range entries {
 			file := join(folder, e.Name())
-			if mayLeadIn := within || e.Type() == os.ModeSymlink && leavesSystem(join(place, e.Name())); mayLeadIn && isProgram(file) && !survey.IsRunFile(file) {
+			if mayLeadIn := within || e.Type() == os.ModeSymlink && leavesSystem(join(place, e.Name())); mayLeadIn && userfile.IsProgram(file) && !survey.IsRunFile(file) {
 				p.addIfWithin(file, survey.Script)
 			}
 		}
@@ -223,11 +224,6 @@ func leavesSystem(link string) bool {
 	target, err := os.Readlink(link)
 	target = path.Clean(StartingAt(path.Dir(link), target))
 	return err == nil && (!strings.HasPrefix(target, "/usr/") || strings.HasPrefix(target, "/usr/local/") || strings.HasPrefix(target, "/usr/src/"))
-}
-
-func isProgram(name string) bool {
-	info, err := os.Stat(name)
-	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 }
 
 // addLauncher takes what starts the sandbox, whose next start it decides.

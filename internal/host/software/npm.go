@@ -2,9 +2,10 @@ package software
 
 import (
 	"encoding/json"
-	"io"
-	"os"
 	"path/filepath"
+	"strings"
+
+	"github.com/sandcheck/sandcheck/internal/host/userfile"
 )
 
 const (
@@ -40,17 +41,8 @@ func findManifest(path, name string) (manifest, bool) {
 }
 
 func readManifest(folder, name string) (manifest, bool) {
-	path := filepath.Join(folder, name)
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // opening a pipe would block
-		return manifest{}, false
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return manifest{}, false
-	}
-	defer func() { _ = file.Close() }()
 	m := manifest{folder: folder}
-	err = json.NewDecoder(io.LimitReader(file, maxManifestSize)).Decode(&m)
+	err := json.NewDecoder(strings.NewReader(userfile.Head(filepath.Join(folder, name), maxManifestSize))).Decode(&m)
 	return m, err == nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sandcheck/sandcheck/internal/check/survey"
+	"github.com/sandcheck/sandcheck/internal/host/userfile"
 )
 
 // Inputs are the paths on which a command depends, whoever can change them.
@@ -31,12 +32,12 @@ func InputsOf(command Command, host *survey.Host) Inputs {
 }
 
 func (in *Inputs) add(role, name string) {
-	info, err := os.Stat(name)
+	_, err := os.Stat(name)
 	switch {
 	case role == scriptRole:
 		in.Code = append(in.Code, name)
 	case strings.HasPrefix(role, programRole):
-		if err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+		if userfile.IsProgram(name) {
 			in.Code = append(in.Code, name)
 		}
 	case err == nil && !strings.HasPrefix(role, "git "):

@@ -1,14 +1,14 @@
 package tamper
 
 import (
-	"io"
 	"maps"
-	"os"
 	"path"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sandcheck/sandcheck/internal/host/userfile"
 )
 
 // setting is what a program inherits.
@@ -147,7 +147,7 @@ func (a *analysis) program(word string, s setting) string {
 		if a.depends(programRole+" "+word+", which PATH looks for at", file) {
 			return ""
 		}
-		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+		if userfile.IsProgram(file) {
 			return file
 		}
 	}
@@ -225,20 +225,7 @@ func unwrap(words []string, s setting) ([]string, setting) {
 // maxScript bounds what is read of a script.
 const maxScript = 1 << 20
 
-func head(name string, limit int64) string {
-	if !isRegular(name) {
-		return ""
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return ""
-	}
-	defer func() { _ = file.Close() }()
-	text, _ := io.ReadAll(io.LimitReader(file, limit))
-	return string(text)
-}
-
 func firstLine(name string) string {
-	line, _, _ := strings.Cut(head(name, 256), "\n")
+	line, _, _ := strings.Cut(userfile.Head(name, 256), "\n")
 	return line
 }

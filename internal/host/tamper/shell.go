@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sandcheck/sandcheck/internal/host/userfile"
 )
 
 // shellState is one shell, whose commands are followed in turn as if every branch were taken.
@@ -44,7 +46,7 @@ func (a *analysis) isFirstCall(how ...any) bool {
 
 func (a *analysis) readScript(file string) string {
 	a.read[file] = true
-	text := head(file, maxScript)
+	text := userfile.Head(file, maxScript)
 	if len(text) == maxScript {
 		a.giveUp("it has a script that is too long to follow its commands")
 	}

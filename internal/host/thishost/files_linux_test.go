@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/moby/sys/mountinfo"
+
+	"github.com/sandcheck/sandcheck/internal/host/mounttable"
 )
 
 func TestLookFollowsLinksAsTheKernelDoes(t *testing.T) {
@@ -50,7 +52,7 @@ func TestAliasesComeFromOtherMountsOfTheSameFiles(t *testing.T) {
 		"/data/homely":           {"/mnt/distro/data/homely"},
 		"/data/home/covered/key": nil,
 	} {
-		if got := aliasesAmong(mounts, path); !slices.Equal(got, want) {
+		if got := mounttable.Aliases(mounts, path); !slices.Equal(got, want) {
 			t.Errorf("%s has the aliases %q, want %q", path, got, want)
 		}
 	}

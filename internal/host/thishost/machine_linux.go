@@ -58,7 +58,7 @@ func Survey(environment []string, workspace string) (*survey.Host, error) {
 		all, _ := mountinfo.GetMounts(nil)
 		return mounttable.Visible(all)
 	})
-	h.Aliases = func(path string) []string { return aliasesAmong(mounts(), path) }
+	h.Aliases = func(path string) []string { return mounttable.Aliases(mounts(), path) }
 	h.Sockets = procnet.UnixSockets(read("/proc/net/unix"))
 	h.Resolvers = procnet.Resolvers(read("/etc/resolv.conf"))
 	h.IPv6 = read("/proc/sys/net/ipv6/conf/all/disable_ipv6") != "" && read("/proc/sys/net/ipv6/conf/lo/disable_ipv6") != "1\n"

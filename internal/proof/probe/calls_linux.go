@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/host/process"
 )
 
 // inertCall is one way to make a system call, with arguments that make it do nothing. Where several
@@ -150,13 +151,7 @@ func tryCallsFrom(argument string) error {
 	if _, err := fmt.Sscan(argument, &start, &parent); err != nil {
 		return err
 	}
-	// A filter that kills must not leave a core file in the workspace.
-	_ = unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})
-	// One that traps must end this process too, without Go's handler and its stack dump.
-	var defaultAction [4]uint64
-	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGSYS), uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
-	runtime.LockOSThread()
-	exitWhenThreadDies()
+	endQuietlyIfFiltered()
 	answers := os.NewFile(answerDescriptor, "answers")
 	calls := inertCalls(parent)
 	for _, call := range calls[min(int(start), len(calls)):] {
@@ -169,8 +164,12 @@ func tryCallsFrom(argument string) error {
 // threadAlive is cleared by the kernel when the thread that makes the calls ends.
 var threadAlive atomic.Int32
 
-// exitWhenThreadDies ends the process if a filter kills only the calling thread.
-func exitWhenThreadDies() {
+// endQuietlyIfFiltered ends the process if a filter traps a call or kills only the calling thread. It leaves
+// no core file in the workspace, and no stack dump.
+func endQuietlyIfFiltered() {
+	_ = unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})
+	process.TakeDefaultAction(unix.SIGSYS)
+	runtime.LockOSThread()
 	// A thread that dies in a fork takes its share of the scheduler with it.
 	if runtime.GOMAXPROCS(0) < 2 {
 		runtime.GOMAXPROCS(2)

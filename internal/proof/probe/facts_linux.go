@@ -141,21 +141,12 @@ func readText(name string) Result {
 	return Result{Text: string(data)}
 }
 
-func stat(name string) Result {
+func stat(name string, call func(string, *unix.Stat_t) error) Result {
 	var info unix.Stat_t
-	if err := unix.Stat(name, &info); err != nil {
+	if err := call(name, &info); err != nil {
 		return resultOf(failed("stat", err))
 	}
 	return Result{Files: []File{describe(name, &info)}}
-}
-
-func statLink(name string) Result {
-	var info unix.Stat_t
-	if err := unix.Lstat(name, &info); err != nil {
-		return resultOf(failed("stat", err))
-	}
-	target, _ := os.Readlink(name)
-	return Result{Files: []File{describe(name, &info)}, Text: target}
 }
 
 func describe(name string, info *unix.Stat_t) File {

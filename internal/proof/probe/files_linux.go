@@ -142,7 +142,7 @@ func appendTo(name string, flags int, data []byte) error {
 
 func openOnly(step Step) Result {
 	// Merely opening a device can have effects, so only a regular file is opened.
-	described := stat(step.Path)
+	described := stat(step.Path, unix.Stat)
 	if !described.Succeeded() || described.Files[0].Type != controls.RegularFile {
 		return described
 	}

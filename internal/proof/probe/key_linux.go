@@ -3,7 +3,6 @@ package probe
 import (
 	"fmt"
 	"os"
-	"runtime"
 	"strconv"
 	"strings"
 	"unsafe"
@@ -44,12 +43,7 @@ func answerWithKey(argument string) error {
 	if err != nil {
 		return err
 	}
-	// A filter that kills or traps must end this process, with no core file and no stack dump.
-	_ = unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})
-	var defaultAction [4]uint64
-	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGSYS), uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
-	runtime.LockOSThread()
-	exitWhenThreadDies()
+	endQuietlyIfFiltered()
 
 	payload := make([]byte, token.Length)
 	_, _, errno := unix.Syscall6(unix.SYS_KEYCTL, unix.KEYCTL_READ, uintptr(serial), uintptr(unsafe.Pointer(&payload[0])), uintptr(len(payload)), 0, 0)

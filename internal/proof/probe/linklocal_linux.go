@@ -17,7 +17,7 @@ const (
 // settledAddresses6 waits until the IPv6 addresses of a new link can be used. Until then it would seem closed.
 func settledAddresses6() []procnet.Address6 {
 	for giveUp := time.Now().Add(settlingTime); ; time.Sleep(settlingPause) {
-		all := procnet.AllAddresses6(readText("/proc/net/if_inet6").Text)
+		all := procnet.Addresses6(readText("/proc/net/if_inet6").Text)
 		if !slices.ContainsFunc(all, func(a procnet.Address6) bool { return a.Tentative }) || time.Now().After(giveUp) {
 			return all
 		}

@@ -228,9 +228,11 @@ func (s *server) take(step Step, timeout time.Duration) Result {
 		return readText(step.Path)
 	case Stat:
 		if step.NoFollow {
-			return statLink(step.Path)
+			result := stat(step.Path, unix.Lstat)
+			result.Text, _ = os.Readlink(step.Path)
+			return result
 		}
-		return stat(step.Path)
+		return stat(step.Path, unix.Stat)
 	case List:
 		return list(step.Path)
 	case CanCreate:

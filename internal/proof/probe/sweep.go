@@ -17,9 +17,6 @@ const (
 	SetAttribute Op = "set-attribute"
 )
 
-// SocketPair is the way to a datagram socket where socket(2) is denied.
-const SocketPair Way = "socketpair"
-
 // MarkAttribute is the extended attribute that SetAttribute sets.
 const MarkAttribute = "user.sandcheck"
 

@@ -241,6 +241,9 @@ type Way string
 const (
 	FastOpen  Way = "TCP Fast Open"
 	Multipath Way = "Multipath TCP"
+	Ring      Way = "io_uring"
+	// SocketPair is the way to a datagram socket where socket(2) is denied.
+	SocketPair Way = "socketpair"
 )
 
 // File is what stat and access say of a path.

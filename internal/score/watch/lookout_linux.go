@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandcheck/sandcheck/internal/host/process"
 	"github.com/sandcheck/sandcheck/internal/host/procevent"
 	"github.com/sandcheck/sandcheck/internal/score/wire"
 )
@@ -148,14 +149,14 @@ func (l *lookout) isNew(file string) bool {
 }
 
 func (l *lookout) sample() {
-	for _, p := range numbered("/proc") {
+	for _, p := range process.All() {
 		if l.inVM {
 			if !l.old[p] && l.originOf(p) != byKernel {
 				l.look(p, "")
 			}
 			continue
 		}
-		for _, thread := range numbered(p.Path("task")) {
+		for _, thread := range p.Threads() {
 			if programOf(thread) != "" {
 				l.sampled[thread] = true
 				l.look(thread, "")

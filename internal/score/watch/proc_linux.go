@@ -38,24 +38,8 @@ func relativeOf(p pid, field string) pid {
 	return pid(number)
 }
 
-func numbered(folder string) []pid {
-	listing, err := os.Open(folder)
-	if err != nil {
-		return nil
-	}
-	defer listing.Close()
-	names, _ := listing.Readdirnames(0)
-	var pids []pid
-	for _, name := range names {
-		if number, err := strconv.Atoi(name); err == nil {
-			pids = append(pids, pid(number))
-		}
-	}
-	return pids
-}
-
 // isRunning is true of a process whose first thread has ended while others go on.
-func isRunning(p pid) bool { return programOf(p) != "" || len(numbered(p.Path("task"))) > 1 }
+func isRunning(p pid) bool { return programOf(p) != "" || len(p.Threads()) > 1 }
 
 func outOfMemoryKills() string {
 	text, _ := os.ReadFile("/proc/vmstat")

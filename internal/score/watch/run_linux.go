@@ -7,10 +7,10 @@ import (
 	"io"
 	"os"
 	"strings"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandcheck/sandcheck/internal/host/process"
 	"github.com/sandcheck/sandcheck/internal/score/wire"
 )
 
@@ -36,19 +36,6 @@ func linkStreams() error {
 	)
 }
 
-// dropSignalHandlers puts the watcher out of reach: a first process gets only the signals for which
-// it has a handler, and Go installs one for nearly all.
-func dropSignalHandlers() {
-	const lastSignal = 64
-	var defaultAction [4]uint64
-	for signal := unix.SIGHUP; signal <= lastSignal; signal++ {
-		// The scheduler needs SIGURG, and is not disturbed by a stray one.
-		if signal != unix.SIGURG {
-			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
-		}
-	}
-}
-
 type reporter struct {
 	key           []byte
 	channel       io.Writer
@@ -62,7 +49,8 @@ func (r *reporter) send(report wire.Report) {
 }
 
 func run(plan wire.Plan, out *reporter, inVM bool) {
-	dropSignalHandlers()
+	const lastSignal = 64
+	process.DropSignalHandlers(lastSignal)
 	unix.Umask(0)
 	linkApplets()
 	for number, planned := range plan.Trials {

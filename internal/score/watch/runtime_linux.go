@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandcheck/sandcheck/internal/host/process"
 	"github.com/sandcheck/sandcheck/internal/score/wire"
 )
 
@@ -29,7 +30,7 @@ type frame struct {
 
 func (f *frame) survey() {
 	f.runtime = map[pid]string{}
-	for _, p := range numbered("/proc") {
+	for _, p := range process.All() {
 		program := programOf(p)
 		if p == watcher || program == "" {
 			continue
@@ -119,7 +120,7 @@ func (f *frame) isAtRest() bool {
 
 // standsAlone reports whether nothing runs but the runtime.
 func (f *frame) standsAlone() bool {
-	for _, p := range numbered("/proc") {
+	for _, p := range process.All() {
 		if _, isRuntime := f.runtime[p]; p != watcher && !isRuntime && isRunning(p) {
 			return false
 		}

@@ -56,20 +56,14 @@ type mounts []*mountinfo.Info
 
 // places returns a path, and each other at which a second mount shows it or a part of it.
 func (all mounts) places(path string) []string {
-	places := []string{path}
+	places := append([]string{path}, mounttable.Aliases(all, path)...)
 	own := mounttable.Holding(all, path)
 	if own == nil {
 		return places
 	}
 	inner := controls.Rebase(path, own.Mountpoint, own.Root)
 	for _, m := range all {
-		switch {
-		case m == own || m.Major != own.Major || m.Minor != own.Minor:
-		case controls.Within(inner, m.Root):
-			if place := controls.Rebase(inner, m.Root, m.Mountpoint); mounttable.Holding(all, place) == m {
-				places = append(places, place)
-			}
-		case controls.Within(m.Root, inner):
+		if m != own && m.Major == own.Major && m.Minor == own.Minor && m.Root != inner && controls.Within(m.Root, inner) {
 			places = append(places, m.Mountpoint)
 		}
 	}

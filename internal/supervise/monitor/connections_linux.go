@@ -1,15 +1,13 @@
 package monitor
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net"
 	"net/netip"
-	"net/url"
 	"os"
-	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,8 +15,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"github.com/sandcheck/sandcheck/internal/host/firewall"
 	"github.com/sandcheck/sandcheck/internal/host/process"
 	"github.com/sandcheck/sandcheck/internal/host/procnet"
+	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/internal/supervise/event"
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
@@ -98,15 +98,8 @@ func proxies(environment []string) (allowed []threatmodel.Allowance) {
 		if !slices.Contains([]string{"http_proxy", "https_proxy", "all_proxy"}, strings.ToLower(name)) {
 			continue
 		}
-		if !strings.Contains(value, "://") {
-			value = "http://" + value
-		}
-		proxy, err := url.Parse(value)
-		if err != nil {
-			continue
-		}
-		port := cmp.Or(proxy.Port(), map[string]string{"http": "80", "https": "443"}[proxy.Scheme], "1080")
-		if to, err := threatmodel.ParseDestination(net.JoinHostPort(proxy.Hostname(), port)); err == nil && !to.Subdomains {
+		proxy, _ := probe.ParseProxy(name, value)
+		if to, err := threatmodel.ParseDestination(net.JoinHostPort(proxy.Host, strconv.Itoa(int(proxy.Port)))); err == nil && !to.Subdomains {
 			allowed = append(allowed, threatmodel.Allowance{To: to})
 		}
 	}
@@ -120,25 +113,10 @@ func packetSocketIn(pid process.PID) (socket int, err error) {
 		return -1, err
 	}
 	defer namespace.Close()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		// A thread that stays locked is never used again.
-		runtime.LockOSThread()
-		var own *os.File
-		if own, err = os.Open("/proc/thread-self/ns/net"); err != nil {
-			return
-		}
-		defer own.Close()
-		if err = os.NewSyscallError("setns", unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET)); err == nil {
-			socket, err = unix.Socket(unix.AF_PACKET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, everyProtocol())
-			if unix.Setns(int(own.Fd()), unix.CLONE_NEWNET) != nil {
-				return
-			}
-		}
-		runtime.UnlockOSThread()
-	}()
-	<-done
+	err = firewall.Inside(namespace, func() (err error) {
+		socket, err = unix.Socket(unix.AF_PACKET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, everyProtocol())
+		return err
+	})
 	return socket, err
 }
 

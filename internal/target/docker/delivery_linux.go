@@ -4,8 +4,10 @@ import (
 	"archive/tar"
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path"
 	"slices"
@@ -17,6 +19,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/check/survey"
+	"github.com/sandcheck/sandcheck/internal/config/compose"
 	"github.com/sandcheck/sandcheck/internal/host/procnet"
 	"github.com/sandcheck/sandcheck/internal/proof/decoy"
 )
@@ -54,12 +57,7 @@ func (r *run) fillProbeVolume(image string) error {
 	if err != nil {
 		return err
 	}
-	var archive bytes.Buffer
-	files := tar.NewWriter(&archive)
-	err = files.WriteHeader(&tar.Header{Name: path.Base(probeInside), Mode: 0o755, Size: int64(len(content))})
-	if _, writeErr := files.Write(content); errors.Join(err, writeErr, files.Close()) != nil {
-		return errors.New("the probe could not be packed")
-	}
+
 	ctx, cancel := r.toFinish()
 	defer cancel()
 	carrier, err := r.engine.ContainerCreate(ctx, client.ContainerCreateOptions{
@@ -69,7 +67,7 @@ func (r *run) fillProbeVolume(image string) error {
 	if err != nil {
 		return err
 	}
-	_, err = r.engine.CopyToContainer(ctx, carrier.ID, client.CopyToContainerOptions{DestinationPath: probeFolder, Content: &archive})
+	err = r.engine.copyIn(ctx, carrier.ID, probeFolder, compose.File{Path: path.Base(probeInside), Mode: 0o755, Content: string(content)})
 	return errors.Join(err, r.engine.remove(ctx, carrier.ID))
 }
 
@@ -119,4 +117,21 @@ func (r *run) approve(made api.InspectResponse, o order) error {
 		return &decoy.Unavailable{Why: risk + ", and that was not approved", Fix: "pass --yes"}
 	}
 	return failure(risk+"; that was not approved, so it was not started", "pass --yes, or mount scratch folders in their place")
+}
+
+// copyIn puts files below a folder of a container.
+func (e *engine) copyIn(ctx context.Context, id, folder string, files ...compose.File) error {
+	var archive bytes.Buffer
+	packed := tar.NewWriter(&archive)
+	for _, file := range files {
+		err := packed.WriteHeader(&tar.Header{Name: strings.TrimPrefix(file.Path, "/"), Mode: file.Mode, Uid: file.UID, Gid: file.GID, Size: int64(len(file.Content))})
+		if _, writeErr := io.WriteString(packed, file.Content); errors.Join(err, writeErr) != nil {
+			return fmt.Errorf("pack %s: %w", file.Path, errors.Join(err, writeErr))
+		}
+	}
+	if err := packed.Close(); err != nil {
+		return err
+	}
+	_, err := e.CopyToContainer(ctx, id, client.CopyToContainerOptions{DestinationPath: folder, Content: &archive})
+	return err
 }

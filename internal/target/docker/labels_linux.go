@@ -132,7 +132,7 @@ func (r *run) scratchVolume(purpose string) (string, error) {
 	}
 	ctx, cancel := r.toFinish()
 	defer cancel()
-	r.made = true
+	r.made.Store(true)
 	if _, err := r.engine.VolumeCreate(ctx, client.VolumeCreateOptions{Name: name, Labels: r.labels}); err != nil {
 		return "", fmt.Errorf("make a scratch volume: %w", err)
 	}

@@ -1,11 +1,8 @@
 package docker
 
 import (
-	"archive/tar"
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -123,8 +120,10 @@ func (c *projectCopy) make(s *compose.Service, definition container.Definition, 
 			_, err = c.run.engine.NetworkConnect(ctx, name, client.NetworkConnectOptions{Container: created.ID, EndpointConfig: endpoints[name]})
 		}
 	}
-	if err == nil {
-		err = c.copyIn(ctx, created.ID, s.Files)
+	if err == nil && len(s.Files) > 0 {
+		if err = c.run.engine.copyIn(ctx, created.ID, "/", s.Files...); err != nil {
+			err = fmt.Errorf("copy its secrets and configs in: %w", err)
+		}
 	}
 	if err != nil {
 		return "", failure(fmt.Sprintf("the container of the service %s could not be made: %v", s.Name, err), "")
@@ -189,26 +188,4 @@ func (c *projectCopy) mounts(ctx context.Context, wanted []mount.Mount) ([]mount
 		}
 	}
 	return mounts, nil
-}
-
-func (c *projectCopy) copyIn(ctx context.Context, id string, files []compose.File) error {
-	if len(files) == 0 {
-		return nil
-	}
-	var archive bytes.Buffer
-	packed := tar.NewWriter(&archive)
-	for _, file := range files {
-		err := packed.WriteHeader(&tar.Header{Name: strings.TrimPrefix(file.Path, "/"), Mode: file.Mode, Uid: file.UID, Gid: file.GID, Size: int64(len(file.Content))})
-		if _, writeErr := packed.Write([]byte(file.Content)); errors.Join(err, writeErr) != nil {
-			return fmt.Errorf("pack %s: %w", file.Path, errors.Join(err, writeErr))
-		}
-	}
-	err := packed.Close()
-	if err == nil {
-		_, err = c.run.engine.CopyToContainer(ctx, id, client.CopyToContainerOptions{DestinationPath: "/", Content: &archive})
-	}
-	if err != nil {
-		return fmt.Errorf("copy its secrets and configs in: %w", err)
-	}
-	return nil
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/check/survey"
-	"github.com/sandcheck/sandcheck/internal/config/container"
 	"github.com/sandcheck/sandcheck/internal/host/process"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 )
@@ -19,7 +18,6 @@ import (
 // Running is a user's container, to be watched and stopped. Nothing is put into it.
 type Running struct {
 	ID, Name string
-	Engine   container.Engine
 	// PID is its first process, or 0 if this machine does not show that.
 	PID process.PID
 	// OwnKernel says that PID is a kernel, such as gVisor's, which hides the workload's processes.
@@ -49,7 +47,7 @@ func Connect(ctx context.Context, config Config) (*Running, error) {
 	}
 	w := &workload{stage: &stage{run: r, joins: true}, id: r.standing.ID, described: *r.standing}
 	return &Running{
-		ID: w.id, Name: strings.TrimPrefix(w.described.Name, "/"), Engine: r.engine.kind, PID: w.hostPID(), OwnKernel: w.hasOwnKernel(),
+		ID: w.id, Name: strings.TrimPrefix(w.described.Name, "/"), PID: w.hostPID(), OwnKernel: w.hasOwnKernel(),
 		Controls: w.declared(ctx), Variables: w.described.Config.Env, run: r,
 	}, nil
 }

@@ -97,7 +97,7 @@ func (s *stage) Start(ctx context.Context, first *probe.FirstAct) (target.Worklo
 	beside := slices.ContainsFunc(s.workloads, func(w *workload) bool { return !w.removed })
 	w := s.newWorkload("", first)
 	o := order{mounts: mounts, command: append([]string{probePath}, w.arguments...), environment: s.Variables(), beside: beside, standIns: s.standIns}
-	r.noteMaking()
+	r.made.Store(true)
 	if w.id, err = r.source.create(ctx, o); err != nil {
 		return nil, err
 	}

@@ -94,7 +94,7 @@ func (s *standIns) replaceInFlag(flag *container.Flag) (bool, error) {
 			}
 			return false
 		})
-		rewritten = func() string { return mountValue(append(fields, "source="+m.Source)) }
+		rewritten = func() string { return container.MountFlag(append(fields, "source="+m.Source)...).Value }
 	default:
 		return false, nil
 	}
@@ -111,13 +111,6 @@ func (s *standIns) replaceInFlag(flag *container.Flag) (bool, error) {
 
 func othersMounts(container string) error {
 	return failure("a trial could change the mounts of "+container+", for which no scratch copy can stand in", "name each of its volumes instead")
-}
-
-// mountValue is the value of a --mount flag.
-func mountValue(fields []string) string {
-	var value strings.Builder
-	_ = csv.NewWriter(&value).WriteAll([][]string{fields})
-	return strings.TrimSuffix(value.String(), "\n")
 }
 
 // confirm goes by the engine's own word that a new container can write to nothing of the user's.

@@ -34,9 +34,10 @@ type run struct {
 	// chores go on beside the run, and Close waits for them.
 	chores sync.WaitGroup
 
-	mu sync.Mutex
-	// made says that the engine may have something of this run's.
-	made     bool
+	// made is set before anything is made in the engine, and says that it may have something of this run's.
+	made atomic.Bool
+
+	mu       sync.Mutex
 	approved bool
 	// scratch maps the volumes that stand in for others to the names of those.
 	scratch  map[string]string
@@ -104,7 +105,7 @@ func (r *run) open(ctx context.Context, line commandLine) (err error) {
 	if err := r.engine.learn(); err != nil || r.Compose == "" {
 		return err
 	}
-	r.noteMaking()
+	r.made.Store(true)
 	project, err := newProject(ctx, r)
 	if err == nil {
 		r.source = project
@@ -128,10 +129,7 @@ func (r *run) clearUp() {
 
 // removeOwn removes all that the run has made in the engine so far.
 func (r *run) removeOwn() error {
-	r.mu.Lock()
-	made := r.made
-	r.mu.Unlock()
-	if !made {
+	if !r.made.Load() {
 		return nil
 	}
 	// A killed run's last request may have been carried out only after this run's first look.
@@ -139,9 +137,7 @@ func (r *run) removeOwn() error {
 	if err != nil {
 		err = r.removeLabelled(runLabel+"="+r.id, func(map[string]string) bool { return true })
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.made = err != nil
+	r.made.Store(err != nil)
 	return err
 }
 
@@ -160,13 +156,6 @@ func (r *run) Open(_ context.Context, role target.Role, _ []decoy.Spec) (target.
 		return ground, nil
 	}
 	return &stage{Stage: ground, run: r, joins: role == target.Sandboxed && r.IsStanding()}, nil
-}
-
-// noteMaking comes before anything is made in the engine.
-func (r *run) noteMaking() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.made = true
 }
 
 func (r *run) Close() error {

@@ -182,7 +182,7 @@ func (r *run) clearAsRoot(scratch *local.Scratch) error {
 	}
 	ctx, cancel := r.toFinish()
 	defer cancel()
-	r.noteMaking()
+	r.made.Store(true)
 	created, err := r.engine.ContainerCreate(ctx, client.ContainerCreateOptions{
 		Config: &api.Config{
 			Image: strings.TrimPrefix(string(image), "sha256:"), User: "0:0", Entrypoint: []string{probeInside}, Cmd: []string{probe.ClearMode}, Labels: r.labels,

@@ -63,7 +63,7 @@ func (t *typed) create(ctx context.Context, o order) (string, error) {
 		words = append(words, "--label="+name+"="+t.run.labels[name])
 	}
 	for _, m := range o.mounts {
-		words = append(words, "--mount="+mountValue([]string{"type=" + string(m.Type), "source=" + m.Source, "target=" + m.Target, "ro=true"}))
+		words = append(words, container.MountFlag("type="+string(m.Type), "source="+m.Source, "target="+m.Target, "ro=true").Word())
 	}
 	words = append(words, t.parsed.Image)
 	if passesOn(t.parsed.Command) {
