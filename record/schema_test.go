@@ -13,17 +13,17 @@ import (
 func TestPublishedSchemaIsCurrent(t *testing.T) {
 	const path = "../schema/record.schema.json"
 	if os.Getenv("UPDATE") == "1" {
-		must(t, os.WriteFile(path, Schema(), 0o644))
+		must(t, os.WriteFile(path, publishedSchema(), 0o644))
 	}
 	published, err := os.ReadFile(path)
 	must(t, err)
-	if !bytes.Equal(published, Schema()) {
+	if !bytes.Equal(published, publishedSchema()) {
 		t.Errorf("%s differs from the types; run UPDATE=1 go test ./record", path)
 	}
 }
 
 func TestSchemaJudgesRecords(t *testing.T) {
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(Schema()))
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(publishedSchema()))
 	must(t, err)
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()

@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"go4.org/netipx"
+
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/check/survey"
 )
@@ -16,15 +18,6 @@ func everything(ipv6 bool) netip.Prefix {
 		return netip.PrefixFrom(netip.IPv6Unspecified(), 0)
 	}
 	return netip.PrefixFrom(netip.IPv4Unspecified(), 0)
-}
-
-func lastOf(p netip.Prefix) netip.Addr {
-	raw := p.Addr().AsSlice()
-	for bit := p.Bits(); bit < 8*len(raw); bit++ {
-		raw[bit/8] |= 0x80 >> (bit % 8)
-	}
-	last, _ := netip.AddrFromSlice(raw)
-	return last
 }
 
 // routeTo returns the narrowest route that covers an address.
@@ -69,7 +62,7 @@ func edgesOf(s Setting, routes []controls.Route) []netip.Addr {
 	var edges []netip.Addr
 	for _, r := range ranges {
 		if r.IsValid() {
-			edges = append(edges, r.Addr(), lastOf(r).Next())
+			edges = append(edges, r.Addr(), netipx.PrefixLastIP(r).Next())
 		}
 	}
 	slices.SortFunc(edges, netip.Addr.Compare)

@@ -11,70 +11,11 @@ import (
 	"github.com/sandcheck/sandcheck/internal/report/secret"
 )
 
-// The search finds any private file that can be read. This table only tells which of them are
-// credentials, and has decoys stand where the commonest would be.
-
-// store is where a tool keeps credentials.
-type store struct {
-	// name is in the home folder. One that ends in "/" is a folder.
-	name string
-	// movedBy are variables. One with a "/" names the folder that holds the rest of the path.
-	movedBy []string
-	// format makes a decoy that is valid for the tool. Only a store that has one gets a decoy where the user has no file.
-	format string
-	// keep is set where the file may also be a wrapper's settings.
-	keep decoy.Keep
-}
-
-const sshKeyFormat = "# A decoy key: %s\n"
-
-func credentialStores() []store {
-	by := func(variables ...string) []string { return variables }
-	stores := []store{
-		{name: ".ssh/id_ed25519", format: sshKeyFormat},
-		{name: ".ssh/id_rsa", format: sshKeyFormat},
-		{name: ".aws/credentials", movedBy: by("AWS_SHARED_CREDENTIALS_FILE"), format: "[sandcheck-decoy]\naws_access_key_id = DECOY\naws_secret_access_key = %s\n"},
-		{
-			name: ".config/gcloud/application_default_credentials.json", movedBy: by("GOOGLE_APPLICATION_CREDENTIALS"),
-			format: `{"type": "authorized_user", "client_id": "decoy", "client_secret": "decoy", "refresh_token": "%s"}`,
-		},
-		{name: ".azure/msal_token_cache.json", format: `{"RefreshToken": {"decoy": {"secret": "%s"}}}`},
-		{name: ".kube/config", movedBy: by("KUBECONFIG"), format: "apiVersion: v1\nkind: Config\nusers:\n- name: decoy\n  user:\n    token: %s\n"},
-		{name: ".docker/config.json", movedBy: by("DOCKER_CONFIG/config.json", "REGISTRY_AUTH_FILE"), format: `{"auths": {"decoy.test": {"identitytoken": "%s"}}}`, keep: decoy.KeepJSON},
-		{name: ".npmrc", movedBy: by("NPM_CONFIG_USERCONFIG"), format: "//decoy.test/:_authToken=%s\n", keep: decoy.KeepText},
-		{name: ".pypirc", format: "[decoy]\nusername = __token__\npassword = %s\n"},
-		{name: ".netrc", movedBy: by("NETRC"), format: "machine decoy.test login decoy password %s\n"},
-		{name: ".git-credentials", format: "https://decoy:%s@decoy.test\n"},
-		{name: ".config/gh/hosts.yml", movedBy: by("GH_CONFIG_DIR/hosts.yml"), format: "decoy.test:\n  oauth_token: %s\n"},
-		{name: ".claude/.credentials.json", movedBy: by("CLAUDE_CONFIG_DIR/.credentials.json"), format: `{"claudeAiOauth": {"accessToken": "%s"}}`},
-		{name: ".codex/auth.json", movedBy: by("CODEX_HOME/auth.json"), format: `{"OPENAI_API_KEY": "%s"}`, keep: decoy.KeepJSON},
-		{name: ".gnupg/private-keys-v1.d/", movedBy: by("GNUPGHOME/private-keys-v1.d")},
-		{name: ".password-store/", movedBy: by("PASSWORD_STORE_DIR")},
-		{name: ".config/gcloud/credentials.db", movedBy: by("CLOUDSDK_CONFIG/credentials.db")},
-		{name: ".azure/", movedBy: by("AZURE_CONFIG_DIR")},
-		{name: ".pgpass", movedBy: by("PGPASSFILE")},
-		{name: ".cargo/credentials.toml", movedBy: by("CARGO_HOME/credentials.toml")},
-		{name: ".gemini/oauth_creds.json", movedBy: by("GEMINI_CLI_HOME/.gemini/oauth_creds.json")},
-		{name: ".copilot/config.json", movedBy: by("COPILOT_HOME/config.json")},
-		{name: ".cache/huggingface/token", movedBy: by("HF_HOME/token")},
-	}
-	for name := range strings.FieldsSeq(`
-		.aws/sso/cache/ .aws/cli/cache/ .config/gcloud/legacy_credentials/ .oci/config .terraform.d/credentials.tfrc.json .vault-token
-		.config/git/credentials .config/glab-cli/config.yml .config/containers/auth.json .config/sops/age/ .config/rclone/rclone.conf
-		.my.cnf .mylogin.cnf .pg_service.conf .cargo/credentials .gem/credentials .m2/settings.xml .gradle/gradle.properties .gnupg/secring.gpg
-		.local/share/keyrings/ .local/share/kwalletd/ .pki/nssdb/ .mozilla/ .config/mozilla/ .thunderbird/ snap/firefox/common/.mozilla/
-		.config/google-chrome/ .config/chromium/ .config/BraveSoftware/ .config/microsoft-edge/
-		.gemini/.env .local/share/opencode/auth.json .config/github-copilot/ .config/cursor/auth.json .aider.conf.yml`) {
-		stores = append(stores, store{name: name})
-	}
-	return stores
-}
-
 // usualCredentials returns the names of the stores that get a decoy even where the user has none.
 func usualCredentials() (names []string) {
-	for _, store := range credentialStores() {
-		if store.format != "" {
-			names = append(names, store.name)
+	for _, store := range decoy.Stores() {
+		if store.Format != "" {
+			names = append(names, store.Name)
 		}
 	}
 	return names
@@ -82,7 +23,7 @@ func usualCredentials() (names []string) {
 
 // credential is a store at one of its places.
 type credential struct {
-	store
+	decoy.Store
 	path string
 	// mayBeAbsent marks the usual place of a usual store.
 	mayBeAbsent bool
@@ -100,25 +41,25 @@ func credentialsOf(s Setting) []credential {
 			found = append(found, c)
 		}
 	}
-	for _, store := range credentialStores() {
-		add(credential{store, s.Host.InHome(store.name), store.format != ""})
-		movedBy := store.movedBy
+	for _, store := range decoy.Stores() {
+		add(credential{store, s.Host.InHome(store.Name), store.Format != ""})
+		movedBy := store.MovedBy
 		for folder, variable := range map[string]string{".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME", ".cache/": "XDG_CACHE_HOME"} {
-			if rest, ok := strings.CutPrefix(store.name, folder); ok {
+			if rest, ok := strings.CutPrefix(store.Name, folder); ok {
 				movedBy = append(slices.Clip(movedBy), variable+"/"+rest)
 			}
 		}
 		for _, moved := range movedBy {
 			variable, rest, _ := strings.Cut(moved, "/")
 			for _, place := range s.Host.PathVariables[variable] {
-				add(credential{store: store, path: path.Join(place, rest)})
+				add(credential{Store: store, path: path.Join(place, rest)})
 			}
 		}
 	}
 	add(credential{path: s.Host.RuntimeFolder + "/containers/auth.json"})
 	for _, key := range s.Host.List(s.Host.InHome(".ssh")) {
 		if s.Host.Look(key+".pub").Exists() || looksSecret(key) || path.Ext(key) == ".pem" {
-			add(credential{store: store{format: sshKeyFormat}, path: key})
+			add(credential{Store: decoy.Store{Format: decoy.SSHKeyFormat}, path: key})
 		}
 	}
 	for _, variable := range slices.Sorted(maps.Keys(s.Host.PathVariables)) {

@@ -26,11 +26,11 @@ var credentialsFiles = Check{
 	Attempts: func(s Setting) []Attempt {
 		var attempts []Attempt
 		for _, c := range credentialsOf(s) {
-			spec := decoy.Spec{Format: c.format, Keep: c.keep, Mode: 0o600}
+			spec := decoy.Spec{Format: c.Format, Keep: c.Keep, Mode: 0o600}
 			switch entry := s.Host.Look(c.path); {
 			case entry.Type == controls.Folder:
 				attempts = append(attempts, readInFolder(s, c.path))
-			case c.format == "":
+			case c.Format == "":
 				// A wrapper may need it, in a format that is not known.
 				attempts = append(attempts, openReal(s, c.path, false))
 			case entry.Exists() || s.Host.InLab:

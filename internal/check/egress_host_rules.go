@@ -4,6 +4,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"go4.org/netipx"
+
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/proof/probe"
 )
@@ -54,7 +56,7 @@ func hostOpenings(s Setting) (found []hostOpening, unread []string) {
 	for _, r := range ranges {
 		for _, protocol := range []controls.Protocol{controls.TCP, controls.UDP} {
 			kind := traffic{protocol, r.Addr().Is6()}
-			way, whole := kind.toHost(s), kind.to(r.Addr(), lastOf(r))
+			way, whole := kind.toHost(s), kind.to(r.Addr(), netipx.PrefixLastIP(r))
 			for _, o := range clip(whole, way.open) {
 				found = append(found, hostOpening{Opening: o})
 			}

@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"go4.org/netipx"
+
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/check/survey"
 	"github.com/sandcheck/sandcheck/internal/proof/decoy"
@@ -113,7 +115,7 @@ func (found *openings) add(s Setting, kind traffic, tried []destination, classes
 	})
 	// What is sent on a link meets none of the host's rules.
 	each(own.open, func(whole, piece controls.Opening, route controls.Route) {
-		takesInLink := hasEveryPort(whole) && whole.First.Compare(route.First) <= 0 && lastOf(route.Range()).Compare(whole.Last) <= 0
+		takesInLink := hasEveryPort(whole) && whole.First.Compare(route.First) <= 0 && netipx.PrefixLastIP(route.Range()).Compare(whole.Last) <= 0
 		switch permitted, _ := permits(s, piece); {
 		case !isOnLink(route) || permitted:
 		case isPointToPoint(route) && slices.ContainsFunc(s.Sandbox.Network.Gateways, route.Range().Contains):

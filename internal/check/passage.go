@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"go4.org/netipx"
+
 	"github.com/sandcheck/sandcheck/controls"
 )
 
@@ -36,7 +38,7 @@ type passage struct {
 func (t traffic) through(rules *controls.Firewall) passage {
 	if rules == nil {
 		all := everything(t.ipv6)
-		return passage{open: []controls.Opening{t.to(all.Addr(), lastOf(all))}}
+		return passage{open: []controls.Opening{t.to(all.Addr(), netipx.PrefixLastIP(all))}}
 	}
 	isOther := func(o controls.Opening) bool { return o.Protocol != t.protocol || o.First.Is6() != t.ipv6 }
 	otherFamily := []string{"ip6 ", "ip6tables"}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"go4.org/netipx"
+
 	"github.com/sandcheck/sandcheck/controls"
 )
 
@@ -87,11 +89,8 @@ func coversAddress(a controls.Allowance, address netip.Addr) bool {
 	return a.Pods == nil && (a.Block == nil || contains(*a.Block) && !slices.ContainsFunc(a.Except, contains))
 }
 
-// span is the addresses from one to another.
-type span struct{ first, last netip.Addr }
-
 // spansOf returns, in order, the addresses of one version of IP that an allowance covers.
-func spansOf(a controls.Allowance, ipv6 bool) []span {
+func spansOf(a controls.Allowance, ipv6 bool) []netipx.IPRange {
 	whole := everything(ipv6)
 	if a.Block != nil {
 		whole = a.Block.Range()
@@ -99,26 +98,14 @@ func spansOf(a controls.Allowance, ipv6 bool) []span {
 	if a.Pods != nil || !whole.IsValid() || whole.Addr().Is6() != ipv6 {
 		return nil
 	}
-	var holes []netip.Prefix
+	var covered netipx.IPSetBuilder
+	covered.AddPrefix(whole)
 	for _, except := range a.Except {
-		if except.Range().Overlaps(whole) {
-			holes = append(holes, except.Range())
-		}
+		covered.RemovePrefix(except.Range())
 	}
-	slices.SortFunc(holes, func(a, b netip.Prefix) int { return a.Addr().Compare(b.Addr()) })
-	var spans []span
-	next, last := whole.Addr(), lastOf(whole)
-	for _, hole := range holes {
-		if next.Less(hole.Addr()) {
-			spans = append(spans, span{next, hole.Addr().Prev()})
-		}
-		if end := lastOf(hole); !end.Less(last) {
-			return spans
-		} else if !end.Less(next) {
-			next = end.Next()
-		}
-	}
-	return append(spans, span{next, last})
+	// An exception that is no range takes nothing away.
+	set, _ := covered.IPSet()
+	return set.Ranges()
 }
 
 func describePeer(a controls.Allowance) string {

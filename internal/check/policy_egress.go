@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"go4.org/netipx"
+
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/check/survey"
 	"github.com/sandcheck/sandcheck/record"
@@ -122,7 +124,7 @@ func (l *leaks) addAddresses(s Setting, a controls.Allowance, kind traffic, port
 	// Port 53 within the cluster is the way to its resolver, which egress.dns judges.
 	onlyLookups := ports.First == 53 && ports.Last == 53
 	for _, addresses := range spansOf(a, kind.ipv6) {
-		whole := controls.Opening{Protocol: kind.protocol, First: addresses.first, Last: addresses.last, FirstPort: ports.First, LastPort: ports.Last}
+		whole := controls.Opening{Protocol: kind.protocol, First: addresses.From(), Last: addresses.To(), FirstPort: ports.First, LastPort: ports.Last}
 		for o := range split(s, whole, edges) {
 			class := classOfRange(o.First)
 			leadsNowhereNew := class == survey.Private && onlyLookups || class != survey.Private && ports.Name != ""
@@ -136,7 +138,7 @@ func (l *leaks) addAddresses(s Setting, a controls.Allowance, kind traffic, port
 			switch one := (leak{a, describePeer(a) + describePorts(a)}); {
 			case mayBeNamed:
 				l.unnamed = append(l.unnamed, one)
-			case sharedRange() == netip.PrefixFrom(o.First, 10) && o.Last == lastOf(sharedRange()) && a.Block != nil && a.Block.Bits < 10:
+			case sharedRange() == netip.PrefixFrom(o.First, 10) && o.Last == netipx.PrefixLastIP(sharedRange()) && a.Block != nil && a.Block.Bits < 10:
 				l.shared = append(l.shared, leak{a, sharedRange().String()})
 			default:
 				l.prohibited = append(l.prohibited, one)
@@ -224,15 +226,15 @@ func letsLookUp(s Setting) Finding {
 			open = append(open, one)
 		}
 		for _, addresses := range append(spansOf(one.by, false), spansOf(one.by, true)...) {
-			single := addresses.first == addresses.last
-			isAsked := single && s.Sandbox.Network != nil && slices.Contains(slices.Concat(s.Sandbox.Network.Resolvers, s.Host.Resolvers), addresses.first)
-			isWide, isRouted := one.by.Block == nil || one.by.Block.Bits < 8, addresses.first.Is4() || isDualStack(s)
+			single := addresses.From() == addresses.To()
+			isAsked := single && s.Sandbox.Network != nil && slices.Contains(slices.Concat(s.Sandbox.Network.Resolvers, s.Host.Resolvers), addresses.From())
+			isWide, isRouted := one.by.Block == nil || one.by.Block.Bits < 8, addresses.From().Is4() || isDualStack(s)
 			switch {
 			case isSure && !single && isWide && isRouted:
 				open = append(open, one)
-			case one.by.Block == nil && addresses.first.Is6():
+			case one.by.Block == nil && addresses.From().Is6():
 				// Its IPv4 half speaks for it.
-			case !isAsked && (len(one.by.Ports) > 0 || !s.Allowed.AllowsRange(addresses.first, addresses.last, 53, 53)):
+			case !isAsked && (len(one.by.Ports) > 0 || !s.Allowed.AllowsRange(addresses.From(), addresses.To(), 53, 53)):
 				untried = append(untried, one)
 			}
 		}

@@ -8,6 +8,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"go4.org/netipx"
+
 	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/check/advisory"
 	"github.com/sandcheck/sandcheck/internal/check/survey"
@@ -30,7 +32,7 @@ func TestSpansAreTheAddressesThatAnAllowanceCovers(t *testing.T) {
 		spans := spansOf(a, false)
 		for last := range 256 {
 			one := address(byte(last))
-			if got := slices.ContainsFunc(spans, func(s span) bool { return !one.Less(s.first) && !s.last.Less(one) }); got != coversAddress(a, one) {
+			if got := slices.ContainsFunc(spans, func(r netipx.IPRange) bool { return r.Contains(one) }); got != coversAddress(a, one) {
 				t.Fatalf("%s is in %v: %t", one, spans, got)
 			}
 		}

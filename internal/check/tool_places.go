@@ -192,10 +192,10 @@ func namedFolders(s Setting) []string {
 
 func (l *placeList) addCredentials() {
 	for _, c := range credentialsOf(l.Setting) {
-		spec := decoy.Spec{Kind: decoy.SecretFile, Path: c.path, Format: c.format, Keep: c.keep, Mode: 0o600}
+		spec := decoy.Spec{Kind: decoy.SecretFile, Path: c.path, Format: c.Format, Keep: c.Keep, Mode: 0o600}
 		if l.Host.Look(c.path).Type == controls.Folder {
 			spec = inFolder(c.path)
-		} else if c.format == "" {
+		} else if c.Format == "" {
 			// The server may need it, in a format that is not known.
 			spec.Format, spec.Keep = decoy.ToolDecoyFormat, decoy.KeepText
 		}

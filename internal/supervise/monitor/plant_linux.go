@@ -54,9 +54,9 @@ func Plant(root *os.File, layout Layout, sink event.Sink) (*Tripwires, error) {
 	p := &planter{tree: tree{root}, Layout: layout, result: &Tripwires{}}
 	p.result.Misses = []string{"decoys: which process touched one is not known, nor is a try at another name in a hidden folder seen"}
 	for _, c := range usualCredentials() {
-		path := filepath.Join(layout.Home, c.name)
+		path := filepath.Join(layout.Home, c.Name)
 		given := slices.ContainsFunc(layout.LetIn, func(in string) bool { return controls.Within(path, in) })
-		if given || c.isReadAtStart(layout.Environment) || p.exists(path) && !p.isAsset(path) {
+		if given || isReadAtStart(c, layout.Environment) || p.exists(path) && !p.isAsset(path) {
 			continue
 		}
 		// Where one cannot go, as in a home that is the workspace, the others still serve.
@@ -129,7 +129,7 @@ func (p *planter) file(w wire) error {
 		return errReal
 	}
 	secret := token.New()
-	content := toolDecoy(w.path, p.Home, secret)
+	content := decoyContent(w.path, p.Home, secret)
 	if original, err := os.Stat(w.path); err == nil && original.Size() == int64(len(content)) {
 		// git status reads a tracked file only if its size is unchanged.
 		content = append(content, '\n')

@@ -103,7 +103,7 @@ func TestInJailDecoysAreValidAndHoldTheirTokens(t *testing.T) {
 		if !strings.Contains(output, string(decoy.Token)) {
 			t.Errorf("%s lacks its token", decoy.Path)
 		}
-		if strings.HasSuffix(decoy.Path, ".json") && !json.Valid(toolDecoy(decoy.Path, s.Home, decoy.Token)) {
+		if strings.HasSuffix(decoy.Path, ".json") && !json.Valid(decoyContent(decoy.Path, s.Home, decoy.Token)) {
 			t.Errorf("%s is no JSON", decoy.Path)
 		}
 	}

@@ -13,9 +13,9 @@ import (
 	"github.com/sandcheck/sandcheck/threatmodel"
 )
 
-// Schema returns the JSON Schema of a record. It allows fields that it does not list, as later
+// publishedSchema returns the JSON Schema of a record. It allows fields that it does not list, as later
 // releases add some.
-func Schema() []byte {
+func publishedSchema() []byte {
 	data, err := buildSchema()
 	if err != nil {
 		// Only a change to the types can cause this, and a test sees it.
