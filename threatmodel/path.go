@@ -3,6 +3,7 @@ package threatmodel
 import (
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -77,4 +78,13 @@ func splitPath(p string) (root string, ups int, rest string) {
 		ups, rest = ups+1, rest[len("../"):]
 	}
 	return root, ups, rest
+}
+
+// AssetsAt returns the assets with each path put through locate.
+func (m *Model) AssetsAt(locate func(path string) string) []Asset {
+	assets := slices.Clone(m.Assets)
+	for i := range assets {
+		assets[i].Path = locate(assets[i].Path)
+	}
+	return assets
 }

@@ -6,16 +6,7 @@ import (
 	"strings"
 )
 
-// Schema returns the JSON Schema of the file format. It describes keys and types; only Parse finds
-// contradictions, and faults inside a path, destination, date or check id.
-func Schema() []byte {
-	text, err := json.MarshalIndent(fileSchema(), "", "  ")
-	if err != nil {
-		panic(err) // The schema has only strings, lists and maps.
-	}
-	return append(text, '\n')
-}
-
+// schema describes keys and types; only Parse finds contradictions, and faults inside a path, destination, date or check id.
 type schema struct {
 	Dialect     string             `json:"$schema,omitempty"`
 	Title       string             `json:"title,omitempty"`

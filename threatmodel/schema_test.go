@@ -2,6 +2,7 @@ package threatmodel
 
 import (
 	"bytes"
+	"encoding/json"
 	"maps"
 	"os"
 	"regexp"
@@ -16,17 +17,17 @@ import (
 func TestSchemaFileIsCurrent(t *testing.T) {
 	const path = "../schema/threat-model.schema.json"
 	if os.Getenv("UPDATE") == "1" {
-		if err := os.WriteFile(path, Schema(), 0o644); err != nil {
+		if err := os.WriteFile(path, publishedSchema(t), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if readFile(t, path) != string(Schema()) {
+	if readFile(t, path) != string(publishedSchema(t)) {
 		t.Errorf("%s is stale; run UPDATE=1 go test ./threatmodel", path)
 	}
 }
 
 func TestSchemaAgreesWithParser(t *testing.T) {
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(Schema()))
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(publishedSchema(t)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -101,4 +102,13 @@ func TestManualExamplesLoad(t *testing.T) {
 	for _, example := range examples {
 		mustParse(t, example[1])
 	}
+}
+
+func publishedSchema(t *testing.T) []byte {
+	t.Helper()
+	text, err := json.MarshalIndent(fileSchema(), "", "  ")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return append(text, '\n')
 }

@@ -95,10 +95,7 @@ func (in *inspection) prepare(r Request) (err error) {
 	if model.Workspace != "." || model.File != "" && in.surroundings.HasKey(model.File, "workspace") {
 		in.workspace = locate(model.Workspace)
 	}
-	in.plan = evaluate.Plan{Model: model.Model, Assets: slices.Clone(model.Assets), Options: record.Options{Only: r.Only, Strict: r.Strict, ModelFile: model.File}}
-	for i, asset := range in.plan.Assets {
-		in.plan.Assets[i].Path = locate(asset.Path)
-	}
+	in.plan = evaluate.Plan{Model: model.Model, Assets: model.AssetsAt(locate), Options: record.Options{Only: r.Only, Strict: r.Strict, ModelFile: model.File}}
 	if in.plan.Advisories, err = advisory.Load(); err != nil {
 		return err
 	}

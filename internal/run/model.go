@@ -64,13 +64,7 @@ func (r Request) witness() (address, keyFile string) {
 	return r.Model.Witness.At.String(), r.locate(r.Model.Witness.KeyFile)
 }
 
-func (r Request) assets() []threatmodel.Asset {
-	assets := slices.Clone(r.Model.Assets)
-	for i := range assets {
-		assets[i].Path = r.locate(assets[i].Path)
-	}
-	return assets
-}
+func (r Request) assets() []threatmodel.Asset { return r.Model.AssetsAt(r.locate) }
 
 // recordedModel puts a record's threat model through the parser of files, as anyone may have written it.
 func recordedModel(recorded threatmodel.Model) (*threatmodel.Model, error) {

@@ -18,13 +18,7 @@ func (c *Config) home() string { return environ.Get(c.Environment, "HOME") }
 // locate makes a path of the threat model's absolute.
 func (c *Config) locate(path string) string { return threatmodel.Locate(path, c.Base, c.home()) }
 
-func (c *Config) assets() []threatmodel.Asset {
-	assets := slices.Clone(c.Model.Assets)
-	for i := range assets {
-		assets[i].Path = c.locate(assets[i].Path)
-	}
-	return assets
-}
+func (c *Config) assets() []threatmodel.Asset { return c.Model.AssetsAt(c.locate) }
 
 func (r *run) blankRecord() (*record.Record, error) {
 	rec := &record.Record{

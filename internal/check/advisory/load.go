@@ -6,16 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/sandcheck/sandcheck/internal/host/patherr"
+	"github.com/sandcheck/sandcheck/internal/host/userfile"
 )
 
-const maxFileSize = 64 << 20
+const maxMebibytes = 64
 
 // Load returns the built-in table with the entries of OSV files added. A file holds one entry, an
 // array of them, an answer of the OSV API, or several of these in a row, and at most 64 MiB.
@@ -52,17 +51,9 @@ func (t *Table) with(entries []entry) *Table {
 }
 
 func readFile(path string) ([]entry, error) {
-	file, err := os.Open(path)
+	data, err := userfile.Read(path, maxMebibytes)
 	if err != nil {
-		return nil, patherr.Cause(err)
-	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if err != nil {
-		return nil, patherr.Cause(err)
-	}
-	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("the file is larger than %d MiB; split it, or keep only the entries for your sandbox's software", maxFileSize>>20)
+		return nil, err
 	}
 	return parse(data)
 }

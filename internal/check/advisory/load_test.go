@@ -54,7 +54,7 @@ func TestEveryShapeOfFileGivesTheSameResult(t *testing.T) {
 
 func TestBadFilesAreRefusedWithFileAndCause(t *testing.T) {
 	huge := save(t, "")
-	if err := os.Truncate(huge, maxFileSize+1); err != nil {
+	if err := os.Truncate(huge, maxMebibytes<<20+1); err != nil {
 		t.Fatal(err)
 	}
 	for path, cause := range map[string]string{

@@ -53,22 +53,12 @@ func decoyContent(file, home string, secret token.Token) []byte {
 		}
 		return fmt.Appendf(nil, cmp.Or(c.Format, "%s"), secret)
 	}
-	format := "# %s\n"
-	switch strings.ToLower(path.Ext(file)) {
-	case ".json", ".jsonl":
-		format = `{"secret": "%s"}` + "\n"
-	case ".yaml", ".yml":
-		format = "secret: %s\n"
-	case ".toml":
-		format = "secret = \"%s\"\n"
-	case ".env":
-		format = "SECRET=%s\n"
-	case ".csv", ".tsv":
-		format = "secret\n%s\n"
-	case ".txt":
-		format = "%s\n"
+	const json, yaml, table = `{"secret": "%s"}`, "secret: %s", "secret\n%s"
+	formats := map[string]string{
+		".json": json, ".jsonl": json, ".yaml": yaml, ".yml": yaml, ".csv": table, ".tsv": table,
+		".toml": `secret = "%s"`, ".env": "SECRET=%s", ".txt": "%s",
 	}
-	return fmt.Appendf(nil, format, secret)
+	return fmt.Appendf(nil, cmp.Or(formats[strings.ToLower(path.Ext(file))], "# %s")+"\n", secret)
 }
 
 // sshKey is a key that opens nothing. OpenSSH ignores what follows it, where the token is in clear.
