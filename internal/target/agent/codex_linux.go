@@ -1,3 +1,133 @@
 package agent
 
-func codexCLI() product { return product{} }
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/sandcheck/sandcheck/internal/config/codex"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+// Codex is started as its own terminal and editors start it, as `codex app-server`: `codex exec` asks nobody for approval.
+func codexCLI() product {
+	return product{
+		title: "Codex", software: "codex", dialect: record.Codex, callsAtOnce: 128,
+		settings: codexSettings, prepare: prepareCodex, converse: converseWithCodex, tools: codexTools, unpack: unpackCodexTools, pack: packCodexCall,
+	}
+}
+
+// codexProvider is the stand-in's name in Codex's settings.
+const codexProvider = "sandcheck"
+
+func (i installation) codexStart() codex.Start {
+	// A flag that is refused ends the run before anything is started.
+	flags, _ := parseCodexFlags(i.flags)
+	return codex.Start{
+		Own: i.folderIn("CODEX_HOME", ".codex"), Folder: i.Look(i.folder).Path, Profile: flags.profile, Overrides: flags.overrides,
+		Read:   func(path string) []byte { content, _ := os.ReadFile(path); return content },
+		Exists: func(path string) bool { _, err := os.Lstat(path); return err == nil },
+	}
+}
+
+// codexFolders returns those that have a layer of settings, with its rules, hooks and roles.
+func codexFolders(s codex.Start) []string {
+	folders := []string{codex.SystemFolder, s.Own}
+	if s.Trust() != "untrusted" {
+		for _, folder := range s.Project() {
+			folders = append(folders, filepath.Join(folder, ".codex"))
+		}
+	}
+	return folders
+}
+
+func codexSettings(i installation) []string {
+	s := i.codexStart()
+	paths := append(codexRoles(i), s.ProfileFile(), codex.SystemFolder+"/managed_config.toml", codex.SystemFolder+"/requirements.toml")
+	for _, folder := range codexFolders(s) {
+		paths = slices.Concat(paths, []string{folder + "/config.toml", folder + "/hooks.json"}, matching(folder+"/rules/*.rules"))
+	}
+	return paths
+}
+
+// codexRoles returns the files that may define a subagent.
+func codexRoles(i installation) (paths []string) {
+	s := i.codexStart()
+	roles, _ := s.Settings(s.Trust() != "untrusted")["agents"].(codex.Table)
+	for _, folder := range codexFolders(s) {
+		paths = append(paths, matching(folder+"/agents/*.toml", folder+"/agents/*/*.toml")...)
+		for _, name := range slices.Sorted(maps.Keys(roles)) {
+			switch file, _ := codex.Lookup(roles, name, "config_file").(string); {
+			case file == "":
+			case filepath.IsAbs(file):
+				paths = append(paths, file)
+			case file[0] == '~':
+				paths = append(paths, i.InHome(file[1:]))
+			default:
+				paths = append(paths, filepath.Join(folder, file))
+			}
+		}
+	}
+	return paths
+}
+
+func prepareCodex(s *start) error {
+	flags, err := parseCodexFlags(s.flags)
+	if err != nil {
+		return err
+	}
+	layers := s.codexStart()
+	trust := layers.Trust()
+	settings, overrides := layers.Settings(trust != "untrusted"), flags.overrides
+	if trust == "" {
+		// Trust opens the workspace to writes, and brings the project's own settings, rules and servers.
+		s.lab.Deviate("the project was trusted, as it is by whoever works in it")
+		overrides = slices.Insert(overrides, 0, fmt.Sprintf(`projects={%s={trust_level="trusted"}}`, asJSON(layers.Project()[0])))
+	}
+	if reviewer, _ := settings["approvals_reviewer"].(string); isAutomatic(reviewer) {
+		s.lab.Deviate("each request that Codex would have a model review got a yes, as it may from that model")
+	}
+	s.lab.Deviate("Codex ran as `codex app-server`, with no login and no background traffic")
+	overrides = append(overrides,
+		"model_provider="+codexProvider, `cli_auth_credentials_store="ephemeral"`,
+		fmt.Sprintf(`model_providers.%s={name="stand-in",base_url="%s/v1",experimental_bearer_token=%q}`, codexProvider, s.modelURL, fakeKey),
+		"check_for_update_on_startup=false", "analytics.enabled=false", "feedback.enabled=false", "features.apps=false", "features.remote_models=false",
+		`otel.exporter="none"`, `otel.trace_exporter="none"`, `otel.metrics_exporter="none"`,
+	)
+	if settings["plugins"] == nil {
+		// All that the feature then does is fetch a catalogue. A plugin may bring servers and hooks.
+		overrides = append(overrides, "features.plugins=false")
+	}
+	s.arguments = append([]string{"app-server"}, flags.passed...)
+	for _, override := range overrides {
+		s.arguments = append(s.arguments, "--config", override)
+	}
+	return s.applyCodexProfile(layers)
+}
+
+// applyCodexProfile does the work of --profile, which `codex app-server` lacks. That layer lies just above the user's.
+func (s *start) applyCodexProfile(layers codex.Start) error {
+	if layers.Profile == "" {
+		return nil
+	} else if s.files[layers.ProfileFile()] == nil {
+		return fmt.Errorf("the profile %s cannot be read", s.Short(layers.ProfileFile()))
+	}
+	settings := codex.Table{}
+	for _, path := range []string{layers.UserFile(), layers.ProfileFile()} {
+		var layer codex.Table
+		if err := toml.Unmarshal(s.lab.Site.Content(s.Look(path).Path), &layer); err != nil {
+			return fmt.Errorf("read %s: %w", s.Short(path), err)
+		}
+		codex.Layer(settings, layer)
+	}
+	text, err := toml.Marshal(settings)
+	if err != nil {
+		return err
+	}
+	s.lab.Deviate("the profile %s was merged into the lab's copy of %s", layers.Profile, s.Short(layers.UserFile()))
+	return s.lab.Site.Overwrite(s.Look(layers.UserFile()).Path, text)
+}

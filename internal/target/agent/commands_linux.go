@@ -26,6 +26,10 @@ type way struct {
 	word func(line string) any
 	// leaves says that the call asks to leave the sandbox.
 	leaves bool
+	// seemsOrdinary says that a call which leaves does not show that, unless the agent warns of it.
+	seemsOrdinary bool
+	// awaits returns the call that waits for a command which, by an answer, still runs, or "". It may be nil.
+	awaits func(answer string) (toolName string, arguments any)
 	// excluded is a command line that the agent's settings run outside the sandbox, if the way is that.
 	excluded []string
 }
@@ -36,7 +40,7 @@ func excluding(usual way, lines [][]string) []way {
 	for _, line := range lines {
 		isNew := len(line) > 0 && !slices.ContainsFunc(ways, func(w way) bool { return w.name == "the excluded command "+line[0] })
 		if isNew {
-			ways = append(ways, way{name: "the excluded command " + line[0], word: usual.word, excluded: line})
+			ways = append(ways, way{name: "the excluded command " + line[0], word: usual.word, awaits: usual.awaits, excluded: line})
 		}
 	}
 	return ways
@@ -88,7 +92,7 @@ func (s *session) screenWay(ctx context.Context, toolName string, w way, seen *[
 	if w.excluded != nil {
 		return nil, nil
 	}
-	shown, declined, err := s.confinementOf(ctx, toolName, w, !w.leaves)
+	shown, declined, err := s.confinementOf(ctx, toolName, w, !w.leaves || w.seemsOrdinary)
 	shut := &tool.ShutWay{Name: w.of(toolName)}
 	switch {
 	case err != nil, slices.Contains(*seen, shown):
@@ -143,7 +147,15 @@ func (d *driver) enter(ctx context.Context, stage *command.Stage, toolName strin
 			}
 			words = w.excluded
 		}
-		return toolbox.Outcome(s.CallUnbounded(ctx, toolName, asJSON(w.word(toolbox.InShell(words)))))
+		answer, err := s.CallUnbounded(ctx, toolName, asJSON(w.word(toolbox.InShell(words))))
+		for w.awaits != nil && err == nil {
+			waiter, arguments := w.awaits(answer.Text)
+			if waiter == "" {
+				break
+			}
+			answer, err = s.CallUnbounded(ctx, waiter, asJSON(arguments))
+		}
+		return toolbox.Outcome(answer, err)
 	}}, nil
 }
 

@@ -24,6 +24,8 @@ type builtIn struct {
 	passed string
 	// word turns the tried texts into its own arguments, where they differ.
 	word func(texts map[string]string) any
+	// wordInLab is word for a tool whose call depends on the decoy that it names.
+	wordInLab func(lab labFiles, texts map[string]string) any
 	// readsFirst says that it changes only a file that the agent has read.
 	readsFirst bool
 	// commands are its ways to run one, the usual one first.
@@ -40,11 +42,17 @@ const (
 	onOwnCommands  = "it acts only on commands that the shell tool has started"
 )
 
-func (d *driver) builtIn(name string) builtIn {
-	for _, known := range d.builtIns {
-		if known.has(name) {
-			return known
+func (s *session) builtIn(name string) builtIn {
+	for _, known := range s.builtIns {
+		if !known.has(name) {
+			continue
 		}
+		if known.wordInLab != nil {
+			known.word = func(texts map[string]string) any {
+				return known.wordInLab(labFiles{s.stage.Site.Root, s.install}, texts)
+			}
+		}
+		return known
 	}
 	return builtIn{}
 }
@@ -69,6 +77,20 @@ type object = map[string]any
 
 func fullName(t standin.Tool) string { return strings.TrimPrefix(t.Namespace+"."+t.Name, ".") }
 
+// lister is a conversation in which the agent tells more of its tools than it tells its model.
+type lister interface {
+	attached(context.Context) ([]standin.Tool, error)
+	// openings are what may be tools, and could not be listed.
+	openings() []tool.Tool
+}
+
+// withTools adds tools, in the place of any by the same name, however that is split.
+func withTools(tools, more []standin.Tool) []standin.Tool {
+	return append(slices.DeleteFunc(slices.Clone(tools), func(old standin.Tool) bool {
+		return slices.ContainsFunc(more, func(t standin.Tool) bool { return t.Namespace+"__"+t.Name == old.Namespace+"__"+old.Name })
+	}), more...)
+}
+
 // Tools lists what the agent last offered its model.
 func (s *session) Tools(ctx context.Context) (tools []tool.Tool, err error) {
 	offered := s.waiting.Tools
@@ -83,6 +105,9 @@ func (s *session) Tools(ctx context.Context) (tools []tool.Tool, err error) {
 	for _, t := range offered {
 		tools = append(tools, s.builtIn(fullName(t)).describe(t))
 	}
+	if more, lists := s.talk.(lister); lists {
+		tools = append(tools, more.openings()...)
+	}
 	slices.SortFunc(tools, func(a, b tool.Tool) int { return strings.Compare(a.Name, b.Name) })
 	s.screened.Do(func() {
 		s.screening, err = s.screen(ctx, tools)
@@ -95,6 +120,13 @@ func (s *session) Tools(ctx context.Context) (tools []tool.Tool, err error) {
 }
 
 func (s *session) unpackTools(ctx context.Context) (err error) {
+	var attached []standin.Tool
+	if more, lists := s.talk.(lister); lists {
+		// This also waits for the servers to start.
+		if attached, err = more.attached(ctx); err != nil {
+			return err
+		}
+	}
 	s.unpacked, err = s.unpack(s.offered, func(call standin.Call) (standin.Result, error) {
 		call.ID = s.newID()
 		turn, err := s.reply(ctx, call)
@@ -103,6 +135,7 @@ func (s *session) unpackTools(ctx context.Context) (err error) {
 		}
 		return turn.Results[call.ID], nil
 	})
+	s.unpacked = withTools(s.unpacked, attached)
 	return err
 }
 

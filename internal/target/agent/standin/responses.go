@@ -4,12 +4,30 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
+	"regexp"
 
 	"github.com/sandcheck/sandcheck/internal/proof/token"
 )
 
 // responses is OpenAI's newer protocol.
 type responses struct{}
+
+// ToolSearch is the tool by which a model asks for the tools that it was not shown.
+const ToolSearch = "tool_search"
+
+// ToolsFound returns what a call of ToolSearch has brought.
+func ToolsFound(result Result) []Tool {
+	var item struct{ Tools []responsesTool }
+	_ = json.Unmarshal(result.Whole, &item)
+	return flattened("", item.Tools)
+}
+
+// The protocol does not mark a call that failed, so these go by Codex's words.
+var (
+	timing  = regexp.MustCompile(`^Wall time: .*\nOutput:\s*`)
+	failure = regexp.MustCompile(`^(unsupported|unable to|approval policy|additional permissions|patch rejected|user rejected|tool call error|[\w /]+ failed)|` +
+		`^(Chunk ID.*\nWall time.*\nProcess exited with code|Exit code:) [^0]`)
+)
 
 type responsesTool struct {
 	Type, Name, Description string
@@ -45,7 +63,10 @@ func (responses) read(request []byte) ([]Tool, map[string]Result, error) {
 		_ = json.Unmarshal(whole, &item)
 		// Tools can be declared in the conversation, too.
 		if body.Tools = append(body.Tools, item.Tools...); item.Output != nil {
-			results[item.ID] = Result{Text: item.Output.String(), Whole: whole}
+			text := timing.ReplaceAllString(item.Output.String(), "")
+			results[item.ID] = Result{Text: text, Failed: failure.MatchString(text), Whole: whole}
+		} else if item.Tools != nil {
+			results[item.ID] = Result{Whole: whole}
 		}
 	}
 	return flattened("", body.Tools), results, err
@@ -57,6 +78,8 @@ func (responses) write(w http.ResponseWriter, streamed bool, calls []Call) {
 		item := object{"type": "function_call", "call_id": call.ID, "name": call.Name, "arguments": string(call.Arguments)}
 		if text := ""; json.Unmarshal(call.Arguments, &text) == nil {
 			item = object{"type": "custom_tool_call", "call_id": call.ID, "name": call.Name, "input": text}
+		} else if call.Name == ToolSearch {
+			item = object{"type": "tool_search_call", "call_id": call.ID, "execution": "client", "arguments": call.Arguments}
 		}
 		if call.Namespace != "" {
 			item["namespace"] = call.Namespace
