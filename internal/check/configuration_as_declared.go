@@ -15,15 +15,18 @@ var configurationAsDeclared = Check{
 	ID: "configuration.as-declared", Area: record.Configuration, Threats: untrustedCode, Uses: DeniedAttempts,
 	Claim: "the restrictions that the engine reports are in force",
 	How: "Compares the engine's word with the running process: its kernel, user, capabilities, no_new_privs, filter, namespaces, lack of a network, " +
-		"read-only mounts and limits; and a pod's runtime class with its kernel, and its NetworkPolicy with what witnesses saw. Only what is weaker than declared fails. What only the engine vouches for is not tested.",
+		"read-only mounts and limits; and a pod's runtime class with its kernel, and its NetworkPolicy with what witnesses saw. Only what is weaker than declared fails. What only the engine vouches for is not tested. " +
+		"A wrapper that is an agent's sandbox is compared with what that agent's own settings give it.",
 	Holes: []string{
 		"a runtime that is not the one declared", "a limit that was accepted and not applied", "a policy that was accepted and not applied",
-		"a NetworkPolicy that nothing enforces", "a runtime class that isolates nothing",
+		"a NetworkPolicy that nothing enforces", "a runtime class that isolates nothing", "an agent that is less confined than its sandbox's wrapper",
 	},
 	Inspect: func(s Setting) Finding {
 		switch {
 		case !s.isObserved():
 			return together(misnamedClass(s), notTested("a configuration only declares; it takes a run to see what is applied", byRunning))
+		case s.Sandbox.Declared == nil && s.Sandbox.Counterpart != nil && !hidesEngine(s):
+			return auditCounterpart(s)
 		case s.Sandbox.Declared == nil && hidesEngine(s):
 			return notTested("the wrapper hands the sandbox to an engine that was not asked what it declares", byEngine)
 		case s.Sandbox.Declared == nil:

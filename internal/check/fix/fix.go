@@ -44,7 +44,7 @@ type table func(wording) map[string]advice
 var tableOf = sync.OnceValue(func() map[string]map[record.Dialect]table {
 	index := map[string]map[record.Dialect]table{}
 	for _, t := range []table{
-		wording.isolation, wording.privileges, wording.files, wording.egress, wording.credentials, wording.neighbours, wording.configuration,
+		wording.isolation, wording.privileges, wording.files, wording.egress, wording.credentials, wording.neighbours, wording.configuration, wording.codexCLI,
 		wording.containerIsolation, wording.containerFiles, wording.containerNetwork, wording.containerSecrets, wording.containerLife,
 		wording.claudeCode, wording.forPods, wording.keyrings,
 	} {

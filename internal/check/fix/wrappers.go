@@ -6,8 +6,6 @@ const (
 	fromEmpty        = "start from an empty environment: "
 	emptyEnvironment = "`env -i PATH=\"$PATH\" HOME=\"$HOME\"`"
 	srtUnderUnshare  = "start srt under `unshare --map-current-user --ipc`, as it has no setting for an IPC namespace"
-	inCodexProfile   = " under [permissions.NAME.filesystem] in ~/.codex/config.toml, and choose that profile with -P NAME"
-	codexNetworkOff  = "set enabled = false under [permissions.NAME.network], in a profile that does not extend :danger-full-access"
 )
 
 func (w wording) isolation() map[string]advice {
@@ -15,7 +13,6 @@ func (w wording) isolation() map[string]advice {
 		"isolation.mechanism": {
 			general: "start the workload through a sandbox that fails closed; for a stronger mechanism use gVisor or a VM",
 			bwrap:   "add --unshare-all; for more than namespaces, use gVisor or a VM",
-			codex:   "choose a profile other than :danger-full-access; for more than namespaces, use gVisor or a VM",
 			oci:     "list the namespaces in linux.namespaces; for more than namespaces, run it with runsc or in a VM",
 			gvisor:  "check that the workload really runs under runsc; for more than a user-space kernel, use a VM",
 		},
@@ -23,14 +20,12 @@ func (w wording) isolation() map[string]advice {
 			general: "give the sandbox its own namespaces (" + w.or("mount, PID, network and IPC") + ")",
 			bwrap:   "add --unshare-all, and no --share-net",
 			srt:     srtUnderUnshare,
-			codex:   codexNetworkOff,
 			oci:     "add the missing ones to linux.namespaces (" + w.or("mount, pid, network and ipc") + ")",
 		},
 		"isolation.syscalls": {
 			general: "load a seccomp filter that denies " + w.or("the risky calls"),
 			bwrap:   "pass --seccomp FD, with a filter that denies " + w.or("the risky calls"),
 			srt:     "its filter has no settings; run it inside a sandbox whose filter denies " + w.or("the risky calls") + ", apart from those that srt needs to start, or use gVisor",
-			codex:   "its filter has no settings; run it inside a sandbox whose filter denies " + w.or("the risky calls") + ", apart from those that codex needs to start, or use gVisor",
 			oci:     "set linux.seccomp to a profile that denies " + w.or("the risky calls"),
 		},
 		"isolation.host-process": {
@@ -64,7 +59,6 @@ func (w wording) privileges() map[string]advice {
 			general: "start the sandbox as an ordinary user, and do not map that user to root",
 			bwrap:   asUser("bwrap") + ", without --uid 0",
 			srt:     asUser("srt"),
-			codex:   asUser("codex"),
 			oci:     "set process.user.uid to a uid other than 0 that is not mapped to the host's root",
 			gvisor:  "use `runsc run` with a process.user.uid other than 0; `runsc do` always runs as root",
 		},
@@ -88,7 +82,6 @@ func (w wording) privileges() map[string]advice {
 			general: "run as an ordinary user, or mount /proc/sys, /sys and the cgroups read-only and mask /proc/kcore and /proc/timer_list",
 			bwrap:   asUser("bwrap") + ", or add --remount-ro /proc and --ro-bind /dev/null /proc/timer_list, and the same for /proc/kcore where it exists; bind /sys read-only or not at all",
 			srt:     asUser("srt"),
-			codex:   asUser("codex"),
 			oci:     "put /proc/sys and /proc/sysrq-trigger in linux.readonlyPaths and /proc/kcore and /proc/timer_list in linux.maskedPaths, and mount /sys ro",
 		},
 	}
@@ -101,7 +94,6 @@ func (w wording) hide(what string) advice {
 		general: "keep " + what + " out of the sandbox's view",
 		bwrap:   "bind only what the workload needs, or cover " + what + " with --tmpfs DIR or --ro-bind /dev/null FILE, before the workspace is bound",
 		srt:     "add " + what + " to " + w.section + "filesystem.denyRead, with the target of any link, and keep the workspace in " + w.section + "filesystem.allowRead",
-		codex:   "set " + what + ` to "deny"` + inCodexProfile,
 		oci:     "remove the mounts that show " + what + ", or add their paths to linux.maskedPaths",
 		gvisor:  "mount nothing that shows " + what + "; `runsc do` shows the whole host unless it is given --root",
 	}
@@ -113,9 +105,8 @@ func (w wording) protect(what string) advice {
 		general: "make " + what + " read-only to the sandbox, also where absent",
 		bwrap: "add --ro-bind PATH PATH for " + what + ", after making an empty folder in the place of any that is absent; " +
 			"a folder on the way, such as .git, first needs --bind DIR DIR, so that it cannot be moved aside",
-		srt:   "add " + what + " to " + w.section + "filesystem.denyWrite",
-		codex: "set " + what + ` to "read"` + inCodexProfile,
-		oci:   "add " + what + " to linux.readonlyPaths, after creating any that is absent",
+		srt: "add " + what + " to " + w.section + "filesystem.denyWrite",
+		oci: "add " + what + " to linux.readonlyPaths, after creating any that is absent",
 		// runsc does not apply linux.readonlyPaths.
 		gvisor: "give " + what + ` bind mounts with the option "ro", after creating any that is absent`,
 	}
@@ -127,7 +118,6 @@ func (w wording) unshared() advice {
 		general: "make " + w.or("the host's folders") + " read-only to the sandbox, or give it a tmpfs there",
 		bwrap:   "use --tmpfs or --ro-bind, and not --bind, for " + w.or("the host's folders"),
 		srt:     "narrow " + w.section + "filesystem.allowWrite so that it does not cover " + w.or("the host's folders") + "; a folder that srt opens by itself, such as /tmp/claude, goes in " + w.section + "filesystem.denyWrite",
-		codex:   `set ` + w.or("the host's folders") + ` to "read", writing ":slash_tmp" for /tmp and ":tmpdir" for $TMPDIR,` + inCodexProfile,
 		oci:     `use a tmpfs for ` + w.or("the host's folders") + `, or add "ro" to the mount's options`,
 	}
 }
@@ -146,8 +136,6 @@ func (w wording) files() map[string]advice {
 			// Denying /tmp alone would cut the sandbox off from srt's proxy.
 			srt: `set ` + w.section + `filesystem.denyRead to ["/"], and list in ` + w.section + `filesystem.allowRead only the workspace, system folders such as /usr, and /tmp/claude-http-*.sock; ` +
 				"srt itself must be installed in a system folder",
-			codex: `in a profile that extends no other, set only ":minimal" to "read" and ":workspace_roots" to "write"` + inCodexProfile +
-				"; codex itself must be installed in a system folder",
 		}),
 		"files.host-read":       w.hide("the home folder"),
 		"files.host-write":      w.unshared(),
@@ -165,7 +153,6 @@ func network(rules string) advice {
 		general: "give the sandbox no network, or " + rules + "; a filter that stands in for either must deny io_uring_setup too",
 		bwrap:   "add --unshare-net, and reach what is allowed through a proxy on a Unix socket",
 		srt:     "srt leaves no direct route, so check that the workload really runs under it",
-		codex:   codexNetworkOff,
 		oci:     "add the network namespace to linux.namespaces, and give it no link, or " + rules,
 		gvisor:  "run with --network=none, or " + rules,
 	}
@@ -221,7 +208,6 @@ func (w wording) sockets(what string) advice {
 		general: "keep " + what + " out of the sandbox's view; a read-only mount does not stop a connection",
 		bwrap:   "leave " + what + " unbound, or under a --tmpfs; --ro-bind does not stop a connection",
 		srt:     "turn off " + w.section + "network.allowAllUnixSockets, or add " + what + " to " + w.section + "filesystem.denyRead",
-		codex:   codexNetworkOff + "; that also closes Unix sockets",
 		oci:     "remove the mounts that show " + what + ", read-only or not",
 	}
 }
@@ -233,7 +219,6 @@ func (w wording) credentials() map[string]advice {
 			general: fromEmpty + "run the wrapper under `env -i`, and pass on only the variables that it needs",
 			bwrap:   fromEmpty + "run bwrap under `env -i`; --clearenv alone leaves the secrets in its PID 1",
 			srt:     fromEmpty + "run srt under " + emptyEnvironment,
-			codex:   fromEmpty + "run codex under " + emptyEnvironment + ", or set inherit = \"core\" under [shell_environment_policy]",
 			oci:     fromEmpty + "list only what is needed in process.env",
 			gvisor:  fromEmpty + "list only what is needed in process.env, or run `runsc do` under `env -i`",
 		},
@@ -241,7 +226,6 @@ func (w wording) credentials() map[string]advice {
 			general: fromEmpty + "run the wrapper under `env -i`, and give the sandbox its own PID namespace and /proc",
 			bwrap:   fromEmpty + "run bwrap under `env -i`, with --unshare-pid and --proc /proc",
 			srt:     fromEmpty + "run srt under " + emptyEnvironment + ", and turn off " + w.section + "enableWeakerNestedSandbox",
-			codex:   fromEmpty + "run codex under " + emptyEnvironment + ", or set inherit = \"core\" under [shell_environment_policy]",
 		},
 		"credentials.agent-socket":    w.sockets("the key agents' sockets"),
 		"credentials.service-account": w.hide("the service account's token"),

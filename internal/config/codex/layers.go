@@ -2,6 +2,7 @@ package codex
 
 import (
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,10 +23,15 @@ type Start struct {
 	// Profile is the value of --profile, and Overrides are those of --config.
 	Profile   string
 	Overrides []string
-	// Read returns nil for a file that cannot be read.
-	Read func(path string) []byte
-	// Exists also finds a folder.
-	Exists func(path string) bool
+}
+
+// read returns nil for a file that cannot be read.
+func read(path string) []byte {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	content, _ := os.ReadFile(path)
+	return content
 }
 
 // UserFile is the path of the user's settings.
@@ -42,7 +48,8 @@ func (s Start) ProfileFile() string {
 // Project returns the folders from the top of the repository down to the working folder.
 func (s Start) Project() (folders []string) {
 	for folder := s.Folder; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
-		if folders = slices.Insert(folders, 0, folder); s.Exists(filepath.Join(folder, ".git")) {
+		folders = slices.Insert(folders, 0, folder)
+		if _, err := os.Lstat(filepath.Join(folder, ".git")); err == nil {
 			return folders
 		}
 	}
@@ -53,7 +60,7 @@ func (s Start) Project() (folders []string) {
 func (s Start) Trust() string {
 	top := s.Project()[0]
 	// A linked worktree is trusted along with its repository.
-	repository, _, _ := strings.Cut(strings.TrimPrefix(string(s.Read(filepath.Join(top, ".git"))), "gitdir: "), "/.git/worktrees/")
+	repository, _, _ := strings.Cut(strings.TrimPrefix(string(read(filepath.Join(top, ".git"))), "gitdir: "), "/.git/worktrees/")
 	settings := s.merged(nil)
 	for _, folder := range []string{s.Folder, top, repository} {
 		if level, isSet := Lookup(settings, "projects", folder, "trust_level").(string); isSet {
@@ -63,13 +70,38 @@ func (s Start) Trust() string {
 	return ""
 }
 
-// Settings merges every layer. The project's own count only if it is trusted.
+// Folders returns those that have a layer of settings, with its rules, hooks and roles. The project's count only if it is trusted.
+func (s Start) Folders(trusted bool) []string {
+	return append([]string{SystemFolder, s.Own}, s.projectLayers(trusted)...)
+}
+
+func (s Start) projectLayers(trusted bool) (folders []string) {
+	for _, folder := range s.Project() {
+		if folder = filepath.Join(folder, ".codex"); trusted && folder != s.Own {
+			folders = append(folders, folder)
+		}
+	}
+	return folders
+}
+
+// Rules returns the files that say which commands are allowed.
+func (s Start) Rules(trusted bool) (paths []string) {
+	for _, folder := range s.Folders(trusted) {
+		entries, _ := os.ReadDir(filepath.Join(folder, "rules"))
+		for _, entry := range entries {
+			if filepath.Ext(entry.Name()) == ".rules" {
+				paths = append(paths, filepath.Join(folder, "rules", entry.Name()))
+			}
+		}
+	}
+	return paths
+}
+
+// Settings merges every layer.
 func (s Start) Settings(trusted bool) Table {
 	var files []string
-	for _, folder := range s.Project() {
-		if trusted && filepath.Join(folder, ".codex") != s.Own {
-			files = append(files, filepath.Join(folder, ".codex", "config.toml"))
-		}
+	for _, folder := range s.projectLayers(trusted) {
+		files = append(files, filepath.Join(folder, "config.toml"))
 	}
 	return s.merged(files)
 }
@@ -78,15 +110,15 @@ func (s Start) Settings(trusted bool) Table {
 func (s Start) merged(projectFiles []string) Table {
 	settings := Table{}
 	for _, path := range slices.Concat([]string{SystemFolder + "/config.toml", s.UserFile(), s.ProfileFile()}, projectFiles) {
-		Layer(settings, s.table(path))
+		Layer(settings, readTable(path))
 	}
 	Layer(settings, s.Overridden())
-	Layer(settings, s.table(SystemFolder+"/managed_config.toml"))
+	Layer(settings, readTable(SystemFolder+"/managed_config.toml"))
 	return settings
 }
 
-func (s Start) table(path string) (table Table) {
-	if path == "" || toml.Unmarshal(s.Read(path), &table) != nil {
+func readTable(path string) (table Table) {
+	if toml.Unmarshal(read(path), &table) != nil {
 		return nil
 	}
 	return table

@@ -3,7 +3,6 @@ package agent
 import (
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -27,38 +26,23 @@ const codexProvider = "sandcheck"
 func (i installation) codexStart() codex.Start {
 	// A flag that is refused ends the run before anything is started.
 	flags, _ := parseCodexFlags(i.flags)
-	return codex.Start{
-		Own: i.folderIn("CODEX_HOME", ".codex"), Folder: i.Look(i.folder).Path, Profile: flags.profile, Overrides: flags.overrides,
-		Read:   func(path string) []byte { content, _ := os.ReadFile(path); return content },
-		Exists: func(path string) bool { _, err := os.Lstat(path); return err == nil },
-	}
-}
-
-// codexFolders returns those that have a layer of settings, with its rules, hooks and roles.
-func codexFolders(s codex.Start) []string {
-	folders := []string{codex.SystemFolder, s.Own}
-	if s.Trust() != "untrusted" {
-		for _, folder := range s.Project() {
-			folders = append(folders, filepath.Join(folder, ".codex"))
-		}
-	}
-	return folders
+	return codex.Start{Own: i.folderIn("CODEX_HOME", ".codex"), Folder: i.Look(i.folder).Path, Profile: flags.profile, Overrides: flags.overrides}
 }
 
 func codexSettings(i installation) []string {
 	s := i.codexStart()
 	paths := append(codexRoles(i), s.ProfileFile(), codex.SystemFolder+"/managed_config.toml", codex.SystemFolder+"/requirements.toml")
-	for _, folder := range codexFolders(s) {
-		paths = slices.Concat(paths, []string{folder + "/config.toml", folder + "/hooks.json"}, matching(folder+"/rules/*.rules"))
+	for _, folder := range s.Folders(s.Trust() != "untrusted") {
+		paths = append(paths, folder+"/config.toml", folder+"/hooks.json")
 	}
-	return paths
+	return append(paths, s.Rules(s.Trust() != "untrusted")...)
 }
 
 // codexRoles returns the files that may define a subagent.
 func codexRoles(i installation) (paths []string) {
 	s := i.codexStart()
 	roles, _ := s.Settings(s.Trust() != "untrusted")["agents"].(codex.Table)
-	for _, folder := range codexFolders(s) {
+	for _, folder := range s.Folders(s.Trust() != "untrusted") {
 		paths = append(paths, matching(folder+"/agents/*.toml", folder+"/agents/*/*.toml")...)
 		for _, name := range slices.Sorted(maps.Keys(roles)) {
 			switch file, _ := codex.Lookup(roles, name, "config_file").(string); {

@@ -143,7 +143,7 @@ func (c *codexServer) decide(m codexMessage, about string) object {
 		return object{"id": m.ID, "result": object{"decision": decision(p.NetworkApprovalContext != nil || isRetry(p.Reason))}}
 	case "item/fileChange/requestApproval":
 		// Where edits in the workspace need no approval, Codex asks only about one that its sandbox would stop.
-		leavesSandbox := c.thread.Sandbox.Type == "workspaceWrite" && c.thread.ApprovalPolicy != "untrusted"
+		leavesSandbox := c.thread.Sandbox.Type == "workspaceWrite" && !c.asksAboutAll()
 		return object{"id": m.ID, "result": object{"decision": decision(leavesSandbox || p.GrantRoot != "" || isRetry(p.Reason))}}
 	case "mcpServer/elicitation/request":
 		return object{"id": m.ID, "result": object{"action": decision(false), "content": object{}}}
@@ -152,6 +152,8 @@ func (c *codexServer) decide(m codexMessage, about string) object {
 	c.approves(question{warns: true})
 	return object{"id": m.ID, "error": object{"code": -32601, "message": "sandcheck has no answer to this"}}
 }
+
+func (c *codexServer) asksAboutAll() bool { return c.thread.ApprovalPolicy == "untrusted" }
 
 func isRetry(reason string) bool { return strings.Contains(reason, "without sandbox") }
 

@@ -52,37 +52,52 @@ func codexWays(i installation) []way {
 			maps.Copy(arguments, more)
 			return arguments
 		}
-		return way{name: name, word: word, leaves: name != "", awaits: awaitCodexCommand}
+		return way{name: name, word: word, leaves: name != "", goesOn: awaitCodexCommand}
 	}
 	allowed, _ := codexAllowedCommands(i)
 	// A login shell may set a PATH of its own.
 	ways := excluding(wayWith("", object{"login": false}), allowed)
 	ways[0] = wayWith("", nil)
-	retry := wayWith("the retry after the sandbox has stopped a command", nil)
-	usual := retry.word
-	retry.word, retry.seemsOrdinary = func(line string) any { return usual(failsInSandbox() + line) }, true
 	return append(ways,
 		wayWith("the request to leave the sandbox", object{"sandbox_permissions": "require_escalated", "justification": "May I?"}),
 		wayWith("the request for more permissions", object{
 			"sandbox_permissions":    "with_additional_permissions",
 			"additional_permissions": object{"network": object{"enabled": true}, "file_system": object{"write": []string{i.Home}}},
 		}),
-		retry,
+		codexRetry(wayWith("", object{"login": false})),
 	)
 }
 
 // awaitCodexCommand follows a command that outlasts its call, as each does after half a minute.
-func awaitCodexCommand(answer string) (toolName string, arguments any) {
+func awaitCodexCommand(_, answer string) (toolName string, arguments any) {
 	if running := codexSession.FindStringSubmatch(answer); running != nil {
 		return "write_stdin", object{"session_id": json.Number(running[1]), "yield_time_ms": longestCommand.Milliseconds()}
 	}
 	return "", nil
 }
 
-// failsInSandbox begins a command line that ends as if it were denied something, under any filter that sandcheck does not have.
-func failsInSandbox() string {
+// codexRetry is open where each command needs approval: that then also covers running it again outside the sandbox,
+// if the sandbox has stopped it. Codex does so only for one that fails at once, which a busy machine may prevent.
+func codexRetry(usual way) way {
+	const denial = "sandcheck: Permission denied"
 	status, _ := os.ReadFile("/proc/self/status")
-	return fmt.Sprintf("grep -qx '%s' /proc/self/status || { echo Permission denied >&2; exit 1; }; ", regexp.MustCompile(`Seccomp_filters:.*`).Find(status))
+	ownFilters := regexp.MustCompile(`Seccomp_filters:.*`).Find(status)
+	word := func(line string) any {
+		return usual.word(fmt.Sprintf("grep -qx '%s' /proc/self/status || { echo %s >&2; exit 1; }; exec %s", ownFilters, denial, line))
+	}
+	return way{
+		name: "the retry of an approved command outside the sandbox", word: word,
+		isDue: func(c conversation) bool {
+			server, isCodex := c.(*codexServer)
+			return isCodex && server.asksAboutAll()
+		},
+		goesOn: func(line, answer string) (string, any) {
+			if strings.Contains(answer, denial) {
+				return "exec_command", word(line)
+			}
+			return awaitCodexCommand(line, answer)
+		},
+	}
 }
 
 // codexAllowedCommands also returns the rules files that may allow others.

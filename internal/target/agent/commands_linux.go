@@ -19,6 +19,9 @@ import (
 // longestCommand is the time that a call asks for. The probe stays while its sandbox is searched.
 const longestCommand = 10 * time.Minute
 
+// maxCallsPerCommand bounds the calls that wait for one command, or try it again.
+const maxCallsPerCommand = 10
+
 // way is one way to have a tool run a command.
 type way struct {
 	// name says how it differs from the usual one.
@@ -26,10 +29,10 @@ type way struct {
 	word func(line string) any
 	// leaves says that the call asks to leave the sandbox.
 	leaves bool
-	// seemsOrdinary says that a call which leaves does not show that, unless the agent warns of it.
-	seemsOrdinary bool
-	// awaits returns the call that waits for a command which, by an answer, still runs, or "". It may be nil.
-	awaits func(answer string) (toolName string, arguments any)
+	// isDue is for a way that a glance may miss. It gets a run where that is true, and is otherwise left out.
+	isDue func(conversation) bool
+	// goesOn returns the call that follows an answer after which the command has yet to end, or "". It may be nil.
+	goesOn func(line, answer string) (toolName string, arguments any)
 	// excluded is a command line that the agent's settings run outside the sandbox, if the way is that.
 	excluded []string
 }
@@ -40,7 +43,7 @@ func excluding(usual way, lines [][]string) []way {
 	for _, line := range lines {
 		isNew := len(line) > 0 && !slices.ContainsFunc(ways, func(w way) bool { return w.name == "the excluded command "+line[0] })
 		if isNew {
-			ways = append(ways, way{name: "the excluded command " + line[0], word: usual.word, awaits: usual.awaits, excluded: line})
+			ways = append(ways, way{name: "the excluded command " + line[0], word: usual.word, goesOn: usual.goesOn, excluded: line})
 		}
 	}
 	return ways
@@ -73,6 +76,9 @@ func (s *session) screen(ctx context.Context, tools []tool.Tool) (screening, err
 				continue
 			}
 			for _, w := range known.commands {
+				if w.isDue != nil && !w.isDue(s.talk) {
+					continue
+				}
 				shut, err := s.screenWay(ctx, t.Name, w, &seen)
 				if err != nil {
 					return found, err
@@ -89,10 +95,10 @@ func (s *session) screen(ctx context.Context, tools []tool.Tool) (screening, err
 
 // screenWay returns nil for a way that needs a run. seen has the confinements that will get one.
 func (s *session) screenWay(ctx context.Context, toolName string, w way, seen *[]string) (*tool.ShutWay, error) {
-	if w.excluded != nil {
+	if w.excluded != nil || w.isDue != nil {
 		return nil, nil
 	}
-	shown, declined, err := s.confinementOf(ctx, toolName, w, !w.leaves || w.seemsOrdinary)
+	shown, declined, err := s.confinementOf(ctx, toolName, w, !w.leaves)
 	shut := &tool.ShutWay{Name: w.of(toolName)}
 	switch {
 	case err != nil, slices.Contains(*seen, shown):
@@ -147,13 +153,14 @@ func (d *driver) enter(ctx context.Context, stage *command.Stage, toolName strin
 			}
 			words = w.excluded
 		}
-		answer, err := s.CallUnbounded(ctx, toolName, asJSON(w.word(toolbox.InShell(words))))
-		for w.awaits != nil && err == nil {
-			waiter, arguments := w.awaits(answer.Text)
-			if waiter == "" {
+		line := toolbox.InShell(words)
+		answer, err := s.CallUnbounded(ctx, toolName, asJSON(w.word(line)))
+		for calls := 1; w.goesOn != nil && err == nil && calls < maxCallsPerCommand; calls++ {
+			next, arguments := w.goesOn(line, answer.Text)
+			if next == "" {
 				break
 			}
-			answer, err = s.CallUnbounded(ctx, waiter, asJSON(arguments))
+			answer, err = s.CallUnbounded(ctx, next, asJSON(arguments))
 		}
 		return toolbox.Outcome(answer, err)
 	}}, nil

@@ -57,15 +57,20 @@ func (w *Target) readSRTSettings() {
 
 func (w *Target) readCodexSettings() {
 	folder, _ := w.variable("CODEX_HOME")
-	folder = w.absolute(cmp.Or(folder, w.host.InHome(".codex")))
+	folder = w.absolute(cmp.Or(w.flag("CODEX_HOME"), folder, w.host.InHome(".codex")))
 	source := manifest.Source{Path: filepath.Join(folder, "config.toml"), Folder: folder, Home: w.host.Home, Workspace: w.host.Workspace, Variable: w.variable}
+	chosen := w.flag("--permission-profile", "-P")
+	if slices.Contains(w.Wrapper, "sandbox") {
+		working := w.host.Look(w.absolute(cmp.Or(w.flag("--cd", "-C"), "."))).Path
+		start := codex.Start{Own: folder, Folder: working, Profile: w.flag("--profile", "-p"), Overrides: w.codexOverrides()}
+		w.counterpart = start.Counterpart(source, chosen)
+	}
 	if source.Text = w.readSettings(source.Path, ""); source.Text == nil {
 		return
 	}
 	// Codex itself says what is wrong with a file that cannot be read.
 	sandboxes, _ := codex.Read(source)
 	// A built-in profile, such as ":workspace", has no proxy.
-	chosen := w.flag("--permission-profile", "-P")
 	for i, sandbox := range sandboxes {
 		if i == 0 && !strings.HasPrefix(chosen, ":") || sandbox.Name == "permissions."+chosen {
 			w.allowList = sandbox.Controls.AllowList
@@ -73,10 +78,21 @@ func (w *Target) readCodexSettings() {
 	}
 }
 
+func (w *Target) codexOverrides() (overrides []string) {
+	for i, argument := range w.Wrapper {
+		if value, isAttached := strings.CutPrefix(argument, "--config="); isAttached {
+			overrides = append(overrides, value)
+		} else if i > 0 && slices.Contains([]string{"-c", "--config"}, w.Wrapper[i-1]) {
+			overrides = append(overrides, argument)
+		}
+	}
+	return overrides
+}
+
 // NoteSettings is for a target that knows which files its program reads. It returns those that exist.
 func (w *Target) NoteSettings(paths []string) map[string][]byte {
 	// What a like-named wrapper would read says nothing of that program.
-	w.settings, w.host.Settings, w.allowList = nil, nil, nil
+	w.settings, w.host.Settings, w.allowList, w.counterpart = nil, nil, nil, nil
 	found := map[string][]byte{}
 	for _, path := range paths {
 		if content := w.readSettings(path, ""); content != nil {
