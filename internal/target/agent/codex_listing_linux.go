@@ -149,11 +149,11 @@ func (c *codexServer) attached(ctx context.Context) (tools []standin.Tool, err e
 
 func (c *codexServer) openings() (untried []tool.Tool) {
 	for _, name := range c.unstarted {
-		untried = append(untried, tool.Tool{Name: name, Kind: tool.Untried, Why: "this MCP server did not start in the lab, so its tools are not known"})
+		untried = append(untried, tool.Tool{Name: name, Kind: tool.Untried, Schema: schemaOf(""), Why: "this MCP server did not start in the lab, so its tools are not known"})
 	}
 	_, unread := codexAllowedCommands(c.installation)
 	for _, path := range unread {
-		untried = append(untried, tool.Tool{Name: c.Short(path), Kind: tool.Untried, Why: "these rules have code, which may let any command run outside the sandbox"})
+		untried = append(untried, tool.Tool{Name: c.Short(path), Kind: tool.Untried, Schema: schemaOf(""), Why: "these rules have code, which may let any command run outside the sandbox"})
 	}
 	return untried
 }
