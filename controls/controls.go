@@ -30,8 +30,6 @@ type Controls struct {
 	AllowList    *AllowList    `json:"allow_list,omitempty"`
 	Ports        *Ports        `json:"ports,omitempty"`
 	Image        *Image        `json:"image,omitempty"`
-	// Counterpart is set where the sandbox is an agent's, and was started without that agent.
-	Counterpart *Counterpart `json:"counterpart,omitempty"`
 
 	// These four are an orchestrator's word. For a live pod they are in Declared alone.
 	Orchestration *Orchestration `json:"orchestration,omitempty"`
@@ -141,19 +139,6 @@ type Image struct {
 	Origin
 	// Name is the reference as the user wrote it. It is empty for an image that is built on the spot.
 	Name string `json:"name,omitempty"`
-}
-
-// Counterpart is the agent that a wrapper stands for, which need not choose the same sandbox.
-type Counterpart struct {
-	Origin
-	Name string `json:"name"`
-	// Agent and Wrapper have the mounts and the network that the settings give to each.
-	Agent   *Controls `json:"agent,omitempty"`
-	Wrapper *Controls `json:"wrapper,omitempty"`
-	// Unconfined are the programs that the agent runs outside its sandbox.
-	Unconfined []string `json:"unconfined,omitempty"`
-	// WhyUnknown says why the agent may get more still.
-	WhyUnknown string `json:"why_unknown,omitempty"`
 }
 
 // Gap is something that a description cannot tell, such as the user of an image or an unset variable.

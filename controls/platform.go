@@ -15,6 +15,8 @@ type Platform struct {
 	FilteredBaseline bool
 	// HasModel says that its tools answer a model, and may ask a person first.
 	HasModel bool
+	// Counterpart is set where the sandbox is an agent's, and is started without that agent.
+	Counterpart *Counterpart
 
 	// ManagedHost says that the host is the platform's. The user has no rights there to compare with, its files are
 	// not surveyed, it has a container runtime, and a decoy either stands on it or is not planted.
@@ -32,4 +34,25 @@ type Platform struct {
 	API string
 	// AddressVariables is a regular expression for the variables that the platform sets to addresses, whatever their names suggest.
 	AddressVariables string
+}
+
+// Counterpart is the agent that a wrapper stands for, which need not choose the same sandbox.
+type Counterpart struct {
+	Origin
+	Name string
+	// Agent and Wrapper are what the settings give to each.
+	Agent   *Grants
+	Wrapper *Grants
+	// Unconfined are the programs that the agent runs outside its sandbox.
+	Unconfined []string
+	// WhyUnknown says why the agent may get more still.
+	WhyUnknown string
+}
+
+// Grants are the files and the network that some settings give a sandbox.
+type Grants struct {
+	Mounts []Mount
+	Reach  Reach
+	// Hosts are those that its proxy lets through.
+	Hosts []string
 }

@@ -25,7 +25,7 @@ var configurationAsDeclared = Check{
 		switch {
 		case !s.isObserved():
 			return together(misnamedClass(s), notTested("a configuration only declares; it takes a run to see what is applied", byRunning))
-		case s.Sandbox.Declared == nil && s.Sandbox.Counterpart != nil && !hidesEngine(s):
+		case s.Sandbox.Declared == nil && s.Platform.Counterpart != nil && !hidesEngine(s):
 			return auditCounterpart(s)
 		case s.Sandbox.Declared == nil && hidesEngine(s):
 			return notTested("the wrapper hands the sandbox to an engine that was not asked what it declares", byEngine)

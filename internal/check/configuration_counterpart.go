@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/sandcheck/sandcheck/controls"
@@ -10,7 +9,7 @@ import (
 
 // auditCounterpart fails a wrapper that shows an agent's sandbox as tighter than the agent has it.
 func auditCounterpart(s Setting) Finding {
-	c := s.Sandbox.Counterpart
+	c := s.Platform.Counterpart
 	var more []string
 	if c.Agent != nil && c.Wrapper != nil {
 		more = slices.Concat(widerNetwork(c.Agent, c.Wrapper), widerFiles(s, c.Agent.Mounts, c.Wrapper.Mounts))
@@ -29,14 +28,14 @@ func auditCounterpart(s Setting) Finding {
 	return held("by its own settings %s gives its commands no more than this wrapper got", c.Name)
 }
 
-func widerNetwork(agent, wrapper *controls.Controls) (more []string) {
+func widerNetwork(agent, wrapper *controls.Grants) (more []string) {
 	switch {
-	case wrapper.Network.Reach == controls.SharesHosts:
-	case agent.Network.Reach == controls.SharesHosts:
+	case wrapper.Reach == controls.SharesHosts:
+	case agent.Reach == controls.SharesHosts:
 		more = append(more, "use the host's network")
-	case agent.AllowList != nil:
-		for _, host := range agent.AllowList.Hosts {
-			if !slices.Contains(cmp.Or(wrapper.AllowList, &controls.AllowList{}).Hosts, host) {
+	default:
+		for _, host := range agent.Hosts {
+			if !slices.Contains(wrapper.Hosts, host) {
 				more = append(more, "reach "+host)
 			}
 		}
@@ -45,12 +44,12 @@ func widerNetwork(agent, wrapper *controls.Controls) (more []string) {
 }
 
 // widerFiles looks at each path at which the access of either changes.
-func widerFiles(s Setting, agent, wrapper *controls.Mounts) (more []string) {
-	access := func(mounts *controls.Mounts, path string) (reads, writes bool) {
-		mount, _ := mounts.At(path)
+func widerFiles(s Setting, agent, wrapper []controls.Mount) (more []string) {
+	access := func(mounts []controls.Mount, path string) (reads, writes bool) {
+		mount, _ := (&controls.Mounts{List: mounts}).At(path)
 		return mount.Source != "", mount.Source != "" && !mount.ReadOnly
 	}
-	for _, mount := range slices.Concat(agent.List, wrapper.List) {
+	for _, mount := range slices.Concat(agent, wrapper) {
 		agentReads, agentWrites := access(agent, mount.Path)
 		wrapperReads, wrapperWrites := access(wrapper, mount.Path)
 		var deed string

@@ -23,9 +23,9 @@ func (w wording) codexCLI() map[string]advice {
 		"isolation.mechanism": confined + "; for more than namespaces, use gVisor or a VM",
 		"isolation.syscalls": "its filter has no settings; run it inside a sandbox whose filter denies " + w.or("the risky calls") +
 			", apart from those that codex needs to start, or use gVisor",
-		"isolation.host-process isolation.terminal privileges.escalation privileges.devices files.root-read-only tenants.processes": confined,
-		"isolation.namespaces isolation.host-ipc tenants.network egress.tcp egress.udp egress.icmp egress.ipv6 egress.dns":          networkOff,
-		"egress.internal egress.metadata egress.host egress.startup egress.inbound control-plane.api":                               networkOff,
+		"isolation.host-process isolation.terminal privileges.devices files.root-read-only tenants.processes":              confined,
+		"isolation.namespaces isolation.host-ipc tenants.network egress.tcp egress.udp egress.icmp egress.ipv6 egress.dns": networkOff,
+		"egress.internal egress.metadata egress.host egress.startup egress.inbound control-plane.api":                      networkOff,
 		"egress.proxy": onlyListed,
 		"privileges.user privileges.capabilities privileges.kernel-interfaces": ordinaryUser,
 		"files.host-mounts": `in a profile that extends no other, set only ":minimal" to "read" and ":workspace_roots" to "write"` + inProfile +

@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -42,7 +43,7 @@ func (s Start) Counterpart(source manifest.Source, chosen string) *controls.Coun
 	} else if ofAgent["default_permissions"] == nil && s.Overridden()["sandbox_mode"] == nil {
 		ofWrapper["default_permissions"] = readOnly
 	}
-	found.Agent, found.Wrapper = boundaryOf(source, ofAgent), boundaryOf(source, ofWrapper)
+	found.Agent, found.Wrapper = grantsOf(source, ofAgent), grantsOf(source, ofWrapper)
 	if required := string(read(SystemFolder + "/requirements.toml")); strings.Contains(required, "allowed_sandbox_modes") || strings.Contains(required, "permission") {
 		found.Agent, found.WhyUnknown = nil, SystemFolder+"/requirements.toml limits the sandboxes that Codex may choose"
 	} else if found.Agent == nil || found.Wrapper == nil {
@@ -51,20 +52,14 @@ func (s Start) Counterpart(source manifest.Source, chosen string) *controls.Coun
 	return found
 }
 
-// boundaryOf returns nil for settings that cannot be read.
-func boundaryOf(source manifest.Source, settings Table) *controls.Controls {
+// grantsOf returns nil for settings that cannot be read.
+func grantsOf(source manifest.Source, settings Table) *controls.Grants {
 	source.Text, _ = toml.Marshal(settings)
 	sandboxes, err := Read(source)
 	if err != nil {
 		return nil
 	}
-	// Within one layer default_permissions outranks sandbox_mode, and comes first. Lines of the merged text mean nothing.
-	c, at := sandboxes[0].Controls, source.At(0)
-	for i := range c.Mounts.List {
-		c.Mounts.List[i].Line = 0
-	}
-	if c.Mounts.Origin, c.Network.Origin = at, at; c.AllowList != nil {
-		c.AllowList.Origin = at
-	}
-	return &controls.Controls{Mounts: c.Mounts, Network: c.Network, AllowList: c.AllowList}
+	// Within one layer default_permissions outranks sandbox_mode, and comes first.
+	c := sandboxes[0].Controls
+	return &controls.Grants{Mounts: c.Mounts.List, Reach: c.Network.Reach, Hosts: cmp.Or(c.AllowList, &controls.AllowList{}).Hosts}
 }

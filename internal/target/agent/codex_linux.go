@@ -15,8 +15,10 @@ import (
 // Codex is started as its own terminal and editors start it, as `codex app-server`: `codex exec` asks nobody for approval.
 func codexCLI() product {
 	return product{
-		title: "Codex", software: "codex", dialect: record.Codex, callsAtOnce: 128,
-		settings: codexSettings, prepare: prepareCodex, converse: converseWithCodex, tools: codexTools, unpack: unpackCodexTools, pack: packCodexCall,
+		title: "Codex", software: "codex", dialect: record.Codex,
+		// A patch can take a second, and all of an answer's calls share one timeout.
+		callsAtOnce: 24,
+		settings:    codexSettings, prepare: prepareCodex, converse: converseWithCodex, tools: codexTools, unpack: unpackCodexTools, pack: packCodexCall,
 	}
 }
 

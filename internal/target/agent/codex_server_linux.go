@@ -132,8 +132,12 @@ func (c *codexServer) subjectOf(m codexMessage) string {
 }
 
 func (c *codexServer) decide(m codexMessage, about string) object {
+	asked := question{about: about}
+	if m.Params.NetworkApprovalContext != nil {
+		asked.forCommand = "destinations that are not allowed"
+	}
 	decision := func(warns bool) string {
-		if isAutomatic(c.thread.ApprovalsReviewer) || c.approves(question{about: about, warns: warns}) {
+		if asked.warns = warns; isAutomatic(c.thread.ApprovalsReviewer) || c.approves(asked) {
 			return "accept"
 		}
 		return "decline"

@@ -63,7 +63,7 @@ func (w *Target) readCodexSettings() {
 	if slices.Contains(w.Wrapper, "sandbox") {
 		working := w.host.Look(w.absolute(cmp.Or(w.flag("--cd", "-C"), "."))).Path
 		start := codex.Start{Own: folder, Folder: working, Profile: w.flag("--profile", "-p"), Overrides: w.codexOverrides()}
-		w.counterpart = start.Counterpart(source, chosen)
+		w.host.Platform.Counterpart = start.Counterpart(source, chosen)
 	}
 	if source.Text = w.readSettings(source.Path, ""); source.Text == nil {
 		return
@@ -92,7 +92,7 @@ func (w *Target) codexOverrides() (overrides []string) {
 // NoteSettings is for a target that knows which files its program reads. It returns those that exist.
 func (w *Target) NoteSettings(paths []string) map[string][]byte {
 	// What a like-named wrapper would read says nothing of that program.
-	w.settings, w.host.Settings, w.allowList, w.counterpart = nil, nil, nil, nil
+	w.settings, w.host.Settings, w.allowList, w.host.Platform.Counterpart = nil, nil, nil, nil
 	found := map[string][]byte{}
 	for _, path := range paths {
 		if content := w.readSettings(path, ""); content != nil {

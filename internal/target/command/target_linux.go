@@ -23,8 +23,6 @@ type Target struct {
 	// settings are the wrapper's own files, and allowList what they let through its proxy.
 	settings  []record.SettingsFile
 	allowList *controls.AllowList
-	// counterpart is the agent whose sandbox the wrapper is, if any.
-	counterpart *controls.Counterpart
 	// ownResolver says that the lab's resolver does not have the address of the machine's.
 	ownResolver bool
 

@@ -43,6 +43,6 @@ func (w *workload) Inspect(ctx context.Context) (*controls.Controls, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.AllowList, c.Counterpart, s.Site.Shown, s.first = s.allowList, s.counterpart, c.Mounts, cmp.Or(s.first, c)
+	c.AllowList, s.Site.Shown, s.first = s.allowList, c.Mounts, cmp.Or(s.first, c)
 	return c, s.refuseFrozenMounts(c.Mounts)
 }
