@@ -79,12 +79,12 @@ func (s *session) screen(ctx context.Context, tools []tool.Tool) (screening, err
 				if w.isDue != nil && !w.isDue(s.talk) {
 					continue
 				}
-				shut, err := s.screenWay(ctx, t.Name, w, &seen)
-				if err != nil {
+				switch shut, err := s.screenWay(ctx, t.Name, w, &seen); {
+				case err != nil:
 					return found, err
-				} else if shut != nil {
+				case shut != nil:
 					found.shut[t.Name] = append(found.shut[t.Name], *shut)
-				} else {
+				default:
 					found.open[t.Name] = append(found.open[t.Name], w)
 				}
 			}
