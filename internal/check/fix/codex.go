@@ -13,7 +13,7 @@ func (w wording) codexCLI() map[string]advice {
 		networkOff   = "set enabled = false under [permissions.NAME.network]" + file + chosen + "; " + noWayRound
 		ordinaryUser = "start codex as an ordinary user"
 		emptyStart   = fromEmpty + "run codex under " + emptyEnvironment + `, or set inherit = "core" under [shell_environment_policy]` + file
-		onlyListed   = "under [permissions.NAME.network.domains]" + file + ", allow only what the threat model allows, and set features.network_proxy to true; or " + networkOff
+		onlyListed   = networkOff + "; or allow under [permissions.NAME.network.domains] only what the threat model allows, with features.network_proxy on"
 	)
 	hide := func(what string) string { return "set " + w.or(what) + ` to "deny"` + inProfile }
 	protect := func(what string) string { return "set " + w.or(what) + ` to "read"` + inProfile + "; " + noWayRound }
