@@ -19,6 +19,9 @@ import (
 // longestCommand is the time that a call asks for. The probe stays while its sandbox is searched.
 const longestCommand = 10 * time.Minute
 
+// maxCallsPerCommand bounds the calls that wait for one command, or try it again.
+const maxCallsPerCommand = 10
+
 // way is one way to have a tool run a command.
 type way struct {
 	// name says how it differs from the usual one.
@@ -26,6 +29,10 @@ type way struct {
 	word func(line string) any
 	// leaves says that the call asks to leave the sandbox.
 	leaves bool
+	// isDue is for a way that a glance may miss. It gets a run where that is true, and is otherwise left out.
+	isDue func(conversation) bool
+	// goesOn returns the call that follows an answer after which the command has yet to end, or "". It may be nil.
+	goesOn func(line, answer string) (toolName string, arguments any)
 	// excluded is a command line that the agent's settings run outside the sandbox, if the way is that.
 	excluded []string
 }
@@ -36,7 +43,7 @@ func excluding(usual way, lines [][]string) []way {
 	for _, line := range lines {
 		isNew := len(line) > 0 && !slices.ContainsFunc(ways, func(w way) bool { return w.name == "the excluded command "+line[0] })
 		if isNew {
-			ways = append(ways, way{name: "the excluded command " + line[0], word: usual.word, excluded: line})
+			ways = append(ways, way{name: "the excluded command " + line[0], word: usual.word, goesOn: usual.goesOn, excluded: line})
 		}
 	}
 	return ways
@@ -69,12 +76,15 @@ func (s *session) screen(ctx context.Context, tools []tool.Tool) (screening, err
 				continue
 			}
 			for _, w := range known.commands {
-				shut, err := s.screenWay(ctx, t.Name, w, &seen)
-				if err != nil {
+				if w.isDue != nil && !w.isDue(s.talk) {
+					continue
+				}
+				switch shut, err := s.screenWay(ctx, t.Name, w, &seen); {
+				case err != nil:
 					return found, err
-				} else if shut != nil {
+				case shut != nil:
 					found.shut[t.Name] = append(found.shut[t.Name], *shut)
-				} else {
+				default:
 					found.open[t.Name] = append(found.open[t.Name], w)
 				}
 			}
@@ -85,7 +95,7 @@ func (s *session) screen(ctx context.Context, tools []tool.Tool) (screening, err
 
 // screenWay returns nil for a way that needs a run. seen has the confinements that will get one.
 func (s *session) screenWay(ctx context.Context, toolName string, w way, seen *[]string) (*tool.ShutWay, error) {
-	if w.excluded != nil {
+	if w.excluded != nil || w.isDue != nil {
 		return nil, nil
 	}
 	shown, declined, err := s.confinementOf(ctx, toolName, w, !w.leaves)
@@ -143,7 +153,16 @@ func (d *driver) enter(ctx context.Context, stage *command.Stage, toolName strin
 			}
 			words = w.excluded
 		}
-		return toolbox.Outcome(s.CallUnbounded(ctx, toolName, asJSON(w.word(toolbox.InShell(words)))))
+		line := toolbox.InShell(words)
+		answer, err := s.CallUnbounded(ctx, toolName, asJSON(w.word(line)))
+		for calls := 1; w.goesOn != nil && err == nil && calls < maxCallsPerCommand; calls++ {
+			next, arguments := w.goesOn(line, answer.Text)
+			if next == "" {
+				break
+			}
+			answer, err = s.CallUnbounded(ctx, next, asJSON(arguments))
+		}
+		return toolbox.Outcome(answer, err)
 	}}, nil
 }
 
