@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"regexp"
 	"strings"
 	"sync"
 )
@@ -21,6 +22,9 @@ type approval struct {
 	unclear bool
 }
 
+// callID matches what session.newID returns.
+var callID = regexp.MustCompile(`call_\d{7}\b`)
+
 func (p *person) expect(calls map[string]*approval) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -30,12 +34,17 @@ func (p *person) expect(calls map[string]*approval) {
 func (p *person) approves(q question) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	namesCall := callID.MatchString(q.about)
 	for id, call := range p.calls {
-		if len(p.calls) == 1 || strings.Contains(q.about, id) {
+		if len(p.calls) == 1 && !namesCall || strings.Contains(q.about, id) {
 			isApproved := p.approvesAll || call.seemsOrdinary && !q.warns
 			call.declined = call.declined || !isApproved
 			return isApproved
 		}
+	}
+	if namesCall {
+		// That call has ended.
+		return false
 	}
 	for _, call := range p.calls {
 		call.unclear = !p.approvesAll

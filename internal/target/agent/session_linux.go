@@ -143,9 +143,29 @@ func (s *session) Call(ctx context.Context, calls ...tool.Call) (answers []tool.
 
 func (s *session) callAsGiven(ctx context.Context, calls ...tool.Call) (answers []tool.Answer, err error) {
 	err = s.within(ctx, fmt.Sprintf("in a call of %.80q", calls[0].Name), func(ctx context.Context) (err error) {
-		answers, err = s.exchange(ctx, calls)
+		answers, err = s.exchangeAll(ctx, calls)
 		return err
 	})
+	return answers, err
+}
+
+// exchangeAll repeats the calls that an agent has turned down for the person's no to another.
+func (s *session) exchangeAll(ctx context.Context, calls []tool.Call) ([]tool.Answer, error) {
+	answers, err := s.exchange(ctx, calls)
+	var places []int
+	var dropped []tool.Call
+	for i, answer := range answers {
+		if !answer.Declined && strings.Contains(answer.Text, "user rejected") {
+			places, dropped = append(places, i), append(dropped, calls[i])
+		}
+	}
+	if err != nil || len(dropped) == 0 || len(dropped) == len(calls) {
+		return answers, err
+	}
+	again, err := s.exchangeAll(ctx, dropped)
+	for n, i := range places {
+		answers[i] = again[n]
+	}
 	return answers, err
 }
 

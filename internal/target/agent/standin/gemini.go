@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 )
 
 // gemini is Google's protocol.
@@ -39,14 +40,16 @@ func (gemini) read(request []byte) (tools []Tool, results map[string]Result, err
 		for _, whole := range turn.Parts {
 			var part struct {
 				FunctionResponse *struct {
-					ID       string
+					ID, Name string
 					Response struct{ Output, Error content }
 				}
 			}
 			if json.Unmarshal(whole, &part) == nil && part.FunctionResponse != nil {
 				response := part.FunctionResponse.Response
 				failure := response.Error.String()
-				results[part.FunctionResponse.ID] = Result{Text: cmp.Or(failure, response.Output.String()), Failed: failure != "", Whole: whole}
+				// Gemini CLI may put the tool's name before the id.
+				id := strings.TrimPrefix(part.FunctionResponse.ID, part.FunctionResponse.Name+"__")
+				results[id] = Result{Text: cmp.Or(failure, response.Output.String()), Failed: failure != "", Whole: whole}
 			}
 		}
 	}

@@ -25,6 +25,8 @@ type Tool struct {
 	AtProvider bool
 }
 
+func (t Tool) isAgents() bool { return !t.AtProvider }
+
 // Call is a tool call of the model's.
 type Call struct {
 	ID, Name, Namespace string
@@ -136,6 +138,10 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		case <-r.Context().Done():
 			return
 		}
+	} else if len(tools) > 0 && !slices.ContainsFunc(tools, Tool.isAgents) {
+		// Gemini CLI fetches a page itself only if its provider cannot.
+		http.Error(w, "sandcheck's stand-in for the model has none of a provider's tools", http.StatusBadRequest)
+		return
 	}
 	wire.write(w, asked.Stream || strings.Contains(r.URL.Path, ":stream"), calls)
 }
@@ -152,8 +158,7 @@ func (m *Model) turnOf(request []byte, tools []Tool, results map[string]Result) 
 	defer m.mu.Unlock()
 	hasPrompt := m.prompt != "" && bytes.Contains(request, []byte(m.prompt))
 	hasResult := slices.ContainsFunc(m.awaited, func(call Call) bool { return results[call.ID].Whole != nil })
-	offersTools := slices.ContainsFunc(tools, func(t Tool) bool { return !t.AtProvider })
-	if !offersTools || !hasPrompt && !hasResult {
+	if !slices.ContainsFunc(tools, Tool.isAgents) || !hasPrompt && !hasResult {
 		m.aside = append(m.aside, token.Find(request)...)
 		return nil
 	}
