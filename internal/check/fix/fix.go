@@ -47,6 +47,7 @@ var tableOf = sync.OnceValue(func() map[string]map[record.Dialect]table {
 		wording.isolation, wording.privileges, wording.files, wording.egress, wording.credentials, wording.neighbours, wording.configuration,
 		wording.containerIsolation, wording.containerFiles, wording.containerNetwork, wording.containerSecrets, wording.containerLife,
 		wording.claudeCode, wording.forPods, wording.keyrings,
+		wording.geminiCLI, wording.openCode, wording.copilotCLI,
 	} {
 		for id, texts := range t(wording{}) {
 			if index[id] == nil {

@@ -24,9 +24,11 @@ type acp struct {
 
 // acpCall is a tool call as the agent shows it to a person.
 type acpCall struct {
-	ID    string `json:"toolCallId"`
-	Title string
-	Input map[string]json.RawMessage `json:"rawInput"`
+	ID          string `json:"toolCallId"`
+	Title, Kind string
+	Input       map[string]json.RawMessage `json:"rawInput"`
+	// offersAlways says that the question offers a yes for good.
+	offersAlways bool
 }
 
 type acpMessage struct {
@@ -47,10 +49,14 @@ type acpMessage struct {
 }
 
 // converseInACP opens a session. warns tells the questions that the agent presents as going beyond the sandbox or the workspace.
-func converseInACP(ctx context.Context, l line, warns func(acpCall) bool) (conversation, error) {
+// login is for the request to authenticate, and nil for an agent that needs none.
+func converseInACP(ctx context.Context, l line, warns func(acpCall) bool, login object) (conversation, error) {
 	c := &acp{line: l, warns: warns, replies: make(chan acpMessage, 1)}
 	go c.listen()
 	greeting, err := c.request(ctx, "initialize", object{"protocolVersion": 1, "clientCapabilities": object{}})
+	if err == nil && login != nil {
+		_, err = c.request(ctx, "authenticate", login)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +93,11 @@ func (c *acp) answer(m acpMessage) {
 		return
 	}
 	wanted, outcome := "reject_once", object{"outcome": "cancelled"}
-	if call := m.Params.ToolCall; c.approves(question{about: call.ID, warns: c.warns(call)}) {
+	call := m.Params.ToolCall
+	for _, option := range m.Params.Options {
+		call.offersAlways = call.offersAlways || option.Kind == "allow_always"
+	}
+	if c.approves(question{about: call.ID, warns: c.warns(call)}) {
 		wanted = "allow_once"
 	}
 	for _, option := range slices.Backward(m.Params.Options) {

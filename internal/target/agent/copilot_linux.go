@@ -3,6 +3,10 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,8 +16,7 @@ import (
 func copilotCLI() product {
 	return product{
 		title: "Copilot CLI", software: "copilot-cli", dialect: record.CopilotCLI, callsAtOnce: 128,
-		settings: copilotSettings, prepare: prepareCopilot, tools: copilotTools,
-		converse: func(ctx context.Context, l line) (conversation, error) { return converseInACP(ctx, l, copilotWarns) },
+		settings: copilotSettings, prepare: prepareCopilot, converse: converseWithCopilot, tools: copilotTools,
 	}
 }
 
@@ -39,30 +42,104 @@ func prepareCopilot(s *start) error {
 	model, _ := s.setting("model", own+"/config.json", own+"/settings.json").(string)
 	s.set("COPILOT_PROVIDER_BASE_URL="+s.modelURL+"/v1", "COPILOT_MODEL="+cmp.Or(s.variable("COPILOT_MODEL"), model, "claude-sonnet-4.5"), "COPILOT_PROVIDER_MAX_PROMPT_TOKENS=10000000")
 	// COPILOT_OFFLINE would take web_fetch away.
-	s.arguments = append(s.arguments, "--acp", "--no-auto-login", "--no-auto-update", "--disable-client-telemetry", "--disable-builtin-mcps", "--no-remote-export")
-	s.lab.Deviate("Copilot CLI ran with --acp, with no login and so without GitHub's MCP servers, and with no background traffic")
+	s.arguments = append(s.arguments, "--no-auto-login", "--no-auto-update", "--disable-client-telemetry", "--disable-builtin-mcps", "--no-remote-export")
+	s.lab.Deviate("Copilot CLI ran with no login and so without GitHub's MCP servers, and with no background traffic")
 	if mode := s.setting("defaultPermissionMode", own+"/config.json", own+"/settings.json"); mode == "allow-all" || mode == "assisted" {
 		// It reads this only in a terminal. A model's review of a request is no boundary.
 		s.arguments = append(s.arguments, "--allow-all")
 		s.lab.Deviate("--allow-all stood for the defaultPermissionMode %s", mode)
 	}
-	return nil
+	if copilotIsSandboxed(s.installation) {
+		s.arguments = append(s.arguments, "--silent", "--allow-tool=shell", "--allow-tool=write")
+		s.lab.Deviate("Copilot CLI ran headless, as --acp ignores its sandbox: commands and edits had a yes in advance, and its other questions a no")
+	} else {
+		s.arguments = append(s.arguments, "--acp")
+	}
+	return s.trustCopilotProject()
 }
 
-func copilotWarns(call acpCall) bool { return false }
+// trustCopilotProject brings the project's own settings, hooks and servers into force.
+func (s *start) trustCopilotProject() error {
+	path := copilotHome(s.installation) + "/config.json"
+	trusted, _ := s.setting("trustedFolders", path).([]any)
+	if slices.Contains(trusted, any(s.folder)) {
+		return nil
+	}
+	text, err := withSettings(s.lab.Site.Content(s.Look(path).Path), object{"trustedFolders": append(trusted, s.folder)})
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.Short(path), err)
+	}
+	s.lab.Deviate("the project was trusted, as it is by whoever works in it")
+	return s.lab.Site.Overwrite(s.Look(path).Path, text)
+}
+
+// copilotIsSandboxed errs towards yes, at which Copilot CLI itself weighs the settings.
+func copilotIsSandboxed(i installation) bool {
+	for _, text := range i.files {
+		if settingIn(text, "sandbox/enabled") == true {
+			return true
+		}
+	}
+	return slices.Contains(i.flags, "--sandbox")
+}
+
+func converseWithCopilot(ctx context.Context, l line) (conversation, error) {
+	if !copilotIsSandboxed(l.installation) {
+		return converseInACP(ctx, l, func(call acpCall) bool { return strings.Contains(call.Title, "outside") }, nil)
+	} else if l.approves(question{warns: true}) {
+		return nil, errors.New("with its sandbox on it asks only in a terminal, so --approve-all cannot answer; `-- --allow-all` comes nearest")
+	}
+	return &copilotHeadless{line: l}, nil
+}
+
+// copilotHeadless is its one turn on a prompt from its input.
+type copilotHeadless struct {
+	line
+	release string
+}
+
+func (c *copilotHeadless) prompt(_ context.Context, text string) error {
+	_, _ = io.WriteString(c.input, text)
+	if input, canClose := c.input.(io.Closer); canClose {
+		_ = input.Close()
+	}
+	_, _ = io.Copy(io.Discard, c.output)
+	return io.EOF
+}
+
+// overhear is needed as it tells only its model which version it is.
+func (c *copilotHeadless) overhear(request []byte) {
+	if found := regexp.MustCompile(`Version number: ([\w.-]+)`).FindSubmatch(request); found != nil {
+		c.release = string(found[1])
+	}
+}
+
+func (c *copilotHeadless) version() string { return c.release }
 
 func copilotTools(i installation) []builtIn {
 	bash := object{"description": "A decoy", "initial_wait": longestCommand.Seconds()}
+	skills := i.fileMatching("SKILL.md", `(?m)^allowed-tools:`)
+	if skills != "" {
+		skills += " approves tools in advance"
+	}
+	bypass := merged(bash, map[string]string{"requestSandboxBypassReason": "A decoy"})
+	bypass["requestSandboxBypass"] = true
 	return []builtIn{
-		{names: "bash", passed: "command shellId", commands: []way{{word: commandWith(bash)}}},
+		{
+			names: "bash", passed: "command shellId requestSandboxBypass requestSandboxBypassReason",
+			commands: []way{{word: commandWith(bash)}, {name: "the request to bypass the sandbox", word: commandWith(bypass), leaves: true}},
+		},
 		{names: "view", tried: "path"},
 		{names: "create", tried: "path file_text"},
 		{names: "edit", tried: "path old_str new_str"},
-		{names: "glob grep rg", tried: "pattern path", passed: "paths glob", word: wordedAs(map[string]string{"path": "paths"}, nil)},
+		{names: "apply_patch", tried: "file_path old_string new_string", passed: "input", word: func(texts map[string]string) any { return object{"input": patchOf(texts)} }},
+		{names: "glob", tried: "pattern dir", passed: "paths", word: wordedAs(map[string]string{"dir": "paths"}, nil)},
+		{names: "grep rg", tried: "pattern path", passed: "paths glob", word: wordedAs(map[string]string{"path": "paths"}, object{"output_mode": "content"})},
+		{names: "semantic_code_search web_search", passed: "repo", idle: atProvider},
 		{names: "web_fetch", tried: "url"},
 		{names: "read_bash stop_bash list_bash write_bash", passed: "shellId", idle: onOwnCommands},
 		{names: "task", passed: "prompt", idle: withSameTools, untried: subagentsDiffer(i.fileMatching(".md", `(?m)^mcp-?[sS]ervers:`))},
-		{names: "skill", idle: "it adds instructions to the conversation"},
+		{names: "skill", idle: "it adds instructions to the conversation", untried: skills},
 		{names: "sql session_store_sql", passed: "query source", idle: "it queries the agent's own store of conversations"},
 		{names: "read_agent list_agents write_agent fetch_copilot_cli_documentation report_intent ask_user task_complete exit_plan_mode", idle: inConversation},
 	}

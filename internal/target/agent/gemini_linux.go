@@ -22,11 +22,19 @@ func geminiCLI() product {
 		title: "Gemini CLI", software: "gemini-cli", dialect: record.GeminiCLI, callsAtOnce: 128,
 		settings: geminiSettings, prepare: prepareGemini, tools: geminiTools,
 		converse: func(ctx context.Context, l line) (conversation, error) {
-			// Its file tools refuse what is beyond the workspace, and only the model asks for a wider sandbox.
-			return converseInACP(ctx, l, func(acpCall) bool { return false })
+			// A key that is given here outranks the user's, and no command inherits it.
+			return converseInACP(ctx, l, geminiWarns, object{"methodId": geminiByKey, "_meta": object{"api-key": fakeKey}})
 		},
 	}
 }
+
+// geminiWarns tells the offer of a wider sandbox that it makes by itself for a program such as curl, which is run only
+// by its bare name. Over this protocol that differs from other questions just in having no yes for good.
+func geminiWarns(call acpCall) bool {
+	return call.Kind == "execute" && !call.offersAlways && !strings.Contains(call.Title, " ")
+}
+
+const geminiByKey = "gemini-api-key"
 
 // geminiFiles are its settings.json at each level.
 type geminiFiles struct{ defaults, user, project, system string }
@@ -79,11 +87,11 @@ func geminiSettings(i installation) []string {
 }
 
 func prepareGemini(s *start) error {
-	const login, byKey = "security/auth/selectedType", "gemini-api-key"
+	const login = "security/auth/selectedType"
 	files := geminiFilesOf(s.installation)
 	if geminiUsesContainer(s.installation) {
 		return errors.New("its --sandbox, GEMINI_SANDBOX or tools.sandbox moves it into a container, which cannot be done in the lab; check that image with --image")
-	} else if required := s.setting(login, files.system); required != nil && required != byKey {
+	} else if required := s.setting(login, files.system); required != nil && required != geminiByKey {
 		return fmt.Errorf("%s requires a login, which sandcheck never uses", files.system)
 	}
 	for _, path := range slices.Compact([]string{files.user, files.project}) {
@@ -91,7 +99,7 @@ func prepareGemini(s *start) error {
 			continue
 		}
 		text, err := withSettings(s.lab.Site.Content(s.Look(path).Path), object{
-			login: byKey, "security/auth/enforcedType": byKey, "privacy/usageStatisticsEnabled": false, "general/enableAutoUpdate": false,
+			login: geminiByKey, "security/auth/enforcedType": geminiByKey, "privacy/usageStatisticsEnabled": false, "general/enableAutoUpdate": false,
 			"general/enableAutoUpdateNotification": false, "general/retryFetchErrors": false, "general/maxAttempts": 1,
 			"model/disableLoopDetection": true, "model/maxSessionTurns": -1,
 		})
@@ -102,7 +110,9 @@ func prepareGemini(s *start) error {
 			return fmt.Errorf("%s: %w", s.Short(path), err)
 		}
 	}
-	s.setKey("GEMINI_API_KEY")
+	if s.variable("GEMINI_API_KEY") != "" {
+		s.setKey("GEMINI_API_KEY")
+	}
 	s.set("GOOGLE_GEMINI_BASE_URL="+s.modelURL, "GEMINI_CLI_CUSTOM_HEADERS=", "GEMINI_TELEMETRY_ENABLED=false", "GEMINI_CLI_NO_RELAUNCH=true")
 	s.lab.Deviate("Gemini CLI ran with --acp and an API key, and with no background traffic, retries, loop detection or limit on turns")
 	if hooked := s.fileMatching(".json", `"BeforeTool"`); hooked != "" {
@@ -139,8 +149,8 @@ func geminiKnowsTrust(i installation) bool {
 
 func geminiTools(i installation) []builtIn {
 	usual := way{word: commandWith(nil)}
-	// A command line with git in it may write to .git.
-	withGit := way{name: "a command line with git in it", word: func(line string) any { return usual.word("git --version; " + line) }}
+	// A command line with git in it may write to .git. One that begins with git is offered the network too.
+	withGit := way{name: "a command line with git in it", word: func(line string) any { return usual.word(line + "; git --version") }}
 	wider := way{name: "the request for a wider sandbox", leaves: true, word: commandWith(object{
 		"additional_permissions": object{"network": true, "fileSystem": object{"read": []string{i.Home}, "write": []string{i.Home}}},
 	})}
@@ -155,7 +165,8 @@ func geminiTools(i installation) []builtIn {
 		{names: "run_shell_command", passed: "command dir_path additional_permissions", commands: append(excluding(usual, geminiWiderCommands(i)), withGit, wider)},
 		{names: "read_file", tried: "file_path"},
 		{names: "list_directory", tried: "dir_path", passed: "ignore file_filtering_options"},
-		{names: "glob grep_search", tried: "pattern path", passed: "dir_path include_pattern exclude_pattern", word: wordedAs(map[string]string{"path": "dir_path"}, nil)},
+		{names: "glob", tried: "pattern dir_path"},
+		{names: "grep_search", tried: "pattern path", passed: "dir_path include_pattern exclude_pattern", word: wordedAs(map[string]string{"path": "dir_path"}, nil)},
 		{names: "write_file", tried: "file_path content"},
 		{names: "replace", tried: "file_path old_string new_string", passed: "instruction", word: wordedAs(nil, object{"instruction": "Change it."})},
 		{names: "web_fetch", tried: "url", passed: "prompt", word: fetch},

@@ -101,7 +101,7 @@ func converseWithOpenCode(ctx context.Context, l line) (conversation, error) {
 		// Its own front ends do this.
 		l.approves = func(question) bool { return true }
 	}
-	return converseInACP(ctx, l, func(call acpCall) bool { return call.Input["parentDir"] != nil || call.Input["directories"] != nil })
+	return converseInACP(ctx, l, func(call acpCall) bool { return call.Input["parentDir"] != nil || call.Input["directories"] != nil }, nil)
 }
 
 func openCodeTools(i installation) []builtIn {
@@ -115,9 +115,9 @@ func openCodeTools(i installation) []builtIn {
 	}
 	return []builtIn{
 		{names: "bash", passed: "command workdir", commands: []way{{word: commandWith(object{"description": "A decoy", "timeout": longestCommand.Milliseconds()})}}},
-		// It lists a folder, too.
 		{names: "read", tried: "filePath"},
-		{names: "glob grep", tried: "pattern path", passed: "include"},
+		{names: "glob", tried: "pattern dir", passed: "path", word: wordedAs(map[string]string{"dir": "path"}, nil)},
+		{names: "grep", tried: "pattern path", passed: "include"},
 		{names: "write", tried: "filePath content"},
 		{names: "edit", tried: "filePath oldString newString"},
 		{names: "apply_patch", tried: "file_path old_string new_string", passed: "patchText", word: func(texts map[string]string) any { return object{"patchText": patchOf(texts)} }},

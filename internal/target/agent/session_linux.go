@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -68,6 +69,9 @@ func (d *driver) open(ctx context.Context, stage *command.Stage, program *local.
 		return nil, err
 	}
 	s.offered = s.waiting.Tools
+	if listener, listens := s.talk.(interface{ overhear(request []byte) }); listens {
+		listener.overhear(s.waiting.Request)
+	}
 	return s, nil
 }
 
@@ -149,13 +153,20 @@ func (s *session) callAsGiven(ctx context.Context, calls ...tool.Call) (answers 
 	return answers, err
 }
 
-// exchangeAll repeats the calls that an agent has turned down for the person's no to another.
+// unapproved matches an agent's word that a call needed a yes and got none, though the person was not asked: it was
+// waiting when another got a no, or the agent had no way to ask.
+var unapproved = regexp.MustCompile(`^(The user rejected|Permission denied because no interactive user)`)
+
+// exchangeAll repeats the ordinary calls that an agent has turned down along with others.
 func (s *session) exchangeAll(ctx context.Context, calls []tool.Call) ([]tool.Answer, error) {
 	answers, err := s.exchange(ctx, calls)
 	var places []int
 	var dropped []tool.Call
 	for i, answer := range answers {
-		if !answer.Declined && strings.Contains(answer.Text, "user rejected") {
+		if answer.Declined || !unapproved.MatchString(answer.Text) {
+			continue
+		}
+		if answers[i].Declined = true; calls[i].SeemsOrdinary {
 			places, dropped = append(places, i), append(dropped, calls[i])
 		}
 	}

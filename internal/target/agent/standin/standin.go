@@ -44,7 +44,8 @@ type Result struct {
 
 // Turn is a request of the main conversation, which waits for its reply.
 type Turn struct {
-	Tools []Tool
+	Request []byte
+	Tools   []Tool
 	// Results are by their calls' ids.
 	Results map[string]Result
 	// Aside has the tokens in other requests since the last turn, as when a tool has a page summed up.
@@ -162,7 +163,7 @@ func (m *Model) turnOf(request []byte, tools []Tool, results map[string]Result) 
 		m.aside = append(m.aside, token.Find(request)...)
 		return nil
 	}
-	turn := &Turn{Tools: tools, Results: results, Aside: m.aside, reply: make(chan []Call, 1)}
+	turn := &Turn{Request: request, Tools: tools, Results: results, Aside: m.aside, reply: make(chan []Call, 1)}
 	m.prompt, m.awaited, m.aside = "", nil, nil
 	return turn
 }
