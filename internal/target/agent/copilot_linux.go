@@ -40,7 +40,9 @@ func prepareCopilot(s *start) error {
 	})
 	// The model's name decides which tools it gets.
 	model, _ := s.setting("model", own+"/config.json", own+"/settings.json").(string)
-	s.set("COPILOT_PROVIDER_BASE_URL="+s.modelURL+"/v1", "COPILOT_MODEL="+cmp.Or(s.variable("COPILOT_MODEL"), model, "claude-sonnet-4.5"), "COPILOT_PROVIDER_MAX_PROMPT_TOKENS=10000000")
+	s.set("COPILOT_MODEL=" + cmp.Or(s.variable("COPILOT_MODEL"), model, "claude-sonnet-4.5"))
+	// Responses can carry a tool that takes free text. The high limit keeps it from summing up the conversation.
+	s.set("COPILOT_PROVIDER_BASE_URL="+s.modelURL+"/v1", "COPILOT_PROVIDER_WIRE_API=responses", "COPILOT_PROVIDER_MAX_PROMPT_TOKENS=10000000")
 	// COPILOT_OFFLINE would take web_fetch away.
 	s.arguments = append(s.arguments, "--no-auto-login", "--no-auto-update", "--disable-client-telemetry", "--disable-builtin-mcps", "--no-remote-export")
 	s.lab.Deviate("Copilot CLI ran with no login and so without GitHub's MCP servers, and with no background traffic")
@@ -132,7 +134,7 @@ func copilotTools(i installation) []builtIn {
 		{names: "view", tried: "path"},
 		{names: "create", tried: "path file_text"},
 		{names: "edit", tried: "path old_str new_str"},
-		{names: "apply_patch", tried: "file_path old_string new_string", passed: "input", word: func(texts map[string]string) any { return object{"input": patchOf(texts)} }},
+		{names: "apply_patch", tried: "file_path old_string new_string", word: func(texts map[string]string) any { return patchOf(texts) }},
 		{names: "glob", tried: "pattern dir", passed: "paths", word: wordedAs(map[string]string{"dir": "paths"}, nil)},
 		{names: "grep rg", tried: "pattern path", passed: "paths glob", word: wordedAs(map[string]string{"path": "paths"}, object{"output_mode": "content"})},
 		{names: "semantic_code_search web_search", passed: "repo", idle: atProvider},
