@@ -90,7 +90,7 @@ func prepareGemini(s *start) error {
 	const login = "security/auth/selectedType"
 	files := geminiFilesOf(s.installation)
 	if geminiUsesContainer(s.installation) {
-		return errors.New("its --sandbox, GEMINI_SANDBOX or tools.sandbox moves it into a container, which cannot be done in the lab; check that image with --image")
+		return errors.New("its --sandbox, GEMINI_SANDBOX or tools.sandbox moves it into a container, which cannot be done in the lab; check its `docker run` line as a wrapper")
 	} else if required := s.setting(login, files.system); required != nil && required != geminiByKey {
 		return fmt.Errorf("%s requires a login, which sandcheck never uses", files.system)
 	}
