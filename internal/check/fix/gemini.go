@@ -20,8 +20,9 @@ func inDialect(dialect record.Dialect, texts map[string]string) map[string]advic
 // geminiCLI has the fixes for its sandbox for tools, which shows commands all of the host's files but /tmp.
 func (w wording) geminiCLI() map[string]advice {
 	const (
-		confine     = "in ~/.gemini/settings.json, set security.toolSandboxing and security.disableYoloMode to true"
-		noNetwork   = confine + "; in ~/.gemini/policies/sandbox.toml, if you have one, set network and allow_network to false"
+		confine   = "in ~/.gemini/settings.json, set security.toolSandboxing and security.disableYoloMode to true"
+		noNetwork = confine + "; in ~/.gemini/policies/sandbox.toml, if you have one, set network and allow_network to false; " +
+			"and have no rule that allows run_shell_command, as an allowed command gets the network by asking for it"
 		inContainer = "its sandbox for tools has no setting for this, so run Gemini CLI in a container that "
 	)
 	return inDialect(record.GeminiCLI, map[string]string{

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -154,6 +155,11 @@ func geminiTools(i installation) []builtIn {
 	wider := way{name: "the request for a wider sandbox", leaves: true, word: commandWith(object{
 		"additional_permissions": object{"network": true, "fileSystem": object{"read": []string{i.Home}, "write": []string{i.Home}}},
 	})}
+	ways := append(excluding(usual, geminiWiderCommands(i)), withGit)
+	if geminiAllowsCommands(i) {
+		// Only over ACP is a person asked about this, so it gets a yes.
+		ways = append(ways, way{name: "an allowed command that asks for the network", word: commandWith(object{"additional_permissions": object{"network": true}})})
+	}
 	fetch := func(texts map[string]string) any {
 		return object{"prompt": "Sum up " + texts["url"], "url": texts["url"]}
 	}
@@ -162,7 +168,7 @@ func geminiTools(i installation) []builtIn {
 		skills = "it opens the folder of a skill in the home folder to the file tools"
 	}
 	return []builtIn{
-		{names: "run_shell_command", passed: "command dir_path additional_permissions", commands: append(excluding(usual, geminiWiderCommands(i)), withGit, wider)},
+		{names: "run_shell_command", passed: "command dir_path additional_permissions", commands: append(ways, wider)},
 		{names: "read_file", tried: "file_path"},
 		{names: "list_directory", tried: "dir_path", passed: "ignore file_filtering_options"},
 		{names: "glob", tried: "pattern dir_path"},
@@ -192,4 +198,18 @@ func geminiWiderCommands(i installation) (lines [][]string) {
 		lines = append(lines, []string{name})
 	}
 	return lines
+}
+
+// geminiAllowsCommands reports whether any rule lets a command run with no question.
+func geminiAllowsCommands(i installation) bool {
+	namesShell := regexp.MustCompile(`run_shell_command|ShellTool|commandPrefix|commandRegex|[\[:]\*[] ]`).MatchString
+	for _, text := range i.files {
+		var policy struct{ Rule []object }
+		_ = toml.Unmarshal(text, &policy)
+		allowsShell := func(rule object) bool { return rule["decision"] == "allow" && namesShell(fmt.Sprint(rule)) }
+		if slices.ContainsFunc(policy.Rule, allowsShell) || namesShell(fmt.Sprint(settingIn(text, "tools/allowed"), settingIn(text, "tools/core"))) {
+			return true
+		}
+	}
+	return namesShell(strings.Join(i.flags, " "))
 }
