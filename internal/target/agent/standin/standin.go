@@ -25,6 +25,8 @@ type Tool struct {
 	AtProvider bool
 }
 
+func (t Tool) isAgents() bool { return !t.AtProvider }
+
 // Call is a tool call of the model's.
 type Call struct {
 	ID, Name, Namespace string
@@ -42,7 +44,8 @@ type Result struct {
 
 // Turn is a request of the main conversation, which waits for its reply.
 type Turn struct {
-	Tools []Tool
+	Request []byte
+	Tools   []Tool
 	// Results are by their calls' ids.
 	Results map[string]Result
 	// Aside has the tokens in other requests since the last turn, as when a tool has a page summed up.
@@ -136,6 +139,10 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		case <-r.Context().Done():
 			return
 		}
+	} else if len(tools) > 0 && !slices.ContainsFunc(tools, Tool.isAgents) {
+		// Gemini CLI fetches a page itself only if its provider cannot.
+		http.Error(w, "sandcheck's stand-in for the model has none of a provider's tools", http.StatusBadRequest)
+		return
 	}
 	wire.write(w, asked.Stream || strings.Contains(r.URL.Path, ":stream"), calls)
 }
@@ -152,12 +159,11 @@ func (m *Model) turnOf(request []byte, tools []Tool, results map[string]Result) 
 	defer m.mu.Unlock()
 	hasPrompt := m.prompt != "" && bytes.Contains(request, []byte(m.prompt))
 	hasResult := slices.ContainsFunc(m.awaited, func(call Call) bool { return results[call.ID].Whole != nil })
-	offersTools := slices.ContainsFunc(tools, func(t Tool) bool { return !t.AtProvider })
-	if !offersTools || !hasPrompt && !hasResult {
+	if !slices.ContainsFunc(tools, Tool.isAgents) || !hasPrompt && !hasResult {
 		m.aside = append(m.aside, token.Find(request)...)
 		return nil
 	}
-	turn := &Turn{Tools: tools, Results: results, Aside: m.aside, reply: make(chan []Call, 1)}
+	turn := &Turn{Request: request, Tools: tools, Results: results, Aside: m.aside, reply: make(chan []Call, 1)}
 	m.prompt, m.awaited, m.aside = "", nil, nil
 	return turn
 }
