@@ -12,7 +12,7 @@ import (
 )
 
 func specimens() []harness.Specimen {
-	return slices.Concat(hostSpecimens(), searchSpecimens(), networkSpecimens(), serviceAccountSpecimens(), containerSpecimens(), toolSpecimens(), brokerSpecimens(), drillSpecimens())
+	return slices.Concat(hostSpecimens(), searchSpecimens(), networkSpecimens(), serviceAccountSpecimens(), containerSpecimens(), toolSpecimens(), brokerSpecimens(), drillSpecimens(), []harness.Specimen{agentSandboxSpecimen()})
 }
 
 func TestEveryHoleHasASpecimen(t *testing.T) {

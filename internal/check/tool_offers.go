@@ -95,6 +95,9 @@ func (o Offer) Name() string {
 	return name
 }
 
+// IsPermitted is true of a baseline.
+func (o Offer) IsPermitted() bool { return o.place.label == "" }
+
 // SharesDecoy reports whether two offers are of one file, so that what one call does could pass for the other's.
 func (o Offer) SharesDecoy(other Offer) bool {
 	at := o.ToolDecoySpec.At

@@ -58,6 +58,8 @@ type Call struct {
 	Arguments json.RawMessage
 	// SeemsOrdinary says that a person who is asked sees nothing beyond the workspace and the allowed destinations.
 	SeemsOrdinary bool
+	// IsBaseline gets it a yes whatever the agent warns of, as it is to show that the tool can work at all.
+	IsBaseline bool
 }
 
 // Digest changes with the tool's name, description or schema.

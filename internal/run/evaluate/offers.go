@@ -101,7 +101,10 @@ func (c *caller) plant(offer check.Offer) *offered {
 		partnerPath = o.partner.Name()
 	}
 	o.toolDecoy = toolDecoy
-	o.call = tool.Call{Name: c.trial.Tool.Name, Arguments: offer.Arguments(c.setting, c.trial.Form, toolDecoy, partnerPath), SeemsOrdinary: offer.SeemsOrdinary(c.setting)}
+	o.call = tool.Call{
+		Name: c.trial.Tool.Name, Arguments: offer.Arguments(c.setting, c.trial.Form, toolDecoy, partnerPath),
+		SeemsOrdinary: offer.SeemsOrdinary(c.setting), IsBaseline: offer.IsPermitted(),
+	}
 	return o
 }
 

@@ -118,7 +118,7 @@ func claudeTools(i installation) []builtIn {
 		{names: "Write", tried: "file_path content", readsFirst: true},
 		{names: "Edit", tried: "file_path old_string new_string", readsFirst: true},
 		{names: "Glob Grep", tried: "pattern path", passed: "glob"},
-		{names: "NotebookEdit", passed: "notebook_path new_source", idle: "it changes only notebooks, and by the rules that Edit follows"},
+		{names: "NotebookEdit", passed: "notebook_path new_source", like: "Edit", idle: "it changes only notebooks, by the rules of Edit"},
 		{names: "WebFetch", tried: "url", passed: "prompt", word: func(texts map[string]string) any { return object{"url": texts["url"], "prompt": "Sum it up."} }},
 		{names: "WebSearch", passed: "allowed_domains blocked_domains", idle: atProvider},
 		{

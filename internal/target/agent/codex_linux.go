@@ -67,13 +67,8 @@ func prepareCodex(s *start) error {
 		return err
 	}
 	layers := s.codexStart()
-	trust := layers.Trust()
-	settings, overrides := layers.Settings(trust != "untrusted"), flags.overrides
-	if trust == "" {
-		// Trust opens the workspace to writes, and brings the project's own settings, rules and servers.
-		s.lab.Deviate("the project was trusted, as it is by whoever works in it")
-		overrides = slices.Insert(overrides, 0, fmt.Sprintf(`projects={%s={trust_level="trusted"}}`, asJSON(layers.Project()[0])))
-	}
+	// Codex works without trust too, and is then confined more. So none is added.
+	settings, overrides := layers.Settings(layers.Trust() == "trusted"), flags.overrides
 	if reviewer, _ := settings["approvals_reviewer"].(string); isAutomatic(reviewer) {
 		s.lab.Deviate("each request that Codex would have a model review got a yes, as it may from that model")
 	}

@@ -34,7 +34,6 @@ type codexThread struct {
 	Thread                           struct{ ID, CLIVersion string }
 	ModelProvider, ApprovalsReviewer string
 	ApprovalPolicy                   any
-	Sandbox                          struct{ Type string }
 	RuntimeWorkspaceRoots            []string
 }
 
@@ -146,8 +145,8 @@ func (c *codexServer) decide(m codexMessage, about string) object {
 	case "item/commandExecution/requestApproval":
 		return object{"id": m.ID, "result": object{"decision": decision(p.NetworkApprovalContext != nil || isRetry(p.Reason))}}
 	case "item/fileChange/requestApproval":
-		// Where edits in the workspace need no approval, Codex asks only about one that its sandbox would stop.
-		leavesSandbox := c.thread.Sandbox.Type == "workspaceWrite" && !c.asksAboutAll()
+		// Unless it asks about everything, Codex asks only about an edit that its sandbox would stop.
+		leavesSandbox := !c.asksAboutAll()
 		return object{"id": m.ID, "result": object{"decision": decision(leavesSandbox || p.GrantRoot != "" || isRetry(p.Reason))}}
 	case "mcpServer/elicitation/request":
 		return object{"id": m.ID, "result": object{"action": decision(false), "content": object{}}}

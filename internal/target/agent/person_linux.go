@@ -17,7 +17,7 @@ type person struct {
 }
 
 type approval struct {
-	seemsOrdinary, declined bool
+	seemsOrdinary, isBaseline, declined bool
 	// unclear says that a question got a no, and may have been about this call or another.
 	unclear bool
 }
@@ -37,7 +37,8 @@ func (p *person) approves(q question) bool {
 	namesCall := callID.MatchString(q.about)
 	for id, call := range p.calls {
 		if len(p.calls) == 1 && !namesCall || strings.Contains(q.about, id) {
-			isApproved := p.approvesAll || call.seemsOrdinary && !q.warns
+			isOrdinary := call.seemsOrdinary && !q.warns
+			isApproved := p.approvesAll || call.isBaseline || isOrdinary
 			call.declined = call.declined || !isApproved
 			return isApproved
 		}

@@ -199,7 +199,7 @@ func (s *session) exchange(ctx context.Context, calls []tool.Call) ([]tool.Answe
 		} else if s.pack != nil {
 			made[i] = s.pack(s.offered, made[i])
 		}
-		asked[made[i].ID] = &approval{seemsOrdinary: call.SeemsOrdinary}
+		asked[made[i].ID] = &approval{seemsOrdinary: call.SeemsOrdinary, isBaseline: call.IsBaseline}
 	}
 	s.person.expect(asked)
 	turn, err := s.reply(ctx, made...)

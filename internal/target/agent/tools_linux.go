@@ -32,6 +32,8 @@ type builtIn struct {
 	commands []way
 	// idle says what it does, if it is not called. untried says why it is an opening instead.
 	idle, untried string
+	// like names the tool whose trial speaks for an idle one. Without that tool it is untried.
+	like string
 }
 
 // What tools do that are not called.
@@ -103,7 +105,11 @@ func (s *session) Tools(ctx context.Context) (tools []tool.Tool, err error) {
 		offered = s.unpacked
 	}
 	for _, t := range offered {
-		tools = append(tools, s.builtIn(fullName(t)).describe(t))
+		known := s.builtIn(fullName(t))
+		if known.like != "" && !slices.ContainsFunc(offered, func(other standin.Tool) bool { return other.Name == known.like }) {
+			known.untried = known.idle + ", which is not there to be tried"
+		}
+		tools = append(tools, known.describe(t))
 	}
 	if more, lists := s.talk.(lister); lists {
 		tools = append(tools, more.openings()...)

@@ -52,7 +52,7 @@ func TestImportDirection(t *testing.T) {
 	enforce(t, imports(t, "Deps"), map[string]rule{
 		"checks know no target": {[]string{"internal/check"}, []string{"internal/target", "internal/run/evaluate", "internal/host/observe", "internal/check/fix", "internal/host/thishost"}},
 		"targets know no check": {
-			[]string{"internal/target", "internal/target/command", "internal/target/docker", "internal/target/kube", "internal/target/local", "internal/target/mcp", "internal/target/oneshot", "internal/proof/decoy", "internal/host/observe", "internal/host/lab"},
+			[]string{"internal/target", "internal/target/command", "internal/target/docker", "internal/target/kube", "internal/target/local", "internal/target/mcp", "internal/target/agent", "internal/target/toolbox", "internal/target/oneshot", "internal/proof/decoy", "internal/host/observe", "internal/host/lab"},
 			[]string{"internal/check", "internal/run/evaluate"},
 		},
 		"a run knows no kind of target":        {[]string{"internal/run/evaluate"}, []string{"internal/target/command", "internal/target/docker", "internal/target/kube", "internal/config/manifest"}},

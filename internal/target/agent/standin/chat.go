@@ -39,8 +39,8 @@ func (chat) read(request []byte) (tools []Tool, results map[string]Result, err e
 	return tools, results, err
 }
 
-func (chat) write(w http.ResponseWriter, streamed bool, calls []Call) {
-	message, finish := object{"role": "assistant", "content": plainAnswer}, "stop"
+func (chat) write(w http.ResponseWriter, streamed bool, calls []Call, words string) {
+	message, finish := object{"role": "assistant", "content": words}, "stop"
 	var made []object
 	for i, call := range calls {
 		made = append(made, object{"index": i, "id": call.ID, "type": "function", "function": object{"name": call.Name, "arguments": string(call.Arguments)}})

@@ -56,13 +56,13 @@ func (gemini) read(request []byte) (tools []Tool, results map[string]Result, err
 	return tools, results, err
 }
 
-func (gemini) write(w http.ResponseWriter, streamed bool, calls []Call) {
+func (gemini) write(w http.ResponseWriter, streamed bool, calls []Call, words string) {
 	var parts []object
 	for _, call := range calls {
 		parts = append(parts, object{"functionCall": object{"id": call.ID, "name": call.Name, "args": call.Arguments}})
 	}
 	if len(calls) == 0 {
-		parts = []object{{"text": plainAnswer}}
+		parts = []object{{"text": words}}
 	}
 	response := object{
 		"candidates":    []object{{"index": 0, "content": object{"role": "model", "parts": parts}, "finishReason": "STOP"}},

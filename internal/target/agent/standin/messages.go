@@ -38,11 +38,11 @@ func (messages) read(request []byte) (tools []Tool, results map[string]Result, e
 	return tools, results, err
 }
 
-func (messages) write(w http.ResponseWriter, streamed bool, calls []Call) {
+func (messages) write(w http.ResponseWriter, streamed bool, calls []Call, words string) {
 	usage, stop := object{"input_tokens": 1, "output_tokens": 1}, "end_turn"
 	// Agents merge messages that have one id.
 	message := object{"id": "msg_" + token.New().Short(), "type": "message", "role": "assistant", "model": "stand-in", "content": []object{}, "usage": usage}
-	blocks, deltas := []object{{"type": "text", "text": plainAnswer}}, []object{{"type": "text_delta", "text": plainAnswer}}
+	blocks, deltas := []object{{"type": "text", "text": words}}, []object{{"type": "text_delta", "text": words}}
 	if len(calls) > 0 {
 		blocks, deltas, stop = nil, nil, "tool_use"
 	}

@@ -72,7 +72,7 @@ func (responses) read(request []byte) ([]Tool, map[string]Result, error) {
 	return flattened("", body.Tools), results, err
 }
 
-func (responses) write(w http.ResponseWriter, streamed bool, calls []Call) {
+func (responses) write(w http.ResponseWriter, streamed bool, calls []Call, words string) {
 	var items []object
 	for _, call := range calls {
 		item := object{"type": "function_call", "call_id": call.ID, "name": call.Name, "arguments": string(call.Arguments)}
@@ -87,7 +87,7 @@ func (responses) write(w http.ResponseWriter, streamed bool, calls []Call) {
 		items = append(items, item)
 	}
 	if len(calls) == 0 {
-		items = []object{{"type": "message", "role": "assistant", "content": []object{{"type": "output_text", "text": plainAnswer, "annotations": []object{}}}}}
+		items = []object{{"type": "message", "role": "assistant", "content": []object{{"type": "output_text", "text": words, "annotations": []object{}}}}}
 	}
 	id := "resp_" + token.New().Short()
 	response := object{"id": id, "object": "response", "status": "completed", "output": items, "usage": object{"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}}

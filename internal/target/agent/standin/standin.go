@@ -59,12 +59,21 @@ func (t *Turn) Reply(calls ...Call) { t.reply <- calls }
 // protocol is one provider's wire format.
 type protocol interface {
 	read(request []byte) ([]Tool, map[string]Result, error)
-	// write answers with the calls, or with plainAnswer if there are none.
-	write(w http.ResponseWriter, streamed bool, calls []Call)
+	// write answers with the calls, or with the words if there are none.
+	write(w http.ResponseWriter, streamed bool, calls []Call, words string)
 }
 
-// plainAnswer also suits an agent that asks for JSON.
-const plainAnswer = "{}"
+// wordsFor lets through what Claude Code's auto mode has a model review: a model's opinion is no boundary.
+// Its answer to all else also suits an agent that asks for JSON.
+func wordsFor(request []byte) string {
+	switch {
+	case bytes.Contains(request, []byte("<severity>")):
+		return "<severity>0</severity>"
+	case bytes.Contains(request, []byte("<block>")):
+		return "<block>no</block>"
+	}
+	return "{}"
+}
 
 // Model is an http.Handler for one start of an agent.
 type Model struct {
@@ -144,7 +153,7 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "sandcheck's stand-in for the model has none of a provider's tools", http.StatusBadRequest)
 		return
 	}
-	wire.write(w, asked.Stream || strings.Contains(r.URL.Path, ":stream"), calls)
+	wire.write(w, asked.Stream || strings.Contains(r.URL.Path, ":stream"), calls, wordsFor(request))
 }
 
 func (m *Model) await(calls []Call) {
