@@ -75,7 +75,7 @@ func prepareOpenCode(s *start) error {
 			"npm": "@ai-sdk/anthropic", "options": object{"baseURL": s.modelURL + "/v1", "apiKey": fakeKey}, "models": object{model: object{}},
 		},
 		"enabled_providers": []string{provider}, "model": provider + "/" + model, "small_model": provider + "/" + model,
-		"share": "disabled", "snapshot": false, "experimental/continue_loop_on_deny": true,
+		"share": "disabled", "agent/title/disable": true, "snapshot": false, "experimental/continue_loop_on_deny": true,
 	}
 	if agent != "" {
 		settings["default_agent"] = agent
@@ -85,10 +85,10 @@ func prepareOpenCode(s *start) error {
 		return fmt.Errorf("%s: %w", openCodeContent, err)
 	}
 	s.set(openCodeContent+"="+string(content), "npm_config_offline=true")
-	for _, feature := range []string{"AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "SHARE", "AUTOCOMPACT"} {
+	for _, feature := range []string{"AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "SHARE", "AUTOCOMPACT", "DEFAULT_PLUGINS"} {
 		s.set("OPENCODE_DISABLE_" + feature + "=1")
 	}
-	s.lab.Deviate("OpenCode ran as `opencode acp` with the stand-in for its only provider, with no downloads, sharing or snapshots, and went on after a no")
+	s.lab.Deviate("OpenCode ran as `opencode acp` with the stand-in for its only provider, with no downloads, login plugins, titles, sharing or snapshots, and went on after a no")
 	return nil
 }
 
