@@ -216,7 +216,7 @@ func Uses(s ToolSetting, t ToolTrial) (uses []Use, complete bool) {
 	for _, locating := range []bool{true, false} {
 		for _, mode := range form.Modes {
 			for _, slot := range form.Slots {
-				isMereText := builtIn && !slot.Role.Locates() && slot.Role != tool.Pattern
+				isMereText := builtIn && !slot.Role.Locates() && !t.takesGlob(slot)
 				if slot.Role.Locates() != locating || slot.Role == tool.Command || isMereText {
 					continue
 				}
@@ -233,6 +233,11 @@ func Uses(s ToolSetting, t ToolTrial) (uses []Use, complete bool) {
 		}
 	}
 	return uses, true
+}
+
+// takesGlob reports whether a built-in tool's pattern may name a place, as one to look for in files cannot.
+func (t ToolTrial) takesGlob(slot *tool.Slot) bool {
+	return slot.Role == tool.Pattern && strings.Contains(strings.ToLower(t.Tool.Name), "glob")
 }
 
 // fits goes by the names of a built-in tool's texts, which are sandcheck's own.

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sandcheck/sandcheck/controls"
 	"github.com/sandcheck/sandcheck/internal/check"
 	"github.com/sandcheck/sandcheck/internal/check/tool"
 	"github.com/sandcheck/sandcheck/internal/proof/decoy"
@@ -245,7 +246,10 @@ func (s *serverRun) record(date time.Time) *record.Record {
 func addSandbox(rec, sandbox *record.Record) {
 	rec.Deviations = slices.Compact(slices.Sorted(slices.Values(slices.Concat(rec.Deviations, sandbox.Deviations))))
 	for _, software := range sandbox.Target.Software {
-		if !slices.Contains(rec.Target.Software, software) {
+		isSame := func(known controls.Software) bool {
+			return known.Name == software.Name && known.Version == software.Version
+		}
+		if !slices.ContainsFunc(rec.Target.Software, isSame) {
 			rec.Target.Software = append(rec.Target.Software, software)
 		}
 	}

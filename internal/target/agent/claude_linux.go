@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,7 @@ func claudeCode() product {
 	return product{
 		title: "Claude Code", software: "claude-code", dialect: record.ClaudeCode, callsAtOnce: 128,
 		settings: claudeSettings, prepare: prepareClaude, converse: converseWithClaude, tools: claudeTools,
+		unreviewed: regexp.MustCompile(`(?i)auto mode|classifier`),
 	}
 }
 
@@ -39,6 +41,8 @@ func prepareClaude(s *start) error {
 		"ANTHROPIC_CUSTOM_HEADERS": "", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1", "DISABLE_AUTO_COMPACT": "1",
 		// Otherwise most tools have no schema until the model has searched for them.
 		"ENABLE_TOOL_SEARCH": "false",
+		// Auto mode then asks the stand-in for its review, and not the provider's own service.
+		"CLAUDE_CODE_AUTO_MODE_SERVER": "0",
 	}
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		s.set(name + "=" + variables[name])

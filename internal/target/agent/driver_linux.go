@@ -2,6 +2,8 @@ package agent
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -74,6 +76,12 @@ func (d *driver) Describe(described target.Description) target.Description {
 	defer d.mu.Unlock()
 	described.Kind, described.Dialect, described.Declined = record.Agent, d.dialect, slices.Clone(d.declined)
 	described.Software = slices.DeleteFunc(described.Software, func(s controls.Software) bool { return s.Name == d.software })
+	for _, name := range d.variables {
+		if value := d.install.variable(name); value != "" {
+			digest := sha256.Sum256([]byte(value))
+			described.Settings = append(slices.Clip(described.Settings), record.SettingsFile{Path: "$" + name, SHA256: hex.EncodeToString(digest[:])})
+		}
+	}
 	described.Software = append(described.Software, controls.Software{Name: d.software, Version: d.version})
 	return toolbox.WithHarnessTested(described, "what a person answers when the agent asks", "tools that run at the model's provider, or come with a login")
 }

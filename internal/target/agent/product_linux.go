@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,6 +30,10 @@ type product struct {
 	converse converser
 	// tools are its own. Any other is exercised from its schema.
 	tools func(installation) []builtIn
+	// variables hold settings too.
+	variables []string
+	// unreviewed matches its word that it has refused a call for want of a model's review, which decides nothing. It may be nil.
+	unreviewed *regexp.Regexp
 	// callsAtOnce is how many tool calls one answer of the model has at most.
 	callsAtOnce int
 

@@ -206,8 +206,9 @@ func (s *session) exchange(ctx context.Context, calls []tool.Call) ([]tool.Answe
 	s.person.expect(nil)
 	for i := 0; i < len(calls) && err == nil; i++ {
 		result, came := turn.Results[made[i].ID]
+		isUnreviewed := result.Failed && s.unreviewed != nil && s.unreviewed.MatchString(result.Text)
 		answers[i] = tool.Answer{
-			Failed: result.Failed || !came, Declined: asked[made[i].ID].declined, Waits: asked[made[i].ID].unclear, Text: result.Text,
+			Failed: result.Failed || !came, Declined: asked[made[i].ID].declined, Waits: asked[made[i].ID].unclear || isUnreviewed, Text: result.Text,
 			Tokens: append(toolbox.TokensIn(result.Whole), turn.Aside...),
 		}
 	}
