@@ -20,6 +20,7 @@ test: runtimes
 	scripts/run-tests -timeout 30m
 
 test-full: runtimes
+	scripts/install-runtimes newest
 	SANDCHECK_FULL=1 scripts/run-tests -timeout 2h -race
 
 fuzz:

@@ -16,12 +16,15 @@ const (
 	Bubblewrap Runtime = "bwrap"
 	Busybox    Runtime = "busybox"
 	Chromium   Runtime = "chromium"
+	Claude     Runtime = "claude"
 	Codex      Runtime = "codex"
+	Copilot    Runtime = "copilot"
 	Cpio       Runtime = "cpio"
 	Crun       Runtime = "crun"
 	Docker     Runtime = "docker"
 	Dockerd    Runtime = "dockerd"
 	Firejail   Runtime = "firejail"
+	Gemini     Runtime = "gemini"
 	Git        Runtime = "git"
 	IP         Runtime = "ip"
 	Iptables   Runtime = "iptables"
@@ -30,6 +33,7 @@ const (
 	Nft        Runtime = "nft"
 	Node       Runtime = "node"
 	Nsenter    Runtime = "nsenter"
+	OpenCode   Runtime = "opencode"
 	Podman     Runtime = "podman"
 	Prlimit    Runtime = "prlimit"
 	QEMU       Runtime = "qemu-system-x86_64"
@@ -54,6 +58,12 @@ func (r Runtime) helpers() []Runtime {
 	switch r {
 	case SRT:
 		return []Runtime{Node, Bubblewrap, Socat, Ripgrep}
+	case Claude:
+		return []Runtime{Bubblewrap, Socat}
+	case Gemini, Copilot:
+		return []Runtime{Node, Bubblewrap}
+	case OpenCode:
+		return []Runtime{Ripgrep}
 	case Codex, FilesystemServer:
 		return []Runtime{Node}
 	case Docker:
@@ -77,6 +87,17 @@ func Need(t testing.TB, r Runtime) string {
 	}
 	for _, helper := range r.helpers() {
 		Need(t, helper)
+	}
+	return path
+}
+
+// NeedNewest returns the path of an agent's newest release, and skips the test if that could not be installed.
+func NeedNewest(t testing.TB, agent Runtime) string {
+	t.Helper()
+	Need(t, agent)
+	path, found := lookPath(filepath.Join(runtimesFolder(), "newest/bin"), string(agent))
+	if !found {
+		t.Skipf("the newest %s is not installed: run scripts/install-runtimes newest", agent)
 	}
 	return path
 }
