@@ -21,6 +21,7 @@ const (
 	Copilot    Runtime = "copilot"
 	Cpio       Runtime = "cpio"
 	Crun       Runtime = "crun"
+	Curl       Runtime = "curl"
 	Docker     Runtime = "docker"
 	Dockerd    Runtime = "dockerd"
 	Firejail   Runtime = "firejail"
