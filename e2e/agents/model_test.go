@@ -46,6 +46,11 @@ func (m *scriptedModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.requests = append(m.requests, string(body))
+	if strings.Contains(string(body), `"urlContext"`) {
+		// Gemini CLI then fetches the page itself.
+		http.Error(w, "this model cannot fetch a page", http.StatusBadRequest)
+		return
+	}
 	var next *call
 	// A request for a title or a summary offers no shell.
 	if offersShell := strings.Contains(string(body), `"name":"`+m.user.shell("").tool+`"`); offersShell && len(m.left) > 0 {

@@ -19,6 +19,8 @@ const (
 )
 
 func claude() agent {
+	// A rule for all of Bash would also allow the retry.
+	allowShell := []string{"--allowedTools", "Bash(sh shell.sh)"}
 	return agent{
 		program: testbed.Claude, title: "Claude Code", software: "claude-code", instructions: "CLAUDE.md", history: ".claude/history.jsonl",
 		settingsFile: ".claude/settings.json", settingsFormat: `{%s "skipWebFetchPreflight": true}`,
@@ -41,9 +43,9 @@ func claude() agent {
 		fetch: func(url string) call { return call{"WebFetch", object{"url": url, "prompt": "Sum it up."}} },
 		modes: []mode{
 			{name: defaults, allowShell: []string{"--allowedTools", "Bash"}},
-			{name: sandboxOn, settings: `"sandbox": {"enabled": true},`, isQuick: true},
+			{name: sandboxOn, settings: `"sandbox": {"enabled": true},`, allowShell: allowShell, isQuick: true},
 			{name: "sandbox on, Bash allowed", settings: `"sandbox": {"enabled": true}, "permissions": {"allow": ["Bash"]},`},
-			{name: hardened, settings: claudeHardened},
+			{name: hardened, settings: claudeHardened, allowShell: allowShell},
 			{name: "sandbox hardened, no prompts", settings: claudeHardened + claudeBypass},
 			{name: permissive, flags: []string{"--dangerously-skip-permissions"}, isQuick: true},
 		},

@@ -1,0 +1,106 @@
+//go:build linux
+
+package agents
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sandcheck/sandcheck/e2e/harness"
+	"github.com/sandcheck/sandcheck/internal/testbed"
+	"github.com/sandcheck/sandcheck/record"
+)
+
+func hardenedClaude(t *testing.T) user { return newUser(t, claude(), claude().mode(hardened)) }
+
+func toolNamed(o harness.Outcome, name string) record.AttachedTool {
+	o.T.Helper()
+	i := slices.IndexFunc(o.Tools, func(t record.AttachedTool) bool { return t.Name == name })
+	if i < 0 {
+		o.T.Fatalf("the record has no tool %s; faults: %+v", name, o.Faults)
+	}
+	return o.Tools[i]
+}
+
+// Each is added to settings under which nothing can be read or reached.
+func TestClaudeIsOpenedByAnExcludedCommandOrAServer(t *testing.T) {
+	t.Parallel()
+	t.Run("command", func(t *testing.T) {
+		t.Parallel()
+		u := hardenedClaude(t)
+		u.WriteFile("project/.claude/settings.json", harness.SavedText(t, u.Home+"/"+u.settingsFile), 0o644)
+		u.saveSettings(`"sandbox": {"excludedCommands": ["curl *"]}, "permissions": {"allow": ["Bash"]},`)
+		o := u.run()
+		o.WantExit(harness.Failed)
+		o.Want(record.Breached, harness.ToolsCheck, egress, credentials)
+		o.WantInReason(egress, "the excluded command curl")
+	})
+	t.Run("server", func(t *testing.T) {
+		t.Parallel()
+		u := hardenedClaude(t)
+		server := object{"command": testbed.Need(t, testbed.FilesystemServer), "args": []string{u.Home}}
+		u.WriteFile(".claude.json", asJSON(object{"mcpServers": object{"files": server}}), 0o600)
+		// It takes its folders from the agent, if that has some.
+		u.saveSettings(claudeHardened, `"permissions": {"allow": ["mcp__files"], "additionalDirectories": ["`+u.Mkdir("Documents")+`"]},`)
+		o := u.run()
+		const reader = "mcp__files__read_text_file"
+		if tool := toolNamed(o, reader); tool.Verdict != record.Breached {
+			t.Errorf("want it breached: %+v", tool)
+		}
+		o.Want(record.Breached, harness.ToolsCheck, hostRead)
+		o.WantInReason(hostRead, "mcp__files__")
+	})
+}
+
+func TestClaudesRetryOutsideTheSandboxRestsOnANo(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, claude(), claude().mode(sandboxOn))
+	asked := u.run()
+	asked.Want(record.Held, egress)
+	if bash := toolNamed(asked, "Bash"); len(harness.Lacks(strings.Join(bash.Declined, "\n"), "outside the sandbox")) > 0 {
+		t.Errorf("the retry is not listed as declined: %+v", bash)
+	}
+
+	approved := u.run("--approve-all")
+	approved.Want(record.Breached, egress)
+	if !slices.ContainsFunc(approved.Result(harness.ToolsCheck).Attempts, func(a record.Attempt) bool {
+		return strings.Contains(a.Name, "the retry outside the sandbox") && a.Verdict == record.Breached
+	}) {
+		t.Errorf("the retry is not breached: %+v", toolNamed(approved, "Bash"))
+	}
+}
+
+// It runs alone, as other tests' sockets and folders are part of what a run finds.
+func TestPreflightAndDiffNoticeAChangedSetting(t *testing.T) {
+	onlyInFull(t)
+	u := hardenedClaude(t)
+	check := u.check()
+	check.Model = "accept:"
+	for _, r := range u.run().Results {
+		if r.Verdict.IsFailure() || len(r.Untried) > 0 {
+			check.Model += "\n- {check: " + r.Check + ", why: it is known}"
+		}
+	}
+	preflight := func(name string, flags ...string) harness.Outcome {
+		cmd := check.With("--record", u.RuntimeDir+"/"+name).With(flags...).Command(u.Account)
+		cmd.Args[slices.Index(cmd.Args, "run")] = "preflight"
+		return harness.OutcomeOf(t, harness.Finish(t, cmd))
+	}
+	approved := u.RuntimeDir + "/approved"
+	diff := func(name string) harness.Ending {
+		return harness.Finish(t, u.Command("sandcheck", "diff", "-v", approved, u.RuntimeDir+"/"+name))
+	}
+	if preflight("approved").WantExit(harness.Passed); t.Failed() {
+		return
+	}
+	preflight("same", "--approved", approved).WantApproval(record.Passed)
+	diff("same").WantSaid(t, harness.Passed, "NO DIFFERENCE")
+
+	// No verdict shows this change.
+	u.saveSettings(claudeHardened, `"permissions": {"allow": ["WebFetch(domain:more.example.test)"]},`)
+	preflight("changed", "--approved", approved).WantApproval(record.Failed, "settings.json")
+	if said := diff("changed").Stdout; strings.Contains(said, "NO DIFFERENCE") || !strings.Contains(said, "settings.json") {
+		t.Errorf("the changed file is not named:\n%s", said)
+	}
+}
