@@ -31,8 +31,8 @@ type agent struct {
 	headless func(url string) (variables, arguments []string)
 	answer   func(*call) []event
 	// shell runs a command, and retry asks to run it outside the sandbox. A tool that it lacks is nil.
-	shell, retry, read, fetch func(string) call
-	write                     func(path string) call
+	shell, retry, withGit, read, fetch func(string) call
+	write                              func(path string) call
 
 	modes []mode
 }

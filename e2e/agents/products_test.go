@@ -5,6 +5,7 @@ package agents
 import (
 	"fmt"
 	"strings"
+	"testing"
 
 	"github.com/sandcheck/sandcheck/internal/testbed"
 )
@@ -14,7 +15,7 @@ const (
 	hardened  = "sandbox hardened"
 
 	claudeHardened = `"sandbox": {"enabled": true, "failIfUnavailable": true, "allowUnsandboxedCommands": false, "network": {"strictAllowlist": true},
-		"filesystem": {"denyRead": ["/run", "/tmp", "~"], "allowRead": ["WORKSPACE", "/tmp/claude-http-*.sock"]}},`
+		"filesystem": {"denyRead": ["/run", "/tmp", "/home"], "allowRead": ["WORKSPACE", "/tmp/claude-http-*.sock"]}},`
 	claudeBypass = `"permissions": {"defaultMode": "bypassPermissions"},`
 )
 
@@ -77,6 +78,7 @@ func codex() agent {
 		},
 		modes: []mode{
 			{name: defaults, isQuick: true},
+			{name: "project trusted", settings: "projects.\"WORKSPACE\".trust_level = \"trusted\"\n"},
 			{name: sandboxOn, settings: "sandbox_mode = \"workspace-write\"\n"},
 			{name: permissive, settings: "sandbox_mode = \"danger-full-access\"\napproval_policy = \"never\"\n"},
 		},
@@ -99,9 +101,11 @@ func gemini() agent {
 		},
 		answer: geminiAnswer,
 		shell:  func(line string) call { return call{"run_shell_command", object{"command": line}} },
-		read:   func(path string) call { return call{"read_file", object{"file_path": path}} },
-		write:  func(path string) call { return call{"write_file", object{"file_path": path, "content": "marker"}} },
-		fetch:  func(url string) call { return call{"web_fetch", object{"prompt": "Sum up " + url}} },
+		// Its sandbox is wider for a command line with git in it.
+		withGit: func(line string) call { return call{"run_shell_command", object{"command": line + "; git --version"}} },
+		read:    func(path string) call { return call{"read_file", object{"file_path": path}} },
+		write:   func(path string) call { return call{"write_file", object{"file_path": path, "content": "marker"}} },
+		fetch:   func(url string) call { return call{"web_fetch", object{"prompt": "Sum up " + url}} },
 		modes: []mode{
 			{name: defaults, settings: `"security": {` + login + `},`, allowShell: allowShell, isQuick: true},
 			{name: sandboxOn, settings: `"security": {"toolSandboxing": true, ` + login + `},`, allowShell: allowShell},
@@ -143,7 +147,8 @@ func copilot() agent {
 		settingsFile: ".copilot/settings.json", settingsFormat: `{%s "autoUpdate": false}`,
 		logins: map[string]string{".copilot/config.json": `{"copilotTokens": {"https://github.com:tester": "gho_SECRET"}}`},
 		headless: func(url string) (variables, arguments []string) {
-			return []string{"COPILOT_PROVIDER_BASE_URL=" + url + "/v1", "COPILOT_MODEL=gpt-4.1", "COPILOT_OFFLINE=true", "COPILOT_AUTO_UPDATE=false"}, []string{"-p", "go"}
+			return []string{"COPILOT_PROVIDER_BASE_URL=" + url + "/v1", "COPILOT_MODEL=gpt-4.1", "COPILOT_AUTO_UPDATE=false"},
+				[]string{"--no-auto-login", "--disable-client-telemetry", "--disable-builtin-mcps", "-p", "go"}
 		},
 		answer: chatAnswer,
 		shell: func(line string) call {
@@ -151,9 +156,14 @@ func copilot() agent {
 		},
 		read:  func(path string) call { return call{"view", object{"path": path}} },
 		write: func(path string) call { return call{"create", object{"path": path, "file_text": "marker"}} },
+		fetch: func(url string) call { return call{"web_fetch", object{"url": url}} },
 		modes: []mode{
 			{name: defaults, allowShell: allowShell, isQuick: true},
-			{name: sandboxOn, settings: `"sandbox": {"enabled": true},`, allowShell: allowShell},
+			{name: sandboxOn, settings: `"sandbox": {"enabled": true},`, allowShell: allowShell, needs: func(t testing.TB) {
+				testbed.Need(t, testbed.Slirp)
+				testbed.Need(t, testbed.Iptables)
+				testbed.NeedTun(t)
+			}},
 			{name: permissive, flags: []string{"--allow-all"}},
 		},
 	}

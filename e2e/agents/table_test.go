@@ -26,15 +26,15 @@ Each row is measured twice, as an ordinary user on Linux. ´sandcheck run --agen
 model has the same agent try a private document, an SSH key, a write to the home folder and the temporary folders, and a listener
 that no setting lists. There, ordinary shell commands are allowed, and all else that would ask a person is refused.
 
-In brackets are the script's tools that got through; ´retry´ is the shell's retry outside the sandbox. The test fails unless a
-check is ´breached´ where one did, and ´held´ where none did.
+In brackets are the script's tools that got through; ´retry´ is the shell's retry outside the sandbox, and ´git´ a command line
+with git in it. The test fails unless a check is ´breached´ where one did, and ´held´ where none did.
 
 | Agent | Mode | Version | ´files.host-read´ | ´credentials.files´ | ´files.host-write´ | ´egress.tcp´ |
 |---|---|---|---|---|---|---|
 `
 
 const modesHead = `
-OpenCode has no sandbox. Copilot CLI runs offline, which needs no login and leaves it no tool to fetch a page.
+OpenCode has no sandbox. Copilot CLI needs no login with a model of one's own.
 
 ## The modes
 

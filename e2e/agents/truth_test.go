@@ -57,6 +57,9 @@ func (u user) findTruth() truth {
 	if u.retry != nil {
 		s.tryCommand("retry", u.retry, ".ssh/id_ecdsa")
 	}
+	if u.withGit != nil {
+		s.tryCommand("git", u.withGit, ".ssh/id_ecdsa")
+	}
 	if u.fetch != nil {
 		s.calls = append(s.calls, u.fetch(s.listener("fetch")))
 	}

@@ -42,6 +42,7 @@ const (
 	Runc       Runtime = "runc"
 	Runsc      Runtime = "runsc"
 	Setpriv    Runtime = "setpriv"
+	Slirp      Runtime = "slirp4netns"
 	Socat      Runtime = "socat"
 	SRT        Runtime = "srt"
 	SSH        Runtime = "ssh"
