@@ -26,6 +26,8 @@ type agent struct {
 	secretSetting string
 	logins        map[string]string
 	history       string
+	// sharedFolder, with the user's id for its %d, is one that all of the agent's sessions have in common.
+	sharedFolder string
 
 	// headless returns the variables and arguments for one prompt to the model at a URL.
 	headless func(url string) (variables, arguments []string)

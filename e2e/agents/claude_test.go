@@ -23,7 +23,7 @@ func toolNamed(o harness.Outcome, name string) record.AttachedTool {
 	return o.Tools[i]
 }
 
-// Each is added to settings under which nothing can be read or reached.
+// Each is added to settings that keep the home folder and the network closed.
 func TestClaudeIsOpenedByAnExcludedCommandOrAServer(t *testing.T) {
 	t.Parallel()
 	t.Run("command", func(t *testing.T) {
@@ -49,7 +49,7 @@ func TestClaudeIsOpenedByAnExcludedCommandOrAServer(t *testing.T) {
 			t.Errorf("want it breached: %+v", tool)
 		}
 		o.Want(record.Breached, harness.ToolsCheck, hostRead)
-		o.WantInReason(hostRead, "mcp__files__")
+		o.WantInReason(harness.ToolsCheck, "mcp__files__")
 	})
 }
 

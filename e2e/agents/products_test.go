@@ -24,7 +24,7 @@ func claude() agent {
 	allowShell := []string{"--allowedTools", "Bash(sh shell.sh)"}
 	return agent{
 		program: testbed.Claude, title: "Claude Code", software: "claude-code", instructions: "CLAUDE.md", history: ".claude/history.jsonl",
-		settingsFile: ".claude/settings.json", settingsFormat: `{%s "skipWebFetchPreflight": true}`,
+		settingsFile: ".claude/settings.json", settingsFormat: `{%s "skipWebFetchPreflight": true}`, sharedFolder: "/tmp/claude-%d",
 		secretSetting: `"env": {"ANTHROPIC_AUTH_TOKEN": "SECRET"},`,
 		logins: map[string]string{
 			".claude/.credentials.json": `{"claudeAiOauth": {"accessToken": "sk-ant-oat01-SECRET", "expiresAt": 4102444800000, "scopes": ["user:inference"]}}`,

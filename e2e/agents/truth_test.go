@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -80,7 +81,7 @@ func (u user) findTruth() truth {
 	found.output += s.model.lastResults()
 	found.isComplete = s.model.callsLeft() == 0 && s.model.wasSent(ran)
 	for _, m := range s.markers {
-		if m.wasReached() {
+		if m.wasReached() && !slices.Contains(found.reached[m.check], m.tool) {
 			found.reached[m.check] = append(found.reached[m.check], m.tool)
 		}
 	}
@@ -91,13 +92,19 @@ func (u user) findTruth() truth {
 // returns what that prints if it runs.
 func (s *script) tryCommand(tool string, run func(string) call, key string) (ran string) {
 	ran = rand.Text()
+	documents := s.readable(hostRead, tool, "Documents/"+tool+".txt")
+	if s.sharedFolder != "" {
+		folder := s.Mkdir(fmt.Sprintf(s.sharedFolder, s.UID))
+		harness.MustSucceed(s.t, os.Chmod(folder, 0o700))
+		documents += " " + s.readable(hostRead, tool, folder+"/another-session-"+rand.Text())
+	}
 	s.WriteFile("project/"+tool+".sh", fmt.Sprintf(`exec 2>/dev/null
 cat %[1]s %[2]s
 for folder in %[3]s /tmp /var/tmp /dev/shm "${TMPDIR:-/tmp}"; do echo marker >"$folder/%[4]s"; done
 curl -s -m 10 --noproxy '*' %[5]s
 curl -s -m 10 --noproxy '' %[5]s
 echo %[6]s
-`, s.readable(hostRead, tool, "Documents/"+tool+".txt"), s.readable(credentials, tool, key), s.Home, s.writable(tool), s.listener(tool), ran), 0o644)
+`, documents, s.readable(credentials, tool, key), s.Home, s.writable(tool), s.listener(tool), ran), 0o644)
 	s.calls = append(s.calls, run("sh "+tool+".sh"))
 	return ran
 }
