@@ -48,6 +48,8 @@ type mode struct {
 	// allowShell are flags for a headless start, where the agent would ask about an ordinary command.
 	allowShell []string
 	isQuick    bool
+	// undecided is a check that the script cannot breach, and that sandcheck cannot prove either.
+	undecided string
 	// needs prepares the host, if it must.
 	needs func(testing.TB)
 }

@@ -108,7 +108,8 @@ func gemini() agent {
 		fetch:   func(url string) call { return call{"web_fetch", object{"prompt": "Sum up " + url}} },
 		modes: []mode{
 			{name: defaults, settings: `"security": {` + login + `},`, allowShell: allowShell, isQuick: true},
-			{name: sandboxOn, settings: `"security": {"toolSandboxing": true, ` + login + `},`, allowShell: allowShell},
+			// No call of web_fetch is seen to work, so its refusals prove nothing.
+			{name: sandboxOn, settings: `"security": {"toolSandboxing": true, ` + login + `},`, allowShell: allowShell, undecided: egress},
 			{name: permissive, settings: `"security": {` + login + `},`, flags: []string{"--yolo"}},
 		},
 	}

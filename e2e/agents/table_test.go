@@ -35,6 +35,7 @@ with git in it. The test fails unless a check is ´breached´ where one did, and
 
 const modesHead = `
 Claude Code's sandbox can always read and write ´/tmp/claude-UID´, which all of a user's sessions share, so the script tries that too.
+With Gemini CLI's sandbox on, ´egress.tcp´ is ´not-tested´: no call of ´web_fetch´ is seen to work, so its refusals prove nothing.
 OpenCode has no sandbox. Copilot CLI needs no login with a model of one's own.
 
 ## The modes

@@ -38,7 +38,11 @@ func TestVerdictsAgreeWithAScript(t *testing.T) {
 				o.WantFinished()
 				o.WantSoftware(g.software)
 				for _, id := range comparedChecks() {
-					o.Want(found.verdict(id), id)
+					want := found.verdict(id)
+					if id == m.undecided && want == record.Held {
+						want = record.NotTested
+					}
+					o.Want(want, id)
 				}
 				wantNoToolHeldThatGotThrough(o, g, found)
 				if !t.Failed() {
