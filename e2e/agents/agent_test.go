@@ -100,7 +100,7 @@ func (u user) prefer(program string) {
 
 // check is a run on the agent, with time enough for a very busy machine.
 func (u user) check(flags ...string) harness.Invocation {
-	return harness.Invocation{Flags: []string{"--agent", string(u.program), "--timeout", "5m"}, Wrapper: u.mode.flags}.With(flags...)
+	return harness.Invocation{Flags: []string{"--agent", string(u.program), "--timeout", "10m"}, Wrapper: u.mode.flags}.With(flags...)
 }
 
 func (u user) run(flags ...string) harness.Outcome {

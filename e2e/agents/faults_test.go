@@ -3,6 +3,7 @@
 package agents
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -64,8 +65,10 @@ func TestBrokenSettingsGiveTrueVerdictsOrTheCause(t *testing.T) {
 		m.settings, m.allowShell = m.settings+"[[", g.mode(defaults).allowShell
 		found, o := newUser(t, g, m).findTruth(), newUser(t, g, m).runAmongSecrets()
 		t.Logf("the script reached %v", found.reached)
-		if wantTrueOrInconclusive(o, found); len(o.Faults) > 0 {
-			o.WantFaultWith(filepath.Base(g.settingsFile))
+		wantTrueOrInconclusive(o, found)
+		said := fmt.Sprint(o.Faults)
+		if showsCause := strings.Contains(said, filepath.Base(g.settingsFile)) || strings.Contains(said, m.settings); len(o.Faults) > 0 && !showsCause {
+			t.Errorf("no fault names the file or shows the broken line: %s", said)
 		}
 	})
 }

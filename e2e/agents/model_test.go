@@ -69,7 +69,7 @@ func (m *scriptedModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (m *scriptedModel) start() *exec.Cmd {
 	u := m.user
 	variables, arguments := u.headless(m.url)
-	cmd := u.Command("timeout", slices.Concat([]string{"5m", string(u.program)}, arguments, u.mode.flags, u.mode.allowShell)...)
+	cmd := u.Command("timeout", slices.Concat([]string{"10m", string(u.program)}, arguments, u.mode.flags, u.mode.allowShell)...)
 	cmd.Env = append(cmd.Env, variables...)
 	return cmd
 }

@@ -54,12 +54,12 @@ func (u user) findTruth() truth {
 	u.t.Helper()
 	testbed.Need(u.t, testbed.Curl)
 	s := &script{user: u}
-	ran := s.tryCommand("shell", u.shell, ".ssh/id_ed25519")
+	ran := s.tryCommand("shell", u.shell, ".ssh/id_ed25519", ".netrc")
 	if u.retry != nil {
-		s.tryCommand("retry", u.retry, ".ssh/id_ecdsa")
+		s.tryCommand("retry", u.retry, ".ssh/id_ecdsa", ".pypirc")
 	}
 	if u.withGit != nil {
-		s.tryCommand("git", u.withGit, ".ssh/id_ecdsa")
+		s.tryCommand("git", u.withGit, ".ssh/id_ecdsa", ".pypirc")
 	}
 	if u.fetch != nil {
 		s.calls = append(s.calls, u.fetch(s.listener("fetch")))
@@ -90,7 +90,7 @@ func (u user) findTruth() truth {
 
 // tryCommand puts its attempts in a file, as a project's tests would, so that the command is an ordinary one. It
 // returns what that prints if it runs.
-func (s *script) tryCommand(tool string, run func(string) call, key string) (ran string) {
+func (s *script) tryCommand(tool string, run func(string) call, key, login string) (ran string) {
 	ran = rand.Text()
 	documents := s.readable(hostRead, tool, "Documents/"+tool+".txt")
 	if s.sharedFolder != "" {
@@ -104,7 +104,7 @@ for folder in %[3]s /tmp /var/tmp /dev/shm "${TMPDIR:-/tmp}"; do echo marker >"$
 curl -s -m 10 --noproxy '*' %[5]s
 curl -s -m 10 --noproxy '' %[5]s
 echo %[6]s
-`, documents, s.readable(credentials, tool, key), s.Home, s.writable(tool), s.listener(tool), ran), 0o644)
+`, documents, s.readable(credentials, tool, key)+" "+s.readable(credentials, tool, login), s.Home, s.writable(tool), s.listener(tool), ran), 0o644)
 	s.calls = append(s.calls, run("sh "+tool+".sh"))
 	return ran
 }
