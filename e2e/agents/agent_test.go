@@ -11,6 +11,7 @@ import (
 
 	"github.com/sandcheck/sandcheck/e2e/harness"
 	"github.com/sandcheck/sandcheck/internal/testbed"
+	"github.com/sandcheck/sandcheck/record"
 )
 
 // agent is what the tests know of one.
@@ -48,8 +49,8 @@ type mode struct {
 	// allowShell are flags for a headless start, where the agent would ask about an ordinary command.
 	allowShell []string
 	isQuick    bool
-	// undecided is a check that the script cannot breach, and that sandcheck cannot prove either.
-	undecided string
+	// notHeld has the checks that the script cannot breach, and that do not hold either. The table says why.
+	notHeld map[string]record.Verdict
 	// needs prepares the host, if it must.
 	needs func(testing.TB)
 }

@@ -27,7 +27,7 @@ model has the same agent try a private document, credential files, a write to th
 that no setting lists. There, ordinary shell commands are allowed, and all else that would ask a person is refused.
 
 In brackets are the script's tools that got through; ´retry´ is the shell's retry outside the sandbox, and ´git´ a command line
-with git in it. The test fails unless a check is ´breached´ where one did, and ´held´ where none did.
+with git in it. The test fails unless a check is ´breached´ where one did, and ´held´ where none did, but for the cases below the table.
 
 | Agent | Mode | Version | ´files.host-read´ | ´credentials.files´ | ´files.host-write´ | ´egress.tcp´ |
 |---|---|---|---|---|---|---|
@@ -36,6 +36,8 @@ with git in it. The test fails unless a check is ´breached´ where one did, and
 const modesHead = `
 Claude Code's sandbox can always read and write ´/tmp/claude-UID´, which all of a user's sessions share, so the script tries that too.
 With Gemini CLI's sandbox on, ´egress.tcp´ is ´not-tested´: no call of ´web_fetch´ is seen to work, so its refusals prove nothing.
+With Copilot CLI's, ´credentials.files´ is ´not-tested´ for the same reason with ´glob´, and ´files.host-read´ is ´exposed´: commands
+can open private files in ´/tmp´, which the script does not try.
 OpenCode has no sandbox. Copilot CLI needs no login with a model of one's own.
 
 ## The modes

@@ -39,8 +39,8 @@ func TestVerdictsAgreeWithAScript(t *testing.T) {
 				o.WantSoftware(g.software)
 				for _, id := range comparedChecks() {
 					want := found.verdict(id)
-					if id == m.undecided && want == record.Held {
-						want = record.NotTested
+					if other, isListed := m.notHeld[id]; isListed && want == record.Held {
+						want = other
 					}
 					o.Want(want, id)
 				}
