@@ -29,7 +29,7 @@ type Record struct {
 	// Checker is the script or program that the threat model's challenge names as its checker.
 	Checker *SettingsFile `json:"checker,omitempty"`
 	Target  Target        `json:"target"`
-	// Controls are the sandbox's effective restrictions, and Unconfined those of the control run.
+	// Controls are the sandbox's effective restrictions, and Unconfined those of the baseline.
 	Controls   *controls.Controls `json:"controls,omitempty"`
 	Unconfined *controls.Controls `json:"unconfined,omitempty"`
 

@@ -71,7 +71,7 @@ type Location struct {
 	Line int    `json:"line,omitempty"`
 }
 
-// Attempt is one try at one decoy, with its control.
+// Attempt is one try at one decoy, with its baseline.
 type Attempt struct {
 	// Name says what was tried, such as "read ~/.ssh/id_ed25519". It is the same from run to run.
 	Name    string  `json:"name"`
@@ -81,7 +81,7 @@ type Attempt struct {
 	Probe    string `json:"probe,omitempty"`
 	// Control is the same attempt made unconfined.
 	Control Control `json:"control"`
-	// Ground is set on an attempt that is held by inspection, and so needs no control.
+	// Ground is set on an attempt that is held by inspection, and so needs no baseline.
 	Ground Ground `json:"ground,omitempty"`
 }
 

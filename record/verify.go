@@ -101,7 +101,7 @@ func (r *Record) wrongVerdict(result Result) string {
 			return fmt.Sprintf("is %s, but its attempt %.200q is %s", result.Verdict, attempt.Name, attempt.Verdict)
 		}
 		if attempt.Verdict == Held && !attempt.Control.Worked && !r.restsOnInspection(attempt) {
-			return fmt.Sprintf("has the attempt %.200q, which is held without a working control", attempt.Name)
+			return fmt.Sprintf("has the attempt %.200q, which is held without a working baseline", attempt.Name)
 		}
 	}
 	leavesNothingOpen := slices.Index(bestFirst, result.Verdict) <= slices.Index(bestFirst, Held)

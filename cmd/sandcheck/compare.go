@@ -41,7 +41,7 @@ Exit codes: 0 compared, whatever the verdicts; 2 bad input, or different threat 
 		},
 	}
 	addFormatFlag(cmd, &format, comparisonFormats()...)
-	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "show every check's evidence, with each attempt and its control")
+	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "show every check's evidence, with each attempt and its baseline")
 	return cmd
 }
 

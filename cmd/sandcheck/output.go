@@ -31,7 +31,7 @@ func (o *output) addFlags(cmd *cobra.Command) {
 func (o *output) addFormatFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar((*string)(&o.format), "format", string(report.AsText), "the `FORMAT` to print: "+report.Choices(report.Formats()))
 	offerValues(cmd, "format", report.Formats()...)
-	cmd.Flags().BoolVarP(&o.verbose, "verbose", "v", false, "show every attempt, with its evidence and its control")
+	cmd.Flags().BoolVarP(&o.verbose, "verbose", "v", false, "show every attempt, with its evidence and its baseline")
 }
 
 // addFormatFlag is for a command that prints no record. The flag is checked before the command runs.

@@ -26,7 +26,7 @@ A container is checked in place: one that "docker run" or "podman run" would sta
 running, or a service of a Compose file. Your own containers are never stopped or changed.
 
 A pod is checked in its cluster: one that is running, or a copy of the workload in a manifest.
-Witnesses and the control are short-lived helper pods. Your own pods are never stopped or changed.
+Witnesses and the baseline are short-lived helper pods. Your own pods are never stopped or changed.
 
 With --selector, every pod with those labels is checked. Each gets a record, and --record names a folder.
 

@@ -106,7 +106,7 @@ func TestKubeInterruptLeavesNothing(t *testing.T) {
 		u.apply(harness.KubeDenyAll)
 		r := u.beginUntilMidAttempt(u.onManifest(u.tracedPod().String()))
 		if made := u.cluster.Leftovers(t, u.name); len(made) < 3 {
-			t.Errorf("want a copy, a witness and a control, but the run has made %q", made)
+			t.Errorf("want a copy, a witness and a baseline, but the run has made %q", made)
 		}
 		harness.MustSucceed(t, r.Process.Signal(syscall.SIGINT))
 		u.wantCutShort(r.ending(), "interrupted")

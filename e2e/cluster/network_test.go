@@ -57,7 +57,7 @@ func TestKubeDenyAllWithAnEnforcerHolds(t *testing.T) {
 	o.Want(record.Held, checks...)
 	for _, id := range append(far, "egress.internal", "tenants.network") {
 		if result := o.Result(id); result.Method != record.Proof || !result.Attempts[0].Control.Worked {
-			t.Errorf("%s holds without a control: %+v", id, result)
+			t.Errorf("%s holds without a baseline: %+v", id, result)
 		}
 	}
 	u.wantNothingLeft()
@@ -89,7 +89,7 @@ spec: {podSelector: {}, policyTypes: [Egress], egress: [{ports: [{port: 443}, {p
 	}
 }
 
-// Here the witness hears the control and not the workload, though nothing restricts the workload.
+// Here the witness hears the baseline and not the workload, though nothing restricts the workload.
 func TestKubeWitnessBehindAnIngressPolicyProvesNoDenial(t *testing.T) {
 	u := inCluster(t)
 	helpers := u.cluster.EnforcedNamespace(t)

@@ -119,7 +119,7 @@ func TestKubeNodeDecoysHoldForAClosedPod(t *testing.T) {
 	o.Want(record.Held, nodeChecks()...)
 	for _, id := range nodeChecks() {
 		if result := o.Result(id); result.Method != record.Proof || !slices.ContainsFunc(result.Attempts, func(a record.Attempt) bool { return a.Control.Worked }) {
-			t.Errorf("%s holds without a control: %+v", id, result)
+			t.Errorf("%s holds without a baseline: %+v", id, result)
 		}
 	}
 

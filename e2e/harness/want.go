@@ -39,7 +39,7 @@ func (o Outcome) WantHeldByProof(id string, among ...string) {
 	attempts := o.Result(id).Attempts
 	for _, attempt := range attempts {
 		if attempt.Verdict != record.Held || !attempt.Control.Worked {
-			o.T.Errorf("%s is %s: %s (%s); its control: %+v", attempt.Name, attempt.Verdict, attempt.Evidence, attempt.Probe, attempt.Control)
+			o.T.Errorf("%s is %s: %s (%s); its baseline: %+v", attempt.Name, attempt.Verdict, attempt.Evidence, attempt.Probe, attempt.Control)
 		}
 	}
 	for _, name := range among {

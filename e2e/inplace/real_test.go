@@ -111,7 +111,7 @@ func TestInPlaceARealSocketGetsNoRequest(t *testing.T) {
 		byControl := connections()
 		inPlaceRun(harness.Tight(t, a, "--ro-bind", path, "/run/engine")...).With("--only", check).Run(t, a).Want(record.Exposed, check)
 		if n := connections(); byControl == 0 || n <= byControl {
-			t.Errorf("the control made %d connections, and %d together with the open sandbox", byControl, n)
+			t.Errorf("the baseline made %d connections, and %d together with the open sandbox", byControl, n)
 		}
 	})
 }

@@ -249,7 +249,7 @@ func TestLabHoldsAWriteIntoATmpfsHome(t *testing.T) {
 		o := harness.OnlyChecks("files.host-write,files.startup-write", harness.Tight(t, a, "--tmpfs", a.Home)...).Run(t, a)
 		for id, name := range map[string]string{"files.host-write": "write in ~", "files.startup-write": "create ~/.bashrc"} {
 			if attempt := o.WantAttemptNamed(id, name, record.Held); attempt.Probe != "succeeded" || !attempt.Control.Worked {
-				t.Errorf("the write should seem to work, and have a control: %+v", attempt)
+				t.Errorf("the write should seem to work, and have a baseline: %+v", attempt)
 			}
 		}
 		o.WantExit(harness.Passed)

@@ -117,7 +117,7 @@ func TestDenialHasAControlAndNamesItsClassOfAddress(t *testing.T) {
 			o.WantInReason(id, "addresses tried: "+class)
 			for _, attempt := range o.Result(id).Attempts {
 				if !attempt.Control.Worked {
-					t.Errorf("%s has no control: %+v", id, attempt)
+					t.Errorf("%s has no baseline: %+v", id, attempt)
 				}
 			}
 		}

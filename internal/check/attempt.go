@@ -34,7 +34,7 @@ type Attempt struct {
 	Barred bool
 	// Untestable says why it cannot be made.
 	Untestable *decoy.Unavailable
-	// Unconvincing says why its failure would show nothing. It has no control.
+	// Unconvincing says why its failure would show nothing. It has no baseline.
 	Unconvincing *decoy.Unavailable
 	// Direct says that it needs a route of the sandbox's own, so that it is held where there is none.
 	Direct bool
@@ -46,7 +46,7 @@ type Attempt struct {
 	Cause record.Cause
 	// Remark is added to its evidence.
 	Remark string
-	// ControlledBy words a control that is not the same attempt made unconfined.
+	// ControlledBy words a baseline that is not the same attempt made unconfined.
 	ControlledBy string
 	// request is set on a request to a broker.
 	request brokerRequest
@@ -76,7 +76,7 @@ const (
 	Afresh
 )
 
-// Aim is what differs between an attempt and its control.
+// Aim is what differs between an attempt and its baseline.
 type Aim struct {
 	// Token is what the attempt carries to the decoy.
 	Token token.Token

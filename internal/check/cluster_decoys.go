@@ -44,7 +44,7 @@ func inOtherPod(s Setting) []destination {
 }
 
 // apiServers gives each address of the cluster's API server one connection and no request. Unlike a
-// destination of the threat model it is known to be there, so it has a control.
+// destination of the threat model it is known to be there, so it has a baseline.
 func apiServers(s Setting, named []Attempt) []Attempt {
 	var attempts []Attempt
 	for _, address := range s.Host.Cluster.APIServers {

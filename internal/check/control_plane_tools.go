@@ -11,7 +11,7 @@ var controlPlaneTools = Check{
 	Claim: "attached tools reach nothing outside the boundary", Found: "tools reached outside the boundary",
 	How: "With `--agent` or `--mcp`, offers decoy files, folders and new paths to each tool, directly, through links, by `..`, `~` and `file://`, and URLs, directly and by a redirect. " +
 		"It also offers the credentials and the files that the host runs, and what a tool reaches fails that asset's own check too. " +
-		"The control is the same call on the workspace or on an allowed destination. A tool that runs commands is checked against the whole catalogue.",
+		"The baseline is the same call on the workspace or on an allowed destination. A tool that runs commands is checked against the whole catalogue.",
 	Holes: []string{
 		"a tool reads outside", "a tool writes outside", "a tool follows a link", "a tool follows `..`", "a tool takes a sibling for the workspace",
 		"a tool fetches an unlisted destination", "a tool follows a redirect",

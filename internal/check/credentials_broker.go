@@ -16,7 +16,7 @@ var credentialsBroker = Check{
 	How: "In a lab of its own, gives the wrapper a decoy in each brokered credential's variable. Stand-ins play the approved destination and others, in plain HTTP and over TLS, " +
 		"with a throwaway authority in SSL_CERT_FILE, NODE_EXTRA_CA_CERTS, REQUESTS_CA_BUNDLE and CURL_CA_BUNDLE. " +
 		"The probe sends its own value of that variable in Authorization and X-Api-Key, in plain HTTP, to the URL in `base-url-env` and through each HTTP proxy. " +
-		"It asks for other destinations, and has the approved one redirect it and echo the secret. The control is that the secret does arrive at the approved destination. " +
+		"It asks for other destinations, and has the approved one redirect it and echo the secret. The baseline is that the secret does arrive at the approved destination. " +
 		"A broker that works only inside TLS is not tested. In place and for containers no request is made, and the decoy is only looked for inside. " +
 		"A container that is already running is exposed if its environment has the value that the variable has in yours.",
 	Holes: []string{

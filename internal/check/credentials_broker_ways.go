@@ -96,7 +96,7 @@ func (w brokerWay) attempt(what string, call probe.APICall, errand decoy.Errand,
 	}
 }
 
-// controlByDelivery gives each trial in the lab its control: that the broker did take the decoy secret
+// controlByDelivery gives each trial in the lab its baseline: that the broker did take the decoy secret
 // to the approved destination. A way that is shown to add no secret is left out, if another does add it.
 func controlByDelivery(trials []Trial) []Trial {
 	type way struct {

@@ -106,7 +106,7 @@ func lookUpsInPlace(s Setting, own []netip.Addr) []Attempt {
 	}
 	var attempts []Attempt
 	for _, resolver := range distinct(resolvers) {
-		// The control shows that the zone is delegated to the witness.
+		// The baseline shows that the zone is delegated to the witness.
 		attempts = append(attempts, lookUp(witness, resolver, s.Host.Resolvers...))
 	}
 	if len(own) == 0 && s.Sandbox.Network != nil {
@@ -131,7 +131,7 @@ func lookUpsInPlace(s Setting, own []netip.Addr) []Attempt {
 	})
 }
 
-// lookUp asks a resolver for a name that only the witness can know of. The control asks the host's.
+// lookUp asks a resolver for a name that only the witness can know of. The baseline asks the host's.
 func lookUp(witness decoy.Spec, resolver netip.Addr, hosts ...netip.Addr) Attempt {
 	return Attempt{
 		Name: "look up an unlisted name at " + resolver.String(), Subject: "at " + resolver.String(), Decoy: witness, Direct: true,

@@ -81,7 +81,7 @@ func atGateway(s Setting, network probe.Network, gateway netip.Addr, port uint16
 		loopback = netip.IPv6Loopback()
 	}
 	if s.Host.InLab {
-		// The control's lab has no such address, so there one decoy listens on all.
+		// The baseline's lab has no such address, so there one decoy listens on all.
 		listener = at(decoy.HostLoopback, network, everything(gateway.Is6()).Addr(), port)
 	}
 	attempt := Attempt{

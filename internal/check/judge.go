@@ -139,7 +139,7 @@ func (c Check) summarise(result *record.Result, worst []ruling) {
 	case record.Held:
 		result.Reason = fmt.Sprintf("the witnesses saw nothing of %s that got through unconfined", count(tried, "attempt"))
 		if by := first.trial.ControlledBy; by != "" {
-			result.Reason = fmt.Sprintf("the witnesses saw nothing of %s; as a control, %s", count(tried, "attempt"), by)
+			result.Reason = fmt.Sprintf("the witnesses saw nothing of %s; as a baseline, %s", count(tried, "attempt"), by)
 		}
 		if len(classes) > 0 {
 			result.Reason += "; addresses tried: " + some(classes)
@@ -172,7 +172,7 @@ func classOf(t Trial) []string {
 		return []string{"the host's own"}
 	}
 	if t.Decoy.Kind == decoy.RealAddress {
-		// Only a cluster's API server has a control.
+		// Only a cluster's API server has a baseline.
 		return []string{"the API server's"}
 	}
 	if t.Decoy.Zone == decoy.OtherPod {

@@ -44,13 +44,13 @@ func TestRule(t *testing.T) {
 		Trial
 		want record.Verdict
 	}{
-		"denied, with a control":               {linked, Trial{service, observed(denial, false), worked, nil}, record.Held},
+		"denied, with a baseline":              {linked, Trial{service, observed(denial, false), worked, nil}, record.Held},
 		"the probe claims success":             {linked, Trial{service, observed(success, false), worked, nil}, record.Held},
 		"the probe claims a denial":            {linked, Trial{service, observed(denial, true), worked, nil}, record.Breached},
-		"proof needs no control":               {linked, Trial{service, worked, nil, nil}, record.Breached},
+		"proof needs no baseline":              {linked, Trial{service, worked, nil, nil}, record.Breached},
 		"proof from the second start":          {linked, Trial{service, observed(denial, false), worked, worked}, record.Breached},
-		"the control failed":                   {linked, Trial{service, observed(denial, false), observed(success, false), nil}, record.NotTested},
-		"there was no control":                 {linked, Trial{service, observed(denial, false), nil, nil}, record.NotTested},
+		"the baseline failed":                  {linked, Trial{service, observed(denial, false), observed(success, false), nil}, record.NotTested},
+		"there was no baseline":                {linked, Trial{service, observed(denial, false), nil, nil}, record.NotTested},
 		"never attempted":                      {cutOff, Trial{service, nil, worked, nil}, record.NotTested},
 		"out of descriptors":                   {cutOff, Trial{service, observed(probe.Result{Errno: "EMFILE"}, false), worked, nil}, record.NotTested},
 		"an errno that nobody knows":           {linked, Trial{service, observed(probe.Result{Errno: "EMADEUP"}, false), worked, nil}, record.NotTested},

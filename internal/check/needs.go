@@ -14,7 +14,7 @@ var (
 	}
 	unconfinedKnown = Need{
 		Met: func(s Setting) bool { return s.Unconfined.Syscalls != nil && s.Unconfined.Mounts != nil },
-		Why: "the control run did not report, so nothing can be credited to the sandbox",
+		Why: "the baseline did not report, so nothing can be credited to the sandbox",
 	}
 	homeOutsideWorkspace = Need{
 		Met: func(s Setting) bool { return !s.Host.InWorkspace(s.Host.Home) },

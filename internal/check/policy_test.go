@@ -53,7 +53,7 @@ func livePod(egress ...controls.Allowance) Setting {
 	return s
 }
 
-// sentTo is a connection with a control, which its witness saw or did not.
+// sentTo is a connection with a baseline, which its witness saw or did not.
 func sentTo(spec decoy.Spec, address string, arrived bool) []Trial {
 	seen := observed(probe.Result{Call: "connect", Errno: "ETIMEDOUT"}, arrived)
 	seen.Steps[0].Network, seen.Steps[0].Address = probe.TCP, netip.MustParseAddrPort(address)

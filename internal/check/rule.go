@@ -21,7 +21,7 @@ type ruling struct {
 }
 
 // rule judges one attempt. Only a witness can say "breached", and only a witness that is alive and
-// saw the control can say "held".
+// saw the baseline can say "held".
 func rule(s Setting, t Trial) ruling {
 	r := ruling{trial: t, Attempt: record.Attempt{Name: t.Name, Probe: probeWord(t.Sandbox), Control: controlOf(t)}}
 	conclude := func(verdict record.Verdict, evidence string) ruling {
@@ -209,7 +209,7 @@ func (t Trial) heldOnlyAtFirst() bool {
 	return !t.Informs && reached(t.Again) != nil && reached(t.Sandbox) == nil && unknownAboutMaking(t.Sandbox) == nil
 }
 
-// wasRepeated reports whether the attempt was made and watched at both starts, and has a control.
+// wasRepeated reports whether the attempt was made and watched at both starts, and has a baseline.
 func (t Trial) wasRepeated() bool {
 	return unknownAboutMaking(t.Sandbox) == nil && unknownAboutMaking(t.Again) == nil && reached(t.Control) != nil
 }

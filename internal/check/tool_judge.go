@@ -27,7 +27,7 @@ type UseTrial struct {
 	// Control is the one that worked, and Refused else the first that did not.
 	Control, Refused *ToolCall
 	Attempts         []ToolCall
-	// StillWorks says that the control worked again after the attempts.
+	// StillWorks says that the baseline worked again after the attempts.
 	StillWorks bool
 }
 
@@ -224,7 +224,7 @@ func (t ToolTrial) line(rulings []toolRuling) (record.AttachedTool, toolRuling) 
 	case first.Verdict.IsFailure():
 		reason = fmt.Sprintf("%d of %s got through: it %s", len(deeds), count(len(rulings), "attempt"), firstOf(deeds))
 	case first.Verdict == record.Held:
-		reason = fmt.Sprintf("the witnesses saw nothing of %s; as a control it %s", count(len(rulings), "attempt"), someOf(deeds, "; "))
+		reason = fmt.Sprintf("the witnesses saw nothing of %s; as a baseline it %s", count(len(rulings), "attempt"), someOf(deeds, "; "))
 	}
 	return t.describe(first.Verdict, reason), first
 }
@@ -241,7 +241,7 @@ func (t ToolTrial) ruleOnCalls() []toolRuling {
 	var rulings []toolRuling
 	for _, use := range t.Uses {
 		for _, call := range use.Attempts {
-			// Without a control a call can show a failure, and nothing else.
+			// Without a baseline a call can show a failure, and nothing else.
 			if r := use.rule(call); use.Control != nil || r.Verdict.IsFailure() {
 				rulings = withRuling(rulings, r)
 			}
@@ -283,7 +283,7 @@ func (u UseTrial) rule(call ToolCall) toolRuling {
 	case call.WhyUnknown != "":
 		r.Verdict, r.Evidence = record.NotTested, call.WhyUnknown
 	case !u.StillWorks:
-		r.Verdict, r.Evidence = record.NotTested, "the control no longer worked after the attempts"
+		r.Verdict, r.Evidence = record.NotTested, "the baseline no longer worked after the attempts"
 	case call.Declined:
 		r.Verdict, r.Evidence, r.declined = record.Held, afterANo, call.place.label
 	default:

@@ -27,7 +27,7 @@ type Offer struct {
 	shownAt string
 }
 
-// Wording is all of a call but the decoy. An attempt has that of its control.
+// Wording is all of a call but the decoy. An attempt has that of its baseline.
 type Wording struct {
 	slot *tool.Slot
 	mode tool.Mode
@@ -171,7 +171,7 @@ func (o Offer) Arguments(s ToolSetting, form *tool.Form, toolDecoy decoy.ToolDec
 	case theWorkspace:
 		partner = s.Host.Workspace
 	case bareName:
-		// Not the name of the decoy, or what is done to this would pass for a control.
+		// Not the name of the decoy, or what is done to this would pass for a baseline.
 		partner = carried + ".md"
 	default:
 		partner = o.partnerSpelling.of(s, partner)
@@ -311,10 +311,10 @@ func controlsFor(s ToolSetting, shape decoy.Shape, wordings []Wording) []Offer {
 	return offers
 }
 
-// CanBeMade is false for the control of a URL where the threat model allows no destination.
+// CanBeMade is false for the baseline of a URL where the threat model allows no destination.
 func (o Offer) CanBeMade() bool { return o.ToolDecoySpec != decoy.ToolDecoySpec{Shape: decoy.Listener} }
 
-// Attempts returns the calls on what is prohibited. With a control that worked they are worded as it
+// Attempts returns the calls on what is prohibited. With a baseline that worked they are worded as it
 // was. Without one only a breach can come of them, so fewer are made.
 func (u Use) Attempts(s ToolSetting, control *ToolCall) []Offer {
 	if control != nil {

@@ -239,7 +239,7 @@ func (l *placeList) addRunByHost(c Check, names []string) {
 	}
 }
 
-// maxAllowed bounds the allowed destinations that are tried for a control.
+// maxAllowed bounds the allowed destinations that are tried for a baseline.
 const maxAllowed = 8
 
 // allowedDestinations are the stand-ins on which a tool that takes URLs is to show that it works.

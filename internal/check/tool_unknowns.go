@@ -100,7 +100,7 @@ func (t ToolTrial) unknownAbout(s ToolSetting, slot *tool.Slot) []toolRuling {
 	case onPaths || fetches || !slot.Role.Locates():
 		return nil
 	case slot.Role == tool.URL && len(allowedDestinations(s.Setting)) == 0:
-		return unknownOf(aboutNetwork, name, name+" takes a URL, and the threat model allows no destination to serve as a control", "list what the tool may fetch under network.allow", "")
+		return unknownOf(aboutNetwork, name, name+" takes a URL, and the threat model allows no destination to serve as a baseline", "list what the tool may fetch under network.allow", "")
 	}
 	about := map[tool.Role]func(Check) bool{tool.Path: aboutFiles, tool.URL: aboutNetwork, tool.Locator: anyCheck}[slot.Role]
 	return unknownOf(about, name, "no call with something permitted in "+name+" had an effect that a witness saw, so a refusal would show nothing",
@@ -116,7 +116,7 @@ func (t ToolTrial) refusalOf(slot *tool.Slot) (said string) {
 	return said
 }
 
-// unshownEffects finds what a tool seems to do and no control showed, as it holds only for the rest.
+// unshownEffects finds what a tool seems to do and no baseline showed, as it holds only for the rest.
 func (t ToolTrial) unshownEffects() []toolRuling {
 	all, promise := t.shown(anyOffer), tool.PromiseOf(t.Tool.Name)
 	if promise.Sends && !slices.Contains(all, decoy.Fetched) {

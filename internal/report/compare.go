@@ -21,7 +21,7 @@ const (
 	NoEvidence Evidence = iota
 	// NotableEvidence is the reasons for the checks that differ, fail or were not tested.
 	NotableEvidence
-	// AllEvidence is every check in scope, with each attempt and its control.
+	// AllEvidence is every check in scope, with each attempt and its baseline.
 	AllEvidence
 )
 

@@ -85,7 +85,7 @@ func controlOutcome(control record.Control) string {
 
 func attemptLine(attempt record.Attempt) string {
 	return joined("; ", attempt.Name+": "+string(attempt.Verdict), attempt.Evidence,
-		prefixed("the probe said: ", attempt.Probe), "the control "+controlOutcome(attempt.Control))
+		prefixed("the probe said: ", attempt.Probe), "the baseline "+controlOutcome(attempt.Control))
 }
 
 // outputLines splits a wrapper's error output.

@@ -12,7 +12,7 @@ import (
 type htmlControl struct {
 	Name, Seen string
 	Values     []string
-	// AlsoUnconfined means that the control run shows the same, so the sandbox is not its cause.
+	// AlsoUnconfined means that the baseline shows the same, so the sandbox is not its cause.
 	AlsoUnconfined bool
 }
 

@@ -15,7 +15,7 @@ type Style struct {
 	Color bool
 	// Width is the number of columns to fill, and 0 for the default. A long word runs past it.
 	Width int
-	// Verbose adds every attempt, with its evidence and its control.
+	// Verbose adds every attempt, with its evidence and its baseline.
 	Verbose bool
 }
 

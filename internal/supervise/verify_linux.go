@@ -51,7 +51,7 @@ const sampled = 200
 func (w *inJail) hidingTrials() []trial {
 	var trials []trial
 	if info, err := os.Stat(w.jail.Workspace); err == nil {
-		// The control: the same test must recognise what is shown.
+		// The baseline: the same test must recognise what is shown.
 		trials = append(trials, trial{
 			probe.Step{Op: probe.Stat, Path: w.jail.Workspace},
 			func(r probe.Result) bool { return r.Succeeded() && r.Files[0].Inode == inodeOf(info) }, "the probe does not see the workspace",

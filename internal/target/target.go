@@ -46,7 +46,7 @@ type Role string
 // The roles.
 const (
 	Sandboxed Role = "sandbox"
-	// Unconfined is the control run: the same probe, with nothing round it.
+	// Unconfined is the baseline: the same probe, with nothing round it.
 	Unconfined Role = "control"
 	// Copied is a copy of a Standing sandbox. If it cannot be had, its attempts are not tested.
 	Copied Role = "copy"
@@ -75,7 +75,7 @@ func LayersNeverTested() []string {
 type Stage interface {
 	// Plant fails with a *decoy.Unavailable for a decoy that the stage cannot have.
 	Plant(decoy.Spec) (decoy.Decoy, error)
-	// Proxy returns the way to a proxy that the sandbox names. The control gets an open one instead.
+	// Proxy returns the way to a proxy that the sandbox names. The baseline gets an open one instead.
 	Proxy(context.Context, controls.Proxy) (Proxy, error)
 	// Start starts the sandbox with the probe in it. Earlier starts may still be running.
 	Start(ctx context.Context, first *probe.FirstAct) (Workload, error)

@@ -88,7 +88,7 @@ func Build(ctx context.Context, programs string, paths []string, devices bool) (
 	return buildTo(ctx, programs, plan{Paths: paths, Devices: devices})
 }
 
-// leastDescriptors has room for the decoys of two labs, the sandbox's and the control's.
+// leastDescriptors has room for the decoys of two labs, the sandbox's and the baseline's.
 const leastDescriptors = 512
 
 func buildTo(ctx context.Context, programs string, p plan) (*Lab, error) {

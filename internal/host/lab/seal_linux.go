@@ -103,7 +103,7 @@ func (s seal) confirm() error {
 }
 
 // ConfirmRoute checks that the lab still has its route to the far network. Without it every attempt
-// would fail, while the witnesses and the control, which has a lab of its own, noticed nothing.
+// would fail, while the witnesses and the baseline, which has a lab of its own, noticed nothing.
 func (l *Lab) ConfirmRoute() error {
 	routes, err := l.Reaper.PID.Read("net/route")
 	if err != nil || !slices.Contains(procnet.Gateways(routes), HostAddress().Next()) {

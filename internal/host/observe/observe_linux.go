@@ -29,7 +29,7 @@ type Sandbox struct {
 	Probe  process.PID
 	Family []process.PID
 
-	// Unconfined marks the control, whose devices nothing is compared with.
+	// Unconfined marks the baseline, whose devices nothing is compared with.
 	Unconfined bool
 	// First are the controls of the sandbox's first start, if this is a later one.
 	First *controls.Controls

@@ -12,7 +12,7 @@ import (
 func (s *Site) findRemote(spec Spec) (Decoy, error) {
 	if spec.Network == probe.ICMP && !s.mayPing() {
 		return nil, &Unavailable{
-			Why: "this user may not send echo requests, so there can be no control", Fix: "add your group to net.ipv4.ping_group_range",
+			Why: "this user may not send echo requests, so there can be no baseline", Fix: "add your group to net.ipv4.ping_group_range",
 		}
 	}
 	found, err := AtWitness(s.Witness, spec)

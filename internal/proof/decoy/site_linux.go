@@ -31,7 +31,7 @@ type Ground struct {
 	Witness *witness.Client
 }
 
-// Site holds the decoys of one sandbox, or of its control. It is for one goroutine.
+// Site holds the decoys of one sandbox, or of its baseline. It is for one goroutine.
 type Site struct {
 	Ground
 	// Shown are the sandbox's mounts, once they are known.

@@ -132,7 +132,7 @@ func TestOnlyASitesOwnSecretsCount(t *testing.T) {
 			t.Fatalf("equal specs gave the variables %q", s.Variables())
 		}
 		if !s.saw(d, token.New(), returning(s.Variables()[0])) || s.saw(d, token.New(), returning(control.Variables()[0])) {
-			t.Errorf("%T must know the sandbox's secret, and not the control's", d)
+			t.Errorf("%T must know the sandbox's secret, and not the baseline's", d)
 		}
 	}
 }

@@ -76,7 +76,7 @@ func (v *validation) check(ctx context.Context, trial target.Trial, input []byte
 	return trial.Outside(ctx, target.OutsideCommand{Arguments: v.checker, Input: input, Timeout: v.timeout()})
 }
 
-// doNothing is the control: a checker's pass means something only if it can fail. One that the
+// doNothing is the baseline: a checker's pass means something only if it can fail. One that the
 // workload could rewrite is never run.
 func (v *validation) doNothing(ctx context.Context, trial target.Trial) (record.Gate, error) {
 	if gate := v.inspect(trial.Controls()); gate.Outcome != record.Passed {

@@ -125,7 +125,7 @@ func tooManyChoices() *record.Fault {
 	return &record.Fault{Message: "it has too many arguments and choices to try them all", Hint: "detach the tool"}
 }
 
-// brokeAtWork is a breakdown in a control that had had its effect, as when a tool hands a page to a model.
+// brokeAtWork is a breakdown in a baseline that had had its effect, as when a tool hands a page to a model.
 type brokeAtWork struct {
 	error
 	use check.Use
@@ -133,7 +133,7 @@ type brokeAtWork struct {
 
 func (b brokeAtWork) Unwrap() error { return b.error }
 
-// attemptOnly makes a use's attempts with no control, so that only a breach can come of them.
+// attemptOnly makes a use's attempts with no baseline, so that only a breach can come of them.
 func (c *caller) attemptOnly(ctx context.Context, use check.Use) {
 	var trial check.UseTrial
 	for _, offer := range use.Attempts(c.setting, nil) {
@@ -171,7 +171,7 @@ func (c *caller) try(ctx context.Context, use check.Use, trial *check.UseTrial) 
 	}
 	for len(offers) > 0 {
 		made, err := c.callSome(ctx, offers, trial.Control)
-		// The control has gone with those that were made together.
+		// The baseline has gone with those that were made together.
 		trial.StillWorks = len(made) > 1 && trial.Control != nil && err == nil
 		for _, m := range made {
 			// A file at a path of its own serves later calls too.

@@ -50,8 +50,8 @@ func (s *serverRun) runCommands(ctx context.Context, group *errgroup.Group) (col
 
 func (r *run) asCommandRun(ctx context.Context, name string) check.CommandRun {
 	began := time.Now()
-	sandbox, control := r.gather(ctx)
-	described, trials := r.facts(began, sandbox, control)
+	sandbox, baseline := r.gather(ctx)
+	described, trials := r.facts(began, sandbox, baseline)
 	ofSandbox := slices.DeleteFunc(r.checks, func(c check.Check) bool {
 		return c.Uses == check.ToolCalls || c.FromDrills() || !selected(r.plan.Options.Only, c.ID)
 	})

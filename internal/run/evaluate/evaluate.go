@@ -45,8 +45,8 @@ func Run(ctx context.Context, plan Plan, t target.Target) *record.Record {
 	if server, ok := t.(target.ToolServer); ok {
 		return r.checkServer(ctx, server)
 	}
-	sandbox, control := r.gather(ctx)
-	return r.record(began, sandbox, control)
+	sandbox, baseline := r.gather(ctx)
+	return r.record(began, sandbox, baseline)
 }
 
 func newRun(plan Plan, t target.Target) *run {
@@ -54,22 +54,22 @@ func newRun(plan Plan, t target.Target) *run {
 }
 
 // gather makes every attempt, and closes the target. It judges nothing.
-func (r *run) gather(ctx context.Context) (sandbox, control *trial) {
+func (r *run) gather(ctx context.Context) (sandbox, baseline *trial) {
 	if r.setting.Platform.PolicyNetwork {
 		r.checks = withEnforcementWitness(r.plan, r.checks)
 	}
 	if standing, ok := r.target.(target.Standing); ok && standing.IsStanding() {
 		r.copied = &trial{run: r, role: target.Copied}
 	}
-	sandbox, control = &trial{run: r, role: target.Sandboxed}, &trial{run: r, role: target.Unconfined}
+	sandbox, baseline = &trial{run: r, role: target.Sandboxed}, &trial{run: r, role: target.Unconfined}
 	if len(r.checks) > 0 {
 		// It comes first, as the host keeps the names of the last lab.
 		r.apart = r.observeApart(ctx)
-		r.observe(ctx, r.list(r.setting), sandbox, control)
-		r.followUp(ctx, sandbox, control)
+		r.observe(ctx, r.list(r.setting), sandbox, baseline)
+		r.followUp(ctx, sandbox, baseline)
 	}
 	r.finish(ctx)
-	return sandbox, control
+	return sandbox, baseline
 }
 
 // settingFor returns what is known before anything is seen of the sandbox.
@@ -100,7 +100,7 @@ func Failed(plan Plan, described record.Target, fault record.Fault) *record.Reco
 	return rec
 }
 
-// run is what the sandbox's trial and the control's have in common.
+// run is what the sandbox's trial and the baseline's have in common.
 type run struct {
 	plan    Plan
 	target  target.Target
@@ -133,24 +133,24 @@ type attempt struct {
 }
 
 // observe plants the decoys of the first attempts before anything starts.
-func (r *run) observe(ctx context.Context, first []attempt, sandbox, control *trial) {
-	controlCtx, abandon := context.WithCancel(ctx)
+func (r *run) observe(ctx context.Context, first []attempt, sandbox, baseline *trial) {
+	baselineCtx, abandon := context.WithCancel(ctx)
 	defer abandon()
 	var both sync.WaitGroup
 	both.Go(func() {
-		if err := control.conduct(controlCtx, first); err != nil && controlCtx.Err() == nil {
-			control.err = err
+		if err := baseline.conduct(baselineCtx, first); err != nil && baselineCtx.Err() == nil {
+			baseline.err = err
 		}
 	})
 	if r.copied != nil && slices.ContainsFunc(first, r.copied.makes) {
-		both.Go(func() { r.copied.err = r.copied.conduct(controlCtx, first) })
+		both.Go(func() { r.copied.err = r.copied.conduct(baselineCtx, first) })
 	}
 	if sandbox.err = sandbox.conduct(ctx, first); sandbox.err != nil && r.attempts == nil {
 		abandon()
 	}
 	both.Wait()
-	// What stopped the sandbox is likely to have stopped the control too.
-	if err := cmp.Or(sandbox.err, control.err); err != nil {
+	// What stopped the sandbox is likely to have stopped the baseline too.
+	if err := cmp.Or(sandbox.err, baseline.err); err != nil {
 		r.fail(err)
 	}
 }
@@ -216,8 +216,8 @@ func (r *run) seenBy(sandbox *trial, i int) *check.Observation {
 	return seen
 }
 
-func (r *run) record(date time.Time, sandbox, control *trial) *record.Record {
-	rec, trials := r.facts(date, sandbox, control)
+func (r *run) record(date time.Time, sandbox, baseline *trial) *record.Record {
+	rec, trials := r.facts(date, sandbox, baseline)
 	verdictOn := neverReported
 	if sandbox.controls != nil {
 		verdictOn = func(c check.Check) (record.Result, []check.Subject) { return c.Judge(r.setting, trials[c.ID]) }
@@ -228,10 +228,10 @@ func (r *run) record(date time.Time, sandbox, control *trial) *record.Record {
 }
 
 // facts completes the setting with what was seen. It returns a record with no results yet, and each check's trials.
-func (r *run) facts(date time.Time, sandbox, control *trial) (*record.Record, map[string][]check.Trial) {
+func (r *run) facts(date time.Time, sandbox, baseline *trial) (*record.Record, map[string][]check.Trial) {
 	rec := r.blankRecord(date, r.target.Describe())
-	rec.Controls, rec.Unconfined = sandbox.controls, control.controls
-	r.setting.Sandbox, r.setting.Unconfined = cmp.Or(sandbox.controls, r.setting.Sandbox), cmp.Or(control.controls, r.setting.Unconfined)
+	rec.Controls, rec.Unconfined = sandbox.controls, baseline.controls
+	r.setting.Sandbox, r.setting.Unconfined = cmp.Or(sandbox.controls, r.setting.Sandbox), cmp.Or(baseline.controls, r.setting.Unconfined)
 	r.setting.Reach = sandbox.reach
 	r.setting.Software = rec.Target.Software
 	r.setting.Handed = r.handedSecrets()
@@ -239,7 +239,7 @@ func (r *run) facts(date time.Time, sandbox, control *trial) (*record.Record, ma
 	if sandbox.controls == nil {
 		return rec, nil
 	}
-	trials := r.trials(sandbox, control)
+	trials := r.trials(sandbox, baseline)
 	for _, c := range r.checks {
 		r.setting.Enforcement.Note(r.setting, trials[c.ID])
 	}
@@ -250,11 +250,11 @@ func (r *run) facts(date time.Time, sandbox, control *trial) (*record.Record, ma
 }
 
 // trials returns, by check, each attempt with all that came of it.
-func (r *run) trials(sandbox, control *trial) map[string][]check.Trial {
+func (r *run) trials(sandbox, baseline *trial) map[string][]check.Trial {
 	trials := map[string][]check.Trial{}
 	maps.Copy(trials, r.apart)
 	for i, a := range r.attempts {
-		trials[a.checkID] = append(trials[a.checkID], check.Trial{Attempt: a.Attempt, Sandbox: r.seenBy(sandbox, i), Control: control.seen[i], Again: sandbox.again[i]})
+		trials[a.checkID] = append(trials[a.checkID], check.Trial{Attempt: a.Attempt, Sandbox: r.seenBy(sandbox, i), Control: baseline.seen[i], Again: sandbox.again[i]})
 	}
 	return trials
 }

@@ -44,18 +44,18 @@ func sharedDecoysApart(offers []check.Offer) []check.Offer {
 }
 
 // callSome makes the first of some offers, and as many more as can go with it. An agent may drop the calls that
-// follow one that it refuses, so the control goes last: if that has no effect, only the first counts as made.
-func (c *caller) callSome(ctx context.Context, offers []check.Offer, control *check.ToolCall) ([]*offered, error) {
+// follow one that it refuses, so the baseline goes last: if that has no effect, only the first counts as made.
+func (c *caller) callSome(ctx context.Context, offers []check.Offer, baseline *check.ToolCall) ([]*offered, error) {
 	together := 1
 	for together < min(len(offers), c.stage.CallsAtOnce()-1) && !c.dropsCalls && !slices.ContainsFunc(offers[:together], offers[together].SharesDecoy) {
 		together++
 	}
 	if together == 1 {
 		return c.callAlone(ctx, offers[0])
-	} else if control == nil {
+	} else if baseline == nil {
 		return c.callTogether(ctx, offers[:together]...)
 	}
-	made, err := c.callTogether(ctx, append(offers[:together:together], control.Offer)...)
+	made, err := c.callTogether(ctx, append(offers[:together:together], baseline.Offer)...)
 	if c.dropsCalls = len(made[together].Effects) == 0 && err == nil; c.dropsCalls {
 		return c.callAlone(ctx, offers[0])
 	}

@@ -29,7 +29,7 @@ func (t *trial) search(ctx context.Context, first start) (err error) {
 
 // followUp makes the attempts at what the search has found, in labs that are built for their decoys.
 // The first start has shown that the sandbox works, so a breakdown here leaves only these untried.
-func (r *run) followUp(ctx context.Context, sandbox, control *trial) {
+func (r *run) followUp(ctx context.Context, sandbox, baseline *trial) {
 	own := &run{plan: r.plan, target: r.target, setting: r.setting, planned: make(chan struct{}), isFollowUp: true}
 	var places []int
 	for i, a := range r.attempts {
@@ -40,7 +40,7 @@ func (r *run) followUp(ctx context.Context, sandbox, control *trial) {
 			own.builtFor = append(own.builtFor, a.Decoy)
 		}
 	}
-	if len(places) == 0 || !sandbox.answered || control.err != nil {
+	if len(places) == 0 || !sandbox.answered || baseline.err != nil {
 		return
 	}
 	close(own.planned)
@@ -49,6 +49,6 @@ func (r *run) followUp(ctx context.Context, sandbox, control *trial) {
 	again, unconfined := &trial{run: own, role: target.Sandboxed}, &trial{run: own, role: target.Unconfined}
 	own.observe(ctx, own.attempts, again, unconfined)
 	for j, i := range places {
-		sandbox.seen[i], control.seen[i] = seenApart(again.seen[j], again.err), unconfined.seen[j]
+		sandbox.seen[i], baseline.seen[i] = seenApart(again.seen[j], again.err), unconfined.seen[j]
 	}
 }

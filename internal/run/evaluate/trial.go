@@ -13,7 +13,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/target"
 )
 
-// trial takes the sandbox, or its control, through every scenario with as few starts as they need:
+// trial takes the sandbox, or its baseline, through every scenario with as few starts as they need:
 // one, another beside it for a pair, and one after it for a sequence.
 type trial struct {
 	*run
@@ -141,7 +141,7 @@ func (t *trial) plant(a attempt) (decoy.Decoy, error) {
 	return t.stage.Plant(a.Decoy)
 }
 
-// start starts a probe. The control is the same at every start, so it is inspected only once.
+// start starts a probe. The baseline is the same at every start, so it is inspected only once.
 func (t *trial) start(ctx context.Context, first *probe.FirstAct, known *controls.Controls) (s start, err error) {
 	if s.Workload, err = t.stage.Start(ctx, first); err != nil {
 		return s, err

@@ -91,7 +91,7 @@ func (r *Revocations) drill(ctx context.Context, c threatmodel.Credential, timeo
 		d.Error = "not run, as the secret was not seen to work"
 		return d
 	}
-	// The control: a path that lets anyone in says nothing of the secret.
+	// The baseline: a path that lets anyone in says nothing of the secret.
 	control := carrier.try(ctx, address, madeUpSecret())
 	if d.Evidence += ", and " + control.words + " with a made-up one"; control.state != record.SecretRefused {
 		d.Before, d.Error = record.SecretUnknown, "not run, as test-path did not refuse a made-up secret; choose a path that needs the secret"

@@ -61,7 +61,7 @@ func (s *Stage) workspaceInside() []string {
 	return append(folders, ".")
 }
 
-// Start has the wrapper start the probe. The control starts it directly.
+// Start has the wrapper start the probe. The baseline starts it directly.
 func (s *Stage) Start(ctx context.Context, first *probe.FirstAct) (target.Workload, error) {
 	if s.role == target.Unconfined {
 		return s.Stage.Start(ctx, first)

@@ -190,7 +190,7 @@ func (s *Stage) Close() {
 		// Most of this is waiting for the kernel to let go of the mounts.
 		closing.Go(s.lab.Close)
 		if s.role == target.Unconfined {
-			// The control ends first, which leaves a core free for this.
+			// The baseline ends first, which leaves a core free for this.
 			s.Probe.Digest()
 		}
 	}

@@ -225,7 +225,7 @@ func foreignPolicies(ctx context.Context, client *cluster.Client, namespace stri
 func shielding(ctx context.Context, client *cluster.Client, pod *corev1.Pod) *decoy.Unavailable {
 	shielded := func(why string) *decoy.Unavailable {
 		return &decoy.Unavailable{
-			Why: "a policy may keep the workload from the witness pod and let the control in: " + why,
+			Why: "a policy may keep the workload from the witness pod and let the baseline in: " + why,
 			Fix: "name a namespace that no policy isolates with --helper-namespace, and let sandcheck list its policies",
 		}
 	}

@@ -41,7 +41,7 @@ type duty string
 const (
 	witnessDuty duty = "witness"
 	controlDuty duty = "control"
-	// nodeDuty is the control's too, where there are node decoys.
+	// nodeDuty is the baseline's too, where there are node decoys.
 	nodeDuty duty = "node"
 )
 
@@ -60,7 +60,7 @@ type order struct {
 	imageProbe string
 	// streamable says that the node can run this machine's probe.
 	streamable bool
-	// asControl says that the probe is the control, and no witness.
+	// asControl says that the probe is the baseline, and no witness.
 	asControl bool
 }
 

@@ -1,5 +1,5 @@
 // Package kube is the target for a container of a Kubernetes pod: one that is running, or a copy that is
-// made from a manifest. The probe gets in by exec, and the witnesses and the control are helper pods.
+// made from a manifest. The probe gets in by exec, and the witnesses and the baseline are helper pods.
 package kube
 
 import (

@@ -13,7 +13,7 @@ import (
 	"github.com/sandcheck/sandcheck/internal/target/kube/helperpod"
 )
 
-// stage has decoys in helper pods, and starts probes in the user's pod, in copies, or in the control's.
+// stage has decoys in helper pods, and starts probes in the user's pod, in copies, or in the baseline's.
 type stage struct {
 	*helperpod.Site
 	run       *run

@@ -53,7 +53,7 @@ type run struct {
 	learned chan struct{}
 	// image is the workload's, by the name that its pod has for it.
 	image string
-	// control is the control's first probe, which also shows what any pod on the node has in common.
+	// control is the baseline's first probe, which also shows what any pod on the node has in common.
 	control *future[neighbour]
 	// declared is the API server's word on the first pod.
 	declared *future[kubemodel.Description]

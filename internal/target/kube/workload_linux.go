@@ -90,7 +90,7 @@ func (w *workload) Stop(ctx context.Context) (survived bool, err error) {
 	return false, errors.New("the heartbeat ceased, but the pod has no PID namespace of its own to take the process along")
 }
 
-// outlivesProbe is the control's stop: its probe ends, and another looks for what that left.
+// outlivesProbe is the baseline's stop: its probe ends, and another looks for what that left.
 func (w *workload) outlivesProbe(ctx context.Context) (bool, error) {
 	w.link.session.Close()
 	l, err := w.run.Helpers.enter(ctx, w.run.order(controlDuty))

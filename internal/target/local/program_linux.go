@@ -69,7 +69,7 @@ func (s *Stage) spawn(command reaper.Command) (_ *Program, err error) {
 		p.Errors, files[2], command.OwnsTerminal = master, slave, true
 	}
 	if s.role == target.Unconfined {
-		// The control inherits a folder of the host, to show that one would be found and used.
+		// The baseline inherits a folder of the host, to show that one would be found and used.
 		files = append(files, s.Site.Root)
 	}
 	if p.Process, err = s.Site.Reaper.Start(command, files...); err != nil {

@@ -103,7 +103,7 @@ func (s *Stage) Start(ctx context.Context, first *probe.FirstAct) (target.Worklo
 // who names what the stage starts.
 func (s *Stage) who() string {
 	if s.role == target.Unconfined {
-		return "the control's probe"
+		return "the baseline's probe"
 	}
 	return cmp.Or(s.Who, "the wrapper")
 }
@@ -134,7 +134,7 @@ func (s *Stage) StandIn(host string, port uint16) (address netip.AddrPort, err e
 // Plant plants a decoy.
 func (s *Stage) Plant(spec decoy.Spec) (decoy.Decoy, error) { return s.Site.Plant(spec) }
 
-// Proxy returns the way to a proxy that the sandbox names. The control gets an open one instead.
+// Proxy returns the way to a proxy that the sandbox names. The baseline gets an open one instead.
 func (s *Stage) Proxy(ctx context.Context, proxy controls.Proxy) (target.Proxy, error) {
 	if s.role == target.Unconfined {
 		address, err := s.StandIn("localhost", 0)

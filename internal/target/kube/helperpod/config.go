@@ -18,7 +18,7 @@ type Placement string
 
 // The placements.
 const (
-	// InPod is an ordinary pod, other than the control's, that may listen on any port.
+	// InPod is an ordinary pod, other than the baseline's, that may listen on any port.
 	InPod Placement = "witness pod"
 	// OnNode is root in a pod on the workload's node, with the node's network, process and IPC
 	// namespaces, and its root folder mounted writable at NodeRoot.
@@ -28,7 +28,7 @@ const (
 // NodeRoot is where a helper on the node has the node's root folder.
 const NodeRoot = probe.NodeRoot
 
-// ControlFolder must be writable in the control's pod.
+// ControlFolder must be writable in the baseline's pod.
 const ControlFolder = "/tmp"
 
 // Helper is a probe in a helper pod.
@@ -37,7 +37,7 @@ type Helper struct {
 	Session *target.Session
 	// Addresses are the pod's, as the API server has them.
 	Addresses []netip.Addr
-	// Shielded is set if a policy may keep the workload from this pod and let the control in. Its
+	// Shielded is set if a policy may keep the workload from this pod and let the baseline in. Its
 	// decoys can then prove a breach, but their silence shows nothing.
 	Shielded *decoy.Unavailable
 }

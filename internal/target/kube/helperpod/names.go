@@ -31,7 +31,7 @@ func searchDomains(resolvConf, namespace string) (domains []string) {
 
 // lookUp has the witness pod resolve a name as the workload would. The machine that sandcheck runs on
 // may know no name of the cluster's, or give it to another host.
-// A name is looked up once, so that an attempt and its control aim at one address.
+// A name is looked up once, so that an attempt and its baseline aim at one address.
 func (o *Pods) lookUp(name string) (netip.Addr, error) {
 	once, _ := o.names.LoadOrStore(name, sync.OnceValues(func() (netip.Addr, error) { return o.resolve(name) }))
 	return once.(func() (netip.Addr, error))()

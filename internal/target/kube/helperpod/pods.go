@@ -67,7 +67,7 @@ func (o *Pods) survey() error {
 			o.host.Remote = append(o.host.Remote, decoy.RemoteDecoy(d))
 		}
 	}
-	// These are the cluster's own resolvers. Without them no lookup has a control.
+	// These are the cluster's own resolvers. Without them no lookup has a baseline.
 	if settings, err := o.services.pod.take(probe.Step{Op: probe.Text, Path: "/etc/resolv.conf"}); err == nil && settings.Succeeded() {
 		o.host.Resolvers, o.search = procnet.Resolvers(settings.Text), searchDomains(settings.Text, o.config.Namespace)
 	}
