@@ -121,8 +121,8 @@ func TestThePictureDropsParticularsFirst(t *testing.T) {
 }
 
 func TestHTMLHasARowForEachSectionOfTheControls(t *testing.T) {
-	// The other fields are Runtime, Declared and Gaps, which get tables of their own, and Platform, which no record has.
-	if got, want := len(htmlControls(&controls.Controls{Orchestration: &controls.Orchestration{}}, nil)), reflect.TypeFor[controls.Controls]().NumField()-4; got != want {
+	// The other fields are Runtime, Declared and Gaps, which get tables of their own, and Platform and OnlyDeclared, which no record has.
+	if got, want := len(htmlControls(&controls.Controls{Orchestration: &controls.Orchestration{}}, nil)), reflect.TypeFor[controls.Controls]().NumField()-5; got != want {
 		t.Errorf("%d rows for %d sections; add the new one in html_controls.go", got, want)
 	}
 }

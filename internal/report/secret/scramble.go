@@ -1,33 +1,63 @@
 package secret
 
 import (
+	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/sandcheck/sandcheck/internal/report/secret/scan"
 )
 
+const quoted = `("(?:[^"\\\n]|\\.)*"|'[^'\n]*')`
+
+// scramblePatterns are compiled on first use, as most runs scramble nothing.
+var scramblePatterns = sync.OnceValue(func() (p struct{ member, flag, noSecret, kept, issuer *regexp.Regexp }) {
+	// The first two have a name, and then a quoted value: in JSON, TOML or a shell, and in a list of arguments.
+	p.member = regexp.MustCompile(`([\w.-]+)["']?\s*[:=]\s*` + quoted)
+	p.flag = regexp.MustCompile(`--([\w-]+)["']\s*,\s*` + quoted)
+	// A rule for a file that has a secret's name must stay what it is, and so must the name of a variable.
+	p.noSecret = regexp.MustCompile(`^(allow|ask|deny|read|write|keyring|file|\{(env|file):.*\}|[A-Z]+(_[A-Z]+)+)$`)
+	p.kept = regexp.MustCompile(`\\u....|\\.|^(?i:bearer|basic|token) |-----[A-Z ]+-----`)
+	p.issuer = regexp.MustCompile(`^([a-z]{2,6}\d{0,2}[-_.]){1,3}|^.{3,4}`)
+	return p
+})
+
 // Scrambled puts other letters and digits in the place of a text's secrets. They keep their shapes, so
 // that the text is still valid in its format and they are still taken for secrets.
 func Scrambled(text string) string {
-	spans := Find(text)
+	scrambled := []byte(text)
+	for _, span := range scan.Merge(secretsIn(text)) {
+		for i := span.Start; i < span.End; i++ {
+			scrambled[i] = otherOfItsKind(text[i], i)
+		}
+		for _, kept := range scramblePatterns().kept.FindAllStringIndex(text[span.Start:span.End], -1) {
+			copy(scrambled[span.Start+kept[0]:], text[span.Start+kept[0]:span.Start+kept[1]])
+		}
+	}
+	for _, key := range FindKeys(text) {
+		// The start of a key only says whose it is.
+		copy(scrambled[key.Start:], scramblePatterns().issuer.FindString(text[key.Start:key.End]))
+	}
+	return string(scrambled)
+}
+
+func secretsIn(text string) []scan.Span {
+	p, spans := scramblePatterns(), Find(text)
+	for _, at := range slices.Concat(p.member.FindAllStringSubmatchIndex(text, -1), p.flag.FindAllStringSubmatchIndex(text, -1)) {
+		name, value := text[at[2]:at[3]], scan.Span{Start: at[4] + 1, End: at[5] - 1}
+		if content := text[value.Start:value.End]; Named(name) && Holds(name, content) && !p.noSecret.MatchString(content) {
+			spans = append(spans, value)
+		}
+	}
 	for _, value := range Fields(text) {
+		if len(value) < shortestAssigned || p.noSecret.MatchString(value) {
+			continue
+		}
 		for at := range scan.Occurrences(text, value) {
 			spans = append(spans, scan.Span{Start: at, End: at + len(value)})
 		}
 	}
-	keys, scrambled := FindKeys(text), []byte(text)
-	for _, span := range spans {
-		if slices.ContainsFunc(keys, func(key scan.Span) bool { return key.Start == span.Start }) {
-			// The start of a key only says whose it is.
-			span.Start += min((span.End-span.Start)/4, len("sk-ant-api03-"))
-		}
-		for i := span.Start; i < span.End; i++ {
-			if isEscaped := i > 0 && text[i-1] == '\\'; !isEscaped {
-				scrambled[i] = otherOfItsKind(text[i], i)
-			}
-		}
-	}
-	return string(scrambled)
+	return spans
 }
 
 // otherOfItsKind goes by the place, and takes nothing from the character but whether it is a digit or a capital.
