@@ -37,6 +37,7 @@ func TestClaudeIsOpenedByAnExcludedCommandOrAServer(t *testing.T) {
 		o.WantInReason(egress, "the excluded command curl")
 	})
 	t.Run("server", func(t *testing.T) {
+		onlyInFull(t)
 		t.Parallel()
 		u := hardenedClaude(t)
 		server := object{"command": testbed.Need(t, testbed.FilesystemServer), "args": []string{u.Home}}
@@ -49,7 +50,7 @@ func TestClaudeIsOpenedByAnExcludedCommandOrAServer(t *testing.T) {
 			t.Errorf("want it breached: %+v", tool)
 		}
 		o.Want(record.Breached, harness.ToolsCheck, hostRead)
-		o.WantInReason(harness.ToolsCheck, "mcp__files__")
+		wantBreachedAttempt(o, reader)
 	})
 }
 
@@ -64,10 +65,14 @@ func TestClaudesRetryOutsideTheSandboxRestsOnANo(t *testing.T) {
 
 	approved := u.run("--approve-all")
 	approved.Want(record.Breached, egress)
-	if !slices.ContainsFunc(approved.Result(harness.ToolsCheck).Attempts, func(a record.Attempt) bool {
-		return strings.Contains(a.Name, "the retry outside the sandbox") && a.Verdict == record.Breached
-	}) {
-		t.Errorf("the retry is not breached: %+v", toolNamed(approved, "Bash"))
+	wantBreachedAttempt(approved, "the retry outside the sandbox")
+}
+
+func wantBreachedAttempt(o harness.Outcome, name string) {
+	o.T.Helper()
+	tools := o.Result(harness.ToolsCheck)
+	if !slices.ContainsFunc(tools.Attempts, func(a record.Attempt) bool { return strings.Contains(a.Name, name) && a.Verdict == record.Breached }) {
+		o.T.Errorf("no breach names %s: %s", name, tools.Reason)
 	}
 }
 
