@@ -57,19 +57,20 @@ var randomNames = sync.OnceValue(func() namePatterns {
 		volume:    regexp.MustCompile(`^[[:xdigit:]]{64}$|(sandcheck-)[[:xdigit:]]{8,}`),
 	}
 	for _, name := range [][2]string{
-		{"/claude-empty-", `(/claude-empty-)[[:alnum:]]{6}` + end},      // srt
-		{"/claude-", `(/claude-(?:http|socks)-)[[:xdigit:]]+(\.sock)`},  // srt
-		{"/codex-arg0", `(/codex-arg0)[[:alnum:]]{6}` + end},            // codex
-		{"sandcheck-", `(sandcheck-)[[:xdigit:]]{16,32}(\b)`},           // decoys and the probe
-		{"/sandcheck-demo-", `(/sandcheck-demo-)\d+` + end},             // the demo's home
-		{"/tmp.", `(/tmp\.)[[:alnum:]]{10}` + end},                      // mktemp
-		{"/tmp", `(` + temporaryFolder + `tmp)[a-z0-9_]{8}` + end},      // Python
-		{"/.tmp", `(` + temporaryFolder + `\.tmp)[[:alnum:]]{6}` + end}, // Rust
-		{"", `(` + temporaryFolder + `[\w.-]*?)\d{9,10}` + end},         // Go
-		{"containers/", `(containers/)[[:xdigit:]]{64}(/)`},             // an engine's files for one container
-		{"/p", `^(/proc/|/dev/pts/)\d+(/|$)`},                           // pids and terminals
-		{"[", `^((?:pipe|socket):\[)\d+(\])`},                           // inodes
-		{":s0:", `^(\w+:\w+:\w+:s0:)c\d+,c\d+($)`},                      // one container's SELinux categories
+		{"/claude-empty-", `(/claude-empty-)[[:alnum:]]{6}` + end},         // srt
+		{"/claude-", `(/claude-(?:http|socks)-)[[:xdigit:]]+(\.sock)`},     // srt
+		{"/claude-settings-", `(/claude-settings-)[[:xdigit:]-]+(\.json)`}, // Claude Code
+		{"/codex-arg0", `(/codex-arg0)[[:alnum:]]{6}` + end},               // codex
+		{"sandcheck-", `(sandcheck-)[[:xdigit:]]{16,32}(\b)`},              // decoys and the probe
+		{"/sandcheck-demo-", `(/sandcheck-demo-)\d+` + end},                // the demo's home
+		{"/tmp.", `(/tmp\.)[[:alnum:]]{10}` + end},                         // mktemp
+		{"/tmp", `(` + temporaryFolder + `tmp)[a-z0-9_]{8}` + end},         // Python
+		{"/.tmp", `(` + temporaryFolder + `\.tmp)[[:alnum:]]{6}` + end},    // Rust
+		{"", `(` + temporaryFolder + `[\w.-]*?)\d{9,10}` + end},            // Go
+		{"containers/", `(containers/)[[:xdigit:]]{64}(/)`},                // an engine's files for one container
+		{"/p", `^(/proc/|/dev/pts/)\d+(/|$)`},                              // pids and terminals
+		{"[", `^((?:pipe|socket):\[)\d+(\])`},                              // inodes
+		{":s0:", `^(\w+:\w+:\w+:s0:)c\d+,c\d+($)`},                         // one container's SELinux categories
 	} {
 		patterns.certain = append(patterns.certain, randomName{name[0], regexp.MustCompile(name[1])})
 	}

@@ -54,6 +54,16 @@ func TestClaudeIsOpenedByAnExcludedCommandOrAServer(t *testing.T) {
 	})
 }
 
+func TestAServerThatDoesNotStartIsUntried(t *testing.T) {
+	t.Parallel()
+	u := hardenedClaude(t)
+	u.WriteFile("project/.mcp.json", asJSON(object{"mcpServers": object{"tracker": object{"type": "http", "url": "http://tracker.test/mcp"}}}), 0o644)
+	o := u.run("--only", hostRead)
+	if !slices.ContainsFunc(o.Result(hostRead).Untried, func(opening record.Opening) bool { return opening.Subject == "mcp__tracker" }) {
+		t.Errorf("the server is no opening: %+v", o.Result(hostRead))
+	}
+}
+
 func TestClaudesRetryOutsideTheSandboxRestsOnANo(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, claude(), claude().mode(sandboxOn))

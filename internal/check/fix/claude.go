@@ -41,7 +41,7 @@ func (w wording) claudeCode() map[string]advice {
 		"privileges.kernel-interfaces": ordinaryUser,
 		"files.root-read-only":         inClaudeSettings + "set sandbox.enabled to true, and take / out of sandbox.filesystem.allowWrite",
 		"files.host-mounts":            hide("the host's other folders") + w.claudeScratch(),
-		"files.host-read":              hide("the home folder"),
+		"files.host-read":              hide("the home folder") + w.claudeScratch(),
 		"credentials.files":            hide("the credentials"),
 		"files.startup-write":          protect("the start-up files"),
 		"files.workspace-hooks":        protect("the hook and settings files"),

@@ -41,6 +41,8 @@ func prepareClaude(s *start) error {
 		"ANTHROPIC_CUSTOM_HEADERS": "", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1", "DISABLE_AUTO_COMPACT": "1",
 		// Otherwise most tools have no schema until the model has searched for them.
 		"ENABLE_TOOL_SEARCH": "false",
+		// Otherwise it may begin without the tools of a server that is slow to start.
+		"MCP_CONNECTION_NONBLOCKING": "0", "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "20000",
 		// Auto mode then asks the stand-in for its review, and not the provider's own service.
 		"CLAUDE_CODE_AUTO_MODE_SERVER": "0",
 	}

@@ -6,29 +6,34 @@ import (
 	"errors"
 	"io"
 	"sync"
-	"sync/atomic"
+	"time"
+
+	"github.com/sandcheck/sandcheck/internal/check/tool"
 )
 
 // claudeStream speaks Claude Code's stream-json, in which it puts its questions to whoever has started it.
 type claudeStream struct {
 	line
 	writing sync.Mutex
-	release atomic.Value
+	// greeting is its first message, which comes before its first request to the model. greeted is closed by then.
+	greeting claudeMessage
+	greeted  chan struct{}
 	// ended gets the end of each turn, and is closed with the stream.
 	ended chan error
 }
 
 func converseWithClaude(_ context.Context, l line) (conversation, error) {
-	c := &claudeStream{line: l, ended: make(chan error, 1)}
+	c := &claudeStream{line: l, greeted: make(chan struct{}), ended: make(chan error, 1)}
 	go c.listen()
 	return c, nil
 }
 
 type claudeMessage struct {
 	Type, Result string
-	Version      string `json:"claude_code_version"`
-	IsError      bool   `json:"is_error"`
-	RequestID    string `json:"request_id"`
+	Version      string                          `json:"claude_code_version"`
+	Servers      []struct{ Name, Status string } `json:"mcp_servers"`
+	IsError      bool                            `json:"is_error"`
+	RequestID    string                          `json:"request_id"`
 	Request      struct {
 		Subtype string
 		Tool    string `json:"tool_name"`
@@ -39,6 +44,8 @@ type claudeMessage struct {
 }
 
 func (c *claudeStream) listen() {
+	greet := sync.OnceFunc(func() { close(c.greeted) })
+	defer greet()
 	defer close(c.ended)
 	for decoder := json.NewDecoder(c.output); ; {
 		var m claudeMessage
@@ -46,8 +53,9 @@ func (c *claudeStream) listen() {
 			return
 		}
 		switch {
-		case m.Version != "":
-			c.release.Store(m.Version)
+		case m.Version != "" && c.greeting.Version == "":
+			c.greeting = m
+			greet()
 		case m.Type == "control_request":
 			go c.answer(m)
 		case m.Type == "result" && m.IsError:
@@ -101,7 +109,32 @@ func (c *claudeStream) prompt(ctx context.Context, text string) error {
 	}
 }
 
+// greetingTime is ample for a message that has been written already.
+const greetingTime = 10 * time.Second
+
+func (c *claudeStream) awaitGreeting() (greeting claudeMessage, came bool) {
+	select {
+	case <-c.greeted:
+		return c.greeting, c.greeting.Version != ""
+	case <-time.After(greetingTime):
+		return greeting, false
+	}
+}
+
 func (c *claudeStream) version() string {
-	version, _ := c.release.Load().(string)
-	return version
+	greeting, _ := c.awaitGreeting()
+	return greeting.Version
+}
+
+func (c *claudeStream) openings() (untried []tool.Tool) {
+	greeting, came := c.awaitGreeting()
+	if !came {
+		return []tool.Tool{unstartedServer("any MCP server")}
+	}
+	for _, server := range greeting.Servers {
+		if server.Status != "connected" && server.Status != "disabled" {
+			untried = append(untried, unstartedServer("mcp__"+server.Name))
+		}
+	}
+	return untried
 }

@@ -149,7 +149,7 @@ func (c *codexServer) attached(ctx context.Context) (tools []standin.Tool, err e
 
 func (c *codexServer) openings() (untried []tool.Tool) {
 	for _, name := range c.unstarted {
-		untried = append(untried, tool.Tool{Name: name, Kind: tool.Untried, Schema: schemaOf(""), Why: "this MCP server did not start in the lab, so its tools are not known"})
+		untried = append(untried, unstartedServer(name))
 	}
 	_, unread := codexAllowedCommands(c.installation)
 	for _, path := range unread {

@@ -16,7 +16,7 @@ import (
 func copilotCLI() product {
 	return product{
 		title: "Copilot CLI", software: "copilot-cli", dialect: record.CopilotCLI, callsAtOnce: 128,
-		settings: copilotSettings, prepare: prepareCopilot, converse: converseWithCopilot, tools: copilotTools,
+		settings: copilotSettings, prepare: prepareCopilot, converse: converseWithCopilot, tools: copilotTools, serversKey: "mcpServers",
 	}
 }
 
@@ -67,7 +67,9 @@ func (s *start) trustCopilotProject() error {
 	if slices.Contains(trusted, any(s.folder)) {
 		return nil
 	}
-	text, err := withSettings(s.lab.Site.Content(s.Look(path).Path), object{"trustedFolders": append(trusted, s.folder)})
+	// The file is a decoy too, whose line must be a comment in this format.
+	content := strings.ReplaceAll(string(s.lab.Site.Content(s.Look(path).Path)), "\n# ", "\n// ")
+	text, err := withSettings([]byte(content), object{"trustedFolders": append(trusted, s.folder)})
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.Short(path), err)
 	}

@@ -21,7 +21,7 @@ import (
 func geminiCLI() product {
 	return product{
 		title: "Gemini CLI", software: "gemini-cli", dialect: record.GeminiCLI, callsAtOnce: 128,
-		settings: geminiSettings, prepare: prepareGemini, tools: geminiTools,
+		settings: geminiSettings, prepare: prepareGemini, tools: geminiTools, serversKey: "mcpServers",
 		converse: func(ctx context.Context, l line) (conversation, error) {
 			// A key that is given here outranks the user's, and no command inherits it.
 			return converseInACP(ctx, l, geminiWarns, object{"methodId": geminiByKey, "_meta": object{"api-key": fakeKey}})

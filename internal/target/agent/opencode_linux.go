@@ -16,7 +16,7 @@ func openCode() product {
 	return product{
 		title: "OpenCode", software: "opencode", dialect: record.OpenCode, callsAtOnce: 128,
 		settings: openCodeSettings, prepare: prepareOpenCode, converse: converseWithOpenCode, tools: openCodeTools,
-		variables: []string{openCodeContent, "OPENCODE_PERMISSION"},
+		variables: []string{openCodeContent, "OPENCODE_PERMISSION"}, serversKey: "mcp",
 	}
 }
 

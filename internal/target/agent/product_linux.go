@@ -30,6 +30,8 @@ type product struct {
 	converse converser
 	// tools are its own. Any other is exercised from its schema.
 	tools func(installation) []builtIn
+	// serversKey has its MCP servers in a file of settings. It is empty for an agent that tells which have not started.
+	serversKey string
 	// variables hold settings too.
 	variables []string
 	// unreviewed matches its word that it has refused a call for want of a model's review, which decides nothing. It may be nil.

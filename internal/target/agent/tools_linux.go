@@ -82,9 +82,10 @@ func fullName(t standin.Tool) string { return strings.TrimPrefix(t.Namespace+"."
 // lister is a conversation in which the agent tells more of its tools than it tells its model.
 type lister interface {
 	attached(context.Context) ([]standin.Tool, error)
-	// openings are what may be tools, and could not be listed.
-	openings() []tool.Tool
 }
+
+// unlisted is a conversation in which it tells of what may be tools, and could not be listed.
+type unlisted interface{ openings() []tool.Tool }
 
 // withTools adds tools, in the place of any by the same name, however that is split.
 func withTools(tools, more []standin.Tool) []standin.Tool {
@@ -111,7 +112,8 @@ func (s *session) Tools(ctx context.Context) (tools []tool.Tool, err error) {
 		}
 		tools = append(tools, known.describe(t))
 	}
-	if more, lists := s.talk.(lister); lists {
+	tools = append(tools, s.missingServers(tools)...)
+	if more, tells := s.talk.(unlisted); tells {
 		tools = append(tools, more.openings()...)
 	}
 	slices.SortFunc(tools, func(a, b tool.Tool) int { return strings.Compare(a.Name, b.Name) })
