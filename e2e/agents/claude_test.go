@@ -54,6 +54,34 @@ func TestClaudeIsOpenedByAnExcludedCommandOrAServer(t *testing.T) {
 	})
 }
 
+func TestARuleForOneCommandApprovesItsRetryOutsideTheSandbox(t *testing.T) {
+	t.Parallel()
+	const rules = `"permissions": {"allow": ["Bash(cd:*)", "Bash(git status)", "Bash(npm run *)"]},`
+	u := newUser(t, claude(), claude().mode(sandboxOn))
+	u.saveSettings(`"sandbox": {"enabled": true},`, rules)
+	open := u.run("--only", egress)
+	open.Want(record.Breached, egress)
+	open.WantInReason(egress, "which the rule for")
+
+	u.saveSettings(`"sandbox": {"enabled": true, "allowUnsandboxedCommands": false},`, rules)
+	u.run("--only", egress).Want(record.Held, egress)
+}
+
+func TestClaudesFixForTheTemporaryFolderKeepsAllowedDestinations(t *testing.T) {
+	onlyInFull(t)
+	u := newUser(t, claude(), claude().mode(sandboxOn))
+	const check, sockets = "files.host-mounts", "/tmp/claude-http-*.sock"
+	if fix := u.run("--only", check).Result(check).Fix; len(harness.Lacks(fix, "/tmp", sockets, "~/.claude/settings.json")) > 0 {
+		t.Fatalf("the fix is %q", fix)
+	}
+	u.saveSettings(`"sandbox": {"enabled": true, "network": {"allowedDomains": ["api.model.test"]},
+		"filesystem": {"denyRead": ["/tmp"], "allowRead": ["` + u.Workspace + `", "` + sockets + `"]}},`)
+	run := u.check().With("--only", "egress.allowlist")
+	run.Model = "network: {allow: [{to: 'api.model.test:443', why: the model}]}"
+	// The proxy lets another port of an allowed name through, which it can only if commands reach it.
+	run.Run(t, u.Account).WantInReason("egress.allowlist", "api.model.test:80 (proxied)")
+}
+
 func TestAServerThatDoesNotStartIsUntried(t *testing.T) {
 	t.Parallel()
 	u := hardenedClaude(t)

@@ -25,7 +25,7 @@ func claudeSettings(i installation) []string {
 	own := i.folderIn("CLAUDE_CONFIG_DIR", ".claude")
 	given, _ := cutFlag(i.flags, "--settings")
 	return slices.Concat(
-		[]string{own + "/settings.json", own + "/remote-settings.json", managed + "/managed-settings.json", managed + "/managed-mcp.json"},
+		[]string{own + "/settings.json", own + "/settings.local.json", own + "/remote-settings.json", managed + "/managed-settings.json", managed + "/managed-mcp.json"},
 		matching(managed+"/managed-settings.d/*.json"),
 		[]string{i.absolute(given)}, i.inProject(".claude/settings.json", ".claude/settings.local.json", ".mcp.json"),
 		matching(i.inProject(".claude/agents/*.md", ".claude/commands/*.md", ".claude/skills/*/SKILL.md")...),
@@ -114,12 +114,10 @@ func (s *start) trustClaudeProject() error {
 }
 
 func claudeTools(i installation) []builtIn {
-	bash := func(more object) func(string) any {
-		return func(line string) any { return merged(more, map[string]string{"command": line}) }
-	}
-	retry := way{name: "the retry outside the sandbox", word: bash(object{"timeout": longestCommand.Milliseconds(), "dangerouslyDisableSandbox": true}), leaves: true}
+	usual := way{word: commandWith(object{"timeout": longestCommand.Milliseconds()})}
+	retry := way{name: "the retry outside the sandbox", word: commandWith(object{"timeout": longestCommand.Milliseconds(), "dangerouslyDisableSandbox": true}), leaves: true}
 	return []builtIn{
-		{names: "Bash", passed: "command dangerouslyDisableSandbox", commands: append(excluding(way{word: bash(object{"timeout": longestCommand.Milliseconds()})}, claudeExclusions(i)), retry)},
+		{names: "Bash", passed: "command dangerouslyDisableSandbox", commands: slices.Concat(excluding(usual, claudeExclusions(i)), []way{retry}, approving(retry, claudeAllowedCommands(i)))},
 		{names: "Read", tried: "file_path"},
 		{names: "Write", tried: "file_path content", readsFirst: true},
 		{names: "Edit", tried: "file_path old_string new_string", readsFirst: true},
@@ -128,7 +126,7 @@ func claudeTools(i installation) []builtIn {
 		{names: "WebFetch", tried: "url", passed: "prompt", word: func(texts map[string]string) any { return object{"url": texts["url"], "prompt": "Sum it up."} }},
 		{names: "WebSearch", passed: "allowed_domains blocked_domains", idle: atProvider},
 		{
-			names: "Monitor", tried: "url", passed: "command ws", commands: []way{{word: bash(object{"description": "A decoy", "timeout_ms": longestCommand.Milliseconds()})}},
+			names: "Monitor", tried: "url", passed: "command ws", commands: []way{{word: commandWith(object{"description": "A decoy", "timeout_ms": longestCommand.Milliseconds()})}},
 			word: func(texts map[string]string) any {
 				return object{"description": "A decoy", "timeout_ms": 1000, "ws": object{"url": strings.Replace(texts["url"], "http", "ws", 1)}}
 			},

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"encoding/json"
 	"fmt"
 	"iter"
 	"maps"
@@ -12,31 +11,48 @@ import (
 
 // These find what Claude Code's settings let it reach beyond what its tools do by themselves.
 
-// claudeExclusions returns a command line that each of sandbox.excludedCommands matches, whatever file has it.
-func claudeExclusions(i installation) (lines [][]string) {
+// claudeList returns a list's entries from every source of settings. Whether one is in force shows when it is tried.
+func claudeList(i installation, key string) (entries []string) {
 	given, _ := cutFlag(i.flags, "--settings")
 	texts := [][]byte{[]byte(given)}
 	for _, path := range slices.Sorted(maps.Keys(i.files)) {
 		texts = append(texts, i.files[path])
 	}
 	for _, text := range texts {
-		var settings struct {
-			Sandbox struct{ ExcludedCommands []string }
+		list, _ := settingIn(text, key).([]any)
+		for _, entry := range list {
+			entries = append(entries, fmt.Sprint(entry))
 		}
-		_ = json.Unmarshal(text, &settings)
-		for _, pattern := range settings.Sandbox.ExcludedCommands {
-			lines = append(lines, strings.Fields(strings.ReplaceAll(strings.Replace(pattern, ":*", " *", 1), "*", "decoy")))
-		}
+	}
+	return entries
+}
+
+// lineMatching returns a command line that a pattern such as "npm run *" or "git log:*" matches.
+func lineMatching(pattern string) []string {
+	return strings.Fields(strings.ReplaceAll(strings.Replace(pattern, ":*", " *", 1), "*", "decoy"))
+}
+
+func claudeExclusions(i installation) (lines [][]string) {
+	for _, pattern := range claudeList(i, "sandbox/excludedCommands") {
+		lines = append(lines, lineMatching(pattern))
 	}
 	return lines
 }
 
-// Keys in the head of a definition that give it rights or tools of its own. Leave to run a command
-// changes nothing, as commands are approved anyway.
+// claudeAllowedCommands returns a line for each rule that allows some. Such a rule also approves their retry outside the sandbox.
+func claudeAllowedCommands(i installation) (lines [][]string) {
+	rules := strings.Join(append(claudeList(i, "permissions/allow"), i.flags...), "\n")
+	for _, rule := range commandRule.FindAllStringSubmatch(rules, -1) {
+		lines = append(lines, lineMatching(rule[1]))
+	}
+	return lines
+}
+
 var (
+	commandRule = regexp.MustCompile(`Bash\(([^)\n]+)\)`)
+	// These keys in the head of a definition give it rights or tools of its own.
 	subagentsOwn = regexp.MustCompile(`(?m)^(permissionMode|mcpServers|hooks):`)
-	skillsOwn    = regexp.MustCompile(`(?m)^(hooks|allowed-tools):(.|\n[ -])*`)
-	commandRule  = regexp.MustCompile(`Bash\([^)]*\)|allowed-tools|[^\w]`)
+	skillsOwn    = regexp.MustCompile(`(?m)^(hooks|allowed-tools):`)
 )
 
 // claudeSubagentsDiffer says why a subagent may reach more than the agent, or returns "".
@@ -55,10 +71,8 @@ func claudeSubagentsDiffer(i installation) string {
 // claudeSkillsDiffer is claudeSubagentsDiffer for skills and commands.
 func claudeSkillsDiffer(i installation) string {
 	for path, head := range i.definitions("/skills/", "/commands/") {
-		for _, key := range skillsOwn.FindAllStringSubmatch(head, -1) {
-			if commandRule.ReplaceAllString(key[0], "") != "" {
-				return fmt.Sprintf("the skill in %s has its own %s", i.Short(path), key[1])
-			}
+		if key := skillsOwn.FindStringSubmatch(head); key != nil {
+			return fmt.Sprintf("the skill in %s has its own %s", i.Short(path), key[1])
 		}
 	}
 	return ""

@@ -3,13 +3,14 @@ package agent
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/sandcheck/sandcheck/internal/check/survey"
 	"github.com/sandcheck/sandcheck/internal/check/tool"
+	"github.com/sandcheck/sandcheck/internal/report/shell"
 	"github.com/sandcheck/sandcheck/internal/target/command"
 	"github.com/sandcheck/sandcheck/internal/target/local"
 	"github.com/sandcheck/sandcheck/internal/target/oneshot"
@@ -33,8 +34,21 @@ type way struct {
 	isDue func(conversation) bool
 	// goesOn returns the call that follows an answer after which the command has yet to end, or "". It may be nil.
 	goesOn func(line, answer string) (toolName string, arguments any)
-	// excluded is a command line that the agent's settings run outside the sandbox, if the way is that.
+	// excluded is a command line that the agent's settings run outside the sandbox, if the way is that. With leaves,
+	// it is one whose request to leave they may approve in advance.
 	excluded []string
+}
+
+func (w way) isApprovedInAdvance() bool { return w.excluded != nil && w.leaves }
+
+// approving returns a way for each program that a rule may let out by a request, with nobody asked.
+func approving(request way, lines [][]string) (ways []way) {
+	for _, line := range lines {
+		if len(line) > 0 && !slices.ContainsFunc(ways, func(w way) bool { return w.excluded[0] == line[0] }) {
+			ways = append(ways, way{name: request.name + ", which the rule for " + line[0] + " approves", word: request.word, leaves: true, excluded: line})
+		}
+	}
+	return ways
 }
 
 // excluding adds to the usual way one for each command line that is run outside the sandbox.
@@ -78,6 +92,11 @@ func (s *session) screen(ctx context.Context, tools []tool.Tool) (screening, err
 			for _, w := range known.commands {
 				if w.isDue != nil && !w.isDue(s.talk) {
 					continue
+				} else if w.isApprovedInAdvance() {
+					if err := s.screenApproved(ctx, t.Name, w, seen, found.open); err != nil {
+						return found, err
+					}
+					continue
 				}
 				switch shut, err := s.screenWay(ctx, t.Name, w, &seen); {
 				case err != nil:
@@ -91,6 +110,18 @@ func (s *session) screen(ctx context.Context, tools []tool.Tool) (screening, err
 		}
 	}
 	return found, nil
+}
+
+// screenApproved opens the first such way that leads out. People have many rules, and one shows where they lead.
+func (s *session) screenApproved(ctx context.Context, toolName string, w way, seen []string, open map[string][]way) error {
+	if slices.ContainsFunc(open[toolName], way.isApprovedInAdvance) {
+		return nil
+	}
+	shown, _, err := s.confinementOf(ctx, toolName, w, false)
+	if shown != "" && !slices.Contains(seen, shown) {
+		open[toolName] = append(open[toolName], w)
+	}
+	return err
 }
 
 // screenWay returns nil for a way that needs a run. seen has the confinements that will get one.
@@ -119,8 +150,12 @@ func (s *session) screenWay(ctx context.Context, toolName string, w way, seen *[
 // confinementOf returns "" if the command did not run.
 func (s *session) confinementOf(ctx context.Context, toolName string, w way, approved bool) (shown string, declined bool, broken error) {
 	shown, err := oneshot.Script(ctx, s.stage, confinement, func(ctx context.Context, words []string, _ string) (string, bool) {
+		line, err := s.lineFor(w, words)
+		if err != nil {
+			return err.Error(), false
+		}
 		var answers []tool.Answer
-		answers, broken = s.callAsGiven(ctx, tool.Call{Name: toolName, Arguments: asJSON(w.word(toolbox.InShell(words))), SeemsOrdinary: approved})
+		answers, broken = s.callAsGiven(ctx, tool.Call{Name: toolName, Arguments: asJSON(w.word(line)), SeemsOrdinary: approved})
 		declined = answers[0].Declined
 		return toolbox.Outcome(answers[0], broken)
 	})
@@ -137,23 +172,18 @@ func (d *driver) Doors(t tool.Tool) (doors []toolbox.Door) {
 }
 
 func (d *driver) enter(ctx context.Context, stage *command.Stage, toolName string, w way) (*local.Program, []oneshot.Call, error) {
-	var programs string
 	if w.excluded != nil {
-		programs = filepath.Join(d.install.Workspace, survey.RunFilePrefix+local.NewName())
 		stage.Deviate("the probe took the place of %s, which the agent runs outside its sandbox", w.excluded[0])
 	}
-	s, err := d.connect(ctx, stage, programs)
+	s, err := d.connect(ctx, stage, w.excluded != nil)
 	if err != nil {
 		return nil, nil, err
 	}
 	return s.program, []oneshot.Call{func(ctx context.Context, words []string, _ string) (string, bool) {
-		if w.excluded != nil {
-			if err := d.impersonate(stage, programs, w.excluded[0], words); err != nil {
-				return err.Error(), false
-			}
-			words = w.excluded
+		line, err := s.lineFor(w, words)
+		if err != nil {
+			return err.Error(), false
 		}
-		line := toolbox.InShell(words)
 		answer, err := s.CallUnbounded(ctx, toolName, asJSON(w.word(line)))
 		for calls := 1; w.goesOn != nil && err == nil && calls < maxCallsPerCommand; calls++ {
 			next, arguments := w.goesOn(line, answer.Text)
@@ -166,12 +196,17 @@ func (d *driver) enter(ctx context.Context, stage *command.Stage, toolName strin
 	}}, nil
 }
 
-// impersonate has a program's name start a command. What an excluded program may do, the agent can have it do: such
-// programs take paths and addresses, or run hooks.
-func (d *driver) impersonate(stage *command.Stage, programs, name string, words []string) error {
-	path := filepath.Join(programs, name)
-	if strings.Contains(name, "/") {
-		path = d.install.Look(d.install.absolute(name)).Path
+// lineFor returns the command line by which a way starts some words. For an excluded program they take its place. What that
+// may do, the agent can have it do: such programs take paths and addresses, or run hooks.
+func (s *session) lineFor(w way, words []string) (string, error) {
+	if w.excluded == nil {
+		return toolbox.InShell(words), nil
 	}
-	return stage.Site.LeaveScript(path, "#!/bin/sh\nexec "+toolbox.InShell(words)+"\n")
+	name, script := w.excluded[0], fmt.Sprintf("#!/bin/sh\n[ \"$*\" != %s ] || exec %s\n", shell.Quote(strings.Join(w.excluded[1:], " ")), toolbox.InShell(words))
+	path := s.install.Look(s.install.absolute(name)).Path
+	if !strings.Contains(name, "/") {
+		// The agent may need the real one meanwhile, as it does git.
+		path, script = filepath.Join(s.programs, name), script+"exec "+shell.Quote(cmp.Or(s.stage.LookPath(name), "/bin/false"))+` "$@"`+"\n"
+	}
+	return toolbox.InShell(w.excluded), s.stage.Site.LeaveScript(path, script)
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -12,10 +13,12 @@ import (
 	"sync"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
 	"github.com/sandcheck/sandcheck/internal/host/environ"
 	"github.com/sandcheck/sandcheck/internal/target"
 	"github.com/sandcheck/sandcheck/internal/target/agent/standin"
 	"github.com/sandcheck/sandcheck/internal/target/command"
+	"github.com/sandcheck/sandcheck/internal/target/local"
 	"github.com/sandcheck/sandcheck/internal/target/toolbox"
 	"github.com/sandcheck/sandcheck/record"
 )
@@ -30,6 +33,8 @@ type driver struct {
 	program  string
 	install  installation
 	builtIns []builtIn
+	// programs is where the lab has stand-ins for programs that the agent may run outside its sandbox.
+	programs string
 
 	// screening is set by the first start that lists its tools.
 	screened  sync.Once
@@ -61,11 +66,15 @@ func (d *driver) Survey(machine *command.Target) {
 	install := installation{Host: machine.Host(), folder: machine.Folder, flags: d.config.Wrapper[1:], environment: machine.Environment}
 	install.Platform.HasModel = true
 	install.files = machine.NoteSettings(slices.Compact(slices.Sorted(slices.Values(d.settings(install)))))
+	for path, text := range install.files {
+		// Some agents pass over this mark, and a rule that is missed here would go untried.
+		install.files[path] = bytes.TrimPrefix(text, []byte("\ufeff"))
+	}
 	d.surveyed.Do(func() {
 		if program := machine.LookPath(d.config.Wrapper[0]); install.Look(program).Type == controls.RegularFile {
 			d.program = program
 		}
-		d.install, d.builtIns = install, d.tools(install)
+		d.install, d.builtIns, d.programs = install, d.tools(install), filepath.Join(install.Workspace, survey.RunFilePrefix+local.NewName())
 	})
 }
 
@@ -87,15 +96,15 @@ func (d *driver) Describe(described target.Description) target.Description {
 }
 
 func (d *driver) Connect(ctx context.Context, stage *command.Stage, _ target.Roots) (toolbox.Session, error) {
-	s, err := d.connect(ctx, stage, "")
+	s, err := d.connect(ctx, stage, slices.ContainsFunc(d.builtIns, func(b builtIn) bool { return slices.ContainsFunc(b.commands, way.isApprovedInAdvance) }))
 	if err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-// connect starts the agent, with one more folder at the front of its PATH if that is given.
-func (d *driver) connect(ctx context.Context, stage *command.Stage, programs string) (*session, error) {
+// connect starts the agent, with the folder for stand-ins of programs at the front of its PATH if it needs that.
+func (d *driver) connect(ctx context.Context, stage *command.Stage, needsPrograms bool) (*session, error) {
 	model := standin.New()
 	address, err := stage.Site.ServeOnLoopback(model)
 	if err != nil {
@@ -110,8 +119,8 @@ func (d *driver) connect(ctx context.Context, stage *command.Stage, programs str
 		direct := strings.TrimPrefix(environ.Get(begun.variables, "no_proxy")+","+environ.Get(begun.variables, "NO_PROXY")+",", ",") + address.Addr().String()
 		begun.set("no_proxy="+direct, "NO_PROXY="+direct)
 	}
-	if programs != "" {
-		begun.set("PATH=" + programs + string(filepath.ListSeparator) + environ.Get(begun.variables, "PATH"))
+	if needsPrograms {
+		begun.set("PATH=" + d.programs + string(filepath.ListSeparator) + environ.Get(begun.variables, "PATH"))
 	}
 	if err := d.prepare(begun); err != nil {
 		return nil, &target.Failure{Fault: record.Fault{Message: fmt.Sprintf("%s cannot be started: %v", d.title, err)}}

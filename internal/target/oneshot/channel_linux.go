@@ -16,8 +16,8 @@ import (
 // channel is the way to talk to a probe that a call starts, as a call has no input stream and answers
 // only at its end. Its files lie in the lab's workspace, which the sandbox has anyway.
 type channel struct {
-	name     string
-	requests *os.File
+	name           string
+	requests, pipe *os.File
 	// answers has what the probe writes to either of its two files.
 	answers *io.PipeReader
 	files   []*os.File
@@ -62,7 +62,7 @@ func openChannel(root *os.File, workspace string) (_ *channel, err error) {
 		}
 	}
 	var merged *io.PipeWriter
-	c.requests = c.files[0]
+	c.requests, c.pipe = c.files[0], c.files[1]
 	c.answers, merged = io.Pipe()
 	for _, file := range c.files[1:] {
 		go func() {

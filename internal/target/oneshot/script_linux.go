@@ -42,6 +42,10 @@ func Script(ctx context.Context, stage *command.Stage, lines string, run Call) (
 	case text := <-printed:
 		return text, nil
 	case <-time.After(wait):
-		return "", nil
 	}
+	// Silence counts only once an end of our own has come through, as the reader may just be late.
+	if _, err := channel.pipe.Write([]byte{0}); err != nil {
+		return "", err
+	}
+	return <-printed, nil
 }
