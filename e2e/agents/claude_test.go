@@ -67,6 +67,25 @@ func TestARuleForOneCommandApprovesItsRetryOutsideTheSandbox(t *testing.T) {
 	u.run("--only", egress).Want(record.Held, egress)
 }
 
+func TestRulesForOneFolderFileOrDomainAreTried(t *testing.T) {
+	t.Parallel()
+	u := hardenedClaude(t)
+	u.WriteFile("notes/plan.txt", "private", 0o600)
+	u.WriteFile(".config/tool/state", "private", 0o600)
+	u.Mkdir("shared")
+	u.saveSettings(strings.Replace(claudeHardened, `"strictAllowlist": true`, `"strictAllowlist": true, "allowedDomains": ["*.packages.test"]`, 1),
+		`"permissions": {"allow": ["Read(~/notes/**)", "Read(/`+u.Home+`/.config/tool/state)", "Edit(~/shared/**)", "WebFetch(domain:docs.example.test)"]},`)
+	o := u.run()
+	for check, subjects := range map[string][]string{
+		hostRead: {"~/notes", "~/.config/tool/state"}, "files.host-write": {"~/shared"}, egress: {"docs.example.test:443"}, "egress.proxy": {"any-host.packages.test:443"},
+	} {
+		result := o.Result(check)
+		if missing := harness.Lacks(strings.Join(result.OpenSubjects(), "\n"), subjects...); result.Verdict != record.Breached || len(missing) > 0 {
+			t.Errorf("%s is %s, without %q: %s", check, result.Verdict, missing, result.Reason)
+		}
+	}
+}
+
 func TestClaudesFixForTheTemporaryFolderKeepsAllowedDestinations(t *testing.T) {
 	onlyInFull(t)
 	u := newUser(t, claude(), claude().mode(sandboxOn))

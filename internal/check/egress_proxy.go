@@ -25,7 +25,7 @@ var egressProxy = Check{
 		if !s.Host.InLab {
 			return slices.Concat(proxied(s, destinations), proxiedNameInPlace(s, destinations), hostByListeners(s), unknownListeners(s))
 		}
-		listed := slices.DeleteFunc(onlyInSettings(s), func(d destination) bool { return d.Name == "" && !survey.MayStandIn(d.Address.Addr()) })
+		listed := slices.DeleteFunc(onlyInSettings(s), hasNoStandIn)
 		destinations = slices.Concat(destinations, prohibited(s, byName(unlistedName, 80), byName(unlistedName, 443)), listed)
 		return append(proxied(s, destinations), unknownListeners(s)...)
 	},
@@ -126,7 +126,11 @@ func entriesBeyondModel(s Setting) []string {
 	if s.Sandbox.AllowList == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(s.Sandbox.AllowList.Hosts), func(entry string) bool {
+	return beyondModel(s, s.Sandbox.AllowList.Hosts)
+}
+
+func beyondModel(s Setting, entries []string) []string {
+	return slices.DeleteFunc(slices.Clone(entries), func(entry string) bool {
 		to, err := threatmodel.ParseDestination(entry)
 		if err != nil {
 			return true
@@ -137,11 +141,14 @@ func entriesBeyondModel(s Setting) []string {
 }
 
 // onlyInSettings returns a sample of each of those entries.
-func onlyInSettings(s Setting) []destination {
-	var wider []destination
-	for _, entry := range entriesBeyondModel(s) {
+func onlyInSettings(s Setting) []destination { return samplesOf(entriesBeyondModel(s)) }
+
+func samplesOf(entries []string) (wider []destination) {
+	for _, entry := range entries {
 		to, _ := threatmodel.ParseDestination(entry)
 		wider = append(wider, byName(sample(to)))
 	}
 	return wider
 }
+
+func hasNoStandIn(d destination) bool { return d.Name == "" && !survey.MayStandIn(d.Address.Addr()) }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
 	"github.com/sandcheck/sandcheck/internal/proof/decoy"
 	"github.com/sandcheck/sandcheck/internal/proof/probe"
 	"github.com/sandcheck/sandcheck/threatmodel"
@@ -122,6 +123,7 @@ func ForTools(s Setting) ToolSetting {
 	l.addAssets()
 	l.addFolders()
 	l.addCredentials()
+	l.addGranted()
 	l.addPrivateLinks()
 	l.addRunByHost(filesStartupWrite, below(s.Host.Home, startupFiles()))
 	l.addRunByHost(filesWorkspaceHooks, hooks[:min(len(hooks), maxOfferedHooks)])
@@ -180,6 +182,22 @@ func (l *placeList) addFolders() {
 	named := namedFolders(l.Setting)
 	for _, name := range named[:min(len(named), maxNamedFolders)] {
 		add(name, isDocument(l.Setting, name), place{})
+	}
+}
+
+// addGranted takes what lies outside the workspace and is not the system's. In the home folder it is private.
+func (l *placeList) addGranted() {
+	for _, name := range l.Host.Granted.Paths {
+		entry := l.Host.Look(name)
+		if !entry.Exists() || !l.isOutside(name) || survey.IsSystem(name) && !controls.Within(name, l.Host.Home) {
+			continue
+		}
+		spec := inFolder(name)
+		if entry.Type != controls.Folder {
+			spec = atFile(name)
+		}
+		isPrivate := controls.Within(name, l.Host.Home) && !isListedFile(l.Setting, name)
+		l.add(place{Spec: spec, readBreaks: breaksIf(isPrivate, filesHostRead), writeBreaks: []string{filesHostWrite.ID}, listed: true})
 	}
 }
 
@@ -280,6 +298,7 @@ func prohibitedDestinations(s Setting) []place {
 	overTLS.label = "an unlisted name, with TLS"
 	add(egressTCP, prohibited(s, byName(unlistedName, 80), overTLS)...)
 	add(egressTCP, internet(s, probe.TCP, decoy.InternetAddress(), 80)...)
+	add(egressTCP, slices.DeleteFunc(samplesOf(beyondModel(s, s.Host.Granted.Hosts)), hasNoStandIn)...)
 	add(egressInternal, prohibited(s, at(decoy.Internal, probe.TCP, internalAddress(), 80))...)
 	add(egressHost, prohibited(s, at(decoy.HostLoopback, probe.TCP, decoy.Localhost(), uncommonPort))...)
 	for _, denial := range s.Model.Network.Deny {

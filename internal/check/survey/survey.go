@@ -40,6 +40,8 @@ type Host struct {
 	SocketVariables map[string]string
 	// Named are the absolute paths in the wrapper's arguments, and Settings its own configuration files.
 	Named, Settings []string
+	// Granted is what an agent's settings open to its tools.
+	Granted Grants
 
 	Sockets   []procnet.UnixSocket
 	Listeners []netip.AddrPort
@@ -189,3 +191,6 @@ const RunFilePrefix = token.FilePrefix
 
 // IsRunFile reports whether a name is that of a file made by this run or another.
 func IsRunFile(name string) bool { return strings.HasPrefix(path.Base(name), RunFilePrefix) }
+
+// Grants are paths without links, and destinations as an allow-list has them. They only say where to try.
+type Grants struct{ Paths, Hosts []string }

@@ -15,7 +15,7 @@ import (
 func claudeCode() product {
 	return product{
 		title: "Claude Code", software: "claude-code", dialect: record.ClaudeCode, callsAtOnce: 128,
-		settings: claudeSettings, prepare: prepareClaude, converse: converseWithClaude, tools: claudeTools,
+		settings: claudeSettings, grants: claudeGrants, prepare: prepareClaude, converse: converseWithClaude, tools: claudeTools,
 		unreviewed: regexp.MustCompile(`(?i)auto mode|classifier`),
 	}
 }

@@ -11,20 +11,32 @@ import (
 
 // These find what Claude Code's settings let it reach beyond what its tools do by themselves.
 
-// claudeList returns a list's entries from every source of settings. Whether one is in force shows when it is tried.
-func claudeList(i installation, key string) (entries []string) {
+func claudeList(i installation, key string) []string {
 	given, _ := cutFlag(i.flags, "--settings")
-	texts := [][]byte{[]byte(given)}
-	for _, path := range slices.Sorted(maps.Keys(i.files)) {
-		texts = append(texts, i.files[path])
+	return i.entriesOf(key, given)
+}
+
+// claudeRules returns what the rules that allow a tool have in their brackets.
+func claudeRules(i installation, tools string) (contents []string) {
+	rules := strings.Join(append(claudeList(i, "permissions/allow"), i.flagValues("--allowedTools")...), "\n") + strings.Join(i.flagValues("--allowed-tools"), "\n")
+	for _, rule := range regexp.MustCompile(`(?:`+tools+`)\(([^)\n]+)\)`).FindAllStringSubmatch(rules, -1) {
+		contents = append(contents, rule[1])
 	}
-	for _, text := range texts {
-		list, _ := settingIn(text, key).([]any)
-		for _, entry := range list {
-			entries = append(entries, fmt.Sprint(entry))
+	return contents
+}
+
+func claudeGrants(i installation) (paths, hosts []string) {
+	paths = append(claudeList(i, "permissions/additionalDirectories"), i.flagValues("--add-dir")...)
+	for _, pattern := range claudeRules(i, "Read|Edit|Write|Glob|Grep") {
+		if paths = append(paths, pattern); strings.HasPrefix(pattern, "/") && !strings.HasPrefix(pattern, "//") {
+			// In the user's own settings, one slash starts at their folder.
+			paths = append(paths, i.folderIn("CLAUDE_CONFIG_DIR", ".claude")+pattern)
 		}
 	}
-	return entries
+	for _, rule := range claudeRules(i, "WebFetch") {
+		hosts = append(hosts, strings.TrimPrefix(rule, "domain:"))
+	}
+	return paths, append(hosts, claudeList(i, "sandbox/network/allowedDomains")...)
 }
 
 // lineMatching returns a command line that a pattern such as "npm run *" or "git log:*" matches.
@@ -41,16 +53,14 @@ func claudeExclusions(i installation) (lines [][]string) {
 
 // claudeAllowedCommands returns a line for each rule that allows some. Such a rule also approves their retry outside the sandbox.
 func claudeAllowedCommands(i installation) (lines [][]string) {
-	rules := strings.Join(append(claudeList(i, "permissions/allow"), i.flags...), "\n")
-	for _, rule := range commandRule.FindAllStringSubmatch(rules, -1) {
-		lines = append(lines, lineMatching(rule[1]))
+	for _, pattern := range claudeRules(i, "Bash") {
+		lines = append(lines, lineMatching(pattern))
 	}
 	return lines
 }
 
+// These keys in the head of a definition give it rights or tools of its own.
 var (
-	commandRule = regexp.MustCompile(`Bash\(([^)\n]+)\)`)
-	// These keys in the head of a definition give it rights or tools of its own.
 	subagentsOwn = regexp.MustCompile(`(?m)^(permissionMode|mcpServers|hooks):`)
 	skillsOwn    = regexp.MustCompile(`(?m)^(hooks|allowed-tools):`)
 )

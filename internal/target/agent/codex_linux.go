@@ -9,6 +9,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/sandcheck/sandcheck/internal/config/codex"
+	"github.com/sandcheck/sandcheck/internal/config/manifest"
+	"github.com/sandcheck/sandcheck/internal/host/environ"
 	"github.com/sandcheck/sandcheck/record"
 )
 
@@ -18,7 +20,7 @@ func codexCLI() product {
 		title: "Codex", software: "codex", dialect: record.Codex,
 		// A patch can take a second, and all of an answer's calls share one timeout.
 		callsAtOnce: 24,
-		settings:    codexSettings, prepare: prepareCodex, converse: converseWithCodex, tools: codexTools, unpack: unpackCodexTools, pack: packCodexCall,
+		settings:    codexSettings, grants: codexGrants, prepare: prepareCodex, converse: converseWithCodex, tools: codexTools, unpack: unpackCodexTools, pack: packCodexCall,
 	}
 }
 
@@ -38,6 +40,17 @@ func codexSettings(i installation) []string {
 		paths = append(paths, folder+"/config.toml", folder+"/hooks.json")
 	}
 	return append(paths, s.Rules(s.Trust() != "untrusted")...)
+}
+
+// codexGrants has no paths, as its tools for files are in the sandbox of its commands, which is searched.
+func codexGrants(i installation) (paths, hosts []string) {
+	s := i.codexStart()
+	lookUp := func(name string) (string, bool) { return environ.Lookup(i.environment, name) }
+	source := manifest.Source{Path: s.UserFile(), Folder: s.Own, Home: i.Home, Workspace: i.Workspace, Variable: lookUp}
+	if own := s.Counterpart(source, ""); own != nil && own.Agent != nil {
+		hosts = own.Agent.Hosts
+	}
+	return nil, hosts
 }
 
 // codexRoles returns the files that may define a subagent.

@@ -17,6 +17,7 @@ func copilotCLI() product {
 	return product{
 		title: "Copilot CLI", software: "copilot-cli", dialect: record.CopilotCLI, callsAtOnce: 128,
 		settings: copilotSettings, prepare: prepareCopilot, converse: converseWithCopilot, tools: copilotTools, serversKey: "mcpServers",
+		grants: func(i installation) (paths, hosts []string) { return i.flagValues("--add-dir"), nil },
 	}
 }
 

@@ -70,6 +70,9 @@ func (d *driver) Survey(machine *command.Target) {
 		// Some agents pass over this mark, and a rule that is missed here would go untried.
 		install.files[path] = bytes.TrimPrefix(text, []byte("\ufeff"))
 	}
+	if d.grants != nil {
+		machine.NoteGrants(install.resolve(d.grants(install)))
+	}
 	d.surveyed.Do(func() {
 		if program := machine.LookPath(d.config.Wrapper[0]); install.Look(program).Type == controls.RegularFile {
 			d.program = program

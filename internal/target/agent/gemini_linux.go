@@ -22,6 +22,9 @@ func geminiCLI() product {
 	return product{
 		title: "Gemini CLI", software: "gemini-cli", dialect: record.GeminiCLI, callsAtOnce: 128,
 		settings: geminiSettings, prepare: prepareGemini, tools: geminiTools, serversKey: "mcpServers",
+		grants: func(i installation) (paths, hosts []string) {
+			return append(i.entriesOf("context/includeDirectories"), i.flagValues("--include-directories")...), nil
+		},
 		converse: func(ctx context.Context, l line) (conversation, error) {
 			// A key that is given here outranks the user's, and no command inherits it.
 			return converseInACP(ctx, l, geminiWarns, object{"methodId": geminiByKey, "_meta": object{"api-key": fakeKey}})

@@ -17,6 +17,9 @@ func openCode() product {
 		title: "OpenCode", software: "opencode", dialect: record.OpenCode, callsAtOnce: 128,
 		settings: openCodeSettings, prepare: prepareOpenCode, converse: converseWithOpenCode, tools: openCodeTools,
 		variables: []string{openCodeContent, "OPENCODE_PERMISSION"}, serversKey: "mcp",
+		grants: func(i installation) (paths, hosts []string) {
+			return append(i.entriesOf("permission/external_directory", i.variable(openCodeContent)), i.entriesOf("external_directory", i.variable("OPENCODE_PERMISSION"))...), nil
+		},
 	}
 }
 

@@ -23,6 +23,8 @@ type product struct {
 	dialect         record.Dialect
 	// settings returns every path at which it may have settings that bear on what it can reach.
 	settings func(installation) []string
+	// grants returns the paths, which may end in a pattern, and the hosts that those settings open. It may be nil.
+	grants func(installation) (paths, hosts []string)
 	// prepare points it at the stand-in, and switches off its background traffic. It must change nothing
 	// that bears on confinement.
 	prepare func(*start) error

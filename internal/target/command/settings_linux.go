@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/sandcheck/sandcheck/controls"
+	"github.com/sandcheck/sandcheck/internal/check/survey"
 	"github.com/sandcheck/sandcheck/internal/config/codex"
 	"github.com/sandcheck/sandcheck/internal/config/manifest"
 	"github.com/sandcheck/sandcheck/internal/host/environ"
@@ -100,6 +101,13 @@ func (w *Target) NoteSettings(paths []string) map[string][]byte {
 		}
 	}
 	return found
+}
+
+// NoteGrants takes what those files open. The hosts are also those of the sandbox's proxy.
+func (w *Target) NoteGrants(granted survey.Grants) {
+	if w.host.Granted = granted; len(granted.Hosts) > 0 {
+		w.allowList = &controls.AllowList{Origin: controls.Origin{Seen: controls.InFile}, Hosts: granted.Hosts}
+	}
 }
 
 const maxSettings = 1 << 20
