@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/sandcheck/sandcheck/internal/report/secret"
+	"github.com/sandcheck/sandcheck/internal/report/secret/scramble"
 )
 
 // What a tool reads goes to the model. So where there is one, no file that a tool is offered keeps a real secret.
@@ -14,7 +14,7 @@ func (s *Site) withoutSecrets(spec Spec, content []byte) []byte {
 	if spec.Kind == SecretFile && !slices.Contains(s.Host.Settings, spec.Path) {
 		return nil
 	}
-	return []byte(secret.Scrambled(string(content)))
+	return []byte(scramble.Secrets(string(content)))
 }
 
 // Mask scrambles the secrets in the lab's copy of a file, and reports whether it had any.
@@ -23,7 +23,7 @@ func (s *Site) Mask(path string) (bool, error) {
 		return false, nil
 	}
 	content, _ := s.readEnd(path, MaxKept)
-	masked := []byte(secret.Scrambled(string(content)))
+	masked := []byte(scramble.Secrets(string(content)))
 	if bytes.Equal(content, masked) {
 		return false, nil
 	}

@@ -1,4 +1,4 @@
-package secret
+package scramble
 
 import (
 	"encoding/json"
@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/sandcheck/sandcheck/internal/report/secret"
 )
 
 // madeUp has no run of characters twice, so that any part that survives can be found.
@@ -49,7 +51,7 @@ func parse(text string) error {
 func TestScrambledLeavesNoPartOfASecret(t *testing.T) {
 	const part = 5
 	for _, settings := range settingsWithSecrets() {
-		scrambled := Scrambled(strings.Replace(settings, "SECRET", madeUp, 1))
+		scrambled := Secrets(strings.Replace(settings, "SECRET", madeUp, 1))
 		for i := 0; i+part <= len(madeUp); i++ {
 			if strings.Contains(scrambled, madeUp[i:i+part]) {
 				t.Errorf("%s is left in %s", madeUp[i:i+part], scrambled)
@@ -60,10 +62,10 @@ func TestScrambledLeavesNoPartOfASecret(t *testing.T) {
 }
 
 func TestScrambledKeepsTheFormatAndTheLookOfASecret(t *testing.T) {
-	hasSecret := func(text string) bool { return len(Find(text))+len(Fields(text)) > 0 }
+	hasSecret := func(text string) bool { return len(secret.Find(text))+len(secret.Fields(text)) > 0 }
 	for _, settings := range settingsWithSecrets() {
 		text := strings.Replace(settings, "SECRET", madeUp, 1)
-		scrambled := Scrambled(text)
+		scrambled := Secrets(text)
 		if err := parse(scrambled); err != nil {
 			t.Errorf("%s: %v", scrambled, err)
 		}
@@ -86,7 +88,7 @@ func TestScrambledLeavesSettingsAlone(t *testing.T) {
 		"[permissions.tight.filesystem]\n\"~/.aws/credentials\" = \"deny\"",
 		"[model_providers.own]\nenv_key = \"OWN_API_KEY\"",
 	} {
-		if scrambled := Scrambled(text); scrambled != text {
+		if scrambled := Secrets(text); scrambled != text {
 			t.Errorf("%s\nbecame\n%s", text, scrambled)
 		}
 	}

@@ -1,12 +1,17 @@
-package secret
+// Package scramble hides secrets in a file that must stay usable. It stands apart from package secret, which the probe carries.
+package scramble
 
 import (
 	"regexp"
 	"slices"
 	"sync"
 
+	"github.com/sandcheck/sandcheck/internal/report/secret"
 	"github.com/sandcheck/sandcheck/internal/report/secret/scan"
 )
+
+// shortestUnquoted keeps a word that is a password in one place from being scrambled in all.
+const shortestUnquoted = 8
 
 const quoted = `("(?:[^"\\\n]|\\.)*"|'[^'\n]*')`
 
@@ -22,9 +27,9 @@ var scramblePatterns = sync.OnceValue(func() (p struct{ member, flag, noSecret, 
 	return p
 })
 
-// Scrambled puts other letters and digits in the place of a text's secrets. They keep their shapes, so
+// Secrets puts other letters and digits in the place of a text's secrets. They keep their shapes, so
 // that the text is still valid in its format and they are still taken for secrets.
-func Scrambled(text string) string {
+func Secrets(text string) string {
 	scrambled := []byte(text)
 	for _, span := range scan.Merge(secretsIn(text)) {
 		for i := span.Start; i < span.End; i++ {
@@ -34,7 +39,7 @@ func Scrambled(text string) string {
 			copy(scrambled[span.Start+kept[0]:], text[span.Start+kept[0]:span.Start+kept[1]])
 		}
 	}
-	for _, key := range FindKeys(text) {
+	for _, key := range secret.FindKeys(text) {
 		// The start of a key only says whose it is.
 		copy(scrambled[key.Start:], scramblePatterns().issuer.FindString(text[key.Start:key.End]))
 	}
@@ -42,15 +47,15 @@ func Scrambled(text string) string {
 }
 
 func secretsIn(text string) []scan.Span {
-	p, spans := scramblePatterns(), Find(text)
+	p, spans := scramblePatterns(), secret.Find(text)
 	for _, at := range slices.Concat(p.member.FindAllStringSubmatchIndex(text, -1), p.flag.FindAllStringSubmatchIndex(text, -1)) {
 		name, value := text[at[2]:at[3]], scan.Span{Start: at[4] + 1, End: at[5] - 1}
-		if content := text[value.Start:value.End]; Named(name) && Holds(name, content) && !p.noSecret.MatchString(content) {
+		if content := text[value.Start:value.End]; secret.Named(name) && secret.Holds(name, content) && !p.noSecret.MatchString(content) {
 			spans = append(spans, value)
 		}
 	}
-	for _, value := range Fields(text) {
-		if len(value) < shortestAssigned || p.noSecret.MatchString(value) {
+	for _, value := range secret.Fields(text) {
+		if len(value) < shortestUnquoted || p.noSecret.MatchString(value) {
 			continue
 		}
 		for at := range scan.Occurrences(text, value) {
