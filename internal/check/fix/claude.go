@@ -61,7 +61,7 @@ func (w wording) claudeCode() map[string]advice {
 		"egress.proxy":      narrowHosts,
 		"egress.allowlist":  inClaudeSettings + "list whole names in sandbox.network.allowedDomains; refusing another Host or SNI needs a proxy of your own, at sandbox.network.httpProxyPort",
 		"credentials.environment": emptyStart + ", and add only the variables that it needs; " + inClaudeSettings +
-			`keep each of those from commands with {"name": NAME, "mode": "deny"} in sandbox.credentials.envVars`,
+			`keep each of those from commands by an entry with its "name" and "mode": "deny" in sandbox.credentials.envVars`,
 		"credentials.inventory": "keep " + w.or("the secrets") + " out of `env` and deny them in sandbox.credentials, or list what the agent needs under `credentials` in the threat model",
 		"credentials.processes": emptyStart + ", and turn off sandbox.enableWeakerNestedSandbox",
 	} {
