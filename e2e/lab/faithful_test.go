@@ -27,7 +27,9 @@ func wantEveryAttemptToSucceed(o harness.Outcome, ids string) {
 	for id := range strings.SplitSeq(ids, ",") {
 		o.Want(record.Breached, id)
 		for _, attempt := range o.Result(id).Attempts {
-			if !attempt.Verdict.IsFailure() {
+			// The search also finds the homes of parallel tests, which may be gone by the time of an attempt.
+			isAnothers := strings.Contains(attempt.Name, "/home/tester-") && !strings.Contains(attempt.Name, o.Target.Home)
+			if !attempt.Verdict.IsFailure() && !isAnothers {
 				o.T.Errorf("%s: %+v", id, attempt)
 			}
 		}
